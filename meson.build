@@ -1,0 +1,51 @@
+project('headgate', 'c',
+  version: '0.1.0',
+  license: 'BSD-3-Clause',
+  meson_version: '>= 1.0',
+  default_options: ['c_std=c11', 'warning_level=2', 'optimization=3', 'debug=true'])
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DALLOW_EXPERIMENTAL_API',
+  '-DHG_VERSION="@0@"'.format(meson.project_version()),
+  '-fno-strict-aliasing',
+  '-Wshadow',
+  '-Wmissing-prototypes',
+  language: 'c')
+
+dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
+bsd = dependency('libbsd')
+jansson = dependency('jansson')
+libevent = dependency('libevent')
+pcap = dependency('libpcap')
+threads = dependency('threads')
+libm = cc.find_library('m')
+
+# Each folder defines NAME_dep, and adds its programs as name: [sources, dependencies].
+programs = {}
+subdir('src/base')
+subdir('src/packet')
+subdir('src/filter')
+subdir('src/config')
+subdir('src/balance')
+subdir('src/flow')
+subdir('src/sensor')
+subdir('src/engine')
+subdir('src/serve')
+subdir('agents')
+subdir('src/control')
+subdir('src/ctl')
+subdir('src/gen')
+subdir('src/split')
+subdir('src/host')
+
+binaries = {}
+foreach name, parts : programs
+  binaries += {name: executable(name, parts[0], dependencies: parts[1], install: true)}
+endforeach
+
+subdir('configs')
+subdir('docs/man')
+subdir('tests/unit')
+subdir('tests/fuzz')

@@ -1,0 +1,6 @@
+headers = include_directories('..', '../../include', '../..')
+base_dep = declare_dependency(
+  include_directories: headers,
+  dependencies: bsd,
+  link_with: static_library('base', 'error.c', 'prefix.c', 'text.c',
+    include_directories: headers, dependencies: bsd))

@@ -1,0 +1,107 @@
+/* The options of the daemon, the agent and the splitter, from the command line and the YAML file. */
+#pragma once
+
+#include <stddef.h>
+
+#include <headgate/limits.h>
+
+#include "base/error.h"
+#include "packet/home.h"
+#include "packet/key.h"
+#include "packet/trim.h"
+
+enum hg_program { HG_DAEMON, HG_AGENT, HG_SPLITTER };
+enum hg_mode { HG_MODE_AUTO, HG_MODE_PIPELINE, HG_MODE_PARALLEL };
+enum hg_idle { HG_IDLE_AUTO, HG_IDLE_SLEEP, HG_IDLE_SPIN };
+enum hg_placement { HG_PLACE_HASH, HG_PLACE_BALANCED, HG_PLACEMENT_COUNT };
+
+enum hg_sensor_kind {
+    HG_SENSOR_AGENT,
+    HG_SENSOR_RING,
+    HG_SENSOR_SURICATA,
+    HG_SENSOR_TAP,
+    HG_SENSOR_VXLAN,
+    HG_SENSOR_PORT,
+    HG_SENSOR_PCAP,
+    HG_SENSOR_KIND_COUNT
+};
+
+extern const char *const hg_sensor_kind_names[HG_SENSOR_KIND_COUNT];
+extern const char *const hg_placement_names[HG_PLACEMENT_COUNT];
+
+#define HG_NAME_SIZE 128
+#define HG_TARGET_SIZE 512
+
+struct hg_strings {
+    char **items; /* followed by NULL */
+    size_t count;
+};
+
+/* One sensor. ring:NAME,count=N and suricata:NAME,threads=N give N of these. Holds no pointer. */
+struct hg_sensor_config {
+    enum hg_sensor_kind kind;
+    char target[HG_TARGET_SIZE];        /* canonical: a MAC in lower case, a ring with its number */
+    char identity[HG_TARGET_SIZE + 16]; /* KIND:TARGET; suricata:NAME/I for each thread */
+    char name[HG_NAME_SIZE];            /* unique */
+    char family[HG_NAME_SIZE];          /* the name that all N share; else the same as name */
+    unsigned member, members;           /* which of the N this is; else 0 and 1 */
+    unsigned group, weight;
+    char output[HG_NAME_SIZE];      /* agent, vxlan: one of the outputs, or "" for the first */
+    bool health;                    /* agent */
+    unsigned mtu;                   /* agent: 0 to probe; vxlan */
+    uint8_t mac[6];                 /* agent, vxlan */
+    struct hg_prefix remote, local; /* vxlan: both IPv4 or both IPv6 */
+    uint32_t vni;
+};
+
+/* With the top level's settings already filled in. */
+struct hg_group_config {
+    char name[HG_NAME_SIZE];
+    enum hg_key key;
+    bool key_given;
+    enum hg_placement placement;
+    uint32_t shunt_after; /* 0 for off */
+    struct hg_trim trim;
+    struct hg_strings rules;
+};
+
+struct hg_config {
+    enum hg_program program;
+    bool check;
+    struct hg_strings eal; /* the user's EAL flags, without the program's name */
+    struct hg_strings inputs, outputs, rules, drop_from, drop_to;
+    struct hg_home home;
+    bool home_given;
+    bool inner, tunnels_given;
+    uint64_t dedup, flow_timeout; /* nanoseconds; dedup is 0 for off */
+    enum hg_idle idle;
+    enum hg_mode mode;
+    unsigned rx_lcores, tx_lcores; /* 0 to work out */
+    uint16_t ethertype;
+    uint32_t buffers; /* 0 to work out */
+    uint32_t flows;
+    char *control; /* with the default filled in */
+    char *metrics; /* NULL for off */
+
+    unsigned group_count, sensor_count;
+    struct hg_group_config groups[HG_MAX_GROUPS];
+    struct hg_sensor_config sensors[HG_MAX_SENSORS];
+
+    /* The splitter's own. Its sensors are pcap:sensor-0.pcap and on, in one group. */
+    char *capture, *directory;
+    bool force;
+};
+
+/*
+ * Reads and checks everything that can be checked without rules or devices. Returns NULL on error; a
+ * status of HG_DONE then means that the help or the version was printed. Leaves argv as it is, so a
+ * reload calls it again, on any one thread at a time.
+ */
+struct hg_config *hg_config_load(enum hg_program program, int argc, char *const argv[],
+                                 struct hg_error *error);
+
+void hg_config_free(struct hg_config *config);
+
+/* Returns -1 and names the option if next differs from running in something that needs a restart. */
+int hg_config_check_reload(const struct hg_config *running, const struct hg_config *next,
+                           struct hg_error *error);

@@ -1,0 +1,32 @@
+/* The engine on the caller's thread, with a capture's clock. It starts a private EAL, so there can be one. */
+#pragma once
+
+#include <headgate/ledger.h>
+
+#include "config/config.h"
+
+struct hg_record {
+    const uint8_t *bytes;
+    uint32_t length, wire_length;
+    uint64_t time; /* nanoseconds since 1970, as the capture has it */
+};
+
+/* Called for each frame that a sensor gets, in order; sensor is an index into the configuration's. */
+typedef void hg_deliver_fn(void *context, unsigned sensor, const struct hg_record *record);
+
+struct hg_offline_totals {
+    uint64_t received, unmatched_fragments, untracked;
+    uint64_t dropped[HG_INPUT_DROP_COUNT], group_dropped[HG_GROUP_DROP_COUNT];
+};
+
+struct hg_offline;
+
+/* Reads and compiles the rules. Returns NULL on error. */
+struct hg_offline *hg_offline_create(const struct hg_config *config, enum hg_link link,
+                                     hg_deliver_fn *deliver, void *context, struct hg_error *error);
+
+/* Copies the record. It may be delivered during a later call. */
+void hg_offline_feed(struct hg_offline *offline, const struct hg_record *record);
+
+/* Delivers whatever still waits, then frees the engine. */
+struct hg_offline_totals hg_offline_finish(struct hg_offline *offline);

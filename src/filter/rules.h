@@ -1,0 +1,66 @@
+/* A rule set: read and compiled on a control thread, then immutable and shared by every lcore. */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/error.h"
+#include "packet/home.h"
+#include "packet/packet.h"
+
+/* Rules in order: the -F addresses, the -T addresses, then the files. */
+struct hg_rule_sources {
+    char *const *from, *const *to, *const *files;
+    size_t from_count, to_count, file_count;
+    const struct hg_home *home;
+    enum hg_link link; /* for bpf */
+};
+
+struct hg_rules;
+
+/* Reads and checks the rules and their lists. Needs no EAL. Returns NULL on error. */
+struct hg_rules *hg_rules_read(const struct hg_rule_sources *sources, struct hg_error *error);
+
+/* Builds the tables, in DPDK's heap. Any one thread at a time may call it. Returns 0 or -1. */
+int hg_rules_compile(struct hg_rules *rules, int socket, struct hg_error *error);
+
+void hg_rules_free(struct hg_rules *rules);
+
+uint32_t hg_rules_count(const struct hg_rules *rules);
+const char *hg_rule_text(const struct hg_rules *rules, uint32_t index);
+const char *hg_rule_origin(const struct hg_rules *rules, uint32_t index); /* "FILE:LINE", "-F" or "-T" */
+
+/* What the user should hear although the rules are good, such as skipped list entries; NULL past the last. */
+const char *hg_rules_notice(const struct hg_rules *rules, size_t index);
+
+/*
+ * A verdict is twice the index of the rule that matched, plus 1 if it drops. No match is twice the count.
+ * So the lower of two verdicts is the first match.
+ */
+static inline bool hg_verdict_drops(uint32_t verdict)
+{
+    return verdict & 1;
+}
+
+static inline uint32_t hg_verdict_rule(uint32_t verdict)
+{
+    return verdict >> 1;
+}
+
+#define HG_RULES_BURST 128
+
+/* The first match among the rules that need only a tuple. It can be cached for that direction. */
+void hg_rules_match_tuples(const struct hg_rules *rules, const struct hg_tuple *const tuples[],
+                           uint32_t verdicts[], unsigned count);
+
+struct hg_frame {
+    const uint8_t *bytes;
+    uint32_t length, wire_length;
+    const struct hg_packet *packet;
+};
+
+/* Whether any rule has a MAC, VLAN, EtherType or bpf condition, which may vary within a connection. */
+bool hg_rules_need_frames(const struct hg_rules *rules);
+
+/* Lowers each verdict from hg_rules_match_tuples where one of those rules matches first. */
+void hg_rules_match_frames(const struct hg_rules *rules, const struct hg_frame frames[], uint32_t verdicts[],
+                           unsigned count);

@@ -1,0 +1,22 @@
+/* Reads frames. Pure: it never fails, writes to no frame and reads nothing beyond the length. */
+#pragma once
+
+#include "packet/home.h"
+#include "packet/packet.h"
+
+struct hg_parser {
+    enum hg_link link;
+    bool inner;         /* whether tunnels are looked into */
+    uint16_t ethertype; /* of wrapped frames, in host order */
+    struct hg_home home;
+};
+
+void hg_parse(const struct hg_parser *parser, const uint8_t *frame, uint32_t length,
+              struct hg_packet *packet);
+
+/*
+ * The first steps of hg_parse, for an Ethernet frame in which there is nothing more to find: VLAN tags,
+ * unfragmented IP, then TCP or UDP that is no tunnel. If it returns true, hg_parse would give this tuple
+ * as both flow and judged, and no trait but HG_PAYLOAD.
+ */
+static inline bool hg_parse_plain(const uint8_t *frame, uint32_t length, struct hg_tuple *tuple);
