@@ -1,0 +1,15 @@
+# One page a line; NAME.SECTION is built from NAME.SECTION.scd.
+man_pages = [
+]
+
+scdoc = find_program('scdoc', native: true)
+foreach page : man_pages
+  custom_target(page,
+    input: page + '.scd',
+    output: page,
+    command: scdoc,
+    feed: true,
+    capture: true,
+    install: true,
+    install_dir: get_option('mandir') / 'man' + page.split('.')[-1])
+endforeach
