@@ -6,6 +6,7 @@
 #include <headgate/limits.h>
 
 #include "base/error.h"
+#include "config/list.h"
 #include "packet/home.h"
 #include "packet/key.h"
 #include "packet/trim.h"
@@ -31,11 +32,6 @@ extern const char *const hg_placement_names[HG_PLACEMENT_COUNT];
 
 #define HG_NAME_SIZE 128
 #define HG_TARGET_SIZE 512
-
-struct hg_strings {
-    char **items; /* followed by NULL */
-    size_t count;
-};
 
 /* One sensor. ring:NAME,count=N and suricata:NAME,threads=N give N of these. Holds no pointer. */
 struct hg_sensor_config {

@@ -1,0 +1,144 @@
+#include "config/eal.h"
+
+#include <limits.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <bsd/string.h>
+#include <rte_ethdev.h>
+
+#include "base/text.h"
+#include "config/eal_files.h"
+#include "config/eal_log.h"
+
+#define PCI_DEVICES "/sys/bus/pci/devices/"
+
+/* Ends a message about a port with the ports that exist. */
+static int list_ports(struct hg_error *error)
+{
+    uint16_t port, count = 0;
+    RTE_ETH_FOREACH_DEV (port) {
+        char name[RTE_ETH_NAME_MAX_LEN] = "";
+        rte_eth_dev_get_name_by_port(port, name);
+        char *entry = hg_format("%s %u (%s)", count++ ? "," : ". The ports are", port, name);
+        strlcat(error->text, entry, sizeof error->text);
+        free(entry);
+    }
+    if (!count)
+        strlcat(error->text, ". There are no ports", sizeof error->text);
+    return -1;
+}
+
+static bool has_port(const char *device)
+{
+    struct rte_eth_dev_info info;
+    for (uint16_t port = 0; port < RTE_MAX_ETHPORTS; port++)
+        if (rte_eth_dev_is_valid_port(port) && rte_eth_dev_info_get(port, &info) == 0 &&
+            strcmp(rte_dev_name(info.device), device) == 0)
+            return true;
+    return false;
+}
+
+static int check_pci_devices_exist(const struct hg_strings *devices, struct hg_error *error)
+{
+    for (size_t i = 0; i < devices->count; i++) {
+        char path[PATH_MAX];
+        snprintf(path, sizeof path, PCI_DEVICES "%s", devices->items[i]);
+        if (access(path, F_OK) != 0)
+            return hg_refuse(error,
+                             "this machine has no PCI device %s; 'dpdk-devbind.py --status' lists its NICs",
+                             devices->items[i]);
+    }
+    return 0;
+}
+
+/* DPDK carries on when a device fails to probe. */
+static int check_probed(const struct hg_strings *devices, const char *cure, struct hg_error *error)
+{
+    for (size_t i = 0; i < devices->count; i++) {
+        const char *device = devices->items[i];
+        if (has_port(device) || strstr(device, "net_vdev_netvsc")) /* whose ports have other names */
+            continue;
+        const char *line = hg_eal_first_error();
+        hg_error_set(error, HG_FAILED, "the device %s gave no port (DPDK: %s); %s", device,
+                     line ? line : "no driver took it", cure);
+        return list_ports(error);
+    }
+    return 0;
+}
+
+static int start(const struct hg_eal_plan *plan, struct hg_error *error)
+{
+    if (check_pci_devices_exist(&plan->pci, error) || hg_eal_check_neighbours(plan, error) ||
+        hg_eal_init_quietly((int)plan->arguments.count, plan->arguments.items, plan->verbose, error))
+        return -1;
+    if (rte_eal_process_type() != RTE_PROC_PRIMARY)
+        return 0;
+    hg_eal_remove_hugepages_at_exit(plan);
+    if (check_probed(&plan->pci,
+                     "bind it to vfio-pci, install its DPDK driver and see that no other process has it: "
+                     "'headgate-host check' tells what is missing",
+                     error))
+        return -1;
+    return check_probed(&plan->vdevs,
+                        "check its --vdev arguments, and that this user may open what they name", error);
+}
+
+int hg_eal_start(char *const flags[], size_t flag_count, char *const ports[], size_t port_count,
+                 struct hg_error *error)
+{
+    struct hg_eal_plan plan;
+    int result = hg_eal_plan(flags, flag_count, ports, port_count, &plan, error) ? -1 : start(&plan, error);
+    hg_eal_plan_free(&plan);
+    return result;
+}
+
+int hg_eal_start_private(size_t heap_bytes, struct hg_error *error)
+{
+    cpu_set_t cpus;
+    sched_getaffinity(0, sizeof cpus, &cpus);
+    char megabytes[24], lcore[32];
+    snprintf(megabytes, sizeof megabytes, "%zu", (heap_bytes >> 20) + 2);
+    snprintf(lcore, sizeof lcore, "--lcores=0@%d", sched_getcpu());
+    char *flags[] = {"--no-huge", "--no-shconf", "--no-telemetry", "--iova-mode=va", "-m", megabytes, lcore};
+
+    /* DPDK makes a runtime directory wherever it can, though it needs none here. */
+    const char *setting = getenv("RUNTIME_DIRECTORY");
+    char *directory = setting ? hg_need(strdup(setting)) : NULL;
+    setenv("RUNTIME_DIRECTORY", "/dev/null", 1);
+    int result = hg_eal_start(flags, RTE_DIM(flags), NULL, 0, error);
+    if (directory)
+        setenv("RUNTIME_DIRECTORY", directory, 1);
+    else
+        unsetenv("RUNTIME_DIRECTORY");
+    free(directory);
+
+    sched_setaffinity(0, sizeof cpus, &cpus);
+    if (result == 0)
+        return 0;
+    const char *line = hg_eal_first_error();
+    return hg_fail(
+        error, "cannot set up %s MB of working memory (DPDK: %s); lower --flows, or lift the limit on memory",
+        megabytes, line ? line : rte_strerror(rte_errno));
+}
+
+int hg_eal_find_port(const char *name, unsigned short *port, struct hg_error *error)
+{
+    uint64_t number;
+    char address[HG_PCI_NAME_SIZE];
+    if (hg_parse_number(name, 0, RTE_MAX_ETHPORTS - 1, &number, error) == 0 &&
+        rte_eth_dev_is_valid_port((uint16_t)number)) {
+        *port = (uint16_t)number;
+        return 0;
+    }
+    if (rte_eth_dev_get_port_by_name(hg_pci_name(name, address) ? address : name, port) == 0)
+        return 0;
+    hg_error_set(
+        error, HG_BAD_USAGE,
+        "there is no port '%.80s'; name a NIC by its PCI address, or make a port with an EAL flag such "
+        "as --vdev net_af_packet0,iface=eth1",
+        name);
+    return list_ports(error);
+}
