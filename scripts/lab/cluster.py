@@ -1,0 +1,54 @@
+"""The whole path: a mirror port, the daemon, a bridge, and agents."""
+
+from collections.abc import Sequence
+
+from .bench import Lab
+from .ledger import Ledger, sensor
+from .network import Cable, af_packet
+from .primary import Primary
+from .process import Word
+
+
+class Cluster:
+    """Add agents, start their readers, and then start the daemon. The agents are named agent0 and on."""
+
+    def __init__(self, lab: Lab, mtu: int = 1500) -> None:
+        self.lab = lab
+        self.mtu = mtu
+        self.bridge = lab.network.bridge()
+        self.mirror = lab.network.cable("mirror")
+        self.uplink = lab.network.cable("uplink", mtu, self.bridge)
+        self.agents: list[Primary] = []
+        self.cables: list[Cable] = []
+        self.daemon: Primary
+
+    def _port(self, cable: Cable) -> str:
+        return af_packet(cable.far) if self.mtu < 1950 else af_packet(cable.far, 16384, 1024)
+
+    def add_agent(self, *options: Word, lcores: int = 1) -> Primary:
+        self.cables.append(self.lab.network.cable(f"agent{len(self.cables)}", self.mtu, self.bridge))
+        self.agents.append(
+            self.lab.agent("-i", 0, *options, ports=[self._port(self.cables[-1])], lcores=lcores)
+        )
+        return self.agents[-1]
+
+    def start(self, *options: Word, lcores: int = 1, sensor_options: str = "", mirror: str = "") -> Primary:
+        """Start the daemon. mirror is a port to read in place of the mirror cable."""
+        sensors = [f"--sensor=agent:{cable.mac},name={cable.far}{sensor_options}" for cable in self.cables]
+        ports = [mirror or af_packet(self.mirror.far), self._port(self.uplink)]
+        self.daemon = self.lab.daemon("-i", 0, "-o", 1, *sensors, *options, ports=ports, lcores=lcores)
+        self.daemon.wait_for_state("up")
+        return self.daemon
+
+    def stats(self) -> Ledger:
+        return self.daemon.stats()
+
+    def rest(self, received: int = 0, read: bool = True) -> Ledger:
+        """Wait until the daemon rests and each agent has handed on all it was sent. For runs without loss."""
+        ledger = self.daemon.rest(received, read)
+        for agent, cable in zip(self.agents, self.cables, strict=True):
+            agent.rest(sensor(ledger, cable.far)["delivered"] + agent.stats()["dropped"]["foreign"], read)
+        return ledger
+
+    def send(self, frames: Sequence[bytes]) -> Ledger:
+        return self.lab.send(self.mirror.near, frames, self)

@@ -1,0 +1,171 @@
+"""Sensors as secondary processes. Each constructor returns once its reader reads.
+
+Start them before the traffic: a ring that stays unread for 200 ms is down, and its share moves.
+With registered, a reader is started through `headgatectl run`.
+"""
+
+import json
+import re
+import shlex
+from collections import Counter as Multiset
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from . import pcap
+from .bench import Lab
+from .build import program
+from .primary import Primary
+from .process import Process, Word
+
+SURICATA_YAML = """\
+%YAML 1.1
+---
+vars:
+  address-groups: {HOME_NET: any, EXTERNAL_NET: any}
+vlan: {use-for-tracking: false}
+outputs:
+  - eve-log: {enabled: yes, filetype: regular, filename: eve.json, types: [alert]}
+logging:
+  outputs:
+    - console: {enabled: yes}
+unix-command: {enabled: no}
+app-layer:
+  protocols:
+    http: {enabled: yes}
+stats: {enabled: no}
+"""
+
+
+def _start(primary: Primary, sensors: str, command: Sequence[Word], registered: bool) -> Process:
+    wrapper = primary.ctl_command("run", sensors, "--") if registered else []
+    return primary.lab.start(*wrapper, *command, name=Path(str(command[0])).name)
+
+
+class Totals(NamedTuple):
+    packets: int
+    bytes: int
+
+
+class Counter:
+    """headgate-count on some rings. With write, it keeps the frames."""
+
+    def __init__(
+        self,
+        primary: Primary,
+        *rings: str,
+        write: bool = False,
+        options: Sequence[Word] = (),
+        registered: bool = False,
+    ) -> None:
+        self.capture = primary.lab.path("count.pcap")
+        command: list[Word] = [program("headgate-count"), *primary.lab.eal(primary.prefix), "--", *options]
+        command += [f"--ring={ring}" for ring in rings] + (["-w", self.capture] if write else [])
+        self.process = _start(primary, ",".join(f"ring:{ring}" for ring in rings), command, registered)
+        self.process.wait_for_output("reading")
+
+    def finish(self) -> dict[str, Totals]:
+        """Stop it, and return what it read from each ring."""
+        rows = re.findall(r"^ring (\S+): (\d+) packets, (\d+) bytes$", self.process.stop(), re.MULTILINE)
+        return {ring: Totals(int(packets), int(size)) for ring, packets, size in rows}
+
+    def frames(self) -> list[bytes]:
+        """Stop it, and return what it wrote."""
+        self.finish()
+        return pcap.read(self.capture)
+
+
+class Alert(NamedTuple):
+    signature: str
+    source: str
+    sport: int
+    target: str
+    dport: int
+
+
+def _suricata(lab: Lab, rules: Path, overlay: str | None = None) -> tuple[Path, list[Word]]:
+    """A fresh log folder, and a command that lacks only its source of packets."""
+    folder = lab.path("suricata")
+    folder.mkdir()
+    (folder / "suricata.yaml").write_text(SURICATA_YAML)
+    command: list[Word] = ["suricata", "-c", folder / "suricata.yaml", "-S", rules, "-l", folder]
+    if overlay:
+        (folder / "headgate.yaml").write_text(overlay)
+        command += ["--include", "headgate.yaml"]
+    return folder, [*command, "--init-errors-fatal"]
+
+
+def _alerts(folder: Path) -> Multiset[Alert]:
+    # A running Suricata may be in the middle of the last line.
+    events = map(json.loads, (folder / "eve.json").read_text().split("\n")[:-1])
+    return Multiset(
+        Alert(e["alert"]["signature"], e["src_ip"], e.get("src_port", 0), e["dest_ip"], e.get("dest_port", 0))
+        for e in events
+    )
+
+
+class Suricata:
+    """Stock Suricata on a suricata: sensor, set up by what `headgatectl attach` prints."""
+
+    def __init__(self, primary: Primary, sensor: str, rules: Path, registered: bool = False) -> None:
+        self.folder, command = _suricata(primary.lab, rules, primary.ctl("attach", sensor))
+        self.process = _start(primary, sensor, [*command, "--dpdk"], registered)
+        self.process.wait_for_output("Engine started")
+
+    def alerts(self) -> Multiset[Alert]:
+        return _alerts(self.folder)
+
+    def finish(self) -> Multiset[Alert]:
+        """Stop it, and return its alerts."""
+        self.process.stop()
+        return self.alerts()
+
+    @staticmethod
+    def on_file(lab: Lab, capture: Path, rules: Path) -> Multiset[Alert]:
+        folder, command = _suricata(lab, rules)
+        lab.run(*command, "--runmode=single", "-r", capture)
+        return _alerts(folder)
+
+
+# Protocol, then address:port of the sender and of the receiver.
+Direction = tuple[int, str, str]
+
+
+def _flows(path: Path) -> dict[Direction, Totals]:
+    """Add up ipfixprobe's text records, which timeouts and TCP flags may cut anywhere."""
+    flows: dict[Direction, Totals] = {}
+    record = r"^ *(\d+)@(\S+)->(\S+) (\d+)->(\d+) (\d+)->(\d+) "
+    for protocol, a, b, *counts in re.findall(record, path.read_text(), re.MULTILINE):
+        for side, direction in enumerate([(int(protocol), a, b), (int(protocol), b, a)]):
+            if packets := int(counts[side]):
+                before = flows.get(direction, Totals(0, 0))
+                flows[direction] = Totals(before.packets + packets, before.bytes + int(counts[2 + side]))
+    return flows
+
+
+class Ipfixprobe:
+    """Stock ipfixprobe on a ring: sensor, by the command that `headgatectl attach` prints."""
+
+    def __init__(self, primary: Primary, sensor: str, registered: bool = False) -> None:
+        self.records = primary.lab.path("flows.txt")
+        words = shlex.split(primary.ctl("attach", sensor).replace("\\\n", " "), comments=True)
+        command = [*words[words.index("ipfixprobe") :], "-o", f"text;m;f={self.records}"]
+        self.process = _start(primary, sensor, command, registered)
+        # It prints nothing when it is ready, but it names a thread for each input once that is open.
+        inputs = command.count("-i")
+        self.process.wait_for(lambda: self._input_threads() >= inputs, "its input threads")
+
+    def _input_threads(self) -> int:
+        names = Path(f"/proc/{self.process.pid}/task").glob("*/comm")
+        return sum(name.read_text().startswith("in_") for name in names)
+
+    def finish(self) -> dict[Direction, Totals]:
+        """Stop it, and return what it exported."""
+        self.process.stop()
+        return _flows(self.records)
+
+    @staticmethod
+    def on_file(lab: Lab, capture: Path) -> dict[Direction, Totals]:
+        records = lab.path("flows.txt")
+        lab.run("ipfixprobe", "-i", f"pcap;f={capture}", "-o", f"text;m;f={records}")
+        return _flows(records)
