@@ -1,0 +1,120 @@
+#include "serve/request.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define LIBBSD_NETBSD_VIS 1 /* the header warns until one of its dialects is chosen */
+#include <bsd/vis.h>
+
+/* A result is written piece by piece: 100,000 rules at once would hold up the event loop. */
+struct reply {
+    json_t *whole;
+    void *member; /* of the result; NULL before the first */
+    size_t element;
+};
+
+json_t *hg_json_text(const char *text)
+{
+    json_t *string = json_string(text);
+    if (string)
+        return string;
+    char *escaped = hg_need(calloc(strlen(text) + 1, 4));
+    strvis(escaped, text, VIS_OCTAL);
+    string = json_string(escaped);
+    free(escaped);
+    return hg_need(string);
+}
+
+json_t *hg_request_decode(const char *bytes, size_t length, const struct hg_command *commands,
+                          const struct hg_command **command, struct hg_error *error)
+{
+    json_error_t syntax;
+    json_t *request = json_loadb(bytes, length, JSON_REJECT_DUPLICATES, &syntax);
+    const char *name = json_string_value(json_object_get(request, "command"));
+    for (*command = commands; name && (*command)->name; ++*command)
+        if (strcmp((*command)->name, name) == 0)
+            return request;
+    if (!request)
+        hg_error_set(error, HG_BAD_USAGE, "request: %s; send one JSON object on a line", syntax.text);
+    else if (!name)
+        hg_error_set(error, HG_BAD_USAGE, "request: it names no command; send {\"command\": NAME}");
+    else
+        hg_error_set(error, HG_BAD_USAGE, "request: version " HG_VERSION " has no command '%.80s'", name);
+    json_decref(request);
+    return NULL;
+}
+
+static void *reply_of(json_t *whole)
+{
+    struct reply *reply = hg_need(calloc(1, sizeof *reply));
+    reply->whole = hg_need(whole);
+    return reply;
+}
+
+void *hg_reply_of_result(json_t *result)
+{
+    return reply_of(json_pack("{so?}", "result", result));
+}
+
+void *hg_reply_of_error(const struct hg_error *error)
+{
+    return reply_of(json_pack("{sosi}", "error", hg_json_text(error->text), "status", (int)error->status));
+}
+
+static int append(const char *bytes, size_t length, void *output)
+{
+    return evbuffer_add(output, bytes, length);
+}
+
+static void dump(struct evbuffer *output, const char *before, const json_t *value, const char *after)
+{
+    append(before, strlen(before), output);
+    json_dump_callback(value, append, output, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(12));
+    append(after, strlen(after), output);
+}
+
+/* Returns whether the member is complete. */
+static bool produce_member(struct reply *reply, const char *before, struct evbuffer *output)
+{
+    json_t *value = json_object_iter_value(reply->member);
+    size_t index = reply->element, count = json_array_size(value);
+    if (index == 0) {
+        json_t *key = json_string(json_object_iter_key(reply->member));
+        dump(output, before, key, ":");
+        json_decref(key);
+    }
+    if (count == 0) {
+        dump(output, "", value, "");
+        return true;
+    }
+    reply->element = (index + 1) % count;
+    dump(output, index ? "," : "[", json_array_get(value, index), reply->element ? "" : "]");
+    /* Freeing a long list at once is slow too. */
+    if (value->refcount == 1 && json_object_get(reply->whole, "result")->refcount == 1)
+        json_array_set_new(value, index, json_null());
+    return reply->element == 0;
+}
+
+bool hg_reply_produce(void *opaque, struct evbuffer *output)
+{
+    struct reply *reply = opaque;
+    json_t *result = json_object_get(reply->whole, "result");
+    if (json_object_size(result) == 0) {
+        dump(output, "", reply->whole, "\n");
+        return false;
+    }
+    const char *before = reply->member ? "," : "{\"result\":{";
+    if (!reply->member)
+        reply->member = json_object_iter(result);
+    if (produce_member(reply, before, output))
+        reply->member = json_object_iter_next(result, reply->member);
+    if (!reply->member)
+        append("}}\n", 3, output);
+    return reply->member != NULL;
+}
+
+void hg_reply_release(void *reply)
+{
+    json_decref(((struct reply *)reply)->whole);
+    free(reply);
+}
