@@ -1,0 +1,125 @@
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "config/eal_plan.h"
+#include "config/settings.h"
+
+/* What getopt returns for an operand, and for the first row of the table. */
+enum { OPERAND = 1, FIRST_ROW = 256 };
+
+struct grammar {
+    char letters[64];
+    struct option *words;
+};
+
+static struct grammar grammar_of(enum hg_program program)
+{
+    struct grammar grammar = {"-:", hg_need(calloc(2 * hg_option_count + 1, sizeof(struct option)))};
+    struct option *word = grammar.words;
+    char *letter = strchr(grammar.letters, '\0');
+    for (size_t i = 0; i < hg_option_count; i++) {
+        const struct hg_option *option = &hg_options[i];
+        if (!(option->scopes & HG_ON_COMMAND_LINE) || !hg_option_serves(option, program))
+            continue;
+        int argument = option->argument ? required_argument : optional_argument;
+        *word++ = (struct option){option->name, argument, NULL, FIRST_ROW + (int)i};
+        if (option->alias)
+            *word++ = (struct option){option->alias, argument, NULL, FIRST_ROW + (int)i};
+        if (option->letter)
+            *letter++ = option->letter;
+        if (option->letter && option->argument)
+            *letter++ = ':';
+    }
+    return grammar;
+}
+
+static const struct hg_option *option_of(int code)
+{
+    if (code >= FIRST_ROW)
+        return &hg_options[code - FIRST_ROW];
+    const struct hg_option *option = hg_options;
+    while (option->letter != code)
+        option++;
+    return option;
+}
+
+static int refuse_word(enum hg_program program, const char *word, struct hg_error *error)
+{
+    const char *name = hg_program_names[program];
+    char bare[80];
+    snprintf(bare, sizeof bare, "%.*s", (int)strcspn(word, "="), word);
+    const char *key = bare + strspn(bare, "-");
+    const struct hg_option *option = hg_option_find(key, HG_ON_COMMAND_LINE);
+
+    if (option && !hg_option_serves(option, program))
+        return hg_refuse(error, "%s is not an option of %s; leave it out", bare, name);
+    if (!option && program != HG_SPLITTER && hg_is_eal_flag(word))
+        return hg_refuse(
+            error, "%s is an EAL flag; put those first and end them with --, as in '%s -l 0,1 -- -i 0 ...'",
+            bare, name);
+    if (strlen(key) < 2)
+        return hg_refuse(error, "%s is not an option; '%s --help' lists them", bare, name);
+    return hg_refuse(error, "%s is not an option; did you mean --%s?", bare,
+                     hg_option_nearest(key, program, HG_ON_COMMAND_LINE));
+}
+
+static int take_option(struct hg_settings *settings, const struct hg_option *option, const char *text,
+                       struct hg_error *error)
+{
+    if (option->letter == 'h' || option->letter == 'V') {
+        if (option->letter == 'h')
+            hg_print_help(settings->program);
+        else
+            printf("%s %s\n", hg_program_names[settings->program], HG_VERSION);
+        *error = (struct hg_error){.status = HG_DONE};
+        return -1;
+    }
+    if (option->letter == 'c' && settings->file)
+        return hg_refuse(error, "--config is given twice; give one file");
+    if (option->letter == 'c')
+        settings->file = text;
+    return hg_settings_add(settings, option, text ? text : "on", 0, HG_TOP_LEVEL, error);
+}
+
+/* The leading "-" of the letters makes getopt keep to the order of argv, and so leave it as it is. */
+static int read_options(struct hg_settings *settings, const struct grammar *grammar, int argc,
+                        char *const argv[], struct hg_error *error)
+{
+    optind = 0;
+    for (int at = 1, code; (code = getopt_long(argc, argv, grammar->letters, grammar->words, NULL)) != -1;
+         at = optind) {
+        if (code == '?')
+            return refuse_word(settings->program, argv[at], error);
+        bool swallowed_option = optind == at + 2 && strncmp(argv[at + 1], "--", 2) == 0;
+        if (code == ':' || swallowed_option) {
+            const struct hg_option *option = option_of(code == ':' ? optopt : code);
+            return hg_refuse(error, "--%s needs a value; write --%s %s", option->name, option->name,
+                             option->argument);
+        }
+        if (code == OPERAND)
+            hg_strings_add(&settings->operands, optarg);
+        else if (take_option(settings, option_of(code), optarg, error))
+            return -1;
+    }
+    while (optind < argc)
+        hg_strings_add(&settings->operands, argv[optind++]);
+    return 0;
+}
+
+int hg_settings_from_arguments(struct hg_settings *settings, int argc, char *const argv[],
+                               struct hg_error *error)
+{
+    int separator = 0;
+    for (int i = 1; i < argc && !separator && settings->program != HG_SPLITTER; i++)
+        if (strcmp(argv[i], "--") == 0)
+            separator = i;
+    for (int i = 1; i < separator; i++)
+        hg_strings_add(&settings->eal, argv[i]);
+
+    struct grammar grammar = grammar_of(settings->program);
+    int result = read_options(settings, &grammar, argc - separator, argv + separator, error);
+    free(grammar.words);
+    return result;
+}

@@ -1,0 +1,288 @@
+#include "config/sensors.h"
+
+#include <net/if.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <bsd/string.h>
+#include <rte_mempool.h>
+
+#include "base/text.h"
+#include "config/values.h"
+
+const char *const hg_sensor_kind_names[HG_SENSOR_KIND_COUNT] = {"agent", "ring", "suricata", "tap",
+                                                                "vxlan", "port", "pcap"};
+
+/* Suricata names its pool after the port, and DPDK must keep that whole. */
+#define LONGEST_SURICATA_NAME (RTE_MEMPOOL_NAMESIZE - sizeof "mempool_net_ring_")
+
+enum parameter { NAME, WEIGHT, OUTPUT, HEALTH, MTU, COUNT, THREADS, MAC, SRC, VNI, PARAMETER_COUNT };
+
+static const char *const parameter_names[PARAMETER_COUNT] = {"name",  "weight",  "output", "health", "mtu",
+                                                             "count", "threads", "mac",    "src",    "vni"};
+
+/* What each kind takes beside a name and a weight. */
+static const unsigned parameters_of[HG_SENSOR_KIND_COUNT] = {
+    [HG_SENSOR_AGENT] = 1 << OUTPUT | 1 << HEALTH | 1 << MTU,
+    [HG_SENSOR_RING] = 1 << COUNT,
+    [HG_SENSOR_SURICATA] = 1 << THREADS,
+    [HG_SENSOR_VXLAN] = 1 << OUTPUT | 1 << MTU | 1 << MAC | 1 << SRC | 1 << VNI,
+};
+
+/* What the sensors of one text have in common. */
+struct draft {
+    struct hg_sensor_config sensor;
+    unsigned given; /* a bit for each parameter */
+};
+
+static char *trimmed(char *text)
+{
+    text += strspn(text, " \t\n");
+    for (char *end = strchr(text, '\0'); end > text && strchr(" \t\n", end[-1]);)
+        *--end = '\0';
+    return text;
+}
+
+static int read_address(const char *text, bool mac, struct hg_prefix *address, struct hg_error *error)
+{
+    if (hg_prefix_parse(text, HG_REFUSE_HOST_BITS, address, error) || strchr(text, '/') ||
+        (address->width == HG_MAC) != mac)
+        return hg_refuse(error, "'%.80s' is not %s", text,
+                         mac ? "a MAC address; write one like 02:00:00:00:01:01"
+                             : "an IP address; write one like 192.0.2.1");
+    return 0;
+}
+
+static int read_mac(const char *text, struct hg_prefix *address, uint8_t mac[HG_MAC], struct hg_error *error)
+{
+    static const uint8_t zero[HG_MAC];
+    if (read_address(text, true, address, error))
+        return -1;
+    memcpy(mac, address->bytes, HG_MAC);
+    if (mac[0] & 1 || memcmp(mac, zero, HG_MAC) == 0)
+        return hg_refuse(error, "%s is a multicast or empty address; write the MAC of the receiving port",
+                         text);
+    return 0;
+}
+
+static int read_unsigned(const char *text, unsigned least, unsigned most, unsigned *value,
+                         struct hg_error *error)
+{
+    uint64_t number;
+    if (hg_parse_number(text, least, most, &number, error))
+        return -1;
+    *value = (unsigned)number;
+    return 0;
+}
+
+static int read_value(struct hg_sensor_config *sensor, enum parameter parameter, const char *text,
+                      struct hg_error *error)
+{
+    struct hg_prefix address;
+    switch (parameter) {
+    case NAME:
+        strlcpy(sensor->family, text, sizeof sensor->family);
+        return hg_check_name(text, sizeof sensor->family - 1, error);
+    case WEIGHT:
+        return read_unsigned(text, 1, HG_MAX_WEIGHT, &sensor->weight, error);
+    case OUTPUT:
+        return hg_read_port(text, sensor->output, error);
+    case HEALTH:
+        return hg_read_switch(text, &sensor->health, error);
+    case MTU:
+        return read_unsigned(text, 576, HG_MAX_FRAME, &sensor->mtu, error);
+    case COUNT:
+        return read_unsigned(text, 1, HG_MAX_SENSORS, &sensor->members, error);
+    case THREADS:
+        return read_unsigned(text, 1, HG_MAX_SURICATA_THREADS, &sensor->members, error);
+    case MAC:
+        return read_mac(text, &address, sensor->mac, error);
+    case SRC:
+        return read_address(text, false, &sensor->local, error);
+    default:
+        return read_unsigned(text, 0, 0xffffff, &sensor->vni, error);
+    }
+}
+
+static int read_parameter(struct draft *draft, char *text, struct hg_error *error)
+{
+    const char *names[PARAMETER_COUNT], *key = trimmed(strsep(&text, "="));
+    enum parameter parameters[PARAMETER_COUNT];
+    unsigned count = 0, choice;
+    for (unsigned i = 0; i < PARAMETER_COUNT; i++)
+        if (i <= WEIGHT || parameters_of[draft->sensor.kind] >> i & 1) {
+            parameters[count] = i;
+            names[count++] = parameter_names[i];
+        }
+    if (hg_read_choice(key, names, count, &choice, error))
+        return hg_error_locate(error, "after a comma");
+    if (!text)
+        return hg_refuse(error, "%s has no value; write %s=VALUE", key, key);
+    if (draft->given >> parameters[choice] & 1)
+        return hg_refuse(error, "%s is given twice; keep one", key);
+    draft->given |= 1U << parameters[choice];
+    return read_value(&draft->sensor, parameters[choice], trimmed(text), error)
+               ? hg_error_locate(error, "%s", key)
+               : 0;
+}
+
+static int read_target(struct hg_sensor_config *sensor, const char *text, struct hg_error *error)
+{
+    struct hg_prefix address;
+    strlcpy(sensor->target, text, sizeof sensor->target);
+    switch (sensor->kind) {
+    case HG_SENSOR_AGENT:
+        if (read_mac(text, &address, sensor->mac, error))
+            return -1;
+        hg_prefix_format(&address, sensor->target);
+        return 0;
+    case HG_SENSOR_VXLAN:
+        if (read_address(text, false, &sensor->remote, error))
+            return -1;
+        hg_prefix_format(&sensor->remote, sensor->target);
+        sensor->mtu = 1500;
+        sensor->vni = 1;
+        return 0;
+    case HG_SENSOR_RING:
+        if (strncmp(text, "hg.", 3) == 0)
+            return hg_refuse(error, "ring names that start with 'hg.' are headgate's own; choose another");
+        return hg_check_name(text, RTE_RING_NAMESIZE - 1, error);
+    case HG_SENSOR_SURICATA:
+        return hg_check_name(text, LONGEST_SURICATA_NAME, error);
+    case HG_SENSOR_TAP:
+        if (strpbrk(text, "/:% ") || strcmp(text, ".") == 0 || strcmp(text, "..") == 0)
+            return hg_refuse(error, "the kernel takes no such interface name; leave out /, :, %% and spaces");
+        return hg_check_name(text, IFNAMSIZ - 1, error);
+    case HG_SENSOR_PORT:
+        return hg_read_port(text, sensor->target, error);
+    default:
+        return hg_check_name(text, sizeof sensor->target - 1, error);
+    }
+}
+
+static int check_route(const struct hg_config *config, const struct draft *draft, struct hg_error *error)
+{
+    const struct hg_sensor_config *sensor = &draft->sensor;
+    if (sensor->kind == HG_SENSOR_VXLAN && !(draft->given >> MAC & draft->given >> SRC & 1))
+        return hg_refuse(
+            error, "headgate has no IP stack; add ,mac=MAC for the next hop and ,src=IP for the sender");
+    if (sensor->local.width != sensor->remote.width)
+        return hg_refuse(error, "the target and src differ in IP version; make both IPv4 or both IPv6");
+    if (parameters_of[sensor->kind] >> OUTPUT & 1 && !config->outputs.count)
+        return hg_refuse(error, "there is no port to reach it through; add --output PORT");
+    if (*sensor->output && !hg_strings_hold(&config->outputs, sensor->output))
+        return hg_refuse(error, "output=%s is not among the outputs; add it, or spell it as --output does",
+                         sensor->output);
+    return 0;
+}
+
+static int read_draft(struct draft *draft, char *text, struct hg_error *error)
+{
+    unsigned kind;
+    char *target = strsep(&text, ","), *kind_name = trimmed(strsep(&target, ":"));
+    if (!target)
+        return hg_refuse(error, "this is not KIND:TARGET; write one like ring:probe%s",
+                         strchr(kind_name, '=') ? ", and inside [ ] put each sensor in quotes" : "");
+    if (hg_read_choice(kind_name, hg_sensor_kind_names, HG_SENSOR_KIND_COUNT, &kind, error))
+        return hg_error_locate(error, "the kind");
+    draft->sensor.kind = kind;
+    draft->sensor.health = kind == HG_SENSOR_AGENT;
+    if (read_target(&draft->sensor, trimmed(target), error))
+        return -1;
+    while (text)
+        if (read_parameter(draft, strsep(&text, ","), error))
+            return -1;
+
+    /* A capture's path may be too long for a name. */
+    const char *name = draft->sensor.target;
+    if (strlen(name) >= HG_NAME_SIZE)
+        name = basename(name);
+    if (!(draft->given >> NAME & 1) && strlcpy(draft->sensor.family, name, HG_NAME_SIZE) >= HG_NAME_SIZE)
+        return hg_refuse(error, "the target is too long to serve as a name; add ,name=NAME");
+    return 0;
+}
+
+/* The identity keeps a capture's path as it was written, so that placement does not depend on the folder. */
+static int name_member(const struct draft *draft, const char *file, struct hg_sensor_config *sensor,
+                       struct hg_error *error)
+{
+    char number[16] = "";
+    if (draft->given >> COUNT & 1 || sensor->kind == HG_SENSOR_SURICATA)
+        snprintf(number, sizeof number, "%s%u", sensor->kind == HG_SENSOR_SURICATA ? "/" : "",
+                 sensor->member);
+    strlcpy(sensor->identity, hg_sensor_kind_names[sensor->kind], sizeof sensor->identity);
+    strlcat(sensor->identity, ":", sizeof sensor->identity);
+    strlcat(sensor->identity, sensor->target, sizeof sensor->identity);
+    strlcat(sensor->identity, number, sizeof sensor->identity);
+
+    bool alone = sensor->kind == HG_SENSOR_SURICATA && sensor->members == 1;
+    strlcpy(sensor->name, sensor->family, sizeof sensor->name);
+    if (strlcat(sensor->name, alone ? "" : number, sizeof sensor->name) >= sizeof sensor->name)
+        return hg_refuse(error, "the name leaves no room for a number; shorten it");
+
+    if (sensor->kind == HG_SENSOR_RING) {
+        strlcat(sensor->target, number, sizeof sensor->target);
+        return hg_check_name(sensor->target, RTE_RING_NAMESIZE - 1, error);
+    }
+    char *path = hg_path_beside(sensor->kind == HG_SENSOR_PCAP ? file : NULL, sensor->target);
+    size_t length = strlcpy(sensor->target, path, sizeof sensor->target);
+    free(path);
+    if (length >= sizeof sensor->target)
+        return hg_refuse(error, "the path is too long; use at most %zu bytes", sizeof sensor->target - 1);
+    return 0;
+}
+
+/* headgatectl takes any of these three for a sensor. */
+static bool answers_to(const struct hg_sensor_config *sensor, const char *word)
+{
+    return strcmp(sensor->name, word) == 0 || strcmp(sensor->family, word) == 0 ||
+           strcmp(sensor->identity, word) == 0;
+}
+
+static int check_distinct(const struct hg_sensor_config *sensor, const struct hg_sensor_config *others,
+                          unsigned count, struct hg_error *error)
+{
+    for (const struct hg_sensor_config *other = others; other < others + count; other++)
+        if (other->kind == sensor->kind &&
+            (strcmp(other->target, sensor->target) == 0 || strcmp(other->identity, sensor->identity) == 0))
+            return hg_refuse(error, "%s is listed twice; keep one, with a weight if it should get more",
+                             sensor->identity);
+    const char *const words[] = {sensor->name, sensor->family, sensor->identity};
+    for (const struct hg_sensor_config *other = others; other < others + count; other++)
+        for (size_t i = 0; i < HG_LENGTH(words); i++)
+            if (answers_to(other, words[i]))
+                return hg_refuse(error,
+                                 "the name '%s' is taken by %s; give one of them another with ,name=NAME",
+                                 words[i], other->identity);
+    return 0;
+}
+
+static int add_members(struct hg_config *config, const struct draft *draft, const char *file,
+                       struct hg_error *error)
+{
+    unsigned earlier = config->sensor_count;
+    if (earlier + draft->sensor.members > HG_MAX_SENSORS)
+        return hg_refuse(error, "there are too many sensors; keep at most %d, counting each ring and thread",
+                         HG_MAX_SENSORS);
+    for (unsigned member = 0; member < draft->sensor.members; member++) {
+        struct hg_sensor_config *sensor = &config->sensors[config->sensor_count++];
+        *sensor = draft->sensor;
+        sensor->member = member;
+        if (name_member(draft, file, sensor, error) ||
+            check_distinct(sensor, config->sensors, earlier, error))
+            return -1;
+    }
+    return 0;
+}
+
+int hg_add_sensors(struct hg_config *config, unsigned group, const char *text, const char *file,
+                   struct hg_error *error)
+{
+    struct draft draft = {.sensor = {.members = 1, .group = group, .weight = 1}};
+    char *copy = hg_need(strdup(text));
+    bool failed = read_draft(&draft, copy, error) || check_route(config, &draft, error) ||
+                  add_members(config, &draft, file, error);
+    free(copy);
+    return failed ? hg_error_locate(error, "'%.100s'", text) : 0;
+}

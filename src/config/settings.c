@@ -1,0 +1,84 @@
+#include "config/settings.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "config/values.h"
+
+/* Whether the command line, whose settings come first, gives what a line of the file would. */
+static bool overruled(const struct hg_settings *settings, const struct hg_setting *setting)
+{
+    if (setting->option->type == &hg_words_value)
+        return settings->eal.count > 0;
+    if (setting->group != HG_TOP_LEVEL &&
+        (setting->option->type != &hg_sensors_value ||
+         strcmp(settings->group_names.items[setting->group], HG_DEFAULT_GROUP) != 0))
+        return false;
+    for (size_t i = 0; i < settings->count && !settings->items[i].line; i++)
+        if (settings->items[i].option == setting->option)
+            return true;
+    return false;
+}
+
+static void forget(struct hg_settings *settings, const struct hg_option *option)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < settings->count; i++)
+        if (settings->items[i].option == option)
+            free(settings->items[i].text);
+        else
+            settings->items[kept++] = settings->items[i];
+    settings->count = kept;
+}
+
+int hg_settings_add(struct hg_settings *settings, const struct hg_option *option, const char *text,
+                    unsigned line, int group, struct hg_error *error)
+{
+    struct hg_setting setting = {.option = option, .line = line, .group = group};
+    if (!*text) {
+        hg_error_set(error, HG_BAD_USAGE, "the value is empty; write %s",
+                     option->argument ? option->argument : "true or false");
+        return hg_setting_blame(settings, &setting, error);
+    }
+    bool ring = strcmp(option->name, "ring") == 0;
+    if (ring)
+        setting.option = hg_option_find("sensor", HG_IN_FILE);
+    if (line && overruled(settings, &setting))
+        return 0;
+    if (!line && !option->type->list)
+        forget(settings, option);
+
+    if (line && option->type->path)
+        setting.text = hg_path_beside(settings->file, text);
+    else
+        setting.text = hg_format("%s%s", ring ? "ring:" : "", text);
+    settings->items = hg_need(reallocarray(settings->items, settings->count + 1, sizeof setting));
+    settings->items[settings->count++] = setting;
+    return 0;
+}
+
+const struct hg_setting *hg_settings_find(const struct hg_settings *settings, const char *name, int group)
+{
+    for (size_t i = 0; i < settings->count; i++)
+        if (settings->items[i].group == group && strcmp(settings->items[i].option->name, name) == 0)
+            return &settings->items[i];
+    return NULL;
+}
+
+int hg_setting_blame(const struct hg_settings *settings, const struct hg_setting *setting,
+                     struct hg_error *error)
+{
+    if (setting->line)
+        return hg_error_locate(error, "%s:%u: %s", settings->file, setting->line, setting->option->name);
+    return hg_error_locate(error, "--%s", setting->option->name);
+}
+
+void hg_settings_free(struct hg_settings *settings)
+{
+    for (size_t i = 0; i < settings->count; i++)
+        free(settings->items[i].text);
+    free(settings->items);
+    hg_strings_clear(&settings->eal);
+    hg_strings_clear(&settings->operands);
+    hg_strings_clear(&settings->group_names);
+}
