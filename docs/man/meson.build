@@ -1,5 +1,7 @@
 # One page a line; NAME.SECTION is built from NAME.SECTION.scd.
 man_pages = [
+  'headgate-count.1',
+  'headgate-gen.1',
 ]
 
 scdoc = find_program('scdoc', native: true)

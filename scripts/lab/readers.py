@@ -59,7 +59,12 @@ class Counter:
         registered: bool = False,
     ) -> None:
         self.capture = primary.lab.path("count.pcap")
-        command: list[Word] = [program("headgate-count"), *primary.lab.eal(primary.prefix), "--", *options]
+        command: list[Word] = [
+            program("headgate-count"),
+            *primary.lab.eal(primary.prefix, "127"),
+            "--",
+            *options,
+        ]
         command += [f"--ring={ring}" for ring in rings] + (["-w", self.capture] if write else [])
         self.process = _start(primary, ",".join(f"ring:{ring}" for ring in rings), command, registered)
         self.process.wait_for_output("reading")

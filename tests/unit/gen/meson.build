@@ -1,0 +1,1 @@
+unit_tests += {'traffic': [files('test_traffic.c'), [gen_dep]]}

@@ -1,0 +1,29 @@
+/* Where headgate-gen's frames come from: the traffic model, or a capture. */
+#pragma once
+
+#include <pcap/pcap.h>
+#include <rte_mbuf.h>
+
+#include "base/error.h"
+#include "gen/traffic.h"
+
+/* Longer than headgate takes, so that its limit can be tried. */
+#define HG_LONGEST_REPLAYED 16000
+
+struct hg_source {
+    struct hg_traffic traffic;
+    unsigned longest; /* no frame is longer */
+    const char *path; /* NULL for the model */
+    pcap_t *capture;
+    uint64_t loops, frames; /* laps still to start, and frames in this one */
+};
+
+void hg_source_model(struct hg_source *source, const struct hg_traffic_options *options);
+int hg_source_replay(struct hg_source *source, const char *path, uint64_t loops, struct hg_error *error);
+void hg_source_close(struct hg_source *source);
+
+/*
+ * Puts the next frame into a buffer that was zeroed once, and has since been used for this source alone.
+ * Returns 1, 0 at the end, or -1.
+ */
+int hg_source_fill(struct hg_source *source, struct rte_mbuf *frame, struct hg_error *error);
