@@ -10,7 +10,6 @@
 #include "config/eal.h"
 #include "gen/tool.h"
 
-#define BURST 32
 #define RX_DESCRIPTORS 128
 #define TX_DESCRIPTORS 1024
 #define CACHE_SIZE 64
@@ -108,7 +107,7 @@ static uint64_t allowance(const struct sender *sender, uint64_t now)
 }
 
 /* Takes over the frames. lengths is apart from them, as the port may free a frame at once. */
-static int transmit(struct sender *sender, struct rte_mbuf *frames[], const uint32_t lengths[],
+static int transmit(struct sender *sender, struct rte_mbuf *frames[], const uint16_t lengths[],
                     unsigned count, struct hg_error *error)
 {
     unsigned done = rte_eth_tx_burst(sender->port, 0, frames, count);
@@ -132,20 +131,24 @@ static int transmit(struct sender *sender, struct rte_mbuf *frames[], const uint
 static int send_burst(struct sender *sender, struct hg_source *source, uint64_t allowed,
                       struct hg_error *error)
 {
-    struct rte_mbuf *frames[BURST];
-    uint32_t lengths[BURST];
-    if (rte_pktmbuf_alloc_bulk(sender->pool, frames, BURST))
+    struct rte_mbuf *frames[HG_TRAFFIC_BURST];
+    uint8_t *bytes[HG_TRAFFIC_BURST];
+    uint16_t lengths[HG_TRAFFIC_BURST];
+    bool in_bits = sender->options->in_bits;
+    uint64_t due =
+        RTE_MIN((allowed - sender->spent) / (in_bits ? source->longest * 8 : 1), HG_TRAFFIC_BURST - 1u) + 1;
+    unsigned taken = RTE_MIN(due, sender->options->count - sender->offered), count = taken;
+    if (rte_pktmbuf_alloc_bulk(sender->pool, frames, taken))
         return hg_fail(error, "port %s keeps every buffer; use a port that sends", sender->options->port);
-    unsigned count = 0, most = RTE_MIN(sender->options->count - sender->offered, (uint64_t)BURST);
-    int more = 1;
-    while (count < most && sender->spent <= allowed &&
-           (more = hg_source_fill(source, frames[count], error)) > 0) {
-        lengths[count] = frames[count]->pkt_len;
-        sender->spent += sender->options->in_bits ? lengths[count] * 8 : 1;
-        count++;
-    }
+    for (unsigned i = 0; i < count; i++)
+        bytes[i] = rte_pktmbuf_mtod(frames[i], uint8_t *);
+    int more = hg_source_fill(source, bytes, lengths, &count, error);
+    uint64_t size = 0;
+    for (unsigned i = 0; i < count; i++)
+        size += frames[i]->pkt_len = frames[i]->data_len = lengths[i];
+    sender->spent += in_bits ? size * 8 : count;
     sender->offered += count;
-    rte_pktmbuf_free_bulk(frames + count, BURST - count);
+    rte_pktmbuf_free_bulk(frames + count, taken - count);
     return transmit(sender, frames, lengths, count, error) ? -1 : more;
 }
 

@@ -66,13 +66,20 @@ static int read_frame(struct hg_source *source, uint8_t *frame, struct hg_error 
     return (int)record->caplen;
 }
 
-int hg_source_fill(struct hg_source *source, struct rte_mbuf *frame, struct hg_error *error)
+int hg_source_fill(struct hg_source *source, uint8_t *const frames[], uint16_t lengths[], unsigned *count,
+                   struct hg_error *error)
 {
-    uint8_t *bytes = rte_pktmbuf_mtod(frame, uint8_t *);
-    int length =
-        source->path ? read_frame(source, bytes, error) : (int)hg_traffic_next(&source->traffic, bytes);
-    if (length <= 0)
-        return length;
-    frame->pkt_len = frame->data_len = length;
+    if (!source->path) {
+        hg_traffic_make(&source->traffic, frames, lengths, *count);
+        return 1;
+    }
+    for (unsigned i = 0; i < *count; i++) {
+        int length = read_frame(source, frames[i], error);
+        if (length <= 0) {
+            *count = i;
+            return length;
+        }
+        lengths[i] = length;
+    }
     return 1;
 }

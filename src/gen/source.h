@@ -2,7 +2,6 @@
 #pragma once
 
 #include <pcap/pcap.h>
-#include <rte_mbuf.h>
 
 #include "base/error.h"
 #include "gen/traffic.h"
@@ -23,7 +22,9 @@ int hg_source_replay(struct hg_source *source, const char *path, uint64_t loops,
 void hg_source_close(struct hg_source *source);
 
 /*
- * Puts the next frame into a buffer that was zeroed once, and has since been used for this source alone.
- * Returns 1, 0 at the end, or -1.
+ * Puts the next frames, at most HG_TRAFFIC_BURST, into buffers that were zeroed once and have served only
+ * this source since. Returns 1 if it filled all of them; else it lowers count, and returns 0 at the end or
+ * -1.
  */
-int hg_source_fill(struct hg_source *source, struct rte_mbuf *frame, struct hg_error *error);
+int hg_source_fill(struct hg_source *source, uint8_t *const frames[], uint16_t lengths[], unsigned *count,
+                   struct hg_error *error);

@@ -19,6 +19,7 @@
 #define SERVER_OF(id) (SERVERS | ((id) >> 22 & 0xfffff))
 #define CLIENT_PORT_OF(id) (0x8000 | ((id) >> 42 & 0x7fff))
 #define SERVICE_OF(id) services[(id) >> 57 & 7]
+#define SERVICE_BITS (UINT64_C(7) << 57)
 #define OPENER_OF(id) ((id) >> 63)
 #define CLIENT_BITS (UINT64_C(0x7fff) << 42 | 0x3fffff)
 #define FIRST_SERVER (UINT64_C(1) << 22)
@@ -52,14 +53,8 @@ static inline struct turn next_turn(struct hg_traffic *traffic)
 {
     struct hg_lane *lane = &traffic->lanes[traffic->turns[traffic->turn]];
     traffic->turn = traffic->turn + 1 == HG_TRAFFIC_TURNS ? 0 : traffic->turn + 1;
-    struct turn turn = {hg_scramble(lane->seed + lane->cursor * HG_GOLDEN), lane->round, ENDLESS};
-
-    if (traffic->options.mix >= HG_MIX_SYN_FLOOD) {
-        lane->seed += HG_GOLDEN;
-        if (traffic->options.mix == HG_MIX_SYN_FLOOD)
-            turn.id = (turn.id & CLIENT_BITS) | FIRST_SERVER;
-        return turn;
-    }
+    uint64_t slot = lane->cursor;
+    struct turn turn = {hg_scramble(lane->seed + slot * HG_GOLDEN), lane->round, ENDLESS};
     if (++lane->cursor == lane->slots) {
         lane->cursor = 0;
         lane->round++;
@@ -70,6 +65,10 @@ static inline struct turn next_turn(struct hg_traffic *traffic)
         turn.id = hg_scramble(turn.id + turn.step / turn.steps);
         turn.step %= turn.steps;
     }
+    /* Services go by slot, so that the CPU foresees the protocol. */
+    turn.id = (turn.id & ~SERVICE_BITS) | (slot << 57 & SERVICE_BITS);
+    if (traffic->options.mix == HG_MIX_SYN_FLOOD)
+        turn.id = (turn.id & CLIENT_BITS) | FIRST_SERVER;
     return turn;
 }
 
@@ -161,12 +160,10 @@ static inline void write_udp(uint8_t *header, uint64_t sum, unsigned length, uin
     put32(header + UDP_SIZE, number);
 }
 
-unsigned hg_traffic_next(struct hg_traffic *restrict traffic, uint8_t *restrict frame)
+static inline unsigned write_frame(const struct hg_traffic *restrict traffic, uint8_t *restrict frame,
+                                   struct turn turn, struct segment segment)
 {
-    struct turn turn = next_turn(traffic);
     uint8_t protocol = SERVICE_OF(turn.id).protocol;
-    struct segment segment =
-        protocol == IPPROTO_TCP ? tcp_segment(traffic, turn) : data_segment(traffic, turn.id, turn.step);
 
     /* The address above the port. Directions are random, so they are swapped without a branch. */
     uint64_t client = CLIENT_OF(turn.id) << 16 | CLIENT_PORT_OF(turn.id);
@@ -194,4 +191,20 @@ unsigned hg_traffic_next(struct hg_traffic *restrict traffic, uint8_t *restrict 
     else
         write_udp(header, sum, datagram, turn.step);
     return length < SHORTEST_FRAME ? SHORTEST_FRAME : length;
+}
+
+/* Each step runs over the whole burst, so that the CPU overlaps the long chains of arithmetic. */
+void hg_traffic_make(struct hg_traffic *restrict traffic, uint8_t *const frames[], uint16_t lengths[],
+                     unsigned count)
+{
+    struct turn turns[HG_TRAFFIC_BURST];
+    struct segment segments[HG_TRAFFIC_BURST];
+    for (unsigned i = 0; i < count; i++)
+        turns[i] = next_turn(traffic);
+    for (unsigned i = 0; i < count; i++)
+        segments[i] = SERVICE_OF(turns[i].id).protocol == IPPROTO_TCP
+                          ? tcp_segment(traffic, turns[i])
+                          : data_segment(traffic, turns[i].id, turns[i].step);
+    for (unsigned i = 0; i < count; i++)
+        lengths[i] = write_frame(traffic, frames[i], turns[i], segments[i]);
 }

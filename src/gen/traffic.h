@@ -40,6 +40,7 @@ extern const char *const hg_wrap_names[HG_WRAP_COUNT];
 
 /* No header or other byte that differs from zero lies beyond this. */
 #define HG_TRAFFIC_HEAD 128
+#define HG_TRAFFIC_BURST 32
 
 struct hg_traffic_options {
     enum hg_mix mix;
@@ -55,8 +56,7 @@ struct hg_traffic_options {
 
 /* Connections of one kind. Each slot holds one after another, and sends one packet a round. */
 struct hg_lane {
-    uint64_t seed, round;
-    uint32_t slots, cursor;
+    uint64_t seed, round, slots, cursor;
     uint8_t least_octave, octaves; /* of a connection's length; no octaves means endless */
 };
 
@@ -74,7 +74,7 @@ struct hg_traffic {
 void hg_traffic_init(struct hg_traffic *traffic, const struct hg_traffic_options *options);
 
 /*
- * Makes the next frame, and returns its length. It writes at most HG_TRAFFIC_HEAD bytes, also for a shorter
- * frame. The checksums count on the rest being zero, as it stays in a zeroed buffer that is reused.
+ * Makes the next frames, at most HG_TRAFFIC_BURST. It writes up to HG_TRAFFIC_HEAD bytes of each, however
+ * short it is. The checksums count on the rest being zero, as it stays in a zeroed buffer that is reused.
  */
-unsigned hg_traffic_next(struct hg_traffic *traffic, uint8_t *frame);
+void hg_traffic_make(struct hg_traffic *traffic, uint8_t *const frames[], uint16_t lengths[], unsigned count);

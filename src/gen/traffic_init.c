@@ -115,7 +115,8 @@ static void plan_sizes(struct hg_traffic *traffic)
 static unsigned plan_lanes(struct hg_lane lanes[2], enum hg_mix mix, uint32_t flows)
 {
     struct hg_lane mice = {.slots = flows, .octaves = 4}; /* 8 to 112 packets */
-    lanes[0] = (struct hg_lane){.slots = flows};
+    lanes[0] =
+        (struct hg_lane){.slots = mix == HG_MIX_UNIFORM ? flows : UINT64_MAX}; /* or one endless round */
     if (mix == HG_MIX_ELEPHANTS) {
         lanes[0] = mice;
         lanes[1] = (struct hg_lane){.slots = 3};

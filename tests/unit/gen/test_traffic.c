@@ -12,6 +12,13 @@ struct census {
     unsigned syns, fins;
 };
 
+static unsigned next_frame(struct hg_traffic *traffic, uint8_t *frame)
+{
+    uint16_t length;
+    hg_traffic_make(traffic, &frame, &length, 1);
+    return length;
+}
+
 static int compare(const void *a, const void *b)
 {
     return (hg_load64(a) > hg_load64(b)) - (hg_load64(a) < hg_load64(b));
@@ -49,7 +56,7 @@ static struct census take_census(enum hg_mix mix, uint32_t flows)
     uint8_t frame[HG_TRAFFIC_HEAD];
     hg_traffic_init(&traffic, &(struct hg_traffic_options){.mix = mix, .flows = flows, .seed = 7});
     for (unsigned i = 0; i < PACKETS; i++) {
-        hg_traffic_next(&traffic, frame);
+        next_frame(&traffic, frame);
         keys[i] = connection_of(frame);
         census.syns += frame[23] == 6 && frame[47] == 2;
         census.fins += frame[23] == 6 && frame[47] & 1;
@@ -120,9 +127,9 @@ static void a_reused_buffer_gives_the_same_frames_as_a_fresh_one(void **state)
         hg_traffic_init(&other, &options);
         for (unsigned i = 0; i < 200; i++) {
             uint8_t fresh[HG_TRAFFIC_HEAD] = {0};
-            unsigned length = hg_traffic_next(&one, reused);
+            unsigned length = next_frame(&one, reused);
             assert_in_range(length, 60, 1514);
-            assert_int_equal(length, hg_traffic_next(&other, fresh));
+            assert_int_equal(length, next_frame(&other, fresh));
             assert_memory_equal(reused, fresh, sizeof fresh);
         }
     }
