@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#define PARKED "parked"
+
 /* A label and the field that holds its value. Without a field, the value is the row's key in its section. */
 struct label {
     const char *name, *field;
@@ -28,7 +30,7 @@ static const struct metric {
     const char *name;
     const struct section *section;
     const char *field, *help;
-    const char *one_if; /* for a field that is a word */
+    const char *word; /* the text that counts as 1, or the only member of an object to take */
 } metrics[] = {
 #define NUMBER(name, section, field, help)                                                                   \
     {                                                                                                        \
@@ -45,6 +47,7 @@ static const struct metric {
     {"input_up", &inputs, "link", "Whether the input's link is up.", "up"},
     {"output_up", &outputs, "link", "Whether the output's link is up.", "up"},
     NUMBER("group_dropped_packets_total", groups, "dropped", "Frames dropped from the group's copy."),
+    {"group_parked_packets", &groups, "dropped", "Opening packets set aside under overload.", PARKED},
     {"sensor_up", &sensors, "state", "Whether the sensor takes new connections.", "up"},
     {"sensor_down", &sensors, "state", "Whether the sensor has failed.", "down"},
     {"sensor_draining", &sensors, "state", "Whether the sensor is being drained.", "draining"},
@@ -52,6 +55,7 @@ static const struct metric {
     NUMBER("sensor_delivered_packets_total", sensors, "delivered", "Frames handed to the sensor."),
     NUMBER("sensor_delivered_bytes_total", sensors, "bytes", "Bytes handed to the sensor."),
     NUMBER("sensor_dropped_packets_total", sensors, "dropped", "The sensor's part of its group's drops."),
+    {"sensor_parked_packets", &sensors, "dropped", "Opening packets set aside for the sensor.", PARKED},
     NUMBER("sensor_connections", sensors, "connections", "Live connections placed on the sensor."),
     NUMBER("sensor_queued_packets", sensors, "queued", "Frames that wait for the sensor to read them."),
     NUMBER("sensor_lent_buffers", sensors, "lent", "Buffers that the sensor has not given back yet."),
@@ -116,8 +120,8 @@ static void write_series(struct evbuffer *output, const struct metric *metric, s
     if (reason)
         write_label(output, &separator, "reason", reason);
     const char *close = separator == ',' ? "}" : "";
-    if (metric->one_if && json_is_string(value))
-        evbuffer_add_printf(output, "%s %d\n", close, strcmp(json_string_value(value), metric->one_if) == 0);
+    if (metric->word && json_is_string(value))
+        evbuffer_add_printf(output, "%s %d\n", close, strcmp(json_string_value(value), metric->word) == 0);
     else if (json_is_integer(value))
         evbuffer_add_printf(output, "%s %lld\n", close, json_integer_value(value));
     else
@@ -128,8 +132,13 @@ static void write_row(struct evbuffer *output, const struct metric *metric, stru
 {
     json_t *value = json_object_get(row.fields, metric->field), *count;
     const char *reason;
-    json_object_foreach (value, reason, count)
-        write_series(output, metric, row, reason, count);
+    /* Among the drops stands one gauge, so that the ledger balances. It is a metric of its own. */
+    json_object_foreach (value, reason, count) {
+        if (metric->word && strcmp(reason, metric->word) == 0)
+            write_series(output, metric, row, NULL, count);
+        else if (!metric->word && strcmp(reason, PARKED) != 0)
+            write_series(output, metric, row, reason, count);
+    }
     if (json_is_number(value) || json_is_string(value))
         write_series(output, metric, row, NULL, value);
 }

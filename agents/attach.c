@@ -1,0 +1,94 @@
+#include "agents/attach.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "agents/ipfixprobe.h"
+#include "agents/suricata.h"
+#include "serve/server.h"
+
+static void write_word(FILE *out, const char *before, const char *text)
+{
+    char *word = hg_shell_word(text);
+    fprintf(out, "%s%s", before, word);
+    free(word);
+}
+
+static void write_ring_commands(FILE *out, const struct hg_setting *setting,
+                                const struct hg_sensor_config *const sensors[], unsigned count)
+{
+    struct hg_strings rings = {0};
+    char *command;
+    size_t size;
+    FILE *line = hg_need(open_memstream(&command, &size));
+    write_word(line, "headgate-count --proc-type=secondary --file-prefix=", setting->prefix);
+    write_word(line, " --huge-dir=", setting->huge_dir);
+    write_word(line, " --no-pci --lcores=", setting->lcores);
+    for (unsigned i = 0; i < count; i++) {
+        write_word(line, i ? " -r " : " -- -r ", sensors[i]->target);
+        hg_strings_add(&rings, sensors[i]->target);
+    }
+    fclose(line);
+    hg_write_comment(out, "Run one reader at a time, as the primary's user. To count frames:\n%s %s",
+                     setting->run, command);
+    hg_ipfixprobe_write_command(out, setting, &rings);
+    hg_strings_clear(&rings);
+    free(command);
+}
+
+static void write_secondary(FILE *out, const struct hg_sensor_config *const sensors[], unsigned count,
+                            const char *control)
+{
+    const struct hg_sensor_config *first = sensors[0];
+    bool whole = count > 1 || first->kind == HG_SENSOR_SURICATA;
+    struct hg_setting setting;
+    if (!hg_setting_read(&setting, control, whole ? first->family : first->name))
+        hg_write_comment(out, "No reader can attach: restart the primary with hugepages, and without "
+                              "--no-huge, --in-memory or --huge-unlink.");
+    else if (first->kind == HG_SENSOR_SURICATA)
+        hg_suricata_write_overlay(out, &setting, first);
+    else
+        write_ring_commands(out, &setting, sensors, count);
+    hg_setting_clear(&setting);
+}
+
+static void write_hint(FILE *out, const struct hg_sensor_config *sensor)
+{
+    switch (sensor->kind) {
+    case HG_SENSOR_TAP:
+        write_word(out, "# Any libpcap tool reads this interface.\ntcpdump -n -i ", sensor->target);
+        fputc('\n', out);
+        break;
+    case HG_SENSOR_PCAP:
+        write_word(out, "# Any libpcap tool reads this file.\ntcpdump -n -r ", sensor->target);
+        fputc('\n', out);
+        break;
+    case HG_SENSOR_AGENT:
+        hg_write_comment(out, "Run headgate-agent on the port with the MAC %s, and attach to its sensors.",
+                         sensor->target);
+        break;
+    case HG_SENSOR_VXLAN:
+        hg_write_comment(out, "On %s, capture UDP port 4789 with a sensor that decodes VXLAN; the VNI is %u.",
+                         sensor->target, sensor->vni);
+        break;
+    default:
+        hg_write_comment(out, "Capture at the far end of port %s; the frames are not wrapped.",
+                         sensor->target);
+    }
+}
+
+json_t *hg_attach_describe(const struct hg_sensor_config *const sensors[], unsigned count,
+                           const char *control)
+{
+    char *text;
+    size_t size;
+    FILE *out = hg_need(open_memstream(&text, &size));
+    if (sensors[0]->kind == HG_SENSOR_RING || sensors[0]->kind == HG_SENSOR_SURICATA)
+        write_secondary(out, sensors, count, control);
+    else
+        write_hint(out, sensors[0]);
+    fclose(out);
+    json_t *answer = json_pack("{so}", "text", hg_json_text(text));
+    free(text);
+    return answer;
+}

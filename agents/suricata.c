@@ -1,0 +1,163 @@
+#include "agents/suricata.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include <jansson.h>
+#include <rte_eal_memconfig.h>
+#include <rte_ethdev.h>
+#include <rte_tailq.h>
+
+#include "serve/server.h"
+
+struct port {
+    char name[RTE_ETH_NAME_MAX_LEN];
+};
+
+static struct port port_of(const struct hg_sensor_config *sensor)
+{
+    struct port port;
+    const char *name = strchr(sensor->identity, ':') + 1;
+    snprintf(port.name, sizeof port.name, "net_ring_%.*s", (int)strcspn(name, "/"), name);
+    return port;
+}
+
+bool hg_suricata_same_port(const struct hg_sensor_config *a, const struct hg_sensor_config *b)
+{
+    return a->kind == HG_SENSOR_SURICATA && b->kind == HG_SENSOR_SURICATA &&
+           strncmp(a->identity, b->identity, strcspn(a->identity, "/") + 1) == 0;
+}
+
+/* Suricata 7 makes mempool_PORT, and 8 makes mp_QUEUE_PORT for each queue. */
+static bool serves(const char *pool, const struct port *port)
+{
+    int skipped = 0;
+    sscanf(pool, "mempool_%n", &skipped);
+    sscanf(pool, "mp_%*[0-9]_%n", &skipped);
+    return skipped && strcmp(pool + skipped, port->name) == 0;
+}
+
+struct pools {
+    struct rte_mempool *items[HG_MAX_SURICATA_THREADS];
+    unsigned count;
+    uintptr_t maker;
+};
+
+/* rte_mempool_lookup and rte_mempool_walk do not keep another process from freeing the pool meanwhile. */
+static struct pools find_pools(const struct port *port)
+{
+    struct rte_tailq_head *all = rte_eal_tailq_lookup("RTE_MEMPOOL");
+    struct rte_tailq_entry *entry;
+    struct pools found = {0};
+    rte_mcfg_tailq_read_lock();
+    TAILQ_FOREACH (entry, &all->tailq_head, next) {
+        struct rte_mempool *pool = entry->data;
+        if (!serves(pool->name, port) || found.count == RTE_DIM(found.items))
+            continue;
+        found.items[found.count++] = pool;
+        if (!STAILQ_EMPTY(&pool->mem_list))
+            found.maker = (uintptr_t)STAILQ_FIRST(&pool->mem_list)->free_cb;
+    }
+    rte_mcfg_tailq_read_unlock();
+    return found;
+}
+
+struct hg_suricata_traces hg_suricata_inspect(const struct hg_sensor_config *sensor)
+{
+    struct port port = port_of(sensor);
+    struct pools pools = find_pools(&port);
+    return (struct hg_suricata_traces){.pool = pools.count > 0, .maker = pools.maker};
+}
+
+static void free_chunk(struct rte_mempool_memhdr *chunk __rte_unused, void *zone)
+{
+    rte_memzone_free(zone);
+}
+
+/* Giving a page back needs every secondary's consent, and a stopped one would hold up the event loop. */
+static int keep_page(const struct rte_memseg_list *list __rte_unused, const struct rte_memseg *page,
+                     void *argument __rte_unused)
+{
+    ((struct rte_memseg *)page)->flags |= RTE_MEMSEG_FLAG_DO_NOT_FREE;
+    return 0;
+}
+
+void hg_suricata_clear(const struct hg_sensor_config *sensor)
+{
+    struct port port = port_of(sensor);
+    struct pools pools = find_pools(&port);
+    uint16_t id;
+    if (rte_eth_dev_get_port_by_name(port.name, &id) == 0)
+        rte_eth_dev_stop(id);
+    rte_memseg_walk(keep_page, NULL);
+    /* The first queue's goes last, since a successor may make its own as soon as that name is free. */
+    while (pools.count--) {
+        struct rte_mempool *pool = pools.items[pools.count];
+        for (struct rte_mempool_memhdr *chunk = STAILQ_FIRST(&pool->mem_list); chunk;
+             chunk = STAILQ_NEXT(chunk, next))
+            chunk->free_cb = free_chunk; /* it points into the dead process */
+        rte_mempool_free(pool);
+    }
+}
+
+/* A JSON string is a YAML string too. */
+static void write_setting(FILE *out, const char *key, const char *text)
+{
+    json_t *string = hg_json_text(text);
+    fprintf(out, "%s: ", key);
+    json_dumpf(string, out, JSON_ENCODE_ANY);
+    fputc('\n', out);
+    json_decref(string);
+}
+
+static void write_threading(FILE *out, cpu_set_t workers)
+{
+    unsigned first = 0;
+    while (!CPU_ISSET(first, &workers))
+        first++;
+    if (CPU_COUNT(&workers) > 1)
+        CPU_CLR(first, &workers);
+    char *list = hg_cpu_list(&workers);
+    fprintf(out,
+            "# CPUs that headgate leaves free. With cores set aside for the workers, use mode: exclusive.\n"
+            "threading:\n"
+            "  set-cpu-affinity: yes\n"
+            "  cpu-affinity:\n"
+            "    - management-cpu-set:\n"
+            "        cpu: [%u]\n"
+            "    - worker-cpu-set:\n"
+            "        cpu: [%s]\n"
+            "        mode: balanced\n",
+            first, list);
+    free(list);
+}
+
+void hg_suricata_write_overlay(FILE *out, const struct hg_setting *setting,
+                               const struct hg_sensor_config *sensor)
+{
+    struct port port = port_of(sensor);
+    fputs("%YAML 1.1\n---\n", out);
+    hg_write_comment(out,
+                     "Save this as /etc/suricata/headgate.yaml, then run as the primary's user:\n"
+                     "%s suricata --dpdk --include /etc/suricata/headgate.yaml",
+                     setting->run);
+    fputs("dpdk:\n  eal-params:\n    proc-type: secondary\n    no-pci: \"\"\n", out);
+    write_setting(out, "    file-prefix", setting->prefix);
+    write_setting(out, "    huge-dir", setting->huge_dir);
+    write_setting(out, "    lcores", setting->lcores);
+    fputs("  interfaces:\n", out);
+    write_setting(out, "    - interface", port.name);
+    fprintf(out,
+            "      threads: %u # one for each ring; with fewer, the rest are never read\n"
+            "      mempool-size: %u # never used: the buffers are headgate's\n"
+            "      mempool-cache-size: 1\n"
+            "      rx-descriptors: 16\n"
+            "      tx-descriptors: 16\n"
+            "      copy-mode: none\n"
+            "      copy-iface: none\n"
+            "# A connection's two directions may carry different tags.\n"
+            "vlan:\n"
+            "  use-for-tracking: false\n",
+            sensor->members, 64 * sensor->members - 1);
+    write_threading(out, setting->cpus);
+}
