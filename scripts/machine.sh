@@ -1,0 +1,120 @@
+# shellcheck shell=bash
+# Prepares a Debian 12 or 13 machine for the scripts beside this file, which source it.
+
+top=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
+export HEADGATE_BUILD=${HEADGATE_BUILD:-$top/build} PYTHONDONTWRITEBYTECODE=1
+PATH=$PATH:/usr/sbin:/sbin
+
+# The Debian package must list what the build needs, so that list is the only one.
+mapfile -t build_packages < <(sed -n '/^Build-Depends:/,/^[A-Z]/ s/^ \+\([^ ,]*\).*/\1/p' "$top/scripts/debian/control")
+build_packages+=(gcc libc6-dev ninja-build)
+# shellcheck disable=SC2034 # for the scripts that source this file
+{
+    lab_packages=(ethtool iproute2 python3 util-linux)
+    test_packages=(clang-format clang-tidy dpdk libcmocka-dev prometheus python3-pytest python3-scapy
+        python3-venv python3-yaml shellcheck systemd tcpdump tmux tshark)
+    bench_packages=(dpdk-dev dpdk-doc openvswitch-switch-dpdk tcpdump)
+    python_linters=(mypy==2.5.0 ruff==0.17.8)
+}
+# These packages enable a service of their own name.
+service_packages=(dpdk openvswitch-switch prometheus suricata)
+
+die() {
+    echo "${0##*/}: $*" >&2
+    exit 1
+}
+
+# missing PACKAGE...: prints those that are not installed.
+missing() {
+    local package
+    for package; do
+        dpkg-query -Wf '${db:Status-Status}\n' "$package" 2> /dev/null | grep -qx installed || echo "$package"
+    done
+}
+
+# apt_install APT_ARGUMENT...: starts no service, and leaves no new one enabled.
+apt_install() {
+    local absent package
+    absent=$(missing "${service_packages[@]}")
+    DEBIAN_FRONTEND=noninteractive SYSTEMD_OFFLINE=1 RUNLEVEL=1 NEEDRESTART_SUSPEND=1 \
+        apt-get install -qq -y --no-install-recommends -o Dpkg::Use-Pty=0 "$@" > /dev/null ||
+        die "apt could not install $*; see its message above"
+    for package in $absent; do
+        [ -z "$(missing "$package")" ] || continue
+        DPKG_MAINTSCRIPT_PACKAGE=$package deb-systemd-helper disable "$package.service"
+        [ ! -x "/etc/init.d/$package" ] || SYSTEMD_OFFLINE=1 update-rc.d "$package" disable
+    done
+}
+
+# An unreachable source of other software is no reason to stop.
+apt_update() {
+    apt-get update -qq "$@" || true
+}
+
+install_packages() {
+    local wanted
+    mapfile -t wanted < <(missing "$@")
+    [ "${#wanted[@]}" != 0 ] || return 0
+    [ "$EUID" = 0 ] || die "these packages are missing: ${wanted[*]}; run this once with sudo"
+    echo "Installing ${wanted[*]}"
+    apt_update
+    apt_install "${wanted[@]}"
+}
+
+# Debian 12 has a Suricata with DPDK only in its backports. apt learns of them for this one call.
+install_suricata() {
+    local mirror sources
+    ! suricata --build-info 2> /dev/null | grep 'DPDK support: *yes' > /dev/null || return 0
+    if ! grep -qx VERSION_CODENAME=bookworm /etc/os-release; then
+        install_packages suricata
+        return
+    fi
+    echo "Installing suricata from bookworm-backports"
+    apt_update
+    sources=$(mktemp -d)
+    cp -r /etc/apt/sources.list.d/. "$sources"
+    if [ -z "$(apt-get indextargets 'Codename: bookworm-backports')" ]; then
+        # shellcheck disable=SC2016 # apt expands it
+        mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' 'Codename: bookworm' | sed -n 1p)
+        [ -n "$mirror" ] || die "apt knows no Debian mirror; add one to /etc/apt/sources.list"
+        echo "deb $mirror bookworm-backports main" > "$sources/backports-for-suricata.list"
+        apt_update -o "Dir::Etc::SourceParts=$sources"
+    fi
+    apt_install -o "Dir::Etc::SourceParts=$sources" -t bookworm-backports suricata
+    rm -r "$sources"
+}
+
+# configure FOLDER MESON_OPTION...: afterwards ninja can run there.
+configure() {
+    if [ -e "$1/build.ninja" ]; then
+        [ $# = 1 ] || meson configure "$@"
+    else
+        meson setup "$1" "$top" "${@:2}" > /dev/null || { tail -n 20 "$1/meson-logs/meson-log.txt" && false; }
+    fi
+}
+
+hugepages=/sys/kernel/mm/hugepages/hugepages-2048kB
+hugepages_added=0
+hugepages_mount=
+
+return_hugepages() {
+    [ -z "$hugepages_mount" ] || { umount --lazy "$hugepages_mount" && rmdir "$hugepages_mount"; }
+    [ "$hugepages_added" = 0 ] || echo $(($(< $hugepages/nr_hugepages) - hugepages_added)) > $hugepages/nr_hugepages
+}
+
+# borrow_hugepages MEGABYTES: until the script exits. Reserves only what is not free already.
+borrow_hugepages() {
+    local before lacking=$(($1 / 2 - $(< $hugepages/free_hugepages)))
+    trap return_hugepages EXIT
+    trap 'exit 130' HUP INT TERM
+    if [ "$lacking" -gt 0 ]; then
+        before=$(< $hugepages/nr_hugepages)
+        echo $((before + lacking)) > $hugepages/nr_hugepages
+        hugepages_added=$(($(< $hugepages/nr_hugepages) - before))
+        [ "$hugepages_added" = "$lacking" ] || die "the kernel cannot spare $1 MB of hugepages; free some memory"
+    fi
+    if ! grep -q ' hugetlbfs .*pagesize=2M' /proc/mounts; then
+        hugepages_mount=$(mktemp -d)
+        mount -t hugetlbfs -o pagesize=2M nodev "$hugepages_mount"
+    fi
+}
