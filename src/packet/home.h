@@ -3,14 +3,44 @@
 
 #include <headgate/limits.h>
 
+#include "base/hash.h"
 #include "base/prefix.h"
 
+/* Starts out zeroed, and is filled by hg_home_add alone. */
 struct hg_home {
     unsigned count;
     struct hg_prefix prefixes[HG_MAX_HOME_PREFIXES];
+
+    /* The same prefixes as words in network order, since every tunnelled packet is looked up. */
+    unsigned ipv4_count, ipv6_count;
+    struct hg_home_ipv4 {
+        uint32_t network, mask;
+    } ipv4[HG_MAX_HOME_PREFIXES];
+    struct hg_home_ipv6 {
+        uint64_t network[2], mask[2];
+    } ipv6[HG_MAX_HOME_PREFIXES];
 };
 
 /* Returns false if there is no room. */
 bool hg_home_add(struct hg_home *home, const struct hg_prefix *prefix);
 
-bool hg_home_holds(const struct hg_home *home, const uint8_t *address, unsigned width);
+static inline bool hg_home_holds(const struct hg_home *home, const uint8_t *address, unsigned width)
+{
+    if (width == HG_IPV4) {
+        for (unsigned i = 0; i < home->ipv4_count; i++)
+            if ((hg_load32(address) & home->ipv4[i].mask) == home->ipv4[i].network)
+                return true;
+    } else if (width == HG_IPV6) {
+        for (const struct hg_home_ipv6 *entry = home->ipv6; entry < home->ipv6 + home->ipv6_count; entry++)
+            if ((hg_load64(address) & entry->mask[0]) == entry->network[0] &&
+                (hg_load64(address + 8) & entry->mask[1]) == entry->network[1])
+                return true;
+    }
+    return false;
+}
+
+/* addresses are two, one after the other. */
+static inline bool hg_home_holds_both(const struct hg_home *home, const uint8_t *addresses, unsigned width)
+{
+    return hg_home_holds(home, addresses, width) && hg_home_holds(home, addresses + width, width);
+}

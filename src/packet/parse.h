@@ -17,6 +17,8 @@ void hg_parse(const struct hg_parser *parser, const uint8_t *frame, uint32_t len
 /*
  * The first steps of hg_parse, for an Ethernet frame in which there is nothing more to find: VLAN tags,
  * unfragmented IP, then TCP or UDP that is no tunnel. If it returns true, hg_parse would give this tuple
- * as both flow and judged, and no trait but HG_PAYLOAD.
+ * as both flow and judged, and no trait but HG_PAYLOAD. If it returns false, the tuple holds nothing of use.
  */
 static inline bool hg_parse_plain(const uint8_t *frame, uint32_t length, struct hg_tuple *tuple);
+
+#include "packet/plain.h"

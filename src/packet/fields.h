@@ -1,0 +1,117 @@
+/* The fields that both hg_parse_plain and hg_parse read. The caller has checked that the bytes are there. */
+#pragma once
+
+#include <endian.h>
+#include <netinet/in.h>
+
+#include "base/hash.h"
+#include "packet/packet.h"
+
+#define HG_STEP static inline __attribute__((always_inline))
+#define HG_LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define HG_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
+/* EtherTypes. Tunnels and labels name what they carry by these too. */
+enum hg_type {
+    HG_TYPE_LEAST = 0x0600, /* below it, the field is an 802.3 length and LLC follows */
+    HG_TYPE_IPV4 = 0x0800,
+    HG_TYPE_ARP = 0x0806,
+    HG_TYPE_ERSPAN3 = 0x22eb,
+    HG_TYPE_ETHERNET = 0x6558,
+    HG_TYPE_VLAN = 0x8100,
+    HG_TYPE_IPV6 = 0x86dd,
+    HG_TYPE_PPP = 0x880b,
+    HG_TYPE_MPLS = 0x8847,
+    HG_TYPE_MPLS_MULTICAST = 0x8848,
+    HG_TYPE_PPPOE = 0x8864,
+    HG_TYPE_JUMBO_LLC = 0x8870,
+    HG_TYPE_QINQ = 0x88a8,
+    HG_TYPE_ERSPAN = 0x88be,
+    HG_TYPE_PBB = 0x88e7,
+    HG_TYPE_VNTAG = 0x8926,
+    HG_TYPE_ETAG = 0x893f,
+    HG_TYPE_OLD_QINQ = 0x9100,
+    HG_TYPE_NONE = 0x10000, /* nothing more can be read */
+};
+
+enum hg_header_size {
+    HG_ETHERNET_SIZE = 14,
+    HG_VLAN_SIZE = 4,
+    HG_IPV4_SIZE = 20,
+    HG_IPV6_SIZE = 40,
+    HG_TCP_SIZE = 20,
+    HG_UDP_SIZE = 8,
+    HG_PORTS_SIZE = 4,
+};
+
+enum hg_tunnel_port { HG_PORT_GTP = 2152, HG_PORT_VXLAN = 4789, HG_PORT_GENEVE = 6081 };
+
+#define HG_TCP_FLAGS_AT 13
+#define HG_IPV4_MORE 0x2000
+#define HG_IPV4_OFFSET 0x1fff
+
+HG_STEP uint16_t hg_be16(const uint8_t *bytes)
+{
+    return be16toh(hg_load16(bytes));
+}
+
+HG_STEP bool hg_is_vlan(uint32_t type)
+{
+    return type == HG_TYPE_VLAN || type == HG_TYPE_QINQ || type == HG_TYPE_OLD_QINQ;
+}
+
+HG_STEP unsigned hg_ip_version(const uint8_t *ip)
+{
+    return ip[0] >> 4;
+}
+
+HG_STEP uint32_t hg_ipv4_length(const uint8_t *ip)
+{
+    return hg_be16(ip + 2);
+}
+
+HG_STEP uint32_t hg_ipv6_payload_length(const uint8_t *ip)
+{
+    return hg_be16(ip + 4);
+}
+
+HG_STEP bool hg_ipv4_is_fragment(const uint8_t *ip)
+{
+    return hg_load16(ip + 6) & htobe16(HG_IPV4_MORE | HG_IPV4_OFFSET);
+}
+
+HG_STEP struct hg_tuple hg_ipv4_tuple(const uint8_t *ip)
+{
+    return (struct hg_tuple){.addresses = ip + 12, .protocol = ip[9], .width = HG_IPV4};
+}
+
+HG_STEP struct hg_tuple hg_ipv6_tuple(const uint8_t *ip)
+{
+    return (struct hg_tuple){.addresses = ip + 8, .protocol = ip[6], .width = HG_IPV6};
+}
+
+/* mask is 0xff where TCP's flags can be read, else 0. A mask and not a branch, as TCP and UDP mix at random.
+ */
+HG_STEP void hg_read_ports(struct hg_tuple *tuple, const uint8_t *transport, uint8_t mask)
+{
+    tuple->ports = hg_load32(transport);
+    tuple->has_ports = true;
+    tuple->tcp_flags = transport[HG_TCP_FLAGS_AT & mask] & mask;
+}
+
+/* Compares both ports with every tunnel's at once. */
+HG_STEP bool hg_has_tunnel_port(uint32_t ports)
+{
+    typedef uint16_t shorts __attribute__((vector_size(16)));
+    typedef uint32_t words __attribute__((vector_size(16)));
+    const uint16_t gtp = htobe16(HG_PORT_GTP), vxlan = htobe16(HG_PORT_VXLAN);
+    const uint16_t geneve = htobe16(HG_PORT_GENEVE);
+    const shorts known = {gtp, gtp, vxlan, vxlan, geneve, geneve, gtp, gtp};
+    shorts equal = (shorts)((shorts)(words){ports, ports, ports, ports} == known);
+#ifdef __SSE2__
+    typedef char bytes __attribute__((vector_size(16)));
+    return __builtin_ia32_pmovmskb128((bytes)equal);
+#else
+    return (unsigned __int128)equal != 0;
+#endif
+}

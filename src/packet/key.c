@@ -1,0 +1,47 @@
+/* Placement follows from these values, so no change here may alter one. */
+#include "packet/key.h"
+
+#include <endian.h>
+
+const char *const hg_key_names[HG_KEY_COUNT] = {"pair", "flow", "mac", "home", "remote"};
+
+/* One end of a conversation. The port lies above an IPv4 address, so distinct IPv4 ends never collide. */
+static uint64_t hash_end(const uint8_t *address, unsigned width, uint16_t port)
+{
+    uint64_t value = 0;
+    if (width == HG_IPV4)
+        value = le32toh(hg_load32(address));
+    else if (width == HG_MAC)
+        value = le32toh(hg_load32(address)) | (uint64_t)le16toh(hg_load16(address + 4)) << 32;
+    else if (width == HG_IPV6)
+        value = hg_scramble(hg_scramble(le64toh(hg_load64(address)) + HG_GOLDEN) ^
+                            le64toh(hg_load64(address + 8)));
+    return hg_scramble((value ^ (uint64_t)port << 48) + width * HG_GOLDEN);
+}
+
+/* The ends are sorted: folded by XOR, every conversation of a host with itself would collide. */
+static uint64_t hash_ends(const uint8_t *addresses, unsigned width, uint32_t ports, uint8_t protocol)
+{
+    uint32_t both = be32toh(ports);
+    uint64_t one = hash_end(addresses, width, (uint16_t)(both >> 16));
+    uint64_t other = hash_end(addresses + width, width, (uint16_t)both);
+    uint64_t low = one < other ? one : other, high = one < other ? other : one;
+    return hg_scramble(low * HG_GOLDEN + high + protocol);
+}
+
+uint64_t hg_key_hash(enum hg_key key, const struct hg_tuple *flow, const uint8_t *macs,
+                     const struct hg_home *home)
+{
+    const uint8_t *source = flow->addresses;
+    unsigned width = flow->width;
+    if (key == HG_KEY_FLOW)
+        return hash_ends(source, width, flow->ports, flow->protocol);
+    if (key == HG_KEY_MAC && macs)
+        return hash_ends(macs, HG_MAC, 0, 0);
+    if (key == HG_KEY_HOME || key == HG_KEY_REMOTE) {
+        bool from_home = hg_home_holds(home, source, width);
+        if (from_home != hg_home_holds(home, source + width, width))
+            return hash_end(from_home == (key == HG_KEY_HOME) ? source : source + width, width, 0);
+    }
+    return hash_ends(source, width, 0, 0);
+}

@@ -1,0 +1,62 @@
+/* The body of hg_parse_plain. Include parse.h instead. */
+#pragma once
+
+#include "packet/fields.h"
+
+/* By IP protocol, so that one comparison both picks out TCP and UDP and checks their length. */
+struct hg_plain_protocols {
+    int32_t header_size[256]; /* more than any packet holds, for the other protocols */
+    uint8_t flags_mask[256];
+};
+
+extern const struct hg_plain_protocols hg_plain_protocols __attribute__((visibility("hidden")));
+
+/* room is how many bytes the transport header may take. */
+HG_STEP bool hg_plain_transport(struct hg_tuple found, const uint8_t *transport, int32_t room,
+                                struct hg_tuple *tuple)
+{
+    if (HG_UNLIKELY(room < hg_plain_protocols.header_size[found.protocol]))
+        return false;
+    hg_read_ports(&found, transport, hg_plain_protocols.flags_mask[found.protocol]);
+    *tuple = found;
+    return HG_LIKELY(!hg_has_tunnel_port(found.ports));
+}
+
+/* The EtherType, the version and a header length that leaves no room for options, in one comparison. */
+HG_STEP bool hg_plain_is_ipv4(const uint8_t *ip)
+{
+    return (hg_load32(ip - 2) & htobe32(0xffffff00)) == htobe32(HG_TYPE_IPV4 << 16 | 0x4500);
+}
+
+HG_STEP bool hg_plain_ipv4(const uint8_t *ip, struct hg_tuple *tuple)
+{
+    return HG_LIKELY(!hg_ipv4_is_fragment(ip)) &&
+           hg_plain_transport(hg_ipv4_tuple(ip), ip + HG_IPV4_SIZE,
+                              (int32_t)hg_ipv4_length(ip) - HG_IPV4_SIZE, tuple);
+}
+
+HG_STEP bool hg_plain_ipv6(const uint8_t *ip, const uint8_t *end, struct hg_tuple *tuple)
+{
+    int32_t declared = (int32_t)hg_ipv6_payload_length(ip), captured = (int32_t)(end - ip) - HG_IPV6_SIZE;
+    return HG_LIKELY(hg_ip_version(ip) == 6) &&
+           hg_plain_transport(hg_ipv6_tuple(ip), ip + HG_IPV6_SIZE, declared < captured ? declared : captured,
+                              tuple);
+}
+
+HG_STEP bool hg_parse_plain(const uint8_t *frame, uint32_t length, struct hg_tuple *tuple)
+{
+    /* All that is read of IPv4. A frame that was padded to Ethernet's least size has it, under three tags. */
+    const uint32_t reach = HG_IPV4_SIZE + HG_TCP_FLAGS_AT + 1;
+    if (HG_UNLIKELY(length < HG_ETHERNET_SIZE + reach))
+        return false;
+    const uint8_t *ip = frame + HG_ETHERNET_SIZE, *end = frame + length;
+    while (HG_UNLIKELY(!hg_plain_is_ipv4(ip))) {
+        uint16_t type = hg_be16(ip - 2);
+        if (type == HG_TYPE_IPV6)
+            return hg_plain_ipv6(ip, end, tuple);
+        ip += HG_VLAN_SIZE;
+        if (!hg_is_vlan(type) || ip > end - reach)
+            return false;
+    }
+    return hg_plain_ipv4(ip, tuple);
+}
