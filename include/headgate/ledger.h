@@ -18,6 +18,7 @@
     X(RULE, "rule", "one of the group's rules dropped it")                                                   \
     X(SHUNTED, "shunted", "its connection is shunted")                                                       \
     X(SHED, "shed", "it made room for the start of other connections")                                       \
+    X(PARKED, "parked", "it opens a connection, and waits up to a second for that to be answered")           \
     X(QUEUE_FULL, "queue_full", "the sensor's queue was full")                                               \
     X(NO_BUFFER, "no_buffer", "no buffer was free for the group's copy or for a piece")                      \
     X(SEND_FAILED, "send_failed", "the port, file or interface would not take it")                           \

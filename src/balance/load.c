@@ -1,0 +1,36 @@
+#include "balance/load.h"
+
+#include "base/text.h"
+
+#define HALF_LIFE HG_SECOND
+
+static uint64_t load_of(const struct hg_load *load, unsigned sensor)
+{
+    return load->given[sensor] + load->elsewhere[sensor] - load->forgotten[sensor];
+}
+
+void hg_load_fade(struct hg_load *load, uint64_t now)
+{
+    uint64_t halvings = (now - load->faded_at) / HALF_LIFE;
+    if (!halvings)
+        return;
+    load->faded_at += halvings * HALF_LIFE;
+    for (unsigned sensor = 0; sensor < HG_MAX_SENSORS; sensor++) {
+        uint64_t frames = load_of(load, sensor);
+        load->forgotten[sensor] += frames - (halvings < 64 ? frames >> halvings : 0);
+    }
+}
+
+uint8_t hg_load_pick(struct hg_load *load, const struct hg_layout *layout)
+{
+    const struct hg_place *best = layout->places;
+    for (const struct hg_place *place = best + 1; place < layout->places + layout->count; place++) {
+        /* With the frame that is being placed, so that idle sensors go by their weights too. */
+        uint64_t its = (load_of(load, place->sensor) + 1) * best->weight;
+        uint64_t least = (load_of(load, best->sensor) + 1) * place->weight;
+        if (its < least || (its == least && load->chosen_at[place->sensor] < load->chosen_at[best->sensor]))
+            best = place;
+    }
+    load->chosen_at[best->sensor] = ++load->choices;
+    return best->sensor;
+}

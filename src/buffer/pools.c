@@ -1,0 +1,41 @@
+#include "buffer/pools.h"
+
+#include <rte_errno.h>
+
+static struct rte_mempool *create(const char *kind, unsigned count, unsigned cache, uint16_t note,
+                                  uint16_t room, int socket)
+{
+    char name[RTE_MEMPOOL_NAMESIZE];
+    snprintf(name, sizeof name, "hg.%s.%d", kind, socket);
+    return rte_pktmbuf_pool_create(name, count, cache, RTE_ALIGN(note, RTE_CACHE_LINE_SIZE),
+                                   RTE_PKTMBUF_HEADROOM + room, socket);
+}
+
+int hg_pools_create(struct hg_pools *pools, struct hg_pool_sizes sizes, int socket, struct hg_error *error)
+{
+    pools->plain = create("plain", sizes.plain, HG_POOL_CACHE, sizes.note, HG_BUFFER_ROOM, socket);
+    /* No cache, so that its count is exact and no lcore sits on the last ones. */
+    pools->jumbo = pools->plain ? create("jumbo", sizes.jumbo, 0, sizes.note, HG_JUMBO_ROOM, socket) : NULL;
+    if (pools->jumbo)
+        return 0;
+
+    size_t overhead = sizeof(struct rte_mbuf) + sizes.note + RTE_PKTMBUF_HEADROOM + RTE_CACHE_LINE_SIZE;
+    size_t bytes = sizes.plain * (HG_BUFFER_ROOM + overhead) + sizes.jumbo * (HG_JUMBO_ROOM + overhead);
+    return hg_fail(error,
+                   "no room for %u packet buffers, which take %zu MB of hugepages (%s); reserve more in "
+                   "/proc/sys/vm/nr_hugepages, or lower --buffers",
+                   sizes.plain, (bytes >> 20) + 1, rte_strerror(rte_errno));
+}
+
+struct rte_mbuf *hg_buffer_refit(const struct hg_pools *pools, struct rte_mbuf *buffer)
+{
+    struct rte_mbuf *whole = hg_buffer_take(pools, buffer->pkt_len);
+    if (whole) {
+        const void *bytes = rte_pktmbuf_read(buffer, 0, buffer->pkt_len, hg_bytes(whole));
+        if (bytes != hg_bytes(whole))
+            memcpy(hg_bytes(whole), bytes, buffer->pkt_len);
+        whole->port = buffer->port;
+    }
+    rte_pktmbuf_free(buffer);
+    return whole;
+}

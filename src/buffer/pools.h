@@ -1,0 +1,69 @@
+/* Packet buffers. Past the receive stage every frame lies in one of them, whole. */
+#pragma once
+
+#include <rte_mbuf.h>
+
+#include <headgate/limits.h>
+
+#include "base/error.h"
+
+#define HG_BURST 128
+#define HG_POOL_CACHE RTE_MEMPOOL_CACHE_MAX_SIZE
+
+#define HG_BUFFER_ROOM RTE_MBUF_DEFAULT_DATAROOM
+#define HG_JUMBO_ROOM (10 << 10)
+
+/* There are an eighth as many jumbo buffers, so each takes eight places in a queue. */
+#define HG_JUMBO_COST 8
+
+struct hg_pools {
+    struct rte_mempool *plain, *jumbo;
+};
+
+struct hg_pool_sizes {
+    unsigned plain, jumbo;
+    uint16_t note; /* bytes of private data */
+};
+
+/* Returns 0 or -1. */
+int hg_pools_create(struct hg_pools *pools, struct hg_pool_sizes sizes, int socket, struct hg_error *error);
+
+/* A buffer whose length is set and whose bytes are not; NULL if there is none. */
+static inline struct rte_mbuf *hg_buffer_take(const struct hg_pools *pools, uint32_t length)
+{
+    struct rte_mbuf *buffer = rte_pktmbuf_alloc(length <= HG_BUFFER_ROOM ? pools->plain : pools->jumbo);
+    if (likely(buffer != NULL))
+        buffer->pkt_len = buffer->data_len = (uint16_t)length;
+    return buffer;
+}
+
+static inline uint8_t *hg_bytes(const struct rte_mbuf *buffer)
+{
+    return rte_pktmbuf_mtod(buffer, uint8_t *);
+}
+
+/* A buffer with a copy of these bytes; NULL if there is none. */
+static inline struct rte_mbuf *hg_buffer_of(const struct hg_pools *pools, const void *bytes, uint32_t length)
+{
+    struct rte_mbuf *buffer = hg_buffer_take(pools, length);
+    if (likely(buffer != NULL))
+        memcpy(hg_bytes(buffer), bytes, length);
+    return buffer;
+}
+
+/* Frees a chain or an ill-fitting buffer, and returns its frame in one that fits; NULL if there is none. */
+struct rte_mbuf *hg_buffer_refit(const struct hg_pools *pools, struct rte_mbuf *buffer);
+
+/* Makes room for a header, for which every buffer here has the headroom. */
+static inline void *hg_buffer_prepend(struct rte_mbuf *buffer, uint16_t size)
+{
+    buffer->data_off -= size;
+    buffer->data_len += size;
+    buffer->pkt_len += size;
+    return hg_bytes(buffer);
+}
+
+static inline unsigned hg_buffer_cost(const struct rte_mbuf *buffer)
+{
+    return buffer->buf_len < HG_JUMBO_ROOM ? 1 : HG_JUMBO_COST;
+}

@@ -1,0 +1,42 @@
+/* What the worker tells the transmit stage about a frame. It rides in the buffer's first cache line. */
+#pragma once
+
+#include <rte_mbuf.h>
+
+/* How many packets beyond the SYNs make a connection established. */
+#define HG_ESTABLISHED 2
+
+/* age is the connection's packets so far, SYNs not counted. */
+static inline void hg_tag(struct rte_mbuf *buffer, uint8_t sensor, uint64_t signature, uint32_t age)
+{
+    buffer->hash.fdir.lo = age;
+    buffer->hash.fdir.hi = (uint32_t)signature << 8 | sensor;
+}
+
+static inline uint8_t hg_tag_sensor(const struct rte_mbuf *buffer)
+{
+    return (uint8_t)buffer->hash.fdir.hi;
+}
+
+static inline uint32_t hg_tag_age(const struct rte_mbuf *buffer)
+{
+    return buffer->hash.fdir.lo;
+}
+
+/* Equal for the frames of one connection to one sensor, and seldom for others. The sensor is its low byte. */
+static inline uint32_t hg_tag_connection(const struct rte_mbuf *buffer)
+{
+    return buffer->hash.fdir.hi;
+}
+
+/* Bits of the key, for groups that have a VXLAN sensor. No port is asked to strip or insert this tag. */
+static inline uint16_t *hg_tag_entropy(struct rte_mbuf *buffer)
+{
+    return &buffer->vlan_tci_outer;
+}
+
+static inline void hg_tag_like(struct rte_mbuf *buffer, const struct rte_mbuf *model)
+{
+    buffer->hash = model->hash;
+    buffer->vlan_tci_outer = model->vlan_tci_outer;
+}

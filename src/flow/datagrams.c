@@ -1,0 +1,138 @@
+#include "flow/datagrams.h"
+
+/* As long as hosts wait for the rest of a datagram. */
+#define LIFETIME (60 * HG_SECOND)
+
+uint64_t hg_sign_datagram(const struct hg_secret *secret, const struct hg_fragment *fragment, bool foreign)
+{
+    struct hg_tuple ends = {
+        .addresses = fragment->addresses, .width = fragment->width, .protocol = fragment->protocol};
+    struct hg_signature signature = hg_sign(secret, &ends);
+    return hg_sign_within(secret, signature.value,
+                          (uint64_t)fragment->id << 2 | signature.direction << 1 | foreign);
+}
+
+static void release_one(struct hg_datagrams *datagrams, struct hg_datagram_entry *entry)
+{
+    __typeof__(datagrams->held[0]) *place = &datagrams->held[entry->first_waiting - 1];
+    entry->first_waiting = place->next_waiting;
+    datagrams->cost -= place->cost;
+    datagrams->unmatched += !entry->known;
+    datagrams->release(datagrams->context, place->fragment, entry->known ? &entry->datagram : NULL);
+    place->fragment = NULL;
+
+    /* Those were second copies, so they say nothing about a next datagram. */
+    if (entry->complete && !entry->first_waiting)
+        entry->bytes_seen = entry->bytes_in_all = 0;
+}
+
+static void release_all(struct hg_datagrams *datagrams, struct hg_datagram_entry *entry)
+{
+    while (entry->first_waiting)
+        release_one(datagrams, entry);
+}
+
+/* The oldest place is the first that waits in its entry. */
+static void release_oldest(struct hg_datagrams *datagrams)
+{
+    unsigned oldest = datagrams->oldest++ % HG_HELD_FRAGMENTS;
+    if (datagrams->held[oldest].fragment)
+        release_one(datagrams, &datagrams->entries[datagrams->held[oldest].entry]);
+}
+
+void hg_datagrams_expire(struct hg_datagrams *datagrams, uint64_t now)
+{
+    while (datagrams->oldest != datagrams->next &&
+           datagrams->held[datagrams->oldest % HG_HELD_FRAGMENTS].deadline < now)
+        release_oldest(datagrams);
+}
+
+static struct hg_datagram_entry *enter(struct hg_datagrams *datagrams, uint64_t signature, uint64_t now)
+{
+    unsigned index = signature % HG_DATAGRAM_SETS, way = 0, oldest = 0;
+    __typeof__(datagrams->sets[0]) *set = &datagrams->sets[index];
+    for (; way < HG_DATAGRAM_WAYS && set->signatures[way] != signature; way++)
+        if (set->times[way] < set->times[oldest])
+            oldest = way;
+
+    bool found = way < HG_DATAGRAM_WAYS;
+    way = found ? way : oldest;
+    struct hg_datagram_entry *entry = &datagrams->entries[index * HG_DATAGRAM_WAYS + way];
+    if (!found || now > set->times[way] + LIFETIME) {
+        release_all(datagrams, entry);
+        entry->bytes_seen = entry->bytes_in_all = 0;
+        entry->known = entry->complete = false;
+        set->signatures[way] = signature;
+    }
+    /* One burst has one time, and what it enters must not look as old as the rest of the set. */
+    uint64_t latest = now;
+    for (unsigned other = 0; other < HG_DATAGRAM_WAYS; other++)
+        if (set->times[other] >= latest)
+            latest = set->times[other] + 1;
+    set->times[way] = latest;
+    return entry;
+}
+
+/* Once all is seen, the id is free for another datagram, whose early fragments must wait for their own. */
+static void count(struct hg_datagram_entry *entry, const struct hg_fragment *fragment)
+{
+    entry->bytes_seen += fragment->length;
+    if (!fragment->more)
+        entry->bytes_in_all = (uint32_t)fragment->offset + fragment->length;
+    if (entry->known && !entry->complete && entry->bytes_in_all && entry->bytes_seen >= entry->bytes_in_all) {
+        entry->complete = true;
+        entry->bytes_seen = entry->bytes_in_all = 0;
+    }
+}
+
+void hg_datagrams_first(struct hg_datagrams *datagrams, uint64_t signature,
+                        const struct hg_fragment *fragment, const struct hg_datagram *datagram, uint64_t now)
+{
+    struct hg_datagram_entry *entry = enter(datagrams, signature, now);
+    bool repeated = entry->known && !entry->complete;
+    struct hg_datagram agreed = *datagram;
+    for (unsigned set = 0; repeated && set < HG_RULESETS; set++)
+        if (agreed.verdicts[set] & ~entry->datagram.verdicts[set] &
+            1) /* it drops, and an earlier one passed */
+            agreed.verdicts[set] = 0;
+
+    entry->datagram = agreed;
+    entry->known = true;
+    entry->complete = false;
+    release_all(datagrams, entry);
+    if (!repeated)
+        count(entry, fragment);
+}
+
+static void hold(struct hg_datagrams *datagrams, struct hg_datagram_entry *entry, void *handle, unsigned cost,
+                 uint64_t now)
+{
+    while (datagrams->next - datagrams->oldest == HG_HELD_FRAGMENTS ||
+           datagrams->cost + cost > HG_HELD_FRAGMENTS)
+        release_oldest(datagrams);
+
+    uint16_t at = datagrams->next++ % HG_HELD_FRAGMENTS;
+    datagrams->held[at] = (__typeof__(datagrams->held[0])){.fragment = handle,
+                                                           .deadline = now + HG_FRAGMENT_WAIT,
+                                                           .entry = (uint16_t)(entry - datagrams->entries),
+                                                           .cost = (uint16_t)cost};
+    if (entry->first_waiting)
+        datagrams->held[entry->last_waiting - 1].next_waiting = at + 1;
+    else
+        entry->first_waiting = at + 1;
+    entry->last_waiting = at + 1;
+    datagrams->cost += cost;
+    datagrams->ever_held++;
+}
+
+const struct hg_datagram *hg_datagrams_later(struct hg_datagrams *datagrams, uint64_t signature,
+                                             const struct hg_fragment *fragment, void *handle, unsigned cost,
+                                             uint64_t now)
+{
+    struct hg_datagram_entry *entry = enter(datagrams, signature, now);
+    bool ready = entry->known && !entry->complete;
+    if (!ready)
+        hold(datagrams, entry, handle, cost, now);
+    count(entry, fragment);
+    return ready ? &entry->datagram : NULL;
+}

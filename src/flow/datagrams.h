@@ -1,0 +1,71 @@
+/* Lets every fragment go as its datagram's first one went. Nothing is reassembled, and memory is fixed. */
+#pragma once
+
+#include <headgate/limits.h>
+
+#include "base/text.h"
+#include "flow/signature.h"
+
+#define HG_FRAGMENT_WAIT (100 * HG_MILLISECOND)
+#define HG_HELD_FRAGMENTS 2048
+#define HG_DATAGRAM_SETS 4096
+#define HG_DATAGRAM_WAYS 4
+
+/* The top-level rules, then each group's. */
+#define HG_RULESETS (1 + HG_MAX_GROUPS)
+
+/* What only a first fragment shows. */
+struct hg_datagram {
+    struct hg_kept_tuple flow;
+    uint32_t verdicts[HG_RULESETS]; /* as a rule set stores them; 0 passes */
+    uint8_t macs[2 * HG_MAC];
+    bool has_macs;
+    uint8_t traits;
+};
+
+/* Hands back a fragment that was held. datagram is NULL if its first fragment never came. */
+typedef void hg_release_fn(void *context, void *fragment, const struct hg_datagram *datagram);
+
+struct hg_datagram_entry {
+    struct hg_datagram datagram;
+    uint32_t bytes_seen, bytes_in_all;    /* the latter is 0 until the last fragment comes */
+    uint16_t first_waiting, last_waiting; /* places in held, plus one */
+    bool known, complete;
+};
+
+struct hg_datagrams {
+    hg_release_fn *release;
+    void *context;
+    uint64_t ever_held, unmatched;
+    uint32_t oldest, next, cost; /* of held, a queue in which released places stay as gaps */
+
+    struct {
+        void *fragment;
+        uint64_t deadline;
+        uint16_t entry, next_waiting, cost;
+    } held[HG_HELD_FRAGMENTS];
+    struct {
+        uint64_t signatures[HG_DATAGRAM_WAYS], times[HG_DATAGRAM_WAYS];
+    } sets[HG_DATAGRAM_SETS];
+    struct hg_datagram_entry entries[HG_DATAGRAM_SETS * HG_DATAGRAM_WAYS];
+};
+
+/* A fragment inside a foreign tunnel never shares a datagram with one outside. */
+uint64_t hg_sign_datagram(const struct hg_secret *secret, const struct hg_fragment *fragment, bool foreign);
+
+/* Records a first fragment, and releases those that waited for it. */
+void hg_datagrams_first(struct hg_datagrams *datagrams, uint64_t signature,
+                        const struct hg_fragment *fragment, const struct hg_datagram *datagram, uint64_t now);
+
+/* What a later fragment's first one showed. If NULL, handle is held; it takes cost of the places. */
+const struct hg_datagram *hg_datagrams_later(struct hg_datagrams *datagrams, uint64_t signature,
+                                             const struct hg_fragment *fragment, void *handle, unsigned cost,
+                                             uint64_t now);
+
+static inline bool hg_datagrams_holding(const struct hg_datagrams *datagrams)
+{
+    return datagrams->cost != 0;
+}
+
+/* Releases what has waited long enough. */
+void hg_datagrams_expire(struct hg_datagrams *datagrams, uint64_t now);

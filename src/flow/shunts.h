@@ -1,0 +1,30 @@
+/* The connections and host pairs that are shunted on request: an immutable set of signatures. */
+#pragma once
+
+#include <stdint.h>
+
+struct hg_shunts {
+    uint32_t mask;
+    struct hg_shunt_slot {
+        uint64_t signature;
+        uint8_t groups; /* a bit for each */
+    } slots[];
+};
+
+/* With room for count. Release it with free. */
+struct hg_shunts *hg_shunts_create(unsigned count);
+void hg_shunts_add(struct hg_shunts *shunts, uint64_t signature, uint8_t groups);
+
+static inline uint32_t hg_shunts_slot(const struct hg_shunts *shunts, uint64_t signature)
+{
+    uint32_t at = signature & shunts->mask;
+    while (shunts->slots[at].signature && shunts->slots[at].signature != signature)
+        at = (at + 1) & shunts->mask;
+    return at;
+}
+
+/* The groups for which it is shunted. */
+static inline uint8_t hg_shunts_find(const struct hg_shunts *shunts, uint64_t signature)
+{
+    return shunts->slots[hg_shunts_slot(shunts, signature)].groups;
+}

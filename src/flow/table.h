@@ -1,0 +1,133 @@
+/*
+ * The connections that one worker owns. Only that worker writes; the control thread may look.
+ *
+ * Linear probing from the start of a cache line, at most about half full. Entries move only in
+ * hg_flows_settle and hg_flows_sweep, so pointers to them hold for a whole burst.
+ */
+#pragma once
+
+#include <assert.h>
+
+#include <headgate/limits.h>
+
+#include "buffer/pools.h"
+#include "buffer/tag.h"
+#include "flow/signature.h"
+
+/* The stamp's top byte. Any of these sends a packet the long way. */
+enum hg_flow_state {
+    HG_FLOW_FIN = 1 << 24, /* and the next bit, for the other direction */
+    HG_FLOW_RESET = 1 << 26,
+    HG_FLOW_ANCHOR = 1 << 27, /* no connection: it remembers the sensor of a key */
+    HG_FLOW_GUEST = 1 << 28,  /* it came to a full table, and may be gone after this burst */
+};
+
+#define HG_FLOW_SECONDS (HG_FLOW_FIN - 1u)
+
+struct hg_flow {
+    uint64_t signature;   /* 0 in an empty slot */
+    uint32_t packets;     /* SYNs not counted */
+    uint32_t stamp;       /* the second of the last packet, and enum hg_flow_state */
+    uint32_t verdicts[2]; /* by direction, as a rule set stores them; 0 for none */
+    uint8_t sensors[HG_MAX_GROUPS];
+};
+
+static_assert(2 * sizeof(struct hg_flow) == 64, "two entries share a cache line");
+
+/* The words that an entry has beside it where shunting or groups' rules need them. */
+enum { HG_EXTRA_PAYLOADS, HG_EXTRA_VERDICTS };
+
+/* A frame adds its connection and an anchor for each group at most. */
+#define HG_MAX_GUESTS ((1 + HG_MAX_GROUPS) * HG_BURST)
+
+struct hg_flow_counts {
+    uint64_t created, evicted, untracked;
+    uint32_t active, anchors;             /* the anchors are among the active */
+    uint64_t census;                      /* sweeps completed */
+    uint32_t connections[HG_MAX_SENSORS]; /* that were open in the last of them */
+};
+
+struct hg_flows {
+    struct hg_flow *slots;
+    uint32_t *extras;
+    uint32_t lines, capacity, extra_words, group_count;
+    uint32_t now, brief_timeout, timeout; /* seconds */
+    uint32_t crowded_for;                 /* seconds more */
+    struct hg_flow_counts counts;
+
+    unsigned guest_count;
+    uint64_t guests[HG_MAX_GUESTS];
+    uint32_t hand, counting[HG_MAX_SENSORS];
+};
+
+struct hg_flow_options {
+    uint32_t capacity, timeout, group_count, extra_words;
+};
+
+size_t hg_flows_bytes(struct hg_flow_options options);
+
+/* Returns 0 or -1. */
+int hg_flows_init(struct hg_flows *flows, struct hg_flow_options options, int socket, struct hg_error *error);
+void hg_flows_free(struct hg_flows *flows);
+
+void hg_flows_set_time(struct hg_flows *flows, uint64_t seconds);
+
+static inline struct hg_flow *hg_flows_home(const struct hg_flows *flows, uint64_t signature)
+{
+    return flows->slots + 2 * ((signature >> 32) * flows->lines >> 32);
+}
+
+static inline uint32_t *hg_flow_extras(const struct hg_flows *flows, const struct hg_flow *flow)
+{
+    return flows->extras + (size_t)(flow - flows->slots) * flows->extra_words;
+}
+
+/* A connection takes the long way at its second packet and every 256th from there. */
+static inline bool hg_flow_at_milestone(uint32_t packets)
+{
+    return (uint8_t)packets == HG_ESTABLISHED;
+}
+
+/* The short way, for an ordinary packet of a connection in its home line. Else NULL, and nothing changed. */
+static inline struct hg_flow *hg_flow_continue(struct hg_flow *home, uint64_t signature, uint8_t tcp_flags,
+                                               uint32_t now, uint32_t brief_timeout)
+{
+    struct hg_flow *flow = home + (home->signature != signature);
+    uint32_t packets = flow->packets + 1;
+    if (unlikely(flow->signature != signature || now - flow->stamp > brief_timeout ||
+                 (tcp_flags & (HG_TCP_SYN | HG_TCP_FIN | HG_TCP_RST)) || hg_flow_at_milestone(packets)))
+        return NULL;
+    flow->packets = packets;
+    flow->stamp = now;
+    return flow;
+}
+
+/* Finds or makes the entry, and marks it as seen. If *fresh, the caller must give it its sensors. */
+struct hg_flow *hg_flows_enter(struct hg_flows *flows, uint64_t signature, bool *fresh);
+
+/* Counts a packet, and follows its TCP flags. Sets *fresh if it starts anew what both sides had closed. */
+void hg_flow_advance(struct hg_flows *flows, struct hg_flow *flow, unsigned direction, uint8_t tcp_flags,
+                     bool *fresh);
+
+/* As hg_flows_enter, for an anchor. It is kept as long as an established connection once one has used it. */
+struct hg_flow *hg_flows_anchor(struct hg_flows *flows, uint64_t signature, bool established, bool *fresh);
+
+/* Changes nothing. NULL if there is no such entry, or it has expired. */
+const struct hg_flow *hg_flows_find(const struct hg_flows *flows, uint64_t signature);
+
+/* Whether a connection may lately have lost its entry, or found no room. */
+static inline bool hg_flows_crowded(const struct hg_flows *flows)
+{
+    return flows->guest_count || flows->crowded_for;
+}
+
+static inline uint32_t hg_flow_silence(const struct hg_flows *flows, const struct hg_flow *flow)
+{
+    return (flows->now - flow->stamp) & HG_FLOW_SECONDS;
+}
+
+/* After a burst: each guest takes the place of an entry that can be spared, or leaves. */
+void hg_flows_settle(struct hg_flows *flows);
+
+/* Visits some slots: removes the expired, forgets verdicts from before oldest_verdict, counts the open. */
+void hg_flows_sweep(struct hg_flows *flows, uint32_t slots, uint32_t oldest_verdict);

@@ -1,0 +1,27 @@
+/*
+ * Decides what enters a queue. Up to three quarters full, everything does. From there on, the fuller it is,
+ * the younger a connection must be, so the longest ones lose their packets first.
+ */
+#pragma once
+
+#include "sensor/parking.h"
+
+struct hg_gate {
+    unsigned load;   /* places taken in the queue; its owner keeps this up */
+    unsigned credit; /* opening packets that may still enter a crowded queue */
+};
+
+#define HG_MOST_ADMITTED (HG_BURST * (1 + HG_MOST_PARKED))
+
+/* Whether any burst could enter as it is. If not, it must go through hg_gate_admit. */
+static inline bool hg_gate_is_open(struct hg_gate *gate, const struct hg_sender *sender, unsigned count)
+{
+    if (unlikely(gate->load + count * HG_JUMBO_COST > sender->depth / 2))
+        return false;
+    gate->credit = sender->depth / 8;
+    return !hg_parking_in_use(sender->parking);
+}
+
+/* Returns how many frames it put in admitted. It parks, or counts and frees, the others. */
+unsigned hg_gate_admit(struct hg_gate *gate, struct hg_sender *sender, struct rte_mbuf *const frames[],
+                       unsigned count, struct rte_mbuf *admitted[HG_MOST_ADMITTED]);

@@ -1,0 +1,167 @@
+#include "sensor/lend.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+#include <rte_errno.h>
+
+/* More than a reader holds while it works. A frame this far behind must not hold up the ones after it. */
+#define STRAGGLING 512
+#define LOOK_AHEAD 8
+
+static_assert(HG_DEEPEST_QUEUE < HG_RING_SLOTS, "what the gate admits must fit the ring");
+
+struct rte_ring *hg_ring_named(const char *name, int socket, struct hg_error *error)
+{
+    struct rte_ring *ring = rte_ring_lookup(name);
+    if (!ring)
+        ring = rte_ring_create(name, HG_RING_SLOTS, socket, RING_F_SP_ENQ | RING_F_SC_DEQ);
+    if (!ring)
+        hg_error_set(error, HG_FAILED, "cannot make the ring %s (%s); reserve more hugepages", name,
+                     rte_strerror(rte_errno));
+    return ring;
+}
+
+struct hg_shared_ring *hg_shared_ring_create(const struct hg_sensor_config *config, const char *name,
+                                             int socket, struct hg_error *error)
+{
+    struct rte_ring *shared = hg_ring_named(name, socket, error);
+    if (!shared)
+        return NULL;
+    struct hg_shared_ring *ring = hg_need(aligned_alloc(RTE_CACHE_LINE_SIZE, sizeof *ring));
+    memset(ring, 0, offsetof(struct hg_shared_ring, lent));
+    ring->ring = shared;
+    ring->config = *config;
+    return ring;
+}
+
+/* The head, not the tail: a reader that is killed between moving the two has taken those frames. */
+static uint64_t taken_since(const struct hg_shared_ring *ring, uint64_t earlier)
+{
+    return earlier +
+           (uint32_t)(__atomic_load_n(&ring->ring->cons.head, __ATOMIC_ACQUIRE) - (uint32_t)earlier);
+}
+
+/* Whether the buffer is ours alone again. If so, its places in the queue are free. */
+static inline bool take_back(struct hg_shared_ring *ring, struct rte_mbuf *frame, bool forfeit)
+{
+    if (unlikely(rte_mbuf_refcnt_read(frame) != 1)) {
+        if (!forfeit)
+            return false;
+        rte_mbuf_refcnt_set(frame, 1);
+        ring->reclaimed++;
+    }
+    ring->gate.load -= hg_buffer_cost(frame);
+    return true;
+}
+
+static void free_returned(struct rte_mbuf *frames[], unsigned count)
+{
+    /* The reader's last look at them comes before their next use. */
+    atomic_thread_fence(memory_order_acquire);
+    rte_pktmbuf_free_bulk(frames, count);
+}
+
+/* Takes back up to a burst, in the order of lending. Returns whether there may be more. */
+static bool settle(struct hg_shared_ring *ring, uint64_t forfeit)
+{
+    struct rte_mbuf *returned[HG_BURST];
+    uint64_t taken = taken_since(ring, ring->settled), at = ring->settled;
+    unsigned count = 0;
+    for (; at < taken && count < HG_BURST; at++) {
+        struct rte_mbuf *frame = ring->lent[at % HG_RING_SLOTS];
+        if (at + LOOK_AHEAD < taken)
+            rte_prefetch0(ring->lent[(at + LOOK_AHEAD) % HG_RING_SLOTS]);
+        if (take_back(ring, frame, at < forfeit)) {
+            returned[count++] = frame;
+        } else if (taken - at > STRAGGLING) {
+            ring->stragglers[ring->straggler_count].frame = frame;
+            ring->stragglers[ring->straggler_count++].position = at;
+        } else {
+            break;
+        }
+    }
+    ring->settled = at;
+    free_returned(returned, count);
+    return count == HG_BURST;
+}
+
+void hg_lend_collect(struct hg_shared_ring *ring)
+{
+    uint64_t forfeit = atomic_load_explicit(&ring->forfeit, memory_order_acquire);
+    while (ring->settled != ring->sent && settle(ring, forfeit))
+        continue;
+    for (unsigned i = ring->straggler_count; i-- > 0;) {
+        if (take_back(ring, ring->stragglers[i].frame, ring->stragglers[i].position < forfeit)) {
+            free_returned(&ring->stragglers[i].frame, 1);
+            ring->stragglers[i] = ring->stragglers[--ring->straggler_count];
+        }
+    }
+}
+
+void hg_lend(struct hg_shared_ring *ring, struct hg_sender *sender, struct rte_mbuf *frames[], unsigned count)
+{
+    struct hg_tally *tally = &sender->tallies[hg_tag_sensor(frames[0])];
+    struct rte_mbuf *admitted[HG_MOST_ADMITTED];
+
+    /* Not at once: a look at a buffer that the reader still works on takes the cache line from it. */
+    if (ring->gate.load >= RTE_MIN(3u * HG_BURST, sender->depth / 2))
+        while (settle(ring, 0) && ring->gate.load > sender->depth / 2)
+            continue;
+    if (!hg_gate_is_open(&ring->gate, sender, count)) {
+        count = hg_gate_admit(&ring->gate, sender, frames, count, admitted);
+        frames = admitted;
+    }
+
+    uint64_t bytes = 0, sent = ring->sent;
+    unsigned cost = 0;
+    for (unsigned i = 0; i < count; i++) {
+        rte_mbuf_refcnt_set(frames[i], 2);
+        bytes += frames[i]->data_len;
+        cost += hg_buffer_cost(frames[i]);
+        ring->lent[sent++ % HG_RING_SLOTS] = frames[i];
+    }
+    if (unlikely(rte_ring_sp_enqueue_bulk(ring->ring, (void *const *)frames, count, NULL) != count)) {
+        /* Only a reader that died in the middle of a dequeue leaves the ring fuller than the gate knows. */
+        for (unsigned i = 0; i < count; i++) {
+            rte_mbuf_refcnt_set(frames[i], 1);
+            hg_sender_drop(sender, frames[i], HG_GROUP_DROP_QUEUE_FULL);
+        }
+        return;
+    }
+    ring->sent = sent;
+    ring->gate.load += cost;
+    tally->delivered += count;
+    tally->bytes += bytes;
+}
+
+const struct hg_sensor_config *hg_shared_ring_config(const struct hg_shared_ring *ring)
+{
+    return &ring->config;
+}
+
+uint64_t hg_shared_ring_position(struct hg_shared_ring *ring)
+{
+    ring->position = taken_since(ring, ring->position);
+    return ring->position;
+}
+
+void hg_shared_ring_forfeit(struct hg_shared_ring *ring, uint64_t position)
+{
+    if (position > atomic_load_explicit(&ring->forfeit, memory_order_relaxed))
+        atomic_store_explicit(&ring->forfeit, position, memory_order_release);
+}
+
+uint32_t hg_shared_ring_unread(struct hg_shared_ring *ring)
+{
+    uint32_t taken = (uint32_t)hg_shared_ring_position(ring);
+    return __atomic_load_n(&ring->ring->prod.tail, __ATOMIC_ACQUIRE) - taken;
+}
+
+void hg_shared_ring_empty(struct hg_shared_ring *ring)
+{
+    struct rte_mbuf *frames[HG_BURST];
+    unsigned count;
+    while ((count = rte_ring_sc_dequeue_burst(ring->ring, (void **)frames, HG_BURST, NULL)))
+        rte_pktmbuf_free_bulk(frames, count);
+}

@@ -1,0 +1,55 @@
+/*
+ * A ring whose reader only borrows the buffers. Each goes in with a second reference, so the reader's free
+ * is a decrement that never touches the pool, and a list of what is out says what a dead reader held.
+ * One lcore owns the lending side.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include <rte_ring.h>
+
+#include "sensor/gate.h"
+#include "sensor/shared.h"
+
+#define HG_RING_SLOTS 8192
+
+struct hg_shared_ring {
+    struct rte_ring *ring;
+    struct hg_gate gate;
+    uint64_t settled, sent; /* positions: lent holds the frames between them */
+    unsigned straggler_count;
+    uint64_t reclaimed;
+
+    /* The control thread's. */
+    _Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint64_t forfeit;
+    uint64_t position;
+    struct hg_sensor_config config;
+
+    _Alignas(RTE_CACHE_LINE_SIZE) struct rte_mbuf *lent[HG_RING_SLOTS];
+    /* Frames that are still out although the reader has gone far past them. */
+    struct {
+        struct rte_mbuf *frame;
+        uint64_t position;
+    } stragglers[HG_RING_SLOTS];
+};
+
+/* Finds or makes the rte_ring. Returns NULL on error. */
+struct rte_ring *hg_ring_named(const char *name, int socket, struct hg_error *error);
+
+/* Returns NULL on error. */
+struct hg_shared_ring *hg_shared_ring_create(const struct hg_sensor_config *config, const char *name,
+                                             int socket, struct hg_error *error);
+
+/* Takes up to a burst of frames for the ring's sensor. */
+void hg_lend(struct hg_shared_ring *ring, struct hg_sender *sender, struct rte_mbuf *frames[],
+             unsigned count);
+
+/* Takes back all that has been returned or is forfeit. The owner calls it about every millisecond. */
+void hg_lend_collect(struct hg_shared_ring *ring);
+
+/* Throws the unread frames away. Only the control thread, and only while the ring has no reader. */
+void hg_shared_ring_empty(struct hg_shared_ring *ring);
+
+/* For the control thread. */
+uint32_t hg_shared_ring_unread(struct hg_shared_ring *ring);

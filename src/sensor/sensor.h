@@ -1,0 +1,48 @@
+/* The kinds of sensor, behind one interface. Each is fed either through a ring or out of a port. */
+#pragma once
+
+#include "config/config.h"
+#include "sensor/lend.h"
+
+struct hg_relay;
+
+struct hg_sensor {
+    struct hg_sensor_config config;
+    uint8_t slot; /* its number in tags and connection tables */
+    int socket;
+
+    /* Out of a port: set before it is opened. */
+    uint16_t port, ethertype;
+    uint8_t port_mac[6];
+
+    /* Through a ring, which stays with the slot when the sensor is closed. */
+    struct hg_shared_ring *ring;
+    struct hg_relay *relay; /* the thread that reads it, if no other process does */
+};
+
+struct hg_sensor_ops {
+    /* Makes the ring and what is behind it. Returns 0 or -1. NULL for a sensor behind a port. */
+    int (*open)(struct hg_sensor *sensor, struct hg_error *error);
+
+    /* If not NULL, removes what open left behind for a sensor that was never used after all. */
+    void (*undo)(const struct hg_sensor *sensor);
+
+    hg_frame_fn *frame; /* for a sensor behind a port */
+
+    bool shared; /* another process reads the ring */
+};
+
+extern const struct hg_sensor_ops hg_agent_ops, hg_ring_ops, hg_suricata_ops, hg_tap_ops, hg_vxlan_ops,
+    hg_port_ops, hg_pcap_ops;
+
+const struct hg_sensor_ops *hg_sensor_ops(enum hg_sensor_kind kind);
+
+/* mtu is that of the path to an agent. */
+struct hg_framing hg_sensor_framing(const struct hg_sensor *sensor, unsigned mtu);
+
+/*
+ * Cuts a frame after every size bytes. The first piece stays in the frame's buffer. Returns the number of
+ * pieces, or 0, with the frame untouched, for want of buffers.
+ */
+unsigned hg_cut(const struct hg_pools *pools, struct rte_mbuf *frame, unsigned size,
+                struct rte_mbuf *pieces[HG_MOST_PIECES]);
