@@ -34,6 +34,22 @@ static int read_source(struct source *source, struct hg_error *error)
     return 0;
 }
 
+/* Text pasted from a web page has them, and YAML takes them for letters. Comments and quotes may keep them.
+ */
+static int check_spaces(const struct source *source, struct hg_error *error)
+{
+    size_t line = 1;
+    bool exempt = false;
+    for (const unsigned char *c = source->bytes; c + 1 < source->bytes + source->size; c++) {
+        line += *c == '\n';
+        exempt = *c != '\n' && (exempt || *c == '#' || *c == '"' || *c == '\'');
+        if (!exempt && c[0] == 0xc2 && c[1] == 0xa0)
+            return hg_refuse(error, "%s:%zu: this line holds a no-break space; replace it with a plain one",
+                             source->path, line);
+    }
+    return 0;
+}
+
 static int refuse_syntax(const struct source *source, const yaml_parser_t *parser, struct hg_error *error)
 {
     const char *problem = parser->problem ? parser->problem : "out of memory";
@@ -136,8 +152,8 @@ static int parse(const struct source *source, yaml_document_t *document, struct 
 int hg_document_load(const char *path, yaml_document_t *document, struct hg_error *error)
 {
     struct source source = {.path = path, .bytes = hg_need(malloc(MOST_BYTES + 1))};
-    bool failed =
-        read_source(&source, error) || parse(&source, NULL, error) || parse(&source, document, error);
+    bool failed = read_source(&source, error) || check_spaces(&source, error) ||
+                  parse(&source, NULL, error) || parse(&source, document, error);
     free(source.bytes);
     return failed ? -1 : 0;
 }

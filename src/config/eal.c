@@ -2,8 +2,10 @@
 
 #include <limits.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include <bsd/string.h>
@@ -95,6 +97,31 @@ int hg_eal_start(char *const flags[], size_t flag_count, char *const ports[], si
     return result;
 }
 
+static void wake(int signal __rte_unused)
+{
+}
+
+/*
+ * Two thirds of DPDK's start-up is a sleep in which it measures the TSC. It goes by the time that really
+ * passed, so a signal shortens the sleep at a small cost in precision.
+ */
+static int start_in_haste(char *const flags[], size_t count, struct hg_error *error)
+{
+    const struct timespec period = {.tv_nsec = 5 * HG_MILLISECOND};
+    struct sigaction before, during = {.sa_handler = wake, .sa_flags = SA_RESTART};
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGURG};
+    timer_t timer;
+    sigaction(SIGURG, &during, &before);
+    bool ticking = timer_create(CLOCK_MONOTONIC, &event, &timer) == 0;
+    if (ticking)
+        timer_settime(timer, 0, &(struct itimerspec){period, period}, NULL);
+    int result = hg_eal_start(flags, count, NULL, 0, error);
+    if (ticking)
+        timer_delete(timer);
+    sigaction(SIGURG, &before, NULL);
+    return result;
+}
+
 int hg_eal_start_private(size_t heap_bytes, struct hg_error *error)
 {
     cpu_set_t cpus;
@@ -108,7 +135,7 @@ int hg_eal_start_private(size_t heap_bytes, struct hg_error *error)
     const char *setting = getenv("RUNTIME_DIRECTORY");
     char *directory = setting ? hg_need(strdup(setting)) : NULL;
     setenv("RUNTIME_DIRECTORY", "/dev/null", 1);
-    int result = hg_eal_start(flags, RTE_DIM(flags), NULL, 0, error);
+    int result = start_in_haste(flags, RTE_DIM(flags), error);
     if (directory)
         setenv("RUNTIME_DIRECTORY", directory, 1);
     else

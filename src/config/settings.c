@@ -5,6 +5,8 @@
 
 #include "config/values.h"
 
+enum { MOST_SETTINGS = 10000 };
+
 /* Whether the command line, whose settings come first, gives what a line of the file would. */
 static bool overruled(const struct hg_settings *settings, const struct hg_setting *setting)
 {
@@ -38,6 +40,11 @@ int hg_settings_add(struct hg_settings *settings, const struct hg_option *option
     if (!*text) {
         hg_error_set(error, HG_BAD_USAGE, "the value is empty; write %s",
                      option->argument ? option->argument : "true or false");
+        return hg_setting_blame(settings, &setting, error);
+    }
+    if (settings->count == MOST_SETTINGS) {
+        hg_error_set(error, HG_BAD_USAGE, "there are more than %d values; keep long lists in rules files",
+                     MOST_SETTINGS);
         return hg_setting_blame(settings, &setting, error);
     }
     bool ring = strcmp(option->name, "ring") == 0;
