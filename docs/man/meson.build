@@ -1,7 +1,11 @@
 # One page a line; NAME.SECTION is built from NAME.SECTION.scd.
 man_pages = [
+  'headgate.8',
+  'headgate.yaml.5',
+  'headgate-agent.8',
   'headgate-count.1',
   'headgate-gen.1',
+  'headgate-host.8',
 ]
 
 scdoc = find_program('scdoc', native: true)

@@ -1,0 +1,51 @@
+headgate-agent(8)
+
+# NAME
+
+headgate-agent - unwrap headgate's frames and spread them over local sensors
+
+# SYNOPSIS
+
+*headgate-agent* [_EAL flags_ *--*] [_options_]
+
+# DESCRIPTION
+
+*headgate-agent* runs on a sensor host. From its *--input* it takes the frames that *headgate*(8) wrapped
+for that port's MAC, unwraps them and spreads them over local sensors. Other frames count as *foreign*.
+
+It answers the daemon's health probes, and is ready only while a sensor behind it is reading. Given no
+*--key*, it adopts the daemon's from those probes, and spreads independently of the daemon.
+
+# OPTIONS
+
+The options, sensors, EAL flags, signals and exit statuses are those of *headgate*(8). *--ethertype* must
+equal the daemon's. There is one more option:
+
+*-r*, *--ring* _NAME_
+	Short for *--sensor ring:*_NAME_. Repeatable.
+
+# FILES
+
+_$RUNTIME_DIRECTORY/headgate-agent.sock_
+	The control socket. Without that variable it is _/run/headgate-agent/headgate-agent.sock_ for root, and
+	_$XDG_RUNTIME_DIR/headgate-agent/headgate-agent.sock_ for others.
+
+DPDK's file prefix is *headgate-agent* by default, so a daemon and an agent can share a host.
+
+# EXAMPLES
+
+Suricata with four threads:
+
+```
+headgate-agent -l 0,1 -- -i 0000:5e:00.0 -s suricata:ids,threads=4
+```
+
+Two rings for ipfixprobe, behind a kernel interface:
+
+```
+headgate-agent --vdev net_af_packet0,iface=eth1 -- -i 0 -r rx0 -r rx1
+```
+
+# SEE ALSO
+
+*headgate*(8), *headgate.yaml*(5), *headgatectl*(8)

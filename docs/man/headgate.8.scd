@@ -1,0 +1,206 @@
+headgate(8)
+
+# NAME
+
+headgate - filter mirrored traffic and spread it over security sensors
+
+# SYNOPSIS
+
+*headgate* [_EAL flags_ *--*] [_options_]
+
+# DESCRIPTION
+
+*headgate* reads mirror ports through DPDK, drops what its rules name, and spreads the rest over sensors
+so that none sees half a conversation. A _group_ is a set of sensors that together see all the traffic,
+and each group gets its own copy. Sensors on the command line form the group *default*; others need a
+file, see *headgate.yaml*(5).
+
+The main lcore runs control and the others forward. A single lcore does both. The daemon stays in the
+foreground, logs to standard error, and is watched and steered with *headgatectl*.
+
+# OPTIONS
+
+A count may end in *k*, *M* or *G*, powers of 1,000. A duration is a whole number and one of *us*, *ms*,
+*s*, *m*, *h* and *d*. What is off by default also takes *off*, as in *--snaplen off* or *--decap=off*, to
+overrule the file. Of an option that is not repeatable, the last counts.
+
+*-c*, *--config* _FILE_
+	Read options from a YAML file. The command line wins, and a list given there replaces the file's.
+
+*--check*
+	Validate the options and the rules, touch no device, and exit. With *--rules* and no file, input or
+	sensor, validate the rules alone.
+
+*-h*, *--help*; *-V*, *--version*
+	Print the help, or the version, and exit.
+
+## Ports and sensors
+
+A _PORT_ is a DPDK port number, a PCI address or a device name such as *net_af_packet0*. Each port has
+one role.
+
+*-i*, *--input* _PORT_
+	A mirror port. Repeatable, up to 16.
+
+*-o*, *--output* _PORT_
+	A port towards agents and VXLAN sensors. Repeatable.
+
+*-s*, *--sensor* _KIND_*:*_TARGET_[*,*_PARAMETER_*=*_VALUE_]...
+	A sensor, see *SENSORS*. Repeatable.
+
+## Filtering
+
+*--rules* _FILE_
+	Rules, of which the first match wins; what none matches passes. Repeatable, read in order.
+
+*-F*, *--drop-from* _ADDR_; *-T*, *--drop-to* _ADDR_
+	Drop traffic from, or to, an IP address, prefix or MAC. Repeatable. These come before *--rules*.
+
+*--home* _PREFIX_
+	The site's own networks. Repeatable, up to 64. The default is RFC 1918 and fc00::/7. Rules, shunting
+	and *--dedup* look into a tunnel only if both its ends are in these.
+
+*--dedup* _DURATION_
+	Drop second copies seen within this time, 1us to 10s. Off by default.
+
+*--shunt-after* _N_
+	Stop a connection after _N_ packets with payload, both directions together. Sensors never see what it
+	carries later. Off by default.
+
+*--snaplen* _N_
+	Trim frames to _N_ bytes, at least 64. Off by default.
+
+*--strip-vlan*
+	Remove VLAN tags.
+
+*--decap*
+	Remove the site's own ERSPAN, VXLAN, Geneve or GRE wrapper from an inner Ethernet frame.
+
+## Spreading
+
+*--key* *pair*|*flow*|*mac*|*home*|*remote*
+	What one sensor gets all of: two IP addresses (the default); one connection; two MAC addresses; one
+	address inside, or outside, *--home*. The last two fall back to *pair* when both addresses are on one
+	side.
+
+*--tunnels* *inner*|*outer*
+	Whether tunnels are looked into. The default is *inner*.
+
+*--placement* *hash*|*balanced*
+	How a new key gets its sensor: by a weighted hash that is the same on every machine (the default), or
+	the least loaded first. *balanced* needs the key *pair* or *flow*.
+
+*--flows* _N_
+	How many connections are tracked, up to 64M. The default is 1M.
+
+*--flow-timeout* _DURATION_
+	The silence after which an established connection is forgotten, 1s to 30d. The default is 10m. Other
+	connections go after 30 s.
+
+## Engine
+
+*--mode* *pipeline*|*parallel*|*auto*
+	RX, worker and TX lcores joined by rings; or every lcore doing all three on queues of its own. *auto*,
+	the default, is *pipeline* from three forwarding lcores up.
+
+*--rx-lcores* _N_, *--tx-lcores* _N_
+	The lcores of the pipeline's first and last stage; the rest are workers. The default follows the
+	number of lcores.
+
+*--idle* *sleep*|*spin*|*auto*
+	What a forwarding lcore does without traffic. *auto*, the default, spins on isolated cores only.
+
+*--buffers* _N_
+	The number of 2 KB packet buffers. By default it is worked out from the ports and sensors.
+
+*--ethertype* _N_
+	The EtherType of wrapped frames; control frames use _N_+1. The default is 0xF1F0, and agents need the
+	same. Types that well-known protocols use are refused.
+
+*--control* _PATH_
+	The control socket, for its owner and group only. See *FILES*.
+
+*--metrics* _ADDR_*:*_PORT_
+	Serve Prometheus metrics, as in *127.0.0.1:9477* or *[::1]:9477*. Off by default.
+
+# SENSORS
+
+Every kind takes *name=*_NAME_ and *weight=*_W_ (1 to 1000, by default 1). A name is up to 127 bytes of
+UTF-8 without commas or control characters, and by default the target. Placement goes by the sensor's
+identity, _KIND_:_TARGET_, so renaming moves no traffic. There can be 256 sensors, and each ring is one.
+
+*agent:*_MAC_[*,output=*_PORT_][*,health=off*][*,mtu=*_N_]
+	Wrapped frames for *headgate-agent*(8), out of the first output or the one named. *health=off* is for a
+	receiver that cannot answer. The path MTU is taken as 1500 until a longer probe is answered; *mtu* (576
+	to 9216) fixes it.
+
+*ring:*_NAME_[*,count=*_N_]
+	A shared ring for a DPDK secondary process such as ipfixprobe. *count* makes NAME0, NAME1 and so
+	on. A ring's name has at most 28 bytes, and does not start with "hg.".
+
+*suricata:*_NAME_[*,threads=*_N_]
+	Up to 16 shared rings behind the port net_ring_NAME, for Suricata as a secondary process. _NAME_ has
+	at most 8 bytes. With several threads the sensors are called _NAME_/0, _NAME_/1 and so on.
+
+*tap:*_NAME_
+	A kernel interface, for Zeek, Snort or tcpdump. _NAME_ has at most 15 bytes.
+
+*vxlan:*_IP_*,mac=*_MAC_*,src=*_IP_[*,vni=*_N_][*,mtu=*_N_][*,output=*_PORT_]
+	VXLAN to a host with no agent. *mac* is the next hop, and *src* the sender's address. *vni* is 1 by
+	default. Past *mtu* (576 to 9216, by default 1500) a packet goes in IP fragments.
+
+*port:*_PORT_
+	Unwrapped frames, out of a DPDK port of its own.
+
+*pcap:*_FILE_
+	A capture file. An existing one is never overwritten.
+
+# EAL FLAGS
+
+What stands before *--* goes to DPDK. The usual flags are *-l* _CPUS_, *--lcores* _MAP_, *-a* _ADDRESS_,
+*--vdev* _DEVICE_, *--socket-mem* _MB_, *--huge-dir* _DIR_ and *--file-prefix* _NAME_. The defaults differ
+from DPDK's:
+
+- Only PCI devices named by *-a* or as a port are probed. *-b* opens no other.
+- Without *-l*, *-c* or *--lcores*, the first two CPUs that the process may use are taken.
+- The file prefix is the program's name. Hugepage files are removed at exit.
+- Only errors are logged, to standard error. *--log-level* shows what it selects, start-up included.
+
+# SIGNALS
+
+*SIGHUP*
+	Reload rules, lists, sensors and weights, as *headgatectl reload* does. A bad file, or any other
+	change, changes nothing.
+
+*SIGINT*, *SIGTERM*
+	Stop cleanly. Stop the secondary processes too: the next start is refused while one is left.
+
+# FILES
+
+_$RUNTIME_DIRECTORY/headgate.sock_
+	The control socket. Without that variable it is _/run/headgate/headgate.sock_ for root, and
+	_$XDG_RUNTIME_DIR/headgate/headgate.sock_ for others.
+
+# EXIT STATUS
+
+0 when done, 1 after a failure, 2 for bad usage, configuration or rules.
+
+# EXAMPLES
+
+Two sensor hosts, one twice as strong:
+
+```
+headgate -l 0-3 -- -i 0000:3b:00.0 -o 0000:3b:00.1 \\
+    -s agent:02:00:00:00:01:01 -s agent:02:00:00:00:01:02,weight=2
+```
+
+A kernel interface spread over two others, without one host's traffic:
+
+```
+headgate --vdev net_af_packet0,iface=eth1 -- -i 0 \\
+    -s tap:zeek0 -s tap:zeek1 -F 10.0.5.7 -T 10.0.5.7
+```
+
+# SEE ALSO
+
+*headgate.yaml*(5), *headgate-agent*(8), *headgatectl*(8), *headgate-host*(8), *headgate-split*(1)
