@@ -1,0 +1,213 @@
+/* Properties that hold for random stacks of wrappers. */
+#include "support.h"
+
+#include "packet/trim.h"
+
+enum { DEPTH = 6, TALK_SIZE = 160 };
+
+/* The text of one packet of a random connection, for each direction. */
+static void random_talk(uint64_t *seed, char talk[2][TALK_SIZE])
+{
+    static const char *const transports[] = {"tcp", "udp", "sctp", "ah tcp"};
+    bool six = random_below(seed, 2);
+    const char *transport = transports[random_below(seed, COUNT(transports))];
+    char hosts[2][32];
+    unsigned ports[2];
+    for (size_t end = 0; end < 2; end++) {
+        unsigned high = random_below(seed, 256), low = random_below(seed, 256);
+        snprintf(hosts[end], sizeof hosts[end], six ? "%s::%x:%x" : "%s.%u.%u",
+                 six ? (end ? "2001:db8" : "fd00") : (end ? "100.64" : "10.1"), high, low);
+        ports[end] = random_below(seed, 65536);
+    }
+    for (size_t way = 0; way < 2; way++)
+        snprintf(talk[way], TALK_SIZE, "ip:%s>%s %s:%u>%u,0x18 data:%u", hosts[way], hosts[!way], transport,
+                 ports[way], ports[!way], random_below(seed, 24));
+}
+
+static uint64_t key_of(const struct hg_parser *parser, enum hg_key key, const struct frame *frame)
+{
+    struct hg_packet packet = parse(parser, frame->bytes, frame->length);
+    return hg_key_hash(key, &packet.flow, packet.flow_macs, &parser->home);
+}
+
+static void wrappers_never_change_the_key(void **state)
+{
+    (void)state;
+    static const enum hg_key keys[] = {HG_KEY_PAIR, HG_KEY_FLOW, HG_KEY_HOME, HG_KEY_REMOTE};
+    static const char *const ends[] = {"", "trailer:000000000000", "trailer:45000014"};
+    static const char *const errors[] = {"", "", "ip:10.7.0.1>10.7.0.2 icmp:3", "ip:fd00::7>fd00::8 icmp6:2"};
+    struct hg_parser parser = site_parser(HG_LINK_ETHERNET);
+    uint64_t seed = 1;
+    for (unsigned round = 0; round < 4000; round++) {
+        char talk[2][TALK_SIZE], wrappers[FRAME_TEXT_SIZE];
+        struct frame bare, wrapped;
+        random_talk(&seed, talk);
+        frame_build(&bare, "eth %s", talk[0]);
+        for (size_t way = 0; way < 2; way++) {
+            frame_random_wrappers(wrappers, random_next(&seed), DEPTH, round % 2);
+            const char *end = ends[random_below(&seed, COUNT(ends))];
+            const char *error = errors[random_below(&seed, COUNT(errors))];
+            frame_build(&wrapped, "%s %s %s %s", end, wrappers, error, talk[way]);
+            for (size_t i = 0; i < COUNT(keys); i++)
+                if (key_of(&parser, keys[i], &wrapped) != key_of(&parser, keys[i], &bare))
+                    fail_msg("key %s: %s %s %s %s", hg_key_names[keys[i]], end, wrappers, error, talk[way]);
+        }
+    }
+}
+
+static void a_tunnels_port_alone_makes_no_tunnel(void **state)
+{
+    (void)state;
+    static const struct {
+        unsigned port;
+        const char *start;
+    } tunnels[] = {{4789, "0800000000010000"},
+                   {6081, "00006558"},
+                   {6081, "00000800"},
+                   {2152, "30ff0020"},
+                   {2152, "34ff"}};
+    struct hg_parser parser = site_parser(HG_LINK_ETHERNET);
+    uint64_t seed = 2;
+    for (unsigned round = 0; round < 20000; round++) {
+        unsigned kind = round % COUNT(tunnels), ports[] = {tunnels[kind].port, 53};
+        unsigned way = random_below(&seed, 2), size = 1 + random_below(&seed, 120);
+        struct frame frame;
+        frame_build(&frame, "eth ip:10.0.0.1>10.0.0.2 udp:%u>%u hex:%s data:%u", ports[way], ports[!way],
+                    tunnels[kind].start, size);
+        /* Without a zero byte, no length fits: what has a fitting IP header as well is a tunnel. */
+        for (uint32_t i = frame.length - size; i < frame.length; i++)
+            frame.bytes[i] = (uint8_t)(1 + random_below(&seed, 255));
+        assert_int_equal(parse(&parser, frame.bytes, frame.length).traits, HG_PAYLOAD);
+    }
+}
+
+static void assert_within(const uint8_t *part, size_t size, const uint8_t *bytes, uint32_t length)
+{
+    assert_true(part >= bytes && part + size <= bytes + length);
+}
+
+static void assert_sound(const struct hg_packet *packet, const uint8_t *bytes, uint32_t length)
+{
+    assert_within(packet->flow.addresses, (size_t)2 * packet->flow.width, bytes, length);
+    assert_within(packet->judged.addresses, (size_t)2 * packet->judged.width, bytes, length);
+    if (packet->flow_macs)
+        assert_within(packet->flow_macs, HG_ETHERNET_SIZE, bytes, length);
+    if (packet->judged_macs)
+        assert_within(packet->judged_macs, HG_ETHERNET_SIZE, bytes, length);
+    assert_true(packet->judged_start <= packet->judged_end && packet->judged_end <= length);
+    assert_true(packet->carried_start <= packet->carried_end && packet->carried_end <= length);
+    assert_true(packet->vlan_count <= HG_MAX_TAGS && packet->type_count <= HG_MAX_TAGS);
+    assert_true(packet->fragment_count <= HG_MAX_FRAGMENT_LEVELS);
+    for (unsigned i = 1; i < packet->fragment_count; i++)
+        assert_int_equal(packet->fragments[i - 1].offset, 0);
+}
+
+/* In a buffer of its exact size, where ASan sees one byte too many. Returns whether the frame is plain. */
+static bool examine(const struct hg_parser *parser, const struct frame *frame, uint32_t length)
+{
+    uint8_t *block = hg_need(malloc(length + 1)), *bytes = block + 1;
+    memcpy(bytes, frame->bytes, length);
+    struct hg_packet packet = parse(parser, bytes, length);
+    assert_sound(&packet, bytes, length);
+
+    struct hg_tuple tuple;
+    bool plain = parser->link == HG_LINK_ETHERNET && hg_parse_plain(bytes, length, &tuple);
+    if (plain) {
+        assert_memory_equal(&tuple, &packet.flow, sizeof tuple);
+        assert_memory_equal(&tuple, &packet.judged, sizeof tuple);
+        assert_int_equal((packet.traits & ~HG_PAYLOAD) | packet.fragment_count, 0);
+    }
+    struct hg_trim trim = {.strip_vlan = true, .decap = true};
+    struct hg_trimmed left = hg_trim_frame(&trim, parser->link, bytes, length, &packet);
+    assert_within(bytes + left.start, left.length, bytes, length);
+    free(block);
+    return plain;
+}
+
+static void random_frame(uint64_t *seed, unsigned depth, struct frame *frame)
+{
+    char talk[2][TALK_SIZE], wrappers[FRAME_TEXT_SIZE];
+    random_talk(seed, talk);
+    bool own = random_below(seed, 2);
+    frame_random_wrappers(wrappers, random_next(seed), depth, own);
+    frame_build(frame, "%s %s", wrappers, talk[0]);
+}
+
+static void every_truncation_is_read_within_bounds(void **state)
+{
+    (void)state;
+    struct hg_parser parser = site_parser(HG_LINK_ETHERNET);
+    uint64_t seed = 3;
+    for (unsigned round = 0; round < 1500; round++) {
+        struct frame frame;
+        random_frame(&seed, DEPTH, &frame);
+        for (uint32_t length = 0; length <= frame.length; length++)
+            examine(&parser, &frame, length);
+    }
+}
+
+static void damaged_frames_are_read_within_bounds_and_alike_by_both_parsers(void **state)
+{
+    (void)state;
+    static const uint8_t telling[] = {0, 1, 4, 6, 8, 17, 0x20, 41, 44, 0x45, 47, 0x60, 0x81, 0xff};
+    struct hg_parser parser = site_parser(HG_LINK_ETHERNET);
+    uint64_t seed = 4;
+    unsigned plain = 0;
+    for (unsigned round = 0; round < 4000; round++) {
+        struct frame frame;
+        random_frame(&seed, round % 2 * DEPTH, &frame);
+        parser.link = round % 8 == 7 ? (enum hg_link)(1 + random_below(&seed, 4)) : HG_LINK_ETHERNET;
+        for (unsigned damage = 0; damage < 40; damage++) {
+            uint8_t value = telling[random_below(&seed, COUNT(telling))];
+            frame.bytes[random_below(&seed, frame.length)] = damage % 4 ? value : (uint8_t)random_next(&seed);
+            plain += examine(&parser, &frame, frame.length);
+            plain += examine(&parser, &frame, random_below(&seed, frame.length));
+        }
+    }
+    assert_true(plain > 1000);
+}
+
+static void ordinary_frames_are_plain(void **state)
+{
+    (void)state;
+    static const char *const tags[] = {"", "vlan:0", "qinq:1 vlan:2"};
+    static const char *const packets[] = {"ip:10.0.0.1>10.0.0.2 tcp:1>2,2",
+                                          "ip:10.0.0.1>10.0.0.2 udp:1>2 data:6",
+                                          "ip:fd00::1>fd00::2 tcp:1>2,2", "ip:fd00::1>fd00::2 udp:1>2"};
+    struct hg_parser parser = site_parser(HG_LINK_ETHERNET);
+    for (size_t i = 0; i < COUNT(tags) * COUNT(packets); i++) {
+        struct frame frame;
+        frame_build(&frame, "eth %s %s", tags[i % COUNT(tags)], packets[i / COUNT(tags)]);
+        assert_true(examine(&parser, &frame, frame.length));
+    }
+}
+
+static void endless_nesting_ends(void **state)
+{
+    (void)state;
+    static const char *const layers[] = {"vlan:1 ", "ip:10.0.0.1>10.0.0.2 frag:0+ ", "mpls cw eth ",
+                                         "ip:10.0.0.1>10.0.0.2 icmp:3 ", "ip:10.0.0.1>10.0.0.2 gre "};
+    struct hg_parser parser = site_parser(HG_LINK_ETHERNET);
+    for (size_t i = 0; i < COUNT(layers); i++) {
+        char text[FRAME_TEXT_SIZE] = "";
+        for (size_t size = strlen(layers[i]), at = 0; at < 60 * size; at += size)
+            memcpy(text + at, layers[i], size);
+        struct frame frame;
+        frame_build(&frame, "eth %s ip:10.0.0.1>10.0.0.2 udp:1>2 data:9", text);
+        examine(&parser, &frame, frame.length);
+        assert_int_equal(parse(&parser, frame.bytes, frame.length).flow.width, HG_IPV4);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(wrappers_never_change_the_key),
+        cmocka_unit_test(a_tunnels_port_alone_makes_no_tunnel),
+        cmocka_unit_test(every_truncation_is_read_within_bounds),
+        cmocka_unit_test(damaged_frames_are_read_within_bounds_and_alike_by_both_parsers),
+        cmocka_unit_test(ordinary_frames_are_plain),
+        cmocka_unit_test(endless_nesting_ends),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,82 @@
+/* Random stacks of everything that the parser looks through. */
+#include "frames.h"
+
+#include <stdio.h>
+
+#include <bsd/string.h>
+
+#include "base/hash.h"
+
+struct stack {
+    char *text;
+    uint64_t seed;
+};
+
+static unsigned below(struct stack *stack, unsigned bound)
+{
+    stack->seed += HG_GOLDEN;
+    return (unsigned)(hg_scramble(stack->seed) % bound);
+}
+
+#define ONE_OF(stack, ...)                                                                                   \
+    (const char *[]){__VA_ARGS__}[below(stack, sizeof(const char *[]){__VA_ARGS__} / sizeof(char *))]
+
+static void add(struct stack *stack, const char *layers)
+{
+    strlcat(stack->text, layers, FRAME_TEXT_SIZE);
+    strlcat(stack->text, " ", FRAME_TEXT_SIZE);
+}
+
+/* Some destinations begin as an IP header or a control word does. */
+static void add_ethernet(struct stack *stack)
+{
+    add(stack, ONE_OF(stack, "", "set:0=0000", "set:0=4c32", "set:0=6c3b", "set:0=f4"));
+    add(stack, "eth:1>2");
+    for (unsigned tags = below(stack, 3); tags; tags--)
+        add(stack, ONE_OF(stack, "vlan:0", "vlan:10", "qinq:20", "oldqinq:30", "vntag", "etag"));
+}
+
+static void add_tunnel_ends(struct stack *stack, bool own)
+{
+    if (below(stack, 2)) {
+        add(stack, own ? "ip:10.9.0.1>10.9.0.2" : "ip:192.0.2.1>192.0.2.2");
+        add(stack, ONE_OF(stack, "", "", "options", "ah"));
+    } else {
+        add(stack, own ? "ip:fd00::1>fd00::2" : "ip:2001:db8:f::1>2001:db8:f::2");
+        add(stack, ONE_OF(stack, "", "", "hop dest", "route", "frag:0", "ah"));
+    }
+}
+
+/* Returns whether Ethernet must follow, and not IP. */
+static bool add_tunnel(struct stack *stack, bool own)
+{
+    add_tunnel_ends(stack, own);
+    if (below(stack, 2)) {
+        add(stack, ONE_OF(stack, "gre", "gre:0x2000", "erspan1", "erspan2", "erspan3", "udp:50000>4789 vxlan",
+                          "udp:50001>6081 geneve", "gre mpls cw", "mpls:2"));
+        return true;
+    }
+    add(stack, ONE_OF(stack, "", "gre", "gre:0xb000", "gre:0x4000", "gre:0x3081 ppp", "gre mpls",
+                      "udp:2152>2152 gtp", "udp:2152>40000 gtp:2", "udp:50001>6081 geneve"));
+    return false;
+}
+
+void frame_random_wrappers(char text[FRAME_TEXT_SIZE], uint64_t seed, unsigned depth, bool own)
+{
+    struct stack stack = {text, seed};
+    text[0] = 0;
+    unsigned left = below(&stack, depth + 1);
+    for (bool ethernet = true;; left--) {
+        if (ethernet) {
+            add_ethernet(&stack);
+            if (left && !below(&stack, 4)) {
+                add(&stack, ONE_OF(&stack, "pbb", "mpls", "mpls:2 cw"));
+                continue;
+            }
+            add(&stack, ONE_OF(&stack, "", "", "", "snap", "pppoe", "mpls", "mpls:3", "pppoe mpls"));
+        }
+        if (!left)
+            return;
+        ethernet = add_tunnel(&stack, own);
+    }
+}
