@@ -93,6 +93,11 @@ configure() {
     fi
 }
 
+# Shows warnings and errors, but no progress.
+without_progress() {
+    sed '/^\[[0-9/]*\] /d; /^ninja: \(Entering\|no work\)/d'
+}
+
 hugepages=/sys/kernel/mm/hugepages/hugepages-2048kB
 hugepages_added=0
 hugepages_mount=

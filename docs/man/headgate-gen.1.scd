@@ -38,6 +38,7 @@ devices named by *-o* or the EAL's *-a* are probed.
 
 *--linger* _DURATION_
 	Keep the port up for this long after the report, so that its queue empties. The default is 500ms.
+	A further signal cuts it short.
 
 *-h*, *--help*; *-V*, *--version*
 

@@ -1,8 +1,10 @@
 """The workbench: it owns a folder, a network and every process, and leaves none of them behind."""
 
+import math
 import os
 import re
 import shutil
+import signal
 import tempfile
 from collections.abc import Iterable, Sequence
 from itertools import count
@@ -130,21 +132,34 @@ class Lab:
         return f"net_memif{number},role={role},socket={path},socket-abstract=no"
 
     def generator(self, *options: Word, memif: int = 0) -> Process:
-        """Start headgate-gen towards the running primary that has the port Lab.memif(memif)."""
-        flags = self.eal(ports=[self.memif(memif, "client")])
-        return self.start(program("headgate-gen"), *flags, "--no-huge", "-m", 128, "--", *options)
+        """Start headgate-gen towards the running primary that has the port Lab.memif(memif), once a port.
+
+        It stays connected at its end, as DPDK unmaps a departing peer's memory under a polling lcore.
+        """
+        flags = [*self.eal(ports=[self.memif(memif, "client")]), "--no-huge", "-m", "128"]
+        return self.start(program("headgate-gen"), *flags, "--", "--linger=1d", *options)
+
+    @staticmethod
+    def sent(generator: Process) -> int:
+        """Wait for a generator's end, however long it takes, and return how many frames it sent."""
+        report = generator.wait_for(
+            lambda: re.search(r"sent (\d+) ", generator.output()), "its report", math.inf
+        )
+        return int(report[1])
+
+    def halt(self, generator: Process) -> int:
+        """End a generator that has no limit, and return how many frames it sent."""
+        generator.signal(signal.SIGTERM)
+        return self.sent(generator)
 
     def generate(self, to: Receiver, *options: Word, memif: int = 0, read: bool = True) -> Ledger:
-        """Run headgate-gen to its end, and wait for rest. Once for each memif port.
-
-        The generator stays connected, as DPDK unmaps a departing peer's memory under a polling lcore.
-        """
+        """Run a generator to its end, and wait for rest."""
         before = to.stats()["received"]
-        process = self.generator("--linger=1d", *options, memif=memif)
-        report = process.wait_for(lambda: re.search(r"sent (\d+) packets", process.output()), "its report")
-        return to.rest(before + int(report[1]), read)
+        return to.rest(before + self.sent(self.generator(*options, memif=memif)), read)
+
+    def play(self, capture: Path, to: Receiver, memif: int = 0) -> Ledger:
+        """Send a capture through a memif port, slowly enough for sensors that share a CPU."""
+        return self.generate(to, "--replay", capture, "--rate=20kpps", memif=memif)
 
     def replay(self, frames: Iterable[bytes], to: Receiver, memif: int = 0) -> Ledger:
-        """Send frames through a memif port, slowly enough for sensors that share a CPU."""
-        capture = pcap.write(self.path("replay.pcap"), frames)
-        return self.generate(to, "--replay", capture, "--rate=20kpps", memif=memif)
+        return self.play(pcap.write(self.path("replay.pcap"), frames), to, memif)

@@ -34,7 +34,7 @@ class Process:
     """A running command whose output goes to a log. It dies with the thread that started it."""
 
     def __init__(self, command: Sequence[Word], log: Path, environment: Mapping[str, str]) -> None:
-        self.name = log.stem
+        self.name = log.stem.partition("-")[2]
         self.log = log
         with log.open("wb") as output:
             self.child = subprocess.Popen(

@@ -175,6 +175,7 @@ int hg_sender_run(const struct hg_sender_options *options, struct hg_source *sou
         return -1;
     int result = send_all(&sender, source, error);
     uint64_t end = hg_tool_now();
+    hg_tool_stopping = 0; /* another signal ends the lingering */
     if (options->lossy)
         printf("dropped %" PRIu64 " packets at the full port\n", sender.offered - sender.packets);
     hg_tool_report("sent", sender.packets, sender.bytes, end - sender.start);
