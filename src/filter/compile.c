@@ -1,0 +1,155 @@
+/* Deals the rules out: bpf rules to one chain, list rules to a chain for each list, the rest to tables. */
+#include <malloc.h>
+
+#include <rte_byteorder.h>
+
+#include "filter/grow.h"
+#include "filter/set.h"
+
+static void put_prefix(struct hg_row *row, size_t offset, const struct hg_prefix *prefix)
+{
+    uint8_t *mask = (uint8_t *)row->mask + offset;
+    memcpy((uint8_t *)row->value + offset, prefix->bytes, prefix->width);
+    for (unsigned bit = 0; bit < prefix->length; bit += 8)
+        mask[bit / 8] = (uint8_t)(0xff00 >> RTE_MIN(prefix->length - bit, 8u));
+}
+
+static uint32_t shared_bits(struct hg_span span)
+{
+    return (uint16_t)(UINT32_MAX << rte_fls_u32(span.low ^ span.high));
+}
+
+static void put_head(struct hg_row *row, const struct hg_rule *rule, const struct hg_way *way)
+{
+    const struct hg_span *ports = way->ports;
+    uint8_t flags =
+        (hg_rule_has_ports(rule) ? HG_HAS_PORTS : 0) | (hg_rule_prefix(rule, HG_MAC) ? HG_HAS_MACS : 0);
+    uint32_t low = (uint32_t)ports[HG_SOURCE].low << 16 | ports[HG_DESTINATION].low;
+    uint32_t shared = shared_bits(ports[HG_SOURCE]) << 16 | shared_bits(ports[HG_DESTINATION]);
+    row->value[0] = hg_key_head(rte_cpu_to_be_32(low & shared), rule->protocol, flags);
+    row->mask[0] = hg_key_head(rte_cpu_to_be_32(shared), rule->protocol_mask, flags);
+}
+
+static void put_link(struct hg_row *row, const struct hg_rule *rule, const struct hg_way *way)
+{
+    put_prefix(row, sizeof *row->value, &way->macs[HG_DESTINATION]);
+    put_prefix(row, sizeof *row->value + HG_MAC, &way->macs[HG_SOURCE]);
+    row->value[HG_LINK_WORDS] |= hg_key_tags(rule->vlan, rule->ethertype);
+    row->mask[HG_LINK_WORDS] |= hg_key_tags(hg_rule_has(rule, HG_IF_VLAN) ? UINT16_MAX : 0,
+                                            hg_rule_has(rule, HG_IF_ETHERTYPE) ? UINT16_MAX : 0);
+}
+
+static struct hg_row make_row(const struct hg_rule *rule, const struct hg_way *way, bool framed,
+                              unsigned width)
+{
+    struct hg_row row = {.ports = {way->ports[HG_SOURCE], way->ports[HG_DESTINATION]},
+                         .verdict = rule->verdict};
+    size_t addresses = sizeof *row.value * hg_key_words(framed, HG_NO_ADDRESS);
+    put_head(&row, rule, way);
+    if (framed)
+        put_link(&row, rule, way);
+    put_prefix(&row, addresses, &way->ips[HG_SOURCE]);
+    put_prefix(&row, addresses + width, &way->ips[HG_DESTINATION]);
+    return row;
+}
+
+static bool belongs_in(const struct hg_rule *rule, bool framed, enum hg_width width)
+{
+    if (hg_rule_has(rule, HG_IF_BPF) || hg_rule_list(rule) || hg_rule_needs_frame(rule) != framed)
+        return false;
+    if (width == HG_NO_ADDRESS)
+        return !hg_rule_needs_ip(rule);
+    return hg_rule_needs_ip(rule) && !hg_rule_prefix(rule, width == HG_IPV4 ? HG_IPV6 : HG_IPV4);
+}
+
+static int build_table(struct hg_rules *rules, bool framed, unsigned family, int socket,
+                       struct hg_error *error)
+{
+    enum hg_width width = hg_families[family];
+    struct hg_row *rows = NULL;
+    size_t count = 0;
+    for (uint32_t i = 0; i < hg_verdict_rule(rules->last_verdict); i++) {
+        const struct hg_rule *rule = &rules->all[i];
+        struct hg_way ways[HG_MAX_WAYS];
+        unsigned way_count = belongs_in(rule, framed, width) ? hg_rule_ways(rule, ways) : 0;
+        for (unsigned way = 0; way < way_count; way++) {
+            rows = hg_grow(rows, count, sizeof *rows);
+            rows[count++] = make_row(rule, &ways[way], framed, width);
+        }
+    }
+    int result = hg_table_build(&rules->tables[framed][family], hg_key_words(framed, width), rows, count,
+                                socket, error);
+    free(rows);
+    return result;
+}
+
+/* Marks the one thing that a frame needs for this rule which the fewest frames are likely to have. */
+static void mark(struct hg_rules *rules, const struct hg_rule *rule)
+{
+    const struct hg_prefix *mac = hg_rule_prefix(rule, HG_MAC);
+    enum hg_mark kind = HG_MARK_TYPE;
+    uint16_t value = rule->ethertype;
+    if (mac) {
+        kind = HG_MARK_MAC;
+        value = hg_load16(mac->bytes + HG_MAC - 2);
+    } else if (hg_rule_has(rule, HG_IF_VLAN)) {
+        kind = HG_MARK_VLAN;
+        value = rule->vlan;
+    }
+    if (!rules->marks)
+        rules->marks = hg_need(calloc(UINT16_MAX + 1, sizeof *rules->marks));
+    rules->marks[value] |= kind;
+    rules->all_marks |= kind;
+    rules->use_vlans |= hg_rule_has(rule, HG_IF_VLAN);
+    rules->use_types |= hg_rule_has(rule, HG_IF_ETHERTYPE);
+}
+
+static void chain_rules(struct hg_rules *rules)
+{
+    rules->by_list = hg_need(calloc(rules->lists.count + 1, sizeof *rules->by_list));
+    for (uint32_t i = hg_verdict_rule(rules->last_verdict); i-- > 0;) {
+        struct hg_rule *rule = &rules->all[i];
+        bool framed = hg_rule_needs_frame(rule);
+        uint32_t list = hg_rule_list(rule);
+        if (hg_rule_has(rule, HG_IF_BPF)) {
+            rule->next = rules->first_bpf;
+            rules->first_bpf = rule;
+            rules->bpf_uses_lists |= list != 0;
+            continue;
+        }
+        if (framed)
+            mark(rules, rule);
+        if (list) {
+            rule->next = rules->by_list[list].first[framed];
+            rules->by_list[list].first[framed] = rule;
+            rules->use_lists[framed] = true;
+        }
+    }
+}
+
+int hg_rules_compile(struct hg_rules *rules, int socket, struct hg_error *error)
+{
+    int result = 0;
+    hg_rules_free_tables(rules);
+    chain_rules(rules);
+    for (unsigned family = 0; family < HG_FAMILY_COUNT && !result; family++)
+        result = build_table(rules, false, family, socket, error) ||
+                 build_table(rules, true, family, socket, error);
+    if (result)
+        hg_rules_free_tables(rules);
+    malloc_trim(0); /* rte_acl's scratch memory would otherwise stay with the process */
+    return -result;
+}
+
+void hg_rules_free_tables(struct hg_rules *rules)
+{
+    for (unsigned family = 0; family < HG_FAMILY_COUNT; family++) {
+        hg_table_free(&rules->tables[false][family]);
+        hg_table_free(&rules->tables[true][family]);
+    }
+    free(rules->by_list);
+    free(rules->marks);
+    rules->by_list = NULL;
+    rules->marks = NULL;
+    rules->first_bpf = NULL;
+}

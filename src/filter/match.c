@@ -1,0 +1,160 @@
+/* The forwarding lcores' side of a rule set. */
+#include "filter/set.h"
+
+/* In a key, for a frame without such a tag. No rule can name them. */
+#define NO_VLAN UINT16_MAX
+#define NO_TYPE 0
+
+static void find_holders(const struct hg_rules *rules, struct hg_subject *subject)
+{
+    const struct hg_tuple *tuple = subject->tuple;
+    if (!hg_tuple_is_ip(tuple))
+        return;
+    const struct hg_ranges *ranges = &rules->lists.ranges[tuple->width == HG_IPV6];
+    subject->holders[HG_SOURCE] = hg_ranges_find(ranges, tuple->addresses);
+    subject->holders[HG_DESTINATION] = hg_ranges_find(ranges, tuple->addresses + tuple->width);
+}
+
+static uint32_t match_chain(const struct hg_rule *rule, const struct hg_subject *subject, uint32_t verdict)
+{
+    for (; rule && rule->verdict < verdict; rule = rule->next)
+        if (hg_rule_matches(rule, subject))
+            return rule->verdict;
+    return verdict;
+}
+
+/* Tries only the rules of the lists that hold one of the addresses. */
+static uint32_t match_lists(const struct hg_rules *rules, const struct hg_tuple *tuple,
+                            const struct hg_frame *frame, uint32_t verdict)
+{
+    struct hg_subject subject = {.tuple = tuple, .frame = frame};
+    find_holders(rules, &subject);
+    for (unsigned side = HG_SOURCE; side <= HG_DESTINATION; side++)
+        for (const struct hg_holder *holder = subject.holders[side]; holder; holder = hg_holder_next(holder))
+            verdict = match_chain(rules->by_list[holder->list].first[frame != NULL], &subject, verdict);
+    return verdict;
+}
+
+static __rte_always_inline void match_family(const struct hg_table *table, unsigned width,
+                                             const struct hg_tuple *const tuples[], uint32_t verdicts[],
+                                             unsigned count)
+{
+    if (!table->shape_count)
+        return;
+    struct hg_keys keys;
+    size_t taken = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct hg_tuple *tuple = tuples[i];
+        if (tuple->width != width)
+            continue;
+        uint64_t *key = &keys.words[taken * hg_key_words(false, width)];
+        key[0] = hg_key_head(tuple->ports, tuple->protocol, tuple->has_ports ? HG_HAS_PORTS : 0);
+        memcpy(key + 1, tuple->addresses, (size_t)2 * width);
+        keys.owners[taken++] = (uint8_t)i;
+    }
+    keys.count = (unsigned)taken;
+    if (taken)
+        hg_table_match(table, &keys, verdicts);
+}
+
+void hg_rules_match_tuples(const struct hg_rules *rules, const struct hg_tuple *const tuples[],
+                           uint32_t verdicts[], unsigned count)
+{
+    uint32_t last_verdict = rules->last_verdict;
+    for (unsigned i = 0; i < count; i++)
+        verdicts[i] = last_verdict;
+    match_family(&rules->tables[false][HG_FAMILY_IPV4], HG_IPV4, tuples, verdicts, count);
+    match_family(&rules->tables[false][HG_FAMILY_IPV6], HG_IPV6, tuples, verdicts, count);
+    if (rules->use_lists[false])
+        for (unsigned i = 0; i < count; i++)
+            verdicts[i] = match_lists(rules, tuples[i], NULL, verdicts[i]);
+}
+
+static bool is_marked(const uint8_t *marks, unsigned all_marks, const struct hg_packet *packet)
+{
+    unsigned found = 0;
+    const uint8_t *macs = packet->judged_macs;
+    if (all_marks & HG_MARK_MAC && macs)
+        found = (marks[hg_load16(macs + 4)] | marks[hg_load16(macs + HG_MAC + 4)]) & HG_MARK_MAC;
+    for (unsigned i = 0; all_marks & HG_MARK_VLAN && i < packet->vlan_count; i++)
+        found |= marks[packet->vlans[i]] & HG_MARK_VLAN;
+    for (unsigned i = 0; all_marks & HG_MARK_TYPE && i < packet->type_count; i++)
+        found |= marks[packet->types[i]] & HG_MARK_TYPE;
+    return found != 0;
+}
+
+static void put_frame_key(uint64_t *key, const struct hg_packet *packet, uint64_t tags, unsigned width)
+{
+    const struct hg_tuple *tuple = &packet->judged;
+    const uint8_t *macs = packet->judged_macs;
+    key[0] = hg_key_head(tuple->ports, tuple->protocol,
+                         (tuple->has_ports ? HG_HAS_PORTS : 0) | (macs ? HG_HAS_MACS : 0));
+    key[1] = macs ? hg_load64(macs) : 0;
+    key[2] = (macs ? hg_load32(macs + 8) : 0) | tags;
+    for (size_t i = 0; i < 2 * width / sizeof *key; i++)
+        key[1 + HG_LINK_WORDS + i] = hg_load64(tuple->addresses + i * sizeof *key);
+}
+
+/* A frame has a key for each pairing of its VLAN ids and EtherTypes. */
+static void add_frame_keys(const struct hg_rules *rules, unsigned family, const struct hg_packet *packet,
+                           uint8_t owner, struct hg_keys *keys, uint32_t verdicts[])
+{
+    const struct hg_table *table = &rules->tables[true][family];
+    unsigned vlan_count = rules->use_vlans ? packet->vlan_count : 0;
+    unsigned type_count = rules->use_types ? packet->type_count : 0;
+    for (unsigned vlan = 0; vlan == 0 || vlan < vlan_count; vlan++) {
+        for (unsigned type = 0; type == 0 || type < type_count; type++) {
+            if (keys->count == HG_RULES_BURST) {
+                hg_table_match(table, keys, verdicts);
+                keys->count = 0;
+            }
+            uint64_t tags = hg_key_tags(vlan_count ? packet->vlans[vlan] : NO_VLAN,
+                                        type_count ? packet->types[type] : NO_TYPE);
+            put_frame_key(&keys->words[(size_t)keys->count * table->words], packet, tags,
+                          hg_families[family]);
+            keys->owners[keys->count++] = owner;
+        }
+    }
+}
+
+static void match_marked(const struct hg_rules *rules, const struct hg_frame frames[], const uint8_t marked[],
+                         unsigned count, uint32_t verdicts[])
+{
+    for (unsigned family = 0; family < HG_FAMILY_COUNT; family++) {
+        if (!rules->tables[true][family].shape_count)
+            continue;
+        struct hg_keys keys;
+        keys.count = 0;
+        for (unsigned i = 0; i < count; i++) {
+            const struct hg_packet *packet = frames[marked[i]].packet;
+            if (family == HG_FAMILY_ANY || packet->judged.width == hg_families[family])
+                add_frame_keys(rules, family, packet, marked[i], &keys, verdicts);
+        }
+        hg_table_match(&rules->tables[true][family], &keys, verdicts);
+    }
+    for (unsigned i = 0; rules->use_lists[true] && i < count; i++) {
+        const struct hg_frame *frame = &frames[marked[i]];
+        verdicts[marked[i]] = match_lists(rules, &frame->packet->judged, frame, verdicts[marked[i]]);
+    }
+}
+
+void hg_rules_match_frames(const struct hg_rules *rules, const struct hg_frame frames[], uint32_t verdicts[],
+                           unsigned count)
+{
+    const uint8_t *marks = rules->marks;
+    uint8_t marked[HG_RULES_BURST];
+    unsigned marked_count = 0, all_marks = rules->all_marks;
+    for (unsigned i = 0; all_marks && i < count; i++) {
+        marked[marked_count] = (uint8_t)i;
+        marked_count += is_marked(marks, all_marks, frames[i].packet);
+    }
+    if (marked_count)
+        match_marked(rules, frames, marked, marked_count, verdicts);
+
+    for (unsigned i = 0; rules->first_bpf && i < count; i++) {
+        struct hg_subject subject = {.tuple = &frames[i].packet->judged, .frame = &frames[i]};
+        if (rules->bpf_uses_lists)
+            find_holders(rules, &subject);
+        verdicts[i] = match_chain(rules->first_bpf, &subject, verdicts[i]);
+    }
+}

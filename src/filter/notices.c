@@ -1,0 +1,34 @@
+#include "filter/notices.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+
+void hg_notices_add(struct hg_notices *notices, const char *format, ...)
+{
+    if (notices->count++ >= HG_MAX_NOTICES)
+        return;
+    char *text;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    notices->texts[notices->count - 1] = hg_need(length < 0 ? NULL : text);
+}
+
+void hg_notices_close(struct hg_notices *notices)
+{
+    if (notices->count <= HG_MAX_NOTICES)
+        return;
+    char *text;
+    int length = asprintf(&text, "and %zu more notices about rules", notices->count - HG_MAX_NOTICES);
+    notices->texts[HG_MAX_NOTICES] = hg_need(length < 0 ? NULL : text);
+}
+
+void hg_notices_free(struct hg_notices *notices)
+{
+    for (size_t i = 0; i <= HG_MAX_NOTICES; i++)
+        free(notices->texts[i]);
+}

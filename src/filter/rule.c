@@ -1,0 +1,138 @@
+#include "filter/rule.h"
+
+#include <arpa/inet.h>
+#include <string.h>
+#include <sys/param.h>
+
+const struct hg_prefix *hg_rule_prefix(const struct hg_rule *rule, enum hg_width width)
+{
+    for (unsigned i = 0; i < HG_END_COUNT; i++)
+        if (rule->ends[i].prefix.width == width)
+            return &rule->ends[i].prefix;
+    return NULL;
+}
+
+uint32_t hg_rule_list(const struct hg_rule *rule)
+{
+    for (unsigned i = 0; i < HG_END_COUNT; i++)
+        if (rule->ends[i].list)
+            return rule->ends[i].list;
+    return 0;
+}
+
+bool hg_rule_needs_ip(const struct hg_rule *rule)
+{
+    return hg_rule_prefix(rule, HG_IPV4) || hg_rule_prefix(rule, HG_IPV6) || hg_rule_list(rule) ||
+           hg_rule_has_ports(rule) || hg_rule_has(rule, HG_IF_PROTO);
+}
+
+bool hg_rule_needs_frame(const struct hg_rule *rule)
+{
+    return hg_rule_has(rule, HG_IF_VLAN) || hg_rule_has(rule, HG_IF_ETHERTYPE) ||
+           hg_rule_has(rule, HG_IF_BPF) || hg_rule_prefix(rule, HG_MAC);
+}
+
+/* Both narrow a side of the way to what also meets one more condition, and say whether anything is left. */
+static bool narrow_address(struct hg_way *way, unsigned side, const struct hg_end *end)
+{
+    const struct hg_prefix *wanted = &end->prefix;
+    struct hg_prefix *held = wanted->width == HG_MAC ? &way->macs[side] : &way->ips[side];
+    if (!wanted->width || hg_prefix_covers(wanted, held))
+        return true;
+    if (held->width && !hg_prefix_covers(held, wanted))
+        return false;
+    *held = *wanted;
+    return true;
+}
+
+static bool narrow_port(struct hg_way *way, unsigned side, struct hg_span wanted)
+{
+    struct hg_span *held = &way->ports[side];
+    *held = (struct hg_span){MAX(held->low, wanted.low), MIN(held->high, wanted.high)};
+    return held->low <= held->high;
+}
+
+unsigned hg_rule_ways(const struct hg_rule *rule, struct hg_way ways[HG_MAX_WAYS])
+{
+    unsigned count = 0;
+    for (unsigned choice = 0; choice < HG_MAX_WAYS; choice++) {
+        unsigned host = choice & 1, between = choice >> 1 & 1, port = choice >> 2;
+        struct hg_way way = {.ports = {rule->ports[HG_SOURCE], rule->ports[HG_DESTINATION]}};
+        bool wanted = narrow_address(&way, HG_SOURCE, &rule->ends[HG_IF_FROM]) &&
+                      narrow_address(&way, HG_DESTINATION, &rule->ends[HG_IF_TO]) &&
+                      narrow_address(&way, host, &rule->ends[HG_IF_HOST]) &&
+                      narrow_address(&way, between, &rule->ends[HG_IF_BETWEEN]) &&
+                      narrow_address(&way, !between, &rule->ends[HG_IF_BETWEEN + 1]) &&
+                      narrow_port(&way, port, rule->ports[HG_IF_PORT - HG_IF_SPORT]);
+        for (unsigned i = 0; wanted && i < count; i++)
+            wanted = memcmp(&ways[i], &way, sizeof way) != 0;
+        if (wanted)
+            ways[count++] = way;
+    }
+    return count;
+}
+
+static bool end_holds(const struct hg_end *end, const struct hg_subject *subject, unsigned side)
+{
+    if (end->list) {
+        const struct hg_holder *holder = subject->holders[side];
+        while (holder && holder->list != end->list)
+            holder = hg_holder_next(holder);
+        return holder != NULL;
+    }
+    if (end->prefix.width == HG_MAC) {
+        const uint8_t *macs = subject->frame->packet->judged_macs;
+        return macs && hg_prefix_holds(&end->prefix, macs + (side == HG_SOURCE ? HG_MAC : 0), HG_MAC);
+    }
+    const struct hg_tuple *tuple = subject->tuple;
+    return !end->prefix.width ||
+           (tuple->width == end->prefix.width &&
+            hg_prefix_holds(&end->prefix, tuple->addresses + (size_t)side * tuple->width, tuple->width));
+}
+
+static bool ends_hold(const struct hg_end ends[HG_END_COUNT], const struct hg_subject *subject)
+{
+    const struct hg_end *host = &ends[HG_IF_HOST], *between = &ends[HG_IF_BETWEEN];
+    return end_holds(&ends[HG_IF_FROM], subject, HG_SOURCE) &&
+           end_holds(&ends[HG_IF_TO], subject, HG_DESTINATION) &&
+           (end_holds(host, subject, HG_SOURCE) || end_holds(host, subject, HG_DESTINATION)) &&
+           ((end_holds(between, subject, HG_SOURCE) && end_holds(between + 1, subject, HG_DESTINATION)) ||
+            (end_holds(between, subject, HG_DESTINATION) && end_holds(between + 1, subject, HG_SOURCE)));
+}
+
+static bool ports_hold(const struct hg_span spans[3], const struct hg_tuple *tuple)
+{
+    uint16_t source = ntohl(tuple->ports) >> 16, destination = (uint16_t)ntohl(tuple->ports);
+    return tuple->has_ports && hg_span_holds(spans[HG_SOURCE], source) &&
+           hg_span_holds(spans[HG_DESTINATION], destination) &&
+           (hg_span_holds(spans[2], source) || hg_span_holds(spans[2], destination));
+}
+
+static bool among(uint16_t wanted, const uint16_t *values, unsigned count)
+{
+    while (count && values[count - 1] != wanted)
+        count--;
+    return count != 0;
+}
+
+static bool frame_holds(const struct hg_rule *rule, const struct hg_frame *frame)
+{
+    const struct hg_packet *packet = frame->packet;
+    struct pcap_pkthdr header = {.caplen = frame->length, .len = frame->wire_length};
+    return (!hg_rule_has(rule, HG_IF_VLAN) || among(rule->vlan, packet->vlans, packet->vlan_count)) &&
+           (!hg_rule_has(rule, HG_IF_ETHERTYPE) ||
+            among(rule->ethertype, packet->types, packet->type_count)) &&
+           (!hg_rule_has(rule, HG_IF_BPF) || pcap_offline_filter(&rule->bpf, &header, frame->bytes));
+}
+
+bool hg_rule_matches(const struct hg_rule *rule, const struct hg_subject *subject)
+{
+    const struct hg_tuple *tuple = subject->tuple;
+    if (hg_rule_has(rule, HG_IF_PROTO) &&
+        (!hg_tuple_is_ip(tuple) || (tuple->protocol & rule->protocol_mask) != rule->protocol))
+        return false;
+    bool has_ends = rule->conditions & ((1u << HG_IF_SPORT) - 1);
+    return (!hg_rule_has_ports(rule) || ports_hold(rule->ports, tuple)) &&
+           (!has_ends || ends_hold(rule->ends, subject)) &&
+           (!subject->frame || frame_holds(rule, subject->frame));
+}

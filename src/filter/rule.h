@@ -1,0 +1,101 @@
+/* One rule, as it was written. */
+#pragma once
+
+#include <pcap/pcap.h>
+
+#include "filter/ranges.h"
+#include "filter/rules.h"
+
+enum hg_side { HG_SOURCE, HG_DESTINATION };
+
+/* The conditions that a rule can have. */
+enum hg_condition {
+    HG_IF_FROM,
+    HG_IF_TO,
+    HG_IF_HOST,
+    HG_IF_BETWEEN,
+    HG_IF_SPORT,
+    HG_IF_DPORT,
+    HG_IF_PORT,
+    HG_IF_PROTO,
+    HG_IF_VLAN,
+    HG_IF_ETHERTYPE,
+    HG_IF_BPF,
+    HG_CONDITION_COUNT,
+};
+
+/* An address, a prefix or a list; all zero for any. */
+struct hg_end {
+    struct hg_prefix prefix;
+    uint32_t list;
+};
+
+struct hg_span {
+    uint16_t low, high;
+};
+
+#define HG_ANY_PORT ((struct hg_span){0, UINT16_MAX})
+#define HG_END_COUNT 5
+
+struct hg_rule {
+    char *text, *origin;
+    uint32_t verdict;
+    uint16_t conditions; /* a bit for each enum hg_condition */
+    uint16_t vlan, ethertype;
+    uint8_t protocol, protocol_mask;
+    struct hg_end ends[HG_END_COUNT]; /* from, to, host, and the two of between */
+    struct hg_span ports[3];          /* sport, dport, port */
+    struct bpf_program bpf;
+    const struct hg_rule *next; /* the next that is tried one by one for the same reason */
+};
+
+/* One way to meet a rule's prefixes and ports, each of them tied to a side. */
+struct hg_way {
+    struct hg_prefix ips[2], macs[2];
+    struct hg_span ports[2];
+};
+
+/* host, between and port each go two ways. */
+#define HG_MAX_WAYS 8
+
+static inline bool hg_span_holds(struct hg_span span, uint16_t port)
+{
+    return port >= span.low && port <= span.high;
+}
+
+static inline bool hg_tuple_is_ip(const struct hg_tuple *tuple)
+{
+    return tuple->width == HG_IPV4 || tuple->width == HG_IPV6;
+}
+
+static inline bool hg_rule_has(const struct hg_rule *rule, enum hg_condition condition)
+{
+    return rule->conditions >> condition & 1;
+}
+
+static inline bool hg_rule_has_ports(const struct hg_rule *rule)
+{
+    return hg_rule_has(rule, HG_IF_SPORT) || hg_rule_has(rule, HG_IF_DPORT) || hg_rule_has(rule, HG_IF_PORT);
+}
+
+/* The first of its prefixes that has this width, or NULL. */
+const struct hg_prefix *hg_rule_prefix(const struct hg_rule *rule, enum hg_width width);
+
+/* The first list that it names, or 0. */
+uint32_t hg_rule_list(const struct hg_rule *rule);
+
+bool hg_rule_needs_ip(const struct hg_rule *rule);
+bool hg_rule_needs_frame(const struct hg_rule *rule);
+
+/* Gives the distinct ways, and returns their number: 0 if the conditions contradict each other. */
+unsigned hg_rule_ways(const struct hg_rule *rule, struct hg_way ways[HG_MAX_WAYS]);
+
+/* What a rule is tried on. frame is NULL for a rule that needs none. */
+struct hg_subject {
+    const struct hg_tuple *tuple;
+    const struct hg_frame *frame;
+    const struct hg_holder *holders[2]; /* the lists that hold each side's address */
+};
+
+/* Tries one rule directly, for what the tables cannot hold: lists and bpf. */
+bool hg_rule_matches(const struct hg_rule *rule, const struct hg_subject *subject);

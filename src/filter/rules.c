@@ -1,0 +1,152 @@
+/* Reads a rule set. */
+#include <string.h>
+
+#include "filter/grow.h"
+#include "filter/lines.h"
+#include "filter/set.h"
+#include "filter/syntax.h"
+
+struct reader {
+    struct hg_rules *rules;
+    struct hg_syntax syntax;
+};
+
+/* Returns a rule that passes everything, or NULL. */
+static struct hg_rule *add_rule(struct hg_rules *rules, const char *text, const char *origin,
+                                struct hg_error *error)
+{
+    if (rules->count == HG_MAX_RULES) {
+        hg_error_set(
+            error, HG_BAD_USAGE,
+            "there are more than %d rules; move plain addresses to a file named by 'drop host list FILE'",
+            HG_MAX_RULES);
+        return NULL;
+    }
+    rules->all = hg_grow(rules->all, rules->count, sizeof *rules->all);
+    struct hg_rule *rule = &rules->all[rules->count];
+    *rule = (struct hg_rule){
+        .text = hg_need(strdup(text)),
+        .origin = hg_need(strdup(origin)),
+        .verdict = 2 * rules->count++,
+        .ports = {HG_ANY_PORT, HG_ANY_PORT, HG_ANY_PORT},
+    };
+    return rule;
+}
+
+static int add_addresses(struct hg_rules *rules, enum hg_condition condition, char *const addresses[],
+                         size_t count, struct hg_error *error)
+{
+    const char *option = condition == HG_IF_FROM ? "-F" : "-T";
+    for (size_t i = 0; i < count; i++) {
+        char text[sizeof "drop from " + HG_PREFIX_TEXT_SIZE];
+        (void)snprintf(text, sizeof text, "drop %s %s", condition == HG_IF_FROM ? "from" : "to",
+                       addresses[i]);
+        struct hg_rule *rule = add_rule(rules, text, option, error);
+        if (!rule || hg_prefix_parse(addresses[i], HG_REFUSE_HOST_BITS, &rule->ends[condition].prefix, error))
+            return hg_error_locate(error, "%s", option);
+        rule->conditions = 1u << condition;
+        rule->verdict |= 1;
+    }
+    return 0;
+}
+
+static int add_line(void *context, char *line, unsigned number, struct hg_error *error)
+{
+    struct reader *reader = context;
+    char origin[PATH_MAX + sizeof ":4294967295"];
+    (void)snprintf(origin, sizeof origin, "%s:%u", reader->syntax.path, number);
+    for (char *tab = line; (tab = strchr(tab, '\t'));)
+        *tab = ' ';
+    struct hg_rule *rule = add_rule(reader->rules, line, origin, error);
+    if (!rule || (*line == '@' ? hg_parse_classbench(&reader->syntax, line + 1, rule, error)
+                               : hg_parse_rule(&reader->syntax, line, rule, error)))
+        return -1;
+    return hg_check_rule(rule, error);
+}
+
+static int add_sources(struct hg_rules *rules, const struct hg_rule_sources *sources, struct hg_error *error)
+{
+    if (add_addresses(rules, HG_IF_FROM, sources->from, sources->from_count, error) ||
+        add_addresses(rules, HG_IF_TO, sources->to, sources->to_count, error))
+        return -1;
+    for (size_t i = 0; i < sources->file_count; i++) {
+        struct reader reader = {
+            rules, {sources->files[i], sources->home, sources->link, &rules->lists, &rules->notices, false}};
+        if (hg_read_lines(sources->files[i], "#", add_line, &reader, error))
+            return -1;
+    }
+    return 0;
+}
+
+/* Finds how far the rules can be reached, and what those need. */
+static void survey(struct hg_rules *rules)
+{
+    rules->last_verdict = 2 * rules->count;
+    for (uint32_t i = 0; i < rules->count; i++) {
+        const struct hg_rule *rule = &rules->all[i];
+        if (hg_rule_needs_frame(rule)) {
+            rules->need_frames = true;
+        } else if (!hg_rule_needs_ip(rule)) {
+            rules->last_verdict = rule->verdict;
+            if (i + 1 < rules->count)
+                hg_notices_add(&rules->notices,
+                               "%s: '%.80s' matches everything, so no rule from %s on is reached",
+                               rule->origin, rule->text, rule[1].origin);
+            return;
+        }
+    }
+}
+
+struct hg_rules *hg_rules_read(const struct hg_rule_sources *sources, struct hg_error *error)
+{
+    struct hg_rules *rules = hg_need(calloc(1, sizeof *rules));
+    if (add_sources(rules, sources, error)) {
+        hg_rules_free(rules);
+        return NULL;
+    }
+    survey(rules);
+    hg_lists_close(&rules->lists);
+    hg_notices_close(&rules->notices);
+    return rules;
+}
+
+void hg_rules_free(struct hg_rules *rules)
+{
+    if (!rules)
+        return;
+    hg_rules_free_tables(rules);
+    for (uint32_t i = 0; i < rules->count; i++) {
+        free(rules->all[i].text);
+        free(rules->all[i].origin);
+        pcap_freecode(&rules->all[i].bpf);
+    }
+    free(rules->all);
+    hg_lists_free(&rules->lists);
+    hg_notices_free(&rules->notices);
+    free(rules);
+}
+
+uint32_t hg_rules_count(const struct hg_rules *rules)
+{
+    return rules->count;
+}
+
+const char *hg_rule_text(const struct hg_rules *rules, uint32_t index)
+{
+    return rules->all[index].text;
+}
+
+const char *hg_rule_origin(const struct hg_rules *rules, uint32_t index)
+{
+    return rules->all[index].origin;
+}
+
+const char *hg_rules_notice(const struct hg_rules *rules, size_t index)
+{
+    return index <= HG_MAX_NOTICES ? rules->notices.texts[index] : NULL;
+}
+
+bool hg_rules_need_frames(const struct hg_rules *rules)
+{
+    return rules->need_frames;
+}

@@ -1,0 +1,40 @@
+/* The inside of a rule set. */
+#pragma once
+
+#include "filter/lists.h"
+#include "filter/table.h"
+
+/* Each has its tables. The first is for rules that do not care whether a frame is IP. */
+enum { HG_FAMILY_ANY, HG_FAMILY_IPV4, HG_FAMILY_IPV6, HG_FAMILY_COUNT };
+
+static const enum hg_width hg_families[HG_FAMILY_COUNT] = {HG_NO_ADDRESS, HG_IPV4, HG_IPV6};
+
+/* What frame rules look for, by its last two bytes. A frame that has none of these can skip their tables. */
+enum hg_mark { HG_MARK_VLAN = 1, HG_MARK_TYPE = 2, HG_MARK_MAC = 4 };
+
+/* The rules that name a list first: those for tuples, and those for frames. */
+struct hg_list_rules {
+    const struct hg_rule *first[2];
+};
+
+struct hg_rules {
+    uint32_t count;
+    struct hg_rule *all;
+    struct hg_lists lists;
+    struct hg_notices notices;
+    bool need_frames;
+    uint32_t last_verdict; /* that of the first rule without conditions, or of no match */
+
+    /* From hg_rules_compile. Arrays of two are for tuples, then for frames. */
+    struct hg_table tables[2][HG_FAMILY_COUNT];
+    bool use_lists[2];
+    struct hg_list_rules *by_list;
+    const struct hg_rule *first_bpf;
+    bool bpf_uses_lists;
+    bool use_vlans, use_types; /* in the tables */
+    uint8_t all_marks;
+    uint8_t *marks; /* enum hg_mark, for each 16-bit value */
+};
+
+/* Undoes hg_rules_compile, or any part of it. */
+void hg_rules_free_tables(struct hg_rules *rules);

@@ -1,0 +1,75 @@
+/*
+ * Finds the first row that matches a key, with rte_acl.
+ *
+ * rte_acl multiplies rows that overlap, and needs over a kilobyte for each byte of each row while it builds,
+ * so one context cannot hold a large rule set. Here each row goes to a slot, by a hash of those of its bits
+ * that one of a few masks, its shape, selects. The slot leads rte_acl's key, so rows can multiply only with
+ * the few in their own slot, and slots can be dealt out to contexts of a bounded size.
+ *
+ * A key is hashed once for each shape. A Bloom filter, the sieve, knows that most such hashes belong to no
+ * row, and only the rest go on to their slot's context.
+ */
+#pragma once
+
+#include "base/hash.h"
+#include "filter/acl.h"
+
+#define HG_MAX_SHAPES 48
+#define HG_MAX_CONTEXTS 1024
+
+/* A result of rte_acl is a verdict plus 1; or, with this bit, where its slot's rows go on in overflow. */
+#define HG_OVERFLOWS (1u << 31)
+
+struct hg_shape {
+    uint64_t mask[HG_MAX_KEY_WORDS];
+    uint64_t salt;
+};
+
+struct hg_table {
+    unsigned words, shape_count, context_count, sieve_shift;
+    uint64_t *sieve;
+    struct hg_acl *contexts;
+    struct hg_row *overflow; /* what did not fit in its slot, by slot and then in order */
+    uint32_t overflow_count;
+    struct hg_shape shapes[HG_MAX_SHAPES];
+};
+
+/* Reorders the rows and does not keep them. Returns 0 or -1; the table needs freeing either way. */
+int hg_table_build(struct hg_table *table, unsigned words, struct hg_row *rows, size_t count, int socket,
+                   struct hg_error *error);
+
+/* Chooses the table's shapes, fills in its sieve, and sorts the rows into their slots. */
+void hg_table_place(struct hg_table *table, struct hg_row *rows, size_t count);
+
+void hg_table_free(struct hg_table *table);
+
+/* Keys on their way to one table, each for one of the caller's verdicts. */
+struct hg_keys {
+    unsigned count;
+    uint8_t owners[HG_RULES_BURST];
+    uint64_t words[HG_RULES_BURST * HG_MAX_KEY_WORDS]; /* packed, at the table's size */
+};
+
+/* Lowers each key's verdict to that of the first row that it matches. Any lcore may call it. */
+void hg_table_match(const struct hg_table *table, const struct hg_keys *keys, uint32_t verdicts[]);
+
+static inline uint64_t hg_shape_hash(const struct hg_shape *shape, const uint64_t *key, unsigned words)
+{
+    uint64_t hash = shape->salt;
+    for (unsigned i = 0; i < words; i += 2)
+        hash = hg_fold((key[i] & shape->mask[i]) ^ hash,
+                       (i + 1 < words ? key[i + 1] & shape->mask[i + 1] : 0) ^ HG_GOLDEN);
+    return hash;
+}
+
+/* A hash's top bits pick a word of the sieve, its lowest twelve two bits there, and those between its slot.
+ */
+static inline uint64_t hg_sieve_bits(uint64_t hash)
+{
+    return UINT64_C(1) << (hash & 63) | UINT64_C(1) << (hash >> 6 & 63);
+}
+
+static inline uint32_t hg_table_slot(const struct hg_table *table, uint64_t hash)
+{
+    return (uint32_t)((uint64_t)(uint32_t)(hash >> 12) * table->context_count >> (32 - HG_SLOT_BITS));
+}
