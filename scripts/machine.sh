@@ -16,8 +16,6 @@ build_packages+=(gcc libc6-dev ninja-build)
     bench_packages=(dpdk-dev dpdk-doc openvswitch-switch-dpdk tcpdump)
     python_linters=(mypy==2.5.0 ruff==0.17.8)
 }
-# These packages enable a service of their own name.
-service_packages=(dpdk openvswitch-switch prometheus suricata)
 
 die() {
     echo "${0##*/}: $*" >&2
@@ -32,18 +30,25 @@ missing() {
     done
 }
 
+# The init scripts, and the records of the units that packages have enabled.
+services() {
+    compgen -G '/etc/init.d/*' || true
+    compgen -G '/var/lib/systemd/deb-systemd-helper-enabled/*.dsh-also' || true
+}
+
 # apt_install APT_ARGUMENT...: starts no service, and leaves no new one enabled.
 apt_install() {
-    local absent package
-    absent=$(missing "${service_packages[@]}")
-    DEBIAN_FRONTEND=noninteractive SYSTEMD_OFFLINE=1 RUNLEVEL=1 NEEDRESTART_SUSPEND=1 \
-        apt-get install -qq -y --no-install-recommends -o Dpkg::Use-Pty=0 "$@" > /dev/null ||
-        die "apt could not install $*; see its message above"
-    for package in $absent; do
-        [ -z "$(missing "$package")" ] || continue
-        DPKG_MAINTSCRIPT_PACKAGE=$package deb-systemd-helper disable "$package.service"
-        [ ! -x "/etc/init.d/$package" ] || SYSTEMD_OFFLINE=1 update-rc.d "$package" disable
+    local before log service status=0
+    before=$(services)
+    log=$(DEBIAN_FRONTEND=noninteractive SYSTEMD_OFFLINE=1 RUNLEVEL=1 NEEDRESTART_SUSPEND=1 \
+        apt-get install -qq -y --no-install-recommends -o Dpkg::Use-Pty=0 "$@" 2>&1) || status=$?
+    for service in $(services | grep -vxF "$before"); do
+        case $service in
+        /etc/init.d/*) SYSTEMD_OFFLINE=1 update-rc.d "${service##*/}" disable &> /dev/null || true ;;
+        *) DPKG_MAINTSCRIPT_PACKAGE=headgate deb-systemd-helper disable "$(basename "$service" .dsh-also)" ;;
+        esac
     done
+    [ "$status" = 0 ] || die "apt could not install what is needed:"$'\n'"$(tail -n 20 <<< "$log")"
 }
 
 # An unreachable source of other software is no reason to stop.
