@@ -1,0 +1,148 @@
+"""Compares the running machine with what headgate needs of it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from .cpus import format_cpus, parse_cpus
+from .demands import Demands
+from .realtime import isolated_cpus
+from .system import System, pci_folder
+from .topology import Nic, Topology
+
+APPLY = "run 'headgate-host apply' and reboot"
+# What VFIO tolerates in an IOMMU group that it is to take.
+HARMLESS_DRIVERS = ("", "vfio-pci", "pci-stub", "pcieport")
+
+
+class Finding(NamedTuple):
+    level: str  # FAIL keeps headgate from starting; warn costs speed
+    topic: str
+    text: str
+    cure: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.level:<5} {self.topic:<13} {self.text}" + (
+            f"\n{'cure:':>19} {self.cure}" * bool(self.cure)
+        )
+
+
+def _node_megabytes(system: System, node: int) -> int:
+    folder = f"/sys/devices/system/node/node{node}/hugepages"
+    return sum(
+        int(system.read(f"{folder}/{name}/nr_hugepages")) * int(name.removeprefix("hugepages-")[:-2]) >> 10
+        for name in system.names(folder)
+    )
+
+
+def _hugepages(system: System, topology: Topology, demands: list[Demands]) -> Iterator[Finding]:
+    need = sum((Counter(dict(enumerate(demand.megabytes))) for demand in demands), Counter[int]())
+    have = Counter({node: _node_megabytes(system, node) for node in topology.nodes})
+    input_nodes = {nic.node for demand in demands for nic in demand.inputs}
+    if not have.total():
+        yield Finding("FAIL", "hugepages", "none are reserved", APPLY)
+        return
+    for node in sorted(have | need | Counter(input_nodes)):
+        text = f"{have[node]} MB on node {node}"
+        if have[node] < need[node]:
+            yield Finding("FAIL", "hugepages", f"{text}, where {need[node]} MB are asked for", APPLY)
+        elif not have[node]:
+            yield Finding("warn", "hugepages", f"{text}, which has an input", APPLY)
+        else:
+            yield Finding("ok", "hugepages", text)
+    if " hugetlbfs " not in system.read("/proc/mounts"):
+        yield Finding("FAIL", "hugepages", "hugetlbfs is not mounted", "systemctl start dev-hugepages.mount")
+
+
+def _iommu(system: System, needed: bool) -> Finding:
+    if system.names("/sys/kernel/iommu_groups"):
+        return Finding("ok", "IOMMU", "on")
+    cure = f"turn on VT-d or AMD-Vi in the firmware, {APPLY}"
+    return Finding("FAIL" if needed else "warn", "IOMMU", "off, and vfio-pci needs it", cure)
+
+
+def _driver(system: System, address: str) -> str:
+    return system.link(f"{pci_folder(address)}/driver")
+
+
+def _binding(system: System, nic: Nic) -> Finding:
+    driver = _driver(system, nic.address)
+    text = f"{nic} is on {driver or 'no driver'}"
+    if nic.bifurcated:
+        if driver in HARMLESS_DRIVERS:
+            return Finding("FAIL", "driver", text, f"driverctl unset-override {nic.address}")
+    elif driver != "vfio-pci":
+        return Finding("FAIL", "driver", f"{text}, not on vfio-pci", APPLY)
+    else:
+        for mate in system.names(f"{pci_folder(nic.address)}/iommu_group/devices"):
+            if _driver(system, mate) not in HARMLESS_DRIVERS:
+                cure = f"move the card to another slot, or run 'driverctl set-override {mate} vfio-pci'"
+                return Finding("FAIL", "driver", f"{text}, but shares its IOMMU group with {mate}", cure)
+    return Finding("ok", "driver", text)
+
+
+def _cpu_finding(topic: str, wrong: set[int], fault: str, cure: str, fine: str) -> Finding:
+    if wrong:
+        return Finding("warn", topic, f"CPUs {format_cpus(wrong)} {fault}", cure)
+    return Finding("ok", topic, fine)
+
+
+def _interrupted_cpus(system: System) -> set[int]:
+    """Where device interrupts land. Those of a multi-queue device's idle queues do not count."""
+    cpus: set[int] = set()
+    for line in system.read("/proc/interrupts").splitlines():
+        number, _, counts = line.strip().partition(":")
+        fired = any(word.isdecimal() and int(word) for word in counts.split()[:-2])
+        if number.isdecimal() and fired:
+            cpus |= parse_cpus(system.read(f"/proc/irq/{number}/effective_affinity_list"))
+    return cpus
+
+
+def _cores(system: System, topology: Topology, demands: list[Demands]) -> Iterator[Finding]:
+    forwarding = {cpu for demand in demands for cpu in demand.forwarding}
+    isolated = isolated_cpus(system)
+    cores = {cpu: core for core in topology.cores for cpu in core.cpus}
+    if absent := forwarding - cores.keys():
+        yield Finding("FAIL", "lcores", f"CPUs {format_cpus(absent)} do not exist", "correct -l under eal")
+        return
+    if not forwarding:
+        yield Finding("warn", "isolation", "no configuration names its lcores", APPLY)
+        return
+    fine = f"CPUs {format_cpus(forwarding)} are isolated"
+    yield _cpu_finding("isolation", forwarding - isolated, "forward, but are not isolated", APPLY, fine)
+
+    remote = {
+        cpu
+        for demand in demands
+        for cpu in demand.forwarding
+        if demand.inputs and cores[cpu].node not in {nic.node for nic in demand.inputs}
+    }
+    cure = "take the lcores that 'headgate-host plan' gives, or move the card"
+    yield _cpu_finding(
+        "NUMA", remote, "forward for NICs on another node", cure, "lcores are beside their inputs"
+    )
+
+    idle = isolated - forwarding
+    crowded = {cpu for cpu in forwarding if set(cores[cpu].cpus) - {cpu} - idle}
+    yield _cpu_finding("hyperthreads", crowded, "share a core with other work", APPLY, "no busy sibling")
+
+    cure = f"{APPLY}, or change /proc/irq/*/smp_affinity_list"
+    interrupted = forwarding & _interrupted_cpus(system)
+    yield _cpu_finding("IRQ affinity", interrupted, "take device interrupts", cure, "none on forwarding CPUs")
+
+    governor = "/sys/devices/system/cpu/cpu{}/cpufreq/scaling_governor"
+    scaled = {cpu for cpu in forwarding if system.read(governor.format(cpu)) not in ("", "performance")}
+    cure = f"{APPLY}, or run 'cpupower frequency-set -g performance'"
+    yield _cpu_finding("governor", scaled, "slow down to save power", cure, "no frequency scaling")
+
+
+def check(system: System, topology: Topology, demands: list[Demands]) -> Iterator[Finding]:
+    """Without a configuration, it lists the NICs to choose from."""
+    nics = [nic for demand in demands for nic in demand.nics]
+    yield from _hugepages(system, topology, demands)
+    yield _iommu(system, needed=any(not nic.bifurcated for nic in nics))
+    yield from (_binding(system, nic) for nic in nics)
+    if not demands:
+        for nic in topology.nics:
+            yield Finding("info", "NIC", f"{nic} {nic.mac} on {_driver(system, nic.address) or 'no driver'}")
+    yield from _cores(system, topology, demands)

@@ -1,0 +1,64 @@
+"""How many hugepages a plan needs on each node."""
+
+from collections import Counter
+from math import ceil
+
+from .errors import Refusal
+from .plan import Plan, Request
+from .topology import Nic, Topology
+
+# The most that the engine takes when it is not told. For every eight buffers there is a jumbo one.
+DEFAULT_BUFFERS = 131072
+BUFFER_BYTES = 2560 + 9728 // 8
+DEFAULT_FLOWS = 1 << 20
+FLOW_BYTES = 80
+RULE_MEGABYTES = {"daemon": 1024, "agent": 64}
+# Rings, descriptors, DPDK's own tables, and what readers allocate.
+BASE_MEGABYTES = 128
+
+# Large pages save TLB and IOMMU misses, but round a small machine's memory away.
+GIGABYTE_PAGES_FROM_MEGABYTES = 15 << 10
+LARGEST_SHARE = 0.75
+
+
+def page_megabytes(topology: Topology) -> int:
+    nodes = [topology.nodes[core.node] for core in topology.cores]
+    roomy = all(node.gigabyte_pages and node.megabytes >= GIGABYTE_PAGES_FROM_MEGABYTES for node in nodes)
+    return 1024 if roomy else 2
+
+
+def megabytes_by_node(
+    topology: Topology,
+    request: Request,
+    inputs: list[Nic],
+    other_nodes: set[int],
+    forwarding_nodes: list[int],
+) -> list[int]:
+    """In whole pages. forwarding_nodes has an entry for each forwarding lcore."""
+    input_nodes = {nic.node for nic in inputs}
+    need = dict.fromkeys(input_nodes | other_nodes | set(forwarding_nodes), float(BASE_MEGABYTES))
+    for node in input_nodes:
+        need[node] += (request.buffers or DEFAULT_BUFFERS) * BUFFER_BYTES / 2**20
+    for node, lcores in Counter(forwarding_nodes).items():
+        # Each lcore's table is rounded up, which at worst doubles it.
+        need[node] += (
+            2 * (request.flows or DEFAULT_FLOWS) * FLOW_BYTES / 2**20 * lcores / len(forwarding_nodes)
+        )
+    # During a reload the old rules and the new ones are both in memory.
+    need[inputs[0].node] += 2 * (request.rule_memory or RULE_MEGABYTES[request.role])
+    page = page_megabytes(topology)
+    return [ceil(need.get(node, 0) / page) * page for node in range(max(need) + 1)]
+
+
+def total_megabytes(plans: list[Plan]) -> Counter[int]:
+    return sum((Counter(dict(enumerate(plan.megabytes))) for plan in plans), Counter())
+
+
+def refuse_overcommit(topology: Topology, plans: list[Plan]) -> None:
+    for node, megabytes in total_megabytes(plans).items():
+        present = topology.nodes[node].megabytes
+        if megabytes > LARGEST_SHARE * present:
+            raise Refusal(
+                f"node {node}: {megabytes} MB of hugepages would leave too little of its {present} MB; "
+                "lower --rule-memory, --buffers or --flows"
+            )

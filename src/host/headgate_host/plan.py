@@ -1,0 +1,48 @@
+"""What the user asks for, and the plan that answers it."""
+
+from dataclasses import dataclass
+
+# Each role's program, which also names its unit, and its configuration file.
+PROGRAMS = {"daemon": "headgate", "agent": "headgate-agent"}
+CONFIGS = {"daemon": "/etc/headgate/headgate.yaml", "agent": "/etc/headgate/agent.yaml"}
+
+
+@dataclass(frozen=True)
+class Request:
+    role: str
+    inputs: list[str]
+    outputs: list[str]
+    sensors: list[str]
+    cores: int | None
+    buffers: int | None
+    flows: int | None
+    rule_memory: int | None
+    idle: str | None
+    realtime: bool
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Plain data, since an applied plan is kept as JSON."""
+
+    role: str
+    vfio: list[str]  # PCI addresses
+    bifurcated: list[str]
+    main: int
+    forwarding: list[int]
+    isolated: list[int]  # the forwarding CPUs and their siblings
+    readers: list[tuple[str, str, list[int]]]  # a local sensor's kind and name, and a CPU for each thread
+    every_cpu: list[int]
+    page_megabytes: int
+    megabytes: list[int]  # of hugepages, by node
+    realtime: bool
+    settings: dict[str, str | int | list[str]]  # the YAML file's, but for eal
+    notes: list[str]
+
+    @property
+    def program(self) -> str:
+        return PROGRAMS[self.role]
+
+    @property
+    def sensor_cpus(self) -> list[int]:
+        return [cpu for _, _, cpus in self.readers for cpu in cpus]

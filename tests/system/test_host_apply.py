@@ -1,0 +1,111 @@
+"""headgate-host apply and undo, always under a root of the test's own. tests/vm does it for real."""
+
+import subprocess
+
+import pytest
+
+from host import AGENT, FIRST, SECOND, Host
+
+GRUB = "etc/default/grub.d/headgate.cfg"
+DAEMON_DROP_IN = "etc/systemd/system/headgate.service.d/headgate-host.conf"
+
+
+@pytest.fixture
+def host(tmp_path):
+    """Its first NIC has no kernel interface, as when it is on vfio-pci already."""
+    (tmp_path / "root").mkdir()
+    made = Host(tmp_path / "root", "nics-apart")
+    made.edit_topology(tmp_path / "bound.xml", 'name="Address" value="02:00:00:00:00:01"', 'name="" value=""')
+    return made
+
+
+@pytest.fixture
+def with_link():
+    """Makes a wrapper that runs a command in a fresh namespace, in which the second NIC's interface is up."""
+    unshare = ["unshare", "--map-root-user", "--net"]
+    if subprocess.run([*unshare, "true"], check=False).returncode:
+        pytest.skip("cannot make a network namespace")
+    start = "ip link add enp65s0 up type veth peer name other; ip link set other up"
+    return lambda setup="true": [*unshare, "sh", "-ec", f'{start}; {setup}; exec "$@"', "sh"]
+
+
+def test_apply_then_undo_leaves_no_file(host):
+    host.run("apply", "-i", FIRST, "--realtime", "-s", "suricata:ids,threads=2", "-s", "tap:zeek0")
+    files = host.files()
+    shell = f'GRUB_CMDLINE_LINUX=quiet; {files[GRUB]} echo "$GRUB_CMDLINE_LINUX"'
+    assert subprocess.check_output(["sh", "-c", shell], text=True).startswith("quiet intel_iommu=on ")
+    assert files[f"etc/driverctl.d/pci-{FIRST}"] == "vfio-pci\n"
+    assert "sched_rt_runtime_us = -1" in files["etc/sysctl.d/90-headgate.conf"]
+    assert "realtime $MAINPID" in files[DAEMON_DROP_IN]
+    assert "AmbientCapabilities=CAP_NET_ADMIN" in files[DAEMON_DROP_IN]
+    assert "CPUS=3,4\n" in files["etc/systemd/system/headgate-suricata@ids.service.d/headgate-host.conf"]
+    host.run("undo")
+    assert host.files() == {}
+    assert host.run("undo") == "Nothing to undo.\n"
+
+
+def test_a_new_plan_replaces_the_old(host):
+    host.run("apply", "-i", FIRST)
+    plain = host.files()
+    assert "CAP_" not in plain[DAEMON_DROP_IN]
+    host.run("apply", "-i", FIRST, "--realtime", "-s", "ring:probe")
+    host.run("apply", "-i", FIRST)
+    assert host.files() == plain
+
+
+def test_two_roles_share_a_machine(host, with_link):
+    host.run("apply", "-i", FIRST, "--cores=2", "-s", "ring:probe")
+    daemon_alone = host.files()
+    assert "the daemon has it" in host.run("apply", "--role=agent", "-i", FIRST, status=2)
+    text = host.run(
+        "apply", "--role=agent", "-i", SECOND, "-s", "suricata:ids,threads=5", wrapper=with_link()
+    )
+    assert "CPUs 4,8-11 for suricata ids" in text
+    assert "hugepages=0:1404,1:444 isolcpus=managed_irq,domain,1-2,7 " in host.files()[GRUB]
+    host.run("undo", "--role=agent")
+    assert host.files() == daemon_alone
+
+
+def test_edits_are_never_lost(host):
+    host.run("apply", "-i", FIRST)
+    host.write("etc/headgate/headgate.yaml", "mine\n")
+    host.run("apply", "-i", FIRST, "--realtime")
+    before = host.files()
+    assert "edited by hand" in host.run("apply", "-i", FIRST, "--cores=2", status=2)
+    assert host.files() == before
+    assert "kept /etc/headgate/headgate.yaml" in host.run("undo")
+    assert host.files() == {"etc/headgate/headgate.yaml": "mine\n"}
+
+
+def test_rival_kernel_parameters_are_refused(host):
+    host.write("etc/default/grub", '# hugepages=1\nGRUB_CMDLINE_LINUX="isolcpus=3"\n')
+    assert "grub:2: sets isolcpus" in host.run("apply", "-i", FIRST, status=2)
+
+
+@pytest.mark.parametrize(
+    ("setup", "complaint"),
+    [
+        ("ip address add 192.0.2.1/24 dev enp65s0", "has the address 192.0.2.1"),
+        ("ip address add 2001:db8::1/64 dev enp65s0", "has the address 2001:db8::1"),
+        ("ip route add 198.51.100.0/24 dev enp65s0 table 7", "has a route to 198.51.100.0/24"),
+        ("ip -6 route add default via fe80::1 dev enp65s0", "has a route to default"),
+    ],
+)
+def test_a_nic_in_use_is_refused(host, with_link, setup, complaint):
+    words = ["-i", FIRST, "-o", SECOND, "-s", AGENT]
+    assert complaint in host.run("apply", *words, status=2, wrapper=with_link(setup))
+    assert host.files() == {}
+
+
+def test_a_nic_under_a_bond_is_refused(host, with_link):
+    host.write("sys/class/net/enp65s0/upper_bond0", "")
+    assert "carries bond0" in host.run("apply", "-i", SECOND, status=2, wrapper=with_link())
+
+
+def test_a_mellanox_card_keeps_its_driver(host, tmp_path):
+    host.edit_topology(tmp_path / "mellanox.xml", "0200 [8086:", "0200 [15b3:")
+    host.run("apply", "-i", FIRST)
+    assert not any(
+        "vfio" in text or "driverctl" in name for name, text in host.files().items() if "etc/" in name
+    )
+    assert "infiniband_verbs" in host.files()[DAEMON_DROP_IN]

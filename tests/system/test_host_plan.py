@@ -1,0 +1,116 @@
+"""headgate-host plan, on machines that tests/vm/record-topologies recorded."""
+
+import subprocess
+
+import pytest
+import yaml
+
+from host import AGENT, FIRST, SECOND, Host
+from lab.build import program
+
+BALANCER = ["-i", FIRST, "-o", SECOND, "-s", AGENT]
+BOTH = f"-a {FIRST} -a {SECOND}"
+
+
+# A daemon needs 128 MB, 472 of buffers, 160 of connections and 2048 of rules; an agent has 128 of rules.
+@pytest.mark.parametrize(
+    ("topology", "words", "eal", "lines"),
+    [
+        (
+            "one-socket",
+            BALANCER,
+            f"-l 0-4 --main-lcore 0 {BOTH} --socket-mem 2808",
+            ["hugepagesz=2M hugepages=0:1404 isolcpus=managed_irq,domain,1-4 ", "irqaffinity=0,5-7 "],
+        ),
+        (
+            "one-socket",
+            ["-i", "enp33s0"],
+            f"-l 0-1 --main-lcore 0 -a {FIRST} --socket-mem 2808",
+            ["CPUs 2-7 for suricata ids", "- suricata:ids,threads=6", "irqaffinity=0 "],
+        ),
+        (
+            "hyperthreads",
+            BALANCER,
+            f"-l 0,2,4,6,8 --main-lcore 0 {BOTH} --socket-mem 2808",
+            ["CPUs 3,5,7,9, their hyperthreads", "domain,2-9 nohz_full=2-9 "],
+        ),
+        (
+            "two-sockets",
+            BALANCER,
+            f"-l 8-12 --main-lcore 8 {BOTH} --socket-mem 0,3072",
+            ["hugepagesz=1G hugepages=1:3 "],
+        ),
+        (
+            "two-sockets",
+            ["--role=agent", "-i", "21:00.0", "-s", "suricata:ids,threads=4", "-s", "ring:probe"],
+            f"-l 8-10 --main-lcore 8 -a {FIRST} --socket-mem 0,1024",
+            ["CPUs 11-14 for suricata ids", "CPUs 15 for ring probe", "--sensor agent:02:00:00:00:00:01"],
+        ),
+        (
+            "two-sockets",
+            ["-i", FIRST, "-s", "suricata:ids,threads=8"],
+            f"-l 8-9 --main-lcore 8 -a {FIRST} --socket-mem 0,3072",
+            ["CPUs 1-2,10-15 for suricata ids", "sensor CPUs 1-2 are remote"],
+        ),
+        (
+            "nics-apart",
+            BALANCER,
+            f"-l 0-4 --main-lcore 0 {BOTH} --socket-mem 2808,128",
+            [f"output {SECOND} (enp65s0, node 1) is on another node"],
+        ),
+        (
+            "nics-apart",
+            ["-i", FIRST, "-i", SECOND, "--cores=4", "-s", "ring:probe"],
+            f"-l 0-2,7-8 --main-lcore 0 {BOTH} --socket-mem 2728,680",
+            ["the inputs are on different nodes"],
+        ),
+        ("too-few-cores", BALANCER, f"-l 0-1 --main-lcore 0 {BOTH} --socket-mem 2808", []),
+    ],
+)
+def test_plan(tmp_path, topology, words, eal, lines):
+    text = Host(tmp_path, topology).run("plan", *words)
+    assert yaml.safe_load(text)["eal"] == eal
+    assert [line for line in lines if line not in text] == []
+    assert not list(tmp_path.iterdir())
+
+    (tmp_path / "plan.yaml").write_text(text)
+    primary = program("headgate-agent" if "--role=agent" in words else "headgate")
+    subprocess.run([primary, "--check", "-c", tmp_path / "plan.yaml"], check=True)
+
+
+@pytest.mark.parametrize(
+    ("topology", "words", "complaint"),
+    [
+        ("too-few-cores", ["-i", FIRST], "forwarding needs 1 and local sensors 1"),
+        ("too-few-cores", [*BALANCER, "--cores=2"], "only 1 are free"),
+        ("hyperthreads", [*BALANCER, "--cores=6"], "only 5 are free"),
+        ("one-socket", ["-i", FIRST, "-s", "ring:a,count=4000000000"], "too few cores"),
+        ("one-socket", [*BALANCER, "--flows=60000000"], "lower --rule-memory"),
+        ("one-socket", ["-i", "eth9"], f"choose from {FIRST} (enp33s0, node 0)"),
+        ("one-socket", ["-i", "0000:00:1f.2"], "is no PCI Ethernet card"),
+        ("one-socket", ["-i", FIRST, "-o", SECOND], "no sensor is behind it"),
+        ("one-socket", ["-i", FIRST, "-s", "ring:a,name=../../x"], "cannot be a unit's"),
+        ("one-socket", ["-i", FIRST, "-o", SECOND, "-s", "agent:02:00"], "02:00"),
+        ("one-socket", ["-i", FIRST, "--cores=0"], "is no count"),
+    ],
+)
+def test_refusal(tmp_path, topology, words, complaint):
+    assert complaint in Host(tmp_path, topology).run("plan", *words, status=2)
+
+
+def test_a_sensor_stays_text(tmp_path):
+    sensor = "pcap:/var/lib/headgate/a: 'b' #c.pcap"
+    text = Host(tmp_path, "one-socket").run("plan", "-i", FIRST, "-s", sensor)
+    assert yaml.safe_load(text)["sensor"] == [sensor]
+
+
+def test_cpus_past_dpdks_lcores_are_mapped(tmp_path):
+    host = Host(tmp_path, "too-few-cores")
+    host.edit_topology(tmp_path / "big.xml", '"PU" os_index="1"', '"PU" os_index="200"')
+    assert "eal: --lcores 0@0,1@200 " in host.run("plan", *BALANCER)
+
+
+def test_a_broken_recording_is_named(tmp_path):
+    host = Host(tmp_path, "one-socket")
+    host.edit_topology(tmp_path / "cut.xml", "</topology>", "")
+    assert "cut.xml: not a topology" in host.run("plan", *BALANCER, status=2)
