@@ -104,7 +104,7 @@ static char *run_command(const char *control, const char *sensors)
     hg_strings_take(&words, hg_shell_word(realpath(base, path) ? path : base));
     hg_strings_take(&words, hg_shell_word(realpath(control, path) ? path : control));
     hg_strings_take(&words, hg_shell_word(sensors));
-    char *command = hg_format("RUNTIME_DIRECTORY=%s headgatectl --control %s run %s --", words.items[0],
+    char *command = hg_format("env RUNTIME_DIRECTORY=%s headgatectl --control %s run %s --", words.items[0],
                               words.items[1], words.items[2]);
     hg_strings_clear(&words);
     free(base);

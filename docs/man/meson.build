@@ -1,5 +1,6 @@
 # One page a line; NAME.SECTION is built from NAME.SECTION.scd.
 man_pages = [
+  'headgatectl.1',
   'headgate.8',
   'headgate.yaml.5',
   'headgate-agent.8',

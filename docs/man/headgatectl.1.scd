@@ -1,0 +1,108 @@
+headgatectl(1)
+
+# NAME
+
+headgatectl - watch and steer headgate or headgate-agent
+
+# SYNOPSIS
+
+*headgatectl* [*--control* _PATH_] _COMMAND_
+
+# DESCRIPTION
+
+*headgatectl* talks to a running daemon or agent over its control socket, which only the socket's owner and
+group may use.
+
+_SENSOR_ is a sensor's name, its _KIND_:_TARGET_, or the name that the rings of one *count=* or *threads=*
+share. _SRC_ and _DST_ are IP addresses; IPv6 with a port is written [_ADDRESS_]:_PORT_. _PROTO_ is a name or a
+number, and tcp by default.
+
+# COMMANDS
+
+*status* [*--json*]
+	Says first whether anything is lost or down, in lines that start with *!!* if so. Then come inputs,
+	sensors, drops by reason and the load of each lcore. Rates are taken over half a second. Loss is every
+	frame that a sensor should have got and did not; what rules, shunts and *--dedup* remove is no loss.
+	With *--json* it prints the ledger, with the members *loss* and *per_second* added.
+
+*top*
+	The same, renewed each second. The arrow and page keys scroll, and *q* quits.
+
+*stats --json*
+	The ledger: every counter since the start.
+
+*reload* [*--json*]
+	Reads rules, lists, sensors and weights again, and returns once they are in force. No packet is lost. A bad
+	file, or a change that needs a restart, changes nothing and gives status 2.
+
+*drain* _SENSOR_ [*--wait*]
+	Gives the sensor no new connections, also over a reload. *--wait* returns when its last connection has
+	ended or timed out.
+
+*resume* _SENSOR_
+	Undoes *drain*.
+
+*explain* _SRC_[:_PORT_] _DST_[:_PORT_] [_PROTO_] [*--json*]
+	Which rule matches such a packet, and which sensor gets it in each group. Rules on MAC addresses, VLANs,
+	EtherTypes and *bpf* are not considered.
+
+*rules* [*--json*]
+	The hits of each rule.
+
+*flows* [*--limit* _N_] [*--json*]
+	The _N_ connections with the most packets: 20 by default, 10,000 at most.
+
+*shunt add* _SRC_[:_PORT_] _DST_[:_PORT_] [_PROTO_] [*--for* _DURATION_] [*--group* _NAME_]
+	Keeps a connection from the sensors, in both directions; or without ports, all traffic between two hosts.
+	SYN, FIN, RST and ICMP errors still pass. It lasts from 1s to 30d, and 1h by default. It holds for every
+	group, unless one is named.
+
+*shunt del* _SRC_[:_PORT_] _DST_[:_PORT_] [_PROTO_] [*--group* _NAME_]
+	Ends such a shunt.
+
+*shunt list* [*--json*]
+	The shunts made by *shunt add*, and the time that each has left.
+
+*attach* _SENSOR_
+	For a *ring:* sensor, prints the ipfixprobe command, and that of *headgate-count* in a comment. For a
+	*suricata:* sensor, prints a YAML file for Suricata's *--include*, with the command in a comment. For other
+	kinds, says how to read them.
+
+*run* _SENSOR_[,_SENSOR_...] *--* _COMMAND_...
+	Registers as the reader of these rings, waits until the primary has cleared what a dead predecessor left,
+	and becomes _COMMAND_. That may be the reader, a wrapper that starts it, or a program that daemonizes. If a
+	ring still has a reader after two seconds, the status is 1.
+
+# OPTIONS
+
+*--control* _PATH_
+	The control socket. The default is the daemon's, or else the agent's.
+
+*-h*, *--help*; *-V*, *--version*
+
+# ENVIRONMENT
+
+*RUNTIME_DIRECTORY*
+	If it is set, the default sockets are _headgate.sock_ and _headgate-agent.sock_ in it. Otherwise they are
+	_PROGRAM/PROGRAM.sock_ in *XDG_RUNTIME_DIR*, for users other than root, and then in _/run_.
+
+*HEADGATE_RUN_PID*
+	Set by *run*, so that the primary knows a reader which has left its parent.
+
+# EXIT STATUS
+
+0 done, 1 failed, 2 bad usage, configuration or rules. After *run* has started _COMMAND_, its status.
+
+# EXAMPLES
+
+```
+headgatectl drain ids2 --wait
+headgatectl explain '[2001:db8::5]:5353' '[2001:db8::1]:53' udp
+headgatectl shunt add 10.0.0.5:40000 10.9.0.4:873 --for 30m --group ids
+headgatectl attach ids > /etc/suricata/headgate.yaml
+headgatectl run ids -- suricata --dpdk --include /etc/suricata/headgate.yaml
+```
+
+# SEE ALSO
+
+*headgate*(8), *headgate-agent*(8), *headgate-count*(1)

@@ -1,0 +1,139 @@
+#include "ctl/client.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <bsd/string.h>
+
+#include "config/list.h"
+#include "config/paths.h"
+
+enum { PATIENCE_SECONDS = 15 };
+
+/* Returns the socket, or minus the cause. */
+static int dial(const char *path, bool patient)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    if (strlcpy(address.sun_path, path, sizeof address.sun_path) >= sizeof address.sun_path)
+        return -ENAMETOOLONG;
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return -errno;
+    struct timeval limit = {.tv_sec = PATIENCE_SECONDS};
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
+    if (!patient)
+        setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
+    if (connect(fd, (struct sockaddr *)&address, sizeof address) == 0)
+        return fd;
+    int cause = errno;
+    close(fd);
+    return -cause;
+}
+
+static bool is_absent(int outcome)
+{
+    return outcome == -ENOENT || outcome == -ECONNREFUSED;
+}
+
+static int explain(const char *path, int cause, struct hg_error *error)
+{
+    if (cause == EAGAIN)
+        return hg_fail(error, "%s: no answer in %d s; see whether its process is stopped", path,
+                       PATIENCE_SECONDS);
+    const char *cure = cause == EACCES ? "run this as the socket's owner, or as a member of its group"
+                                       : "see that headgate runs, and that this is its --control path";
+    return hg_fail(error, "%.300s: %s; %s", path, strerror(cause), cure);
+}
+
+/* The caller's own daemon or agent, and then the system's, which a member of their group may use. */
+static int dial_default(struct hg_ctl_client *client, struct hg_error *error)
+{
+    struct hg_strings paths = {0};
+    hg_strings_take(&paths, hg_default_control_path("headgate"));
+    hg_strings_take(&paths, hg_default_control_path("headgate-agent"));
+    if (!getenv("RUNTIME_DIRECTORY")) {
+        hg_strings_add(&paths, "/run/headgate/headgate.sock");
+        hg_strings_add(&paths, "/run/headgate-agent/headgate-agent.sock");
+    }
+    int fd = -ENOENT;
+    size_t tried = 0;
+    while (is_absent(fd) && tried < paths.count)
+        fd = dial(paths.items[tried++], client->patient);
+    if (is_absent(fd))
+        hg_error_set(error, HG_FAILED,
+                     "nothing listens on %s or %s; start headgate, or name its socket with --control",
+                     paths.items[0], paths.items[1]);
+    else if (fd < 0)
+        explain(paths.items[tried - 1], -fd, error);
+    else
+        client->path = hg_format("%s", paths.items[tried - 1]);
+    hg_strings_clear(&paths);
+    return fd;
+}
+
+static json_t *exchange(const char *path, int fd, const json_t *request, struct hg_error *error)
+{
+    char *text = hg_need(json_dumps(request, JSON_COMPACT)), *line = hg_format("%s\n", text);
+    /* If this fails, either a refusal waits to be read or the reading fails too. */
+    send(fd, line, strlen(line), MSG_NOSIGNAL);
+    free(line);
+    free(text);
+    FILE *stream = hg_need(fdopen(fd, "r"));
+    json_t *reply = json_loadf(stream, JSON_DISABLE_EOF_CHECK, NULL);
+    if (!reply && ferror(stream))
+        explain(path, errno, error);
+    else if (!reply)
+        hg_error_set(error, HG_FAILED, "%s: the reply broke off, or is not headgate's; see its log", path);
+    fclose(stream);
+    return reply;
+}
+
+json_t *hg_ctl_ask(struct hg_ctl_client *client, const char *command, json_t *arguments,
+                   struct hg_error *error)
+{
+    json_t *request = arguments ? arguments : json_object();
+    json_object_set_new(request, "command", json_string(command));
+    int fd = client->path ? dial(client->path, client->patient) : dial_default(client, error);
+    if (fd < 0 && client->path)
+        explain(client->path, -fd, error);
+    json_t *reply = fd < 0 ? NULL : exchange(client->path, fd, request, error);
+    json_t *result = json_incref(json_object_get(reply, "result"));
+    client->answered = reply != NULL;
+    if (reply && !result)
+        hg_error_set(error, hg_count_at(reply, "status") == HG_BAD_USAGE ? HG_BAD_USAGE : HG_FAILED, "%s",
+                     *hg_text_at(reply, "error") ? hg_text_at(reply, "error")
+                                                 : "the reply is not headgate's");
+    json_decref(reply);
+    json_decref(request);
+    return result;
+}
+
+const char *hg_text_at(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+double hg_number_at(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}
+
+long long hg_count_at(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
+json_t *hg_row_with(const json_t *list, const char *key, const char *text)
+{
+    size_t index;
+    json_t *row;
+    json_array_foreach (list, index, row)
+        if (strcmp(hg_text_at(row, key), text) == 0)
+            return row;
+    return NULL;
+}

@@ -1,0 +1,224 @@
+#include "ctl/commands.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <netinet/in.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "agents/run.h"
+#include "base/text.h"
+#include "ctl/connection.h"
+#include "ctl/sample.h"
+#include "ctl/table.h"
+#include "ctl/top.h"
+
+/* In microseconds. */
+enum { SAMPLE_GAP = 500000, DRAIN_POLL = 200000, RUN_RETRY = 20000, RUN_PATIENCE = 2000000 };
+
+enum { MOST_FLOWS = 10000 };
+
+/* Takes over the result, which is NULL after an error. */
+static int show(const struct hg_invocation *invocation, json_t *result)
+{
+    hg_view_fn *view = invocation->options[HG_CTL_JSON] ? hg_view_json : invocation->command->view;
+    if (!result)
+        return -1;
+    if (view)
+        view(stdout, result);
+    json_decref(result);
+    return 0;
+}
+
+static json_t *ask(struct hg_invocation *invocation, json_t *arguments, struct hg_error *error)
+{
+    return hg_ctl_ask(&invocation->client, invocation->command->request, arguments, error);
+}
+
+static int plain(struct hg_invocation *invocation, struct hg_error *error)
+{
+    return show(invocation, ask(invocation, NULL, error));
+}
+
+static int reload(struct hg_invocation *invocation, struct hg_error *error)
+{
+    invocation->client.patient = true;
+    return plain(invocation, error);
+}
+
+static int status(struct hg_invocation *invocation, struct hg_error *error)
+{
+    struct hg_sample sample = {0};
+    if (hg_sample_renew(&sample, &invocation->client, error) < 0)
+        return -1;
+    usleep(SAMPLE_GAP);
+    hg_sample_renew(&sample, &invocation->client, error);
+    return show(invocation, sample.ledger);
+}
+
+static int top(struct hg_invocation *invocation, struct hg_error *error)
+{
+    return hg_top(&invocation->client, error);
+}
+
+/* Frees the request on error. */
+static int add_name(json_t *request, const char *key, const char *name, struct hg_error *error)
+{
+    if (json_object_set_new(request, key, json_string(name)) == 0)
+        return 0;
+    json_decref(request);
+    return hg_refuse(error, "no %s is called '%.80s', which is not UTF-8; see headgatectl status", key, name);
+}
+
+static json_t *ask_about_sensor(struct hg_invocation *invocation, struct hg_error *error)
+{
+    json_t *request = json_object();
+    return add_name(request, "sensor", invocation->operands[0], error) < 0 ? NULL
+                                                                           : ask(invocation, request, error);
+}
+
+static int attach(struct hg_invocation *invocation, struct hg_error *error)
+{
+    return show(invocation, ask_about_sensor(invocation, error));
+}
+
+/* A sensor that a reload has removed has none. Returns -1 if one was resumed. */
+static long long connections_left(const json_t *ledger, const json_t *names, struct hg_error *error)
+{
+    long long left = 0;
+    size_t index;
+    json_t *name;
+    json_array_foreach (names, index, name) {
+        json_t *sensor = hg_row_with(json_object_get(ledger, "sensors"), "name", json_string_value(name));
+        if (strcmp(hg_text_at(sensor, "state"), "up") == 0)
+            return hg_fail(error, "%s: it was resumed meanwhile; drain it again", json_string_value(name));
+        left += hg_count_at(sensor, "connections");
+    }
+    return left;
+}
+
+/* Connections are counted by a census. The one under way at the start may have missed some. */
+static int await_drained(struct hg_ctl_client *client, const json_t *names, struct hg_error *error)
+{
+    for (long long first = -1, shown = 0;; usleep(DRAIN_POLL)) {
+        json_t *ledger = hg_ctl_ask(client, "stats", NULL, error);
+        long long left = ledger ? connections_left(ledger, names, error) : -1;
+        long long census = hg_count_at(json_object_get(ledger, "flows"), "census");
+        json_decref(ledger);
+        first = first < 0 ? census : first;
+        if (left < 0 || (left == 0 && census >= first + 2))
+            return left < 0 ? -1 : 0;
+        if (left != shown && isatty(STDERR_FILENO))
+            fprintf(stderr, "connections left: %s\n", hg_figure_count(shown = left).text);
+    }
+}
+
+static int change_state(struct hg_invocation *invocation, struct hg_error *error)
+{
+    json_t *result = ask_about_sensor(invocation, error), *names = json_object_get(result, "sensors"), *name;
+    bool wait = invocation->options[HG_CTL_WAIT],
+         resume = strcmp(invocation->command->request, "resume") == 0;
+    int outcome = !result ? -1 : wait ? await_drained(&invocation->client, names, error) : 0;
+    size_t index;
+    json_array_foreach (outcome == 0 ? names : NULL, index, name)
+        hg_print_line(stdout, "%s: %s", json_string_value(name),
+                      resume ? "resumed"
+                      : wait ? "drained"
+                             : "draining");
+    json_decref(result);
+    return outcome;
+}
+
+static int explain(struct hg_invocation *invocation, struct hg_error *error)
+{
+    json_t *request = hg_connection_parse(invocation->operands, error);
+    if (!request)
+        return -1;
+    if (!json_object_get(request, "protocol"))
+        json_object_set_new(request, "protocol", json_integer(IPPROTO_TCP));
+    return show(invocation, ask(invocation, request, error));
+}
+
+static int flows(struct hg_invocation *invocation, struct hg_error *error)
+{
+    const char *text = invocation->options[HG_CTL_LIMIT];
+    uint64_t limit = 20;
+    if (text && hg_parse_count(text, 1, MOST_FLOWS, &limit, error) < 0)
+        return hg_error_locate(error, "--limit");
+    return show(invocation, ask(invocation, json_pack("{sI}", "limit", (json_int_t)limit), error));
+}
+
+static int shunt(struct hg_invocation *invocation, struct hg_error *error)
+{
+    const char *text = invocation->options[HG_CTL_FOR], *group = invocation->options[HG_CTL_GROUP];
+    uint64_t duration = 3600 * HG_SECOND;
+    if (text && hg_parse_duration(text, HG_SECOND, HG_SECOND * 86400 * 30, &duration, error) < 0)
+        return hg_error_locate(error, "--for");
+    json_t *request = hg_connection_parse(invocation->operands, error);
+    if (!request || (group && add_name(request, "group", group, error) < 0))
+        return -1;
+    int ports = !!json_object_get(request, "source_port") + !!json_object_get(request, "destination_port");
+    if (ports == 1 || (ports == 0 && invocation->operands[2])) {
+        json_decref(request);
+        return hg_refuse(error,
+                         "shunt: give both ports for a connection, or for a host pair no port or protocol");
+    }
+    if (ports && !invocation->operands[2])
+        json_object_set_new(request, "protocol", json_integer(IPPROTO_TCP));
+    if (invocation->command->options & 1 << HG_CTL_FOR)
+        json_object_set_new(request, "seconds", json_integer((json_int_t)(duration / HG_SECOND)));
+    return show(invocation, ask(invocation, request, error));
+}
+
+static int run(struct hg_invocation *invocation, struct hg_error *error)
+{
+    /* A predecessor that was just killed takes a moment to exit. */
+    for (int waited = 0; show(invocation, ask_about_sensor(invocation, error)) < 0; waited += RUN_RETRY) {
+        if (!invocation->client.answered || error->status != HG_FAILED || waited >= RUN_PATIENCE)
+            return -1;
+        usleep(RUN_RETRY);
+    }
+    char **command = invocation->operands + 1, pid[16];
+    snprintf(pid, sizeof pid, "%d", getpid());
+    setenv(HG_RUN_VARIABLE, pid, 1);
+    execvp(command[0], command);
+    return hg_fail(error, "%.300s: %s; name a program on PATH, or give its path", command[0],
+                   strerror(errno));
+}
+
+enum {
+    JSON = 1 << HG_CTL_JSON,
+    WAIT = 1 << HG_CTL_WAIT,
+    FOR = 1 << HG_CTL_FOR,
+    GROUP = 1 << HG_CTL_GROUP,
+    LIMIT = 1 << HG_CTL_LIMIT,
+};
+
+#define CONNECTION "SRC[:PORT] DST[:PORT] [PROTO]"
+
+const struct hg_ctl_command hg_ctl_commands[] = {
+    {"status", "[--json]", "loss, sensors, rates, drops and lcore load", 0, 0, JSON, status, NULL,
+     hg_view_status},
+    {"top", "", "the same, live", 0, 0, 0, top, NULL, NULL},
+    {"stats", "--json", "the ledger", 0, 0, JSON, plain, "stats", hg_view_json},
+    {"reload", "[--json]", "read rules, lists and sensors again", 0, 0, JSON, reload, "reload",
+     hg_view_reload},
+    {"drain", "SENSOR [--wait]", "give it no new connections", 1, 1, WAIT, change_state, "drain", NULL},
+    {"resume", "SENSOR", "undo drain", 1, 1, 0, change_state, "resume", NULL},
+    {"explain", CONNECTION " [--json]", "which rule matches, and which sensors get it", 2, 3, JSON, explain,
+     "explain", hg_view_explanation},
+    {"rules", "[--json]", "hits for each rule", 0, 0, JSON, plain, "rules", hg_view_rules},
+    {"flows", "[--limit N] [--json]", "the largest connections; 20 by default", 0, 0, JSON | LIMIT, flows,
+     "flows", hg_view_flows},
+    {"shunt add", CONNECTION " [--for DURATION] [--group NAME]",
+     "stop a connection or host pair; for 1h by default", 2, 3, FOR | GROUP, shunt, "shunt-add", NULL},
+    {"shunt del", CONNECTION " [--group NAME]", "let it through again", 2, 3, GROUP, shunt, "shunt-del",
+     NULL},
+    {"shunt list", "[--json]", "the shunts on request", 0, 0, JSON, plain, "shunt-list", hg_view_shunts},
+    {"attach", "SENSOR", "print its reader's command or Suricata YAML", 1, 1, 0, attach, "attach",
+     hg_view_text},
+    {"run", "SENSOR[,SENSOR...] -- COMMAND...", "run COMMAND as the reader of these rings", 2, UINT_MAX, 0,
+     run, "run", NULL},
+    {0},
+};

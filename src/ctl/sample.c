@@ -1,0 +1,97 @@
+#include "ctl/sample.h"
+
+#include <string.h>
+#include <time.h>
+
+bool hg_is_loss(const char *reason)
+{
+    /* A reason that this version does not know counts as loss. */
+    static const char *const harmless[] = {"rule",        "loop",    "duplicate", "foreign",
+                                           "bad_control", "shunted", "parked",    "retired"};
+    for (size_t i = 0; i < sizeof harmless / sizeof *harmless; i++)
+        if (strcmp(reason, harmless[i]) == 0)
+            return false;
+    return true;
+}
+
+static long long loss_in(const json_t *row)
+{
+    long long loss = 0;
+    const char *reason;
+    json_t *count;
+    json_object_foreach (json_object_get(row, "dropped"), reason, count)
+        loss += hg_is_loss(reason) ? json_integer_value(count) : 0;
+    return loss;
+}
+
+static void add_loss(json_t *ledger)
+{
+    long long loss = hg_count_at(ledger, "missed") + loss_in(ledger);
+    const char *name;
+    size_t index;
+    json_t *row;
+    json_object_foreach (json_object_get(ledger, "groups"), name, row)
+        loss += loss_in(row);
+    json_array_foreach (json_object_get(ledger, "sensors"), index, row) {
+        loss += hg_count_at(row, "lost");
+        json_object_set_new(row, "loss", json_integer(loss_in(row) + hg_count_at(row, "lost")));
+    }
+    json_object_set_new(ledger, "loss", json_integer(loss));
+}
+
+static void add_rate(json_t *rates, const char *key, const json_t *row, const json_t *earlier, double seconds)
+{
+    if (!json_object_get(row, key))
+        return;
+    long long growth = earlier ? hg_count_at(row, key) - hg_count_at(earlier, key) : 0;
+    json_object_set_new(rates, key, json_real(growth > 0 ? (double)growth / seconds : 0));
+}
+
+static void add_rates(json_t *row, const json_t *earlier, double seconds)
+{
+    static const char *const counters[] = {"received", "missed", "bytes", "delivered",
+                                           "packets",  "lost",   "loss"};
+    json_t *rates = json_object(), *dropped = json_object_get(row, "dropped"), *count;
+    const char *reason;
+    for (size_t i = 0; i < sizeof counters / sizeof *counters; i++)
+        add_rate(rates, counters[i], row, earlier, seconds);
+    if (dropped)
+        json_object_set_new(rates, "dropped", json_object());
+    json_object_foreach (dropped, reason, count)
+        add_rate(json_object_get(rates, "dropped"), reason, dropped, json_object_get(earlier, "dropped"),
+                 seconds);
+    json_object_set_new(row, "per_second", rates);
+}
+
+void hg_sample_extend(json_t *ledger, const json_t *earlier, double seconds)
+{
+    const char *name;
+    size_t index;
+    json_t *row;
+    add_loss(ledger);
+    add_rates(ledger, earlier, seconds);
+    json_array_foreach (json_object_get(ledger, "inputs"), index, row)
+        add_rates(row, json_array_get(json_object_get(earlier, "inputs"), index), seconds);
+    json_array_foreach (json_object_get(ledger, "lcores"), index, row)
+        add_rates(row, json_array_get(json_object_get(earlier, "lcores"), index), seconds);
+    json_object_foreach (json_object_get(ledger, "groups"), name, row)
+        add_rates(row, json_object_get(json_object_get(earlier, "groups"), name), seconds);
+    /* A reload may have changed the list. */
+    json_array_foreach (json_object_get(ledger, "sensors"), index, row)
+        add_rates(row,
+                  hg_row_with(json_object_get(earlier, "sensors"), "identity", hg_text_at(row, "identity")),
+                  seconds);
+}
+
+int hg_sample_renew(struct hg_sample *sample, struct hg_ctl_client *client, struct hg_error *error)
+{
+    struct hg_sample earlier = *sample;
+    struct timespec now;
+    sample->ledger = hg_ctl_ask(client, "stats", NULL, error);
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    sample->time = (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+    if (sample->ledger)
+        hg_sample_extend(sample->ledger, earlier.ledger, sample->time - earlier.time);
+    json_decref(earlier.ledger);
+    return sample->ledger ? 0 : -1;
+}

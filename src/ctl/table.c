@@ -1,0 +1,121 @@
+#include "ctl/table.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <wchar.h>
+
+#define LIBBSD_NETBSD_VIS 1 /* the header warns until one of its dialects is chosen */
+#include <bsd/vis.h>
+
+#include "base/error.h"
+
+enum { MOST_COLUMNS = 16 };
+
+char *hg_printable(const char *text)
+{
+    char *safe = hg_need(calloc(strlen(text) + 1, 4));
+    strvis(safe, text, VIS_OCTAL | VIS_CSTYLE | VIS_TAB | VIS_NL | VIS_NOSLASH);
+    return safe;
+}
+
+void hg_print_line(FILE *out, const char *format, ...)
+{
+    char line[2048];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    char *safe = hg_printable(line);
+    fprintf(out, "%s\n", safe);
+    free(safe);
+}
+
+void hg_table_text(struct hg_table *table, const char *text)
+{
+    hg_strings_take(&table->cells, hg_printable(text));
+}
+
+void hg_table_count(struct hg_table *table, long long count)
+{
+    hg_strings_add(&table->cells, hg_figure_count(count).text);
+}
+
+static int width_of(const char *text)
+{
+    size_t size = strlen(text) + 1;
+    wchar_t *wide = hg_need(calloc(size, sizeof *wide));
+    mbstowcs(wide, text, size);
+    int width = wcswidth(wide, size);
+    free(wide);
+    return MAX(width, 0);
+}
+
+static void print_cell(FILE *out, const char *const *heading, int width, const char *text)
+{
+    int padding = width - width_of(text);
+    if (**heading == '>')
+        fprintf(out, "%*s%s", padding, "", text);
+    else
+        fprintf(out, "%s%*s", text, heading[1] ? padding : 0, "");
+    fputs(heading[1] ? "  " : "\n", out);
+}
+
+void hg_table_finish(struct hg_table *table, FILE *out)
+{
+    const char *const *headings = table->headings;
+    int widths[MOST_COLUMNS] = {0};
+    size_t columns = 0;
+    do
+        widths[columns] = width_of(headings[columns] + (*headings[columns] == '>'));
+    while (headings[++columns]);
+    for (size_t i = 0; i < table->cells.count; i++) {
+        int width = width_of(table->cells.items[i]);
+        widths[i % columns] = MAX(widths[i % columns], width);
+    }
+    for (size_t i = 0; table->cells.count && i < columns; i++)
+        print_cell(out, &headings[i], widths[i], headings[i] + (*headings[i] == '>'));
+    for (size_t i = 0; i < table->cells.count; i++)
+        print_cell(out, &headings[i % columns], widths[i % columns], table->cells.items[i]);
+    hg_strings_clear(&table->cells);
+}
+
+struct hg_figure hg_figure_count(long long count)
+{
+    struct hg_figure figure = {""};
+    char digits[24], *end = figure.text;
+    int length = snprintf(digits, sizeof digits, "%lld", count);
+    for (int i = 0; i < length; i++) {
+        if (i > (count < 0) && (length - i) % 3 == 0)
+            *end++ = ',';
+        *end++ = digits[i];
+    }
+    return figure;
+}
+
+struct hg_figure hg_figure_rate(double rate)
+{
+    static const char *const units[] = {"", "k", "M", "G", "T"};
+    struct hg_figure figure;
+    unsigned unit = 0;
+    for (; rate >= 999.5 && unit < 4; unit++)
+        rate /= 1000;
+    snprintf(figure.text, sizeof figure.text, "%.3g%s", rate, units[unit]);
+    return figure;
+}
+
+struct hg_figure hg_figure_seconds(double seconds)
+{
+    struct hg_figure figure;
+    unsigned whole = (unsigned)seconds;
+    if (whole < 60)
+        snprintf(figure.text, sizeof figure.text, "%us", whole);
+    else if (whole < 3600)
+        snprintf(figure.text, sizeof figure.text, "%um%02us", whole / 60, whole % 60);
+    else if (whole < 86400)
+        snprintf(figure.text, sizeof figure.text, "%uh%02um", whole / 3600, whole / 60 % 60);
+    else
+        snprintf(figure.text, sizeof figure.text, "%ud%02uh", whole / 86400, whole / 3600 % 24);
+    return figure;
+}

@@ -1,0 +1,40 @@
+/* Text for a terminal: aligned columns, short numbers, and no control character from anybody's names. */
+#pragma once
+
+#include <stdio.h>
+
+#include "config/list.h"
+
+struct hg_table {
+    const char *const *headings; /* ends in NULL; one that starts with '>' is aligned to the right */
+    struct hg_strings cells;
+};
+
+#define HG_TABLE(...)                                                                                        \
+    {                                                                                                        \
+        .headings = (const char *const[])                                                                    \
+        {                                                                                                    \
+            __VA_ARGS__, NULL                                                                                \
+        }                                                                                                    \
+    }
+
+/* Both add the next cell, row by row. */
+void hg_table_text(struct hg_table *table, const char *text);
+void hg_table_count(struct hg_table *table, long long count);
+
+/* Prints the table unless it is empty, and frees its cells. */
+void hg_table_finish(struct hg_table *table, FILE *out);
+
+/* In fresh memory, with what a terminal would act on escaped. */
+char *hg_printable(const char *text);
+
+/* Prints one line that way. */
+void hg_print_line(FILE *out, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+struct hg_figure {
+    char text[32];
+};
+
+struct hg_figure hg_figure_count(long long count);  /* 1,234,567 */
+struct hg_figure hg_figure_rate(double rate);       /* 1.23M */
+struct hg_figure hg_figure_seconds(double seconds); /* 2h05m */

@@ -1,0 +1,169 @@
+#include "ctl/views.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "ctl/client.h"
+#include "ctl/table.h"
+
+static bool flag_at(const json_t *object, const char *key)
+{
+    return json_is_true(json_object_get(object, key));
+}
+
+static const char *text_or(const json_t *object, const char *key, const char *otherwise)
+{
+    return *hg_text_at(object, key) ? hg_text_at(object, key) : otherwise;
+}
+
+static void add_rule(struct hg_table *table, const json_t *rule)
+{
+    char *text = json_is_object(rule)
+                     ? hg_format("%s: %s", hg_text_at(rule, "origin"), hg_text_at(rule, "text"))
+                     : hg_format("no rule matches");
+    hg_table_text(table, text);
+    free(text);
+}
+
+static const char *verdict_of(const json_t *part)
+{
+    return flag_at(part, "dropped") ? "dropped" : flag_at(part, "shunted") ? "shunted" : "passed";
+}
+
+void hg_view_explanation(FILE *out, json_t *result)
+{
+    struct hg_table table = HG_TABLE("GROUP", "VERDICT", "SENSOR", "RULE");
+    hg_table_text(&table, "(all)");
+    hg_table_text(&table, verdict_of(result));
+    hg_table_text(&table, "-");
+    add_rule(&table, json_object_get(result, "rule"));
+    bool undecided = false, sticky = false;
+    const char *name;
+    json_t *group;
+    json_object_foreach (flag_at(result, "dropped") ? NULL : json_object_get(result, "groups"), name, group) {
+        bool dropped = flag_at(group, "dropped");
+        hg_table_text(&table, name);
+        hg_table_text(&table, verdict_of(group));
+        hg_table_text(&table, dropped ? "-" : text_or(group, "sensor", "?"));
+        add_rule(&table, json_object_get(group, "rule"));
+        undecided |= !dropped && !*hg_text_at(group, "sensor");
+        sticky |= flag_at(group, "sticky");
+    }
+    hg_table_finish(&table, out);
+    if (undecided)
+        fputs("?: the sensor depends on what was not given, such as ports, MAC addresses or load.\n", out);
+    if (sticky || flag_at(result, "tracked"))
+        fputs("This connection is live, and stays with its sensors while they are healthy.\n", out);
+    if (flag_at(result, "frame_rules"))
+        fputs("Rules on MAC addresses, VLANs, EtherTypes and bpf were not considered.\n", out);
+}
+
+void hg_view_rules(FILE *out, json_t *result)
+{
+    struct hg_table table = HG_TABLE(">HITS", "GROUP", "ORIGIN", "RULE");
+    size_t index;
+    json_t *rule;
+    json_array_foreach (json_object_get(result, "rules"), index, rule) {
+        hg_table_count(&table, hg_count_at(rule, "hits"));
+        hg_table_text(&table, text_or(rule, "group", "(all)"));
+        hg_table_text(&table, hg_text_at(rule, "origin"));
+        hg_table_text(&table, hg_text_at(rule, "text"));
+    }
+    hg_table_count(&table, hg_count_at(result, "unmatched"));
+    hg_table_text(&table, "(all)");
+    hg_table_text(&table, "-");
+    hg_table_text(&table, "(no rule matched: passed)");
+    hg_table_finish(&table, out);
+}
+
+static void add_endpoint(struct hg_table *table, const json_t *row, const char *side, const char *port)
+{
+    const char *address = hg_text_at(row, side);
+    const char *format = !hg_count_at(row, port) ? "%s" : strchr(address, ':') ? "[%s]:%lld" : "%s:%lld";
+    char text[80];
+    snprintf(text, sizeof text, format, address, hg_count_at(row, port));
+    hg_table_text(table, text);
+}
+
+/* Three cells, as explain and shunt take them. */
+static void add_connection(struct hg_table *table, const json_t *row)
+{
+    add_endpoint(table, row, "source", "source_port");
+    add_endpoint(table, row, "destination", "destination_port");
+    const json_t *protocol = json_object_get(row, "protocol");
+    const char *name = json_is_integer(protocol) ? hg_protocol_name(json_integer_value(protocol)) : "any";
+    if (name)
+        hg_table_text(table, name);
+    else
+        hg_table_count(table, json_integer_value(protocol));
+}
+
+static void add_sensors(struct hg_table *table, const json_t *flow)
+{
+    char *text, *separator = "";
+    size_t size;
+    FILE *cell = hg_need(open_memstream(&text, &size));
+    const char *group;
+    json_t *sensor;
+    json_object_foreach (json_object_get(flow, "sensors"), group, sensor) {
+        fprintf(cell, "%s%s", separator, json_is_string(sensor) ? json_string_value(sensor) : "-");
+        separator = ", ";
+    }
+    fputs(flag_at(flow, "shunted") ? " (shunted)" : "", cell);
+    fclose(cell);
+    hg_table_text(table, text);
+    free(text);
+}
+
+void hg_view_flows(FILE *out, json_t *result)
+{
+    struct hg_table table = HG_TABLE("SOURCE", "DESTINATION", "PROTO", ">PACKETS", ">IDLE", "SENSORS");
+    size_t index;
+    json_t *flow;
+    json_array_foreach (json_object_get(result, "flows"), index, flow) {
+        add_connection(&table, flow);
+        hg_table_count(&table, hg_count_at(flow, "packets"));
+        hg_table_text(&table, hg_figure_seconds(hg_number_at(flow, "idle")).text);
+        add_sensors(&table, flow);
+    }
+    fputs(index ? "" : "No connections.\n", out);
+    hg_table_finish(&table, out);
+}
+
+void hg_view_shunts(FILE *out, json_t *result)
+{
+    struct hg_table table = HG_TABLE("SOURCE", "DESTINATION", "PROTO", "GROUP", ">LEFT");
+    size_t index;
+    json_t *shunt;
+    json_array_foreach (json_object_get(result, "shunts"), index, shunt) {
+        add_connection(&table, shunt);
+        hg_table_text(&table, text_or(shunt, "group", "(all)"));
+        hg_table_text(&table, hg_figure_seconds(hg_number_at(shunt, "seconds")).text);
+    }
+    fputs(index ? "" : "No shunts.\n", out);
+    hg_table_finish(&table, out);
+}
+
+void hg_view_reload(FILE *out, json_t *result)
+{
+    size_t index;
+    json_t *notice;
+    json_array_foreach (json_object_get(result, "notices"), index, notice)
+        if (json_is_string(notice))
+            hg_print_line(out, "%s", json_string_value(notice));
+    long long rules = hg_count_at(result, "rules"), sensors = hg_count_at(result, "sensors");
+    fprintf(out, "Reloaded: %s rule%s, %lld sensor%s\n", hg_figure_count(rules).text, rules == 1 ? "" : "s",
+            sensors, sensors == 1 ? "" : "s");
+}
+
+void hg_view_text(FILE *out, json_t *result)
+{
+    fputs(hg_text_at(result, "text"), out);
+}
+
+void hg_view_json(FILE *out, json_t *result)
+{
+    json_dumpf(result, out, JSON_INDENT(2) | JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12));
+    fputc('\n', out);
+}
