@@ -1,0 +1,79 @@
+#include "split/report.h"
+
+#include <inttypes.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+#define PROGRESS_INTERVAL (200 * HG_MILLISECOND)
+#define CLEAR_LINE "\r\033[K"
+
+struct hg_progress hg_progress_start(void)
+{
+    return (struct hg_progress){.wanted = isatty(STDERR_FILENO)};
+}
+
+void hg_progress_show(struct hg_progress *progress, const struct hg_reader *reader)
+{
+    if (!progress->wanted)
+        return;
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    uint64_t now = (uint64_t)time.tv_sec * HG_SECOND + (uint64_t)time.tv_nsec;
+    if (now < progress->due)
+        return;
+    progress->due = now + PROGRESS_INTERVAL;
+    fprintf(stderr, CLEAR_LINE "%" PRIu64 " frames read", reader->frames);
+    int percent = hg_reader_percent(reader);
+    if (percent >= 0)
+        fprintf(stderr, ", %d%%", percent);
+}
+
+void hg_progress_clear(const struct hg_progress *progress)
+{
+    if (progress->wanted)
+        fputs(CLEAR_LINE, stderr);
+}
+
+static void start_row(const char *name, uint64_t frames, uint64_t received)
+{
+    printf("%-20s %12" PRIu64 " %6.1f%%", name, frames,
+           received ? 100.0 * (double)frames / (double)received : 0);
+}
+
+static void print_dropped(const char *name, uint64_t frames, uint64_t received)
+{
+    if (!frames)
+        return;
+    start_row(name, frames, received);
+    putchar('\n');
+}
+
+#define ROW_NAME(constant, name, meaning) "dropped: " name,
+
+void hg_report_totals(const struct hg_config *config, const struct hg_writer *writer,
+                      const struct hg_offline_totals *totals)
+{
+    static const char *const input_reasons[] = {HG_INPUT_DROPS(ROW_NAME)};
+    static const char *const group_reasons[] = {HG_GROUP_DROPS(ROW_NAME)};
+    printf("%-20s %12s %7s %15s\n", "", "frames", "share", "bytes");
+    for (unsigned i = 0; i < writer->count; i++) {
+        start_row(config->sensors[i].target, writer->outputs[i].frames, totals->received);
+        printf(" %15" PRIu64 "\n", writer->outputs[i].bytes);
+    }
+    for (unsigned reason = 0; reason < HG_INPUT_DROP_COUNT; reason++)
+        print_dropped(input_reasons[reason], totals->dropped[reason], totals->received);
+    for (unsigned reason = 0; reason < HG_GROUP_DROP_COUNT; reason++)
+        print_dropped(group_reasons[reason], totals->group_dropped[reason], totals->received);
+    printf("%-20s %12" PRIu64 "\n", "read", totals->received);
+
+    if (totals->unmatched_fragments)
+        printf("Fragments that went by their own addresses, as the first of their datagram did not come in "
+               "time: %" PRIu64 "\n",
+               totals->unmatched_fragments);
+    if (totals->untracked)
+        printf("Frames that went by the hash, unshunted, as the connection table was full (raise --flows): "
+               "%" PRIu64 "\n",
+               totals->untracked);
+}

@@ -1,0 +1,18 @@
+/* What the user sees of a split. */
+#pragma once
+
+#include "split/writer.h"
+
+struct hg_progress {
+    bool wanted;
+    uint64_t due;
+};
+
+/* Progress is a line on standard error, and only if that is a terminal. */
+struct hg_progress hg_progress_start(void);
+void hg_progress_show(struct hg_progress *progress, const struct hg_reader *reader);
+void hg_progress_clear(const struct hg_progress *progress);
+
+/* The table of what went where, on standard output. */
+void hg_report_totals(const struct hg_config *config, const struct hg_writer *writer,
+                      const struct hg_offline_totals *totals);

@@ -1,0 +1,155 @@
+#include "split/writer.h"
+
+#include <err.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio_ext.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "config/list.h"
+
+static int fail_to_create(const char *path, struct hg_error *error)
+{
+    return hg_fail(error, "%s: %s; give -w a folder that you can write to", path, strerror(errno));
+}
+
+/* With its parents. */
+static int make_folder(const char *folder, struct hg_error *error)
+{
+    char *path = hg_format("%s/", folder);
+    int result = 0;
+    for (char *slash = strchr(path + 1, '/'); slash && !result; slash = strchr(slash + 1, '/')) {
+        *slash = 0;
+        if (mkdir(path, 0777) < 0 && errno != EEXIST)
+            result = fail_to_create(path, error);
+        *slash = '/';
+    }
+    free(path);
+    return result;
+}
+
+static bool is_input(const char *path, const struct hg_reader *reader)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_dev == reader->status.st_dev &&
+           status.st_ino == reader->status.st_ino;
+}
+
+static int claim(struct hg_output *output, bool force, const struct hg_reader *reader, struct hg_error *error)
+{
+    if (is_input(output->path, reader))
+        return hg_refuse(error, "%s is the capture being read; give -w another folder", output->path);
+    int descriptor = open(output->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    output->created = descriptor >= 0;
+    if (descriptor < 0 && errno == EEXIST) {
+        if (!force)
+            return hg_fail(error, "%s exists; give -w another folder, or --force to overwrite it",
+                           output->path);
+        descriptor = open(output->path, O_WRONLY | O_CLOEXEC);
+    }
+    if (descriptor < 0)
+        return fail_to_create(output->path, error);
+    output->file = hg_need(fdopen(descriptor, "w"));
+    setvbuf(output->file, output->buffer, _IOFBF, sizeof output->buffer);
+    __fsetlocking(output->file, FSETLOCKING_BYCALLER);
+    return 0;
+}
+
+static int begin(struct hg_output *output, const struct hg_reader *reader, struct hg_error *error)
+{
+    /* EINVAL is for a pipe or a device, which has nothing to empty. */
+    if (!output->created && ftruncate(fileno(output->file), 0) < 0 && errno != EINVAL)
+        return fail_to_create(output->path, error);
+    output->dumper = hg_need(pcap_dump_fopen(reader->pcap, output->file));
+    return 0;
+}
+
+static void abandon(struct hg_writer *writer)
+{
+    for (struct hg_output *output = writer->outputs; output < writer->outputs + writer->count; output++) {
+        if (output->file)
+            fclose(output->file);
+        if (output->created)
+            unlink(output->path);
+    }
+    hg_writer_free(writer);
+}
+
+/* Someone who reads DIR/sensor-*.pcap would see those frames twice. */
+static void warn_of_leftovers(const struct hg_config *config)
+{
+    char *next = hg_format("%s/sensor-%u.pcap", config->directory, config->sensor_count);
+    if (access(next, F_OK) == 0)
+        warnx("%s and any after it are not part of this split, and stay as they are", next);
+    free(next);
+}
+
+struct hg_writer *hg_writer_open(const struct hg_config *config, const struct hg_reader *reader,
+                                 struct hg_error *error)
+{
+    unsigned count = config->sensor_count;
+    struct hg_writer *writer = hg_need(calloc(1, sizeof *writer + count * sizeof *writer->outputs));
+    writer->count = count;
+    writer->tick = reader->tick;
+
+    int failed = make_folder(config->directory, error);
+    for (unsigned i = 0; i < count && !failed; i++) {
+        writer->outputs[i].path = hg_format("%s/%s", config->directory, config->sensors[i].target);
+        failed = claim(&writer->outputs[i], config->force, reader, error);
+    }
+    for (unsigned i = 0; i < count && !failed; i++)
+        failed = begin(&writer->outputs[i], reader, error);
+    if (failed) {
+        abandon(writer);
+        return NULL;
+    }
+    warn_of_leftovers(config);
+    return writer;
+}
+
+static void note_failure(struct hg_writer *writer, const struct hg_output *output)
+{
+    if (writer->failure.status == HG_DONE)
+        hg_error_set(&writer->failure, HG_FAILED,
+                     "%s: %s, so the split is incomplete; make room and repeat it with --force, or give -w "
+                     "another folder",
+                     output->path, strerror(errno));
+}
+
+void hg_writer_put(struct hg_writer *writer, unsigned sensor, const struct hg_record *record)
+{
+    struct hg_output *output = &writer->outputs[sensor];
+    struct pcap_pkthdr header = {
+        .ts = {.tv_sec = (time_t)(record->time / HG_SECOND),
+               .tv_usec = (uint32_t)(record->time % HG_SECOND) / writer->tick},
+        .caplen = record->length,
+        .len = record->wire_length,
+    };
+    pcap_dump((u_char *)output->dumper, &header, record->bytes);
+    if (ferror_unlocked(output->file))
+        note_failure(writer, output);
+    output->frames++;
+    output->bytes += record->length;
+}
+
+int hg_writer_finish(struct hg_writer *writer, struct hg_error *error)
+{
+    /* pcap_dump_close does just this, but keeps the result to itself. */
+    for (struct hg_output *output = writer->outputs; output < writer->outputs + writer->count; output++)
+        if (fclose(output->file) != 0)
+            note_failure(writer, output);
+    if (writer->failure.status == HG_DONE)
+        return 0;
+    *error = writer->failure;
+    return -1;
+}
+
+void hg_writer_free(struct hg_writer *writer)
+{
+    for (unsigned i = 0; i < writer->count; i++)
+        free(writer->outputs[i].path);
+    free(writer);
+}

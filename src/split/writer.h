@@ -1,0 +1,31 @@
+/* One pcap file for each sensor, with the input's link type and time resolution. */
+#pragma once
+
+#include "split/reader.h"
+
+struct hg_output {
+    char *path;
+    FILE *file;
+    pcap_dumper_t *dumper; /* writes to the file, and holds nothing else */
+    bool created;
+    uint64_t frames, bytes;
+    char buffer[HG_STREAM_BUFFER];
+};
+
+struct hg_writer {
+    unsigned count, tick;
+    struct hg_error failure; /* the first; its status is HG_DONE until then */
+    struct hg_output outputs[];
+};
+
+/* Opens every file before it empties any, so that a refusal leaves the files as they were. NULL on error. */
+struct hg_writer *hg_writer_open(const struct hg_config *config, const struct hg_reader *reader,
+                                 struct hg_error *error);
+
+/* A write that fails sets the writer's failure. */
+void hg_writer_put(struct hg_writer *writer, unsigned sensor, const struct hg_record *record);
+
+/* Closes the files. Returns -1 if any of them lacks something that it was given. */
+int hg_writer_finish(struct hg_writer *writer, struct hg_error *error);
+
+void hg_writer_free(struct hg_writer *writer);
