@@ -1,7 +1,7 @@
 /* The connections and host pairs that are shunted on request: an immutable set of signatures. */
 #pragma once
 
-#include <stdint.h>
+#include "flow/signature.h"
 
 struct hg_shunts {
     uint32_t mask;
@@ -23,8 +23,11 @@ static inline uint32_t hg_shunts_slot(const struct hg_shunts *shunts, uint64_t s
     return at;
 }
 
-/* The groups for which it is shunted. */
-static inline uint8_t hg_shunts_find(const struct hg_shunts *shunts, uint64_t signature)
+/* The groups for which this connection, or its pair of hosts, is shunted. */
+static inline uint8_t hg_shunts_match(const struct hg_shunts *shunts, const struct hg_secret *secret,
+                                      const struct hg_tuple *flow, uint64_t signature)
 {
-    return shunts->slots[hg_shunts_slot(shunts, signature)].groups;
+    uint64_t pair = hg_sign_pair(secret, flow->addresses, flow->width);
+    return shunts->slots[hg_shunts_slot(shunts, signature)].groups |
+           shunts->slots[hg_shunts_slot(shunts, pair)].groups;
 }

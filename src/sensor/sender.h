@@ -17,6 +17,15 @@ struct hg_tally {
     uint64_t dropped[HG_GROUP_DROP_COUNT];
 };
 
+/* sign is 1 to add and -1 to subtract. */
+static inline void hg_tally_add(struct hg_tally *sum, const struct hg_tally *part, int sign)
+{
+    sum->delivered += (uint64_t)sign * part->delivered;
+    sum->bytes += (uint64_t)sign * part->bytes;
+    for (unsigned reason = 0; reason < HG_GROUP_DROP_COUNT; reason++)
+        sum->dropped[reason] += (uint64_t)sign * part->dropped[reason];
+}
+
 /* The most buffers that one frame becomes: the longest frame over the least MTU. */
 #define HG_MOST_PIECES 20
 

@@ -1,0 +1,13 @@
+/* Checks and starts the frames of the control EtherType. */
+#pragma once
+
+#include <stddef.h>
+
+#include <headgate/wire.h>
+
+/* The type of a control frame of this version that is whole and well formed; else 0. */
+enum hg_wire_type hg_control_frame_type(const uint8_t *frame, size_t length);
+
+/* length is that of the whole frame. */
+struct hg_wire_control hg_control_header(const uint8_t *destination, const uint8_t *source,
+                                         uint16_t wrapping_ethertype, enum hg_wire_type type, size_t length);

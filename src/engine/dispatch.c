@@ -1,0 +1,150 @@
+/* The last pass: each group's copy of what the rules passed, tagged with its sensor. */
+#include "engine/passes.h"
+
+static inline uint64_t *hits_of(const struct hg_worker *worker, unsigned set)
+{
+    const struct hg_ruleset *ruleset = &worker->snapshot->policy.sets[set];
+    return ruleset->hits + worker->post.index * ruleset->row;
+}
+
+static void emit(struct hg_worker *worker, struct rte_mbuf *frames[], unsigned count)
+{
+    if (count)
+        worker->post.emit(worker->post.context, frames, count);
+}
+
+/*
+ * Counts the top-level verdicts and frees what they drop. What passes is left in passed, tagged for the first
+ * group, and unless the snapshot is simple its items close ranks. There is no branch on the verdict.
+ */
+static __rte_always_inline unsigned sift(struct hg_worker *worker, unsigned count, struct rte_mbuf *passed[],
+                                         bool simple)
+{
+    struct rte_mbuf *dropped[HG_BURST];
+    uint64_t *hits = hits_of(worker, 0);
+    size_t kept = 0, lost = 0;
+    for (const struct hg_item *item = worker->items; item < worker->items + count; item++) {
+        struct rte_mbuf *frame = item->frame;
+        uint32_t verdict = item->verdict;
+        hits[hg_verdict_rule(verdict)]++;
+        if (simple)
+            hg_tag(frame, item->sensors[0], item->signature, item->age);
+        else
+            worker->items[kept] = *item;
+        passed[kept] = dropped[lost] = frame;
+        lost += hg_verdict_drops(verdict);
+        kept += !hg_verdict_drops(verdict);
+    }
+    worker->dropped[HG_DROP_RULE] += lost;
+    rte_pktmbuf_free_bulk(dropped, (unsigned)lost);
+    return (unsigned)kept;
+}
+
+static void judge_for_group(struct hg_worker *worker, unsigned group, unsigned count)
+{
+    const struct hg_ruleset *set = &worker->snapshot->policy.sets[1 + group];
+    for (struct hg_item *item = worker->items; item < worker->items + count; item++) {
+        const uint32_t *stored = hg_verdict_slot(worker, item, 1 + group);
+        hg_recall_verdict(&worker->unjudged, item, stored && !(item->traits & HG_UNCACHED) ? *stored : 0,
+                          set->base, set->span);
+    }
+    hg_judge(worker, 1 + group, count);
+}
+
+/* Takes the group's bit from wanted for each item that its rules drop or that it shunts. */
+static void withhold(struct hg_worker *worker, unsigned group, unsigned count, uint8_t wanted[])
+{
+    const struct hg_snapshot *snapshot = worker->snapshot;
+    bool has_rules = snapshot->policy.sets[1 + group].rules != NULL;
+    if (has_rules)
+        judge_for_group(worker, group, count);
+    else if (!snapshot->counts_payloads && !snapshot->shunts)
+        return;
+
+    for (unsigned i = 0; i < count; i++) {
+        const struct hg_item *item = &worker->items[i];
+        if (has_rules)
+            hits_of(worker, 1 + group)[hg_verdict_rule(item->verdict)]++;
+        if (has_rules && hg_verdict_drops(item->verdict))
+            worker->group_rule_drops[group]++;
+        else if (item->shunted >> group & 1)
+            worker->post.tallies[item->sensors[group]].dropped[HG_GROUP_DROP_SHUNTED]++;
+        else
+            continue;
+        wanted[i] &= (uint8_t) ~(1u << group);
+    }
+}
+
+static void trim(const struct hg_worker *worker, const struct hg_item *item, const struct hg_group *group,
+                 struct rte_mbuf *frame)
+{
+    static const struct hg_packet plain;
+    const struct hg_packet *packet = item->traits & HG_PARSED ? &worker->packets[item->packet] : &plain;
+    struct hg_trimmed left =
+        hg_trim_frame(&group->trim, worker->snapshot->parser.link, hg_bytes(frame), frame->pkt_len, packet);
+    if (unlikely(frame->data_off + left.start > UINT16_MAX)) /* only a capture's frames are that long */
+        memmove(hg_bytes(frame), hg_bytes(frame) + left.start, left.length);
+    else
+        frame->data_off += (uint16_t)left.start;
+    frame->pkt_len = left.length;
+    frame->data_len = (uint16_t)RTE_MIN(left.length, (uint32_t)UINT16_MAX);
+    if (worker->post.recorded)
+        hg_note_of(frame)->wire_length -= RTE_MIN(left.removed, hg_note_of(frame)->wire_length);
+}
+
+/* The last group that wants a frame gets the original, which no other has changed. */
+static void emit_group(struct hg_worker *worker, unsigned index, unsigned count, const uint8_t wanted[])
+{
+    const struct hg_group *group = &worker->snapshot->groups[index];
+    struct rte_mbuf *frames[HG_BURST];
+    unsigned kept = 0;
+    for (unsigned i = 0; i < count; i++) {
+        const struct hg_item *item = &worker->items[i];
+        unsigned this_and_later = wanted[i] >> index;
+        if (!(this_and_later & 1))
+            continue;
+        struct rte_mbuf *frame = item->frame;
+        if (this_and_later > 1)
+            frame = hg_buffer_of(&worker->post.pools, hg_bytes(frame), frame->pkt_len);
+        if (unlikely(!frame)) {
+            worker->post.tallies[item->sensors[index]].dropped[HG_GROUP_DROP_NO_BUFFER]++;
+            continue;
+        }
+        hg_tag(frame, item->sensors[index], item->signature, item->age);
+        if (group->needs_entropy)
+            *hg_tag_entropy(frame) = (uint16_t)hg_item_key(worker, item, group->key);
+        if (group->trims)
+            trim(worker, item, group, frame);
+        frames[kept++] = frame;
+    }
+    emit(worker, frames, kept);
+}
+
+static void dispatch_groups(struct hg_worker *worker, unsigned count)
+{
+    unsigned groups = worker->snapshot->group_count, unwanted = 0;
+    struct rte_mbuf *frames[HG_BURST];
+    count = sift(worker, count, frames, false);
+
+    uint8_t wanted[HG_BURST];
+    memset(wanted, (1 << groups) - 1, sizeof wanted);
+    for (unsigned group = 0; group < groups; group++)
+        withhold(worker, group, count, wanted);
+    for (unsigned group = 0; group < groups; group++)
+        emit_group(worker, group, count, wanted);
+
+    for (unsigned i = 0; i < count; i++) {
+        frames[unwanted] = frames[i];
+        unwanted += !wanted[i];
+    }
+    rte_pktmbuf_free_bulk(frames, unwanted);
+}
+
+void hg_dispatch(struct hg_worker *worker, unsigned count)
+{
+    struct rte_mbuf *passed[HG_BURST];
+    if (worker->snapshot->simple)
+        emit(worker, passed, sift(worker, count, passed, true));
+    else
+        dispatch_groups(worker, count);
+}

@@ -1,0 +1,93 @@
+/* The third pass: the rules, for what no entry had a verdict for, and those that depend on the frame. */
+#include "engine/passes.h"
+
+static struct hg_frame view(const struct hg_worker *worker, struct rte_mbuf *frame,
+                            const struct hg_packet *packet)
+{
+    return (struct hg_frame){.bytes = hg_bytes(frame),
+                             .length = frame->pkt_len,
+                             .wire_length =
+                                 worker->post.recorded ? hg_note_of(frame)->wire_length : frame->pkt_len,
+                             .packet = packet};
+}
+
+void hg_judge_datagram(struct hg_worker *worker, struct rte_mbuf *frame, const struct hg_packet *packet)
+{
+    const struct hg_tuple *tuple = &packet->judged;
+    struct hg_frame whole = view(worker, frame, packet);
+    uint32_t *stored = hg_note_of(frame)->datagram.verdicts;
+    for (unsigned index = 0; index < HG_RULESETS; index++) {
+        const struct hg_ruleset *set = &worker->snapshot->policy.sets[index];
+        uint32_t verdict = 0;
+        if (set->rules)
+            hg_rules_match_tuples(set->rules, &tuple, &verdict, 1);
+        if (set->needs_frames)
+            hg_rules_match_frames(set->rules, &whole, &verdict, 1);
+        stored[index] = set->base + verdict;
+    }
+}
+
+/* A verdict that is disputed, or older than the rules, passes. */
+static uint32_t datagram_verdict(const struct hg_ruleset *set, const struct hg_item *item, unsigned index)
+{
+    uint32_t verdict = hg_note_of(item->frame)->datagram.verdicts[index] - set->base;
+    return verdict < set->span ? verdict : hg_ruleset_unmatched(set);
+}
+
+static void match_tuples(struct hg_worker *worker, unsigned index)
+{
+    const struct hg_ruleset *set = &worker->snapshot->policy.sets[index];
+    struct hg_item **items = worker->unjudged.items;
+    const struct hg_tuple *tuples[HG_BURST];
+    uint32_t verdicts[HG_BURST];
+    unsigned count = 0;
+
+    for (unsigned i = 0; i < worker->unjudged.count; i++) {
+        struct hg_item *item = items[i];
+        if (unlikely(item->traits & HG_FRAGMENT)) {
+            item->verdict = datagram_verdict(set, item, index);
+            continue;
+        }
+        tuples[count] = item->traits & HG_PARSED ? &worker->packets[item->packet].judged : &item->flow;
+        items[count++] = item;
+    }
+    worker->unjudged.count = 0;
+    if (count)
+        hg_rules_match_tuples(set->rules, tuples, verdicts, count);
+
+    for (unsigned i = 0; i < count; i++) {
+        uint32_t *stored = hg_verdict_slot(worker, items[i], index);
+        items[i]->verdict = verdicts[i];
+        if (stored && !(items[i]->traits & HG_UNCACHED))
+            *stored = set->base + verdicts[i];
+    }
+}
+
+static void match_frames(struct hg_worker *worker, const struct hg_rules *rules, unsigned count)
+{
+    struct hg_item *items[HG_BURST];
+    struct hg_frame frames[HG_BURST];
+    uint32_t verdicts[HG_BURST];
+    unsigned whole = 0;
+
+    for (struct hg_item *item = worker->items; item < worker->items + count; item++) {
+        if (item->traits & HG_FRAGMENT)
+            continue;
+        frames[whole] = view(worker, item->frame, &worker->packets[item->packet]);
+        verdicts[whole] = item->verdict;
+        items[whole++] = item;
+    }
+    if (whole)
+        hg_rules_match_frames(rules, frames, verdicts, whole);
+    for (unsigned i = 0; i < whole; i++)
+        items[i]->verdict = verdicts[i];
+}
+
+void hg_judge(struct hg_worker *worker, unsigned set, unsigned count)
+{
+    const struct hg_ruleset *ruleset = &worker->snapshot->policy.sets[set];
+    if (worker->unjudged.count)
+        match_tuples(worker, set);
+    if (ruleset->needs_frames)
+        match_frames(worker, ruleset->rules, count);
+}

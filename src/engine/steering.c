@@ -1,0 +1,29 @@
+#include "engine/steering.h"
+
+#include <rte_thash.h>
+
+void hg_symmetric_rss_key(uint8_t key[HG_LONGEST_RSS_KEY])
+{
+    for (unsigned i = 0; i < HG_LONGEST_RSS_KEY; i++)
+        key[i] = i % 2 ? 0x5a : 0x6d;
+}
+
+static uint8_t bucket_of(uint32_t word, const uint8_t *key)
+{
+    return rte_softrss(&word, 1, key) % HG_STEERING_BUCKETS;
+}
+
+void hg_steering_init(struct hg_steering *steering, unsigned receivers, unsigned first_worker,
+                      unsigned workers)
+{
+    _Alignas(uint32_t) uint8_t key[HG_LONGEST_RSS_KEY];
+    hg_symmetric_rss_key(key);
+    for (uint32_t byte = 0; byte < 256; byte++) {
+        steering->first_byte[byte] = bucket_of(byte << 24, key);
+        steering->second_byte[byte] = bucket_of(byte << 16, key);
+    }
+    for (unsigned bucket = 0; bucket < HG_STEERING_BUCKETS; bucket++) {
+        steering->workers[bucket] = (uint8_t)(first_worker + bucket % workers);
+        steering->resolvers[bucket] = (uint8_t)(bucket % receivers);
+    }
+}
