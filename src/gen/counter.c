@@ -52,6 +52,7 @@ static int open_capture(struct counter *counter, struct hg_error *error)
         return hg_fail(error, "--write: cannot create %s: %s; name a new file in a folder that you may write",
                        path, strerror(errno));
     pcap_t *format = hg_need(pcap_open_dead(DLT_EN10MB, HG_MAX_CAPTURED_FRAME));
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Stream): the dumper owns the file now */
     counter->capture = hg_need(pcap_dump_fopen(format, file));
     pcap_close(format);
     return 0;

@@ -96,17 +96,11 @@ static inline struct segment tcp_segment(const struct hg_traffic *traffic, struc
     return (struct segment){word->side, word->flags, 0, place + word->seq, place + word->ack};
 }
 
-/* Words of 16 and 32 bits may both be added up. Never zero, which to UDP means that there is none. */
-static inline uint32_t checksum(uint64_t sum)
+/* Words of 16 and 32 bits may both be added up. Each step adds the two halves, with the carry. */
+static inline uint16_t checksum(uint64_t sum)
 {
-    return 0xffff - (uint32_t)(sum % 0xffff);
-}
-
-/* TCP and IP write that case as zero. */
-static inline uint32_t strict_checksum(uint64_t sum)
-{
-    uint32_t value = checksum(sum);
-    return value == 0xffff ? 0 : value;
+    uint32_t half = (sum + (sum << 32 | sum >> 32)) >> 32;
+    return ~(half + (half << 16 | half >> 16)) >> 16;
 }
 
 static inline void write_network(const struct hg_traffic *traffic, uint8_t *header, uint32_t source,
@@ -123,7 +117,7 @@ static inline void write_network(const struct hg_traffic *traffic, uint8_t *head
     uint64_t constants = IPV4_START + DONT_FRAGMENT + (HOP_LIMIT << 8);
     put32(header + 2, sizes);
     header[9] = protocol;
-    put16(header + 10, strict_checksum(constants + sizes + protocol + source + target));
+    put16(header + 10, checksum(constants + sizes + protocol + source + target));
     put32(header + 12, source);
     put32(header + 16, target);
 }
@@ -132,7 +126,7 @@ static inline void write_tunnel(const struct hg_traffic *traffic, uint8_t *frame
                                 uint64_t id)
 {
     put16(frame + ETHERNET_SIZE + 2, length - ETHERNET_SIZE);
-    put16(frame + ETHERNET_SIZE + 10, strict_checksum(traffic->outer_sum + length - ETHERNET_SIZE));
+    put16(frame + ETHERNET_SIZE + 10, checksum(traffic->outer_sum + length - ETHERNET_SIZE));
     if (traffic->options.wrap == HG_WRAP_GRE)
         return;
     put16(frame + OUTER_PAYLOAD + 4, length - OUTER_PAYLOAD);
@@ -150,13 +144,14 @@ static inline void write_tcp(uint8_t *header, uint64_t sum, uint64_t id, struct 
     put32(header + 4, seq);
     put32(header + 8, ack);
     put32(header + 12, control);
-    put16(header + 16, strict_checksum(sum + seq + ack + control));
+    put16(header + 16, checksum(sum + seq + ack + control));
 }
 
 /* The payload starts with the packet's number, so that no two are alike. */
 static inline void write_udp(uint8_t *header, uint64_t sum, unsigned length, uint32_t number)
 {
-    put32(header + 4, length << 16 | checksum(sum + length + number));
+    uint16_t check = checksum(sum + length + number);
+    put32(header + 4, length << 16 | (check ? check : 0xffff)); /* zero would mean that there is none */
     put32(header + UDP_SIZE, number);
 }
 
