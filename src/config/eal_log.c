@@ -39,8 +39,6 @@ static const struct diagnosis {
     {"Cannot init plugins", HG_BAD_USAGE, "a driver cannot be loaded", "check the EAL flag -d"},
     {"another primary", HG_FAILED, "--file-prefix is in use", "stop that process, or choose another prefix"},
     {"version mismatch", HG_FAILED, "the primary process has another DPDK", "build both against one version"},
-    {"Failed to open shared memory", HG_FAILED, "the primary process shares no memory",
-     "start it on hugepages, without --no-huge and --in-memory"},
     {"Permission denied", HG_FAILED, "this user may not use a file that DPDK needs",
      "run as root, or give the user a hugetlbfs directory (--huge-dir) and a RUNTIME_DIRECTORY"},
     {"Cannot get hugepage information", HG_FAILED, "no hugepages are both free and mounted",
@@ -50,8 +48,13 @@ static const struct diagnosis {
     {"Cannot init memory", HG_FAILED, "DPDK cannot map its memory",
      "ask for less with -m or --socket-mem, lift any limit on address space, or reserve more hugepages"},
     {"rte_service_init", HG_FAILED, "there are too few free hugepages", RESERVE_HUGEPAGES},
-    {"", HG_FAILED, "DPDK did not start", "the EAL flag --log-level=debug shows more"},
+    {"", HG_FAILED, "DPDK did not start", "the EAL flag --log-level=lib.eal:debug shows more"},
 };
+
+/* A secondary allocates nothing at first: it maps what its primary has. */
+static const struct diagnosis nothing_shared = {
+    "", HG_FAILED, "the primary process's memory cannot be mapped",
+    "start the primary on hugepages, without --no-huge, --in-memory or --huge-unlink"};
 
 static char said[16384];
 static size_t said_length;
@@ -97,6 +100,8 @@ static int explain(struct hg_error *error)
     const struct diagnosis *row = diagnoses;
     while (!strstr(said, row->words))
         row++;
+    if (rte_eal_process_type() == RTE_PROC_SECONDARY && strstr(row->cure, "hugepages"))
+        row = &nothing_shared;
     /* DPDK names what is wrong with a flag first, and only sums up afterwards. */
     const char *line = row->words[0] == '\0' || row->status == HG_BAD_USAGE
                            ? hg_eal_first_error()
@@ -124,7 +129,8 @@ static void report_panic(int signal __rte_unused)
 
 int hg_eal_init_quietly(int count, char *const arguments[], bool verbose, struct hg_error *error)
 {
-    /* DPDK writes its usage to stdout and its alerts to stderr, beside its log. */
+    /* DPDK writes its usage to stdout and its alerts to stderr. A driver may keep either, so they stay open.
+     */
     FILE *nowhere = hg_need(fopencookie(NULL, "w", (cookie_io_functions_t){0}));
     FILE *log = hg_need(fopencookie(NULL, "w", (cookie_io_functions_t){.write = write_log}));
     real_stdout = stdout;
@@ -143,7 +149,6 @@ int hg_eal_init_quietly(int count, char *const arguments[], bool verbose, struct
     free(shuffled);
 
     restore_streams();
-    fclose(nowhere);
     if (!verbose)
         rte_log_set_global_level(RTE_LOG_ERR);
     return result < 0 ? explain(error) : 0;
