@@ -46,6 +46,7 @@ enum hg_header_size {
 
 enum hg_tunnel_port { HG_PORT_GTP = 2152, HG_PORT_VXLAN = 4789, HG_PORT_GENEVE = 6081 };
 
+#define HG_TCP_SIZE_AT 12
 #define HG_TCP_FLAGS_AT 13
 #define HG_IPV4_MORE 0x2000
 #define HG_IPV4_OFFSET 0x1fff
@@ -57,7 +58,7 @@ HG_STEP uint16_t hg_be16(const uint8_t *bytes)
 
 HG_STEP bool hg_is_vlan(uint32_t type)
 {
-    return type == HG_TYPE_VLAN || type == HG_TYPE_QINQ || type == HG_TYPE_OLD_QINQ;
+    return HG_LIKELY(type == HG_TYPE_VLAN) || type == HG_TYPE_QINQ || type == HG_TYPE_OLD_QINQ;
 }
 
 HG_STEP unsigned hg_ip_version(const uint8_t *ip)

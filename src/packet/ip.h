@@ -96,12 +96,12 @@ HG_STEP bool hg_enter_ipv6_fragment(struct hg_cursor *cursor, const struct hg_tu
     return atomic || hg_enter_fragment(cursor, HG_EXTENSION_SIZE, fragment, levels);
 }
 
-HG_STEP bool hg_is_extension(const struct hg_tuple *tuple)
+HG_STEP bool hg_is_extension(struct hg_tuple tuple)
 {
-    uint8_t protocol = tuple->protocol;
+    uint8_t protocol = tuple.protocol;
     return protocol == IPPROTO_AH ||
-           (tuple->width == HG_IPV6 && (protocol == IPPROTO_HOPOPTS || protocol == IPPROTO_ROUTING ||
-                                        protocol == IPPROTO_FRAGMENT || protocol == IPPROTO_DSTOPTS));
+           (tuple.width == HG_IPV6 && (protocol == IPPROTO_HOPOPTS || protocol == IPPROTO_ROUTING ||
+                                       protocol == IPPROTO_FRAGMENT || protocol == IPPROTO_DSTOPTS));
 }
 
 HG_STEP bool hg_skip_extension(struct hg_cursor *cursor, struct hg_tuple *tuple, struct hg_packet *levels)
@@ -115,6 +115,21 @@ HG_STEP bool hg_skip_extension(struct hg_cursor *cursor, struct hg_tuple *tuple,
     return hg_skip(cursor, HG_EXTENSION_SIZE + cursor->at[1] * (kind == IPPROTO_AH ? 4U : 8U));
 }
 
+/*
+ * Whether the cursor is at a packet that needs none of the care above: whole, with a length that fits, and
+ * with no option, extension or fragment. Its type must be IP.
+ */
+HG_STEP bool hg_ip_is_simple(const struct hg_cursor *cursor)
+{
+    const uint8_t *ip = cursor->at;
+    if (cursor->type == HG_TYPE_IPV4)
+        return hg_has(cursor, HG_IPV4_SIZE) && ip[0] == 0x45 && hg_ipv4_length(ip) >= HG_IPV4_SIZE &&
+               hg_has(cursor, hg_ipv4_length(ip)) && !hg_ipv4_is_fragment(ip) &&
+               !hg_is_extension(hg_ipv4_tuple(ip));
+    return hg_ip_header_at(cursor) && hg_ipv6_payload_length(ip) && hg_has(cursor, hg_ip_length(cursor)) &&
+           !hg_is_extension(hg_ipv6_tuple(ip));
+}
+
 /* Reads a readable IP header and its extensions. Returns whether the cursor reached the transport header. */
 HG_STEP bool hg_cross_ip(struct hg_cursor *cursor, struct hg_tuple *tuple, struct hg_packet *levels)
 {
@@ -126,7 +141,7 @@ HG_STEP bool hg_cross_ip(struct hg_cursor *cursor, struct hg_tuple *tuple, struc
         *tuple = hg_ipv6_tuple(cursor->at);
         cursor->at += HG_IPV6_SIZE;
     }
-    while (HG_UNLIKELY(hg_is_extension(tuple)))
+    while (HG_UNLIKELY(hg_is_extension(*tuple)))
         if (!hg_skip_extension(cursor, tuple, levels))
             return false;
     return true;

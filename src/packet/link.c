@@ -4,12 +4,6 @@
 enum { VNTAG_SIZE = 6, ETAG_SIZE = 8, PBB_SIZE = 4, SNAP_SIZE = 8, PPPOE_SIZE = 6 };
 enum { PPP_IPV4 = 0x21, PPP_IPV6 = 0x57, PPP_MPLS = 0x281, PPP_MPLS_MULTICAST = 0x283 };
 
-static void skip_vlan(struct hg_cursor *cursor, struct hg_packet *trusted)
-{
-    if (hg_skip_typed(cursor, HG_VLAN_SIZE) && trusted && trusted->vlan_count < HG_MAX_TAGS)
-        trusted->vlans[trusted->vlan_count++] = hg_be16(cursor->at - HG_VLAN_SIZE) & 0xfff;
-}
-
 /* Only under the organisation codes of RFC 1042 and 802.1H is SNAP's last field an EtherType. */
 static void skip_snap(struct hg_cursor *cursor)
 {
@@ -51,7 +45,7 @@ static bool skip_tag(struct hg_cursor *cursor, struct hg_packet *trusted)
         hg_note_type(trusted, type);
 
     if (hg_is_vlan(type))
-        skip_vlan(cursor, trusted);
+        hg_skip_vlan(cursor, trusted);
     else if (type == HG_TYPE_ETHERNET)
         hg_skip_ethernet(cursor, trusted);
     else if (type == HG_TYPE_VNTAG)

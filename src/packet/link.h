@@ -64,6 +64,12 @@ HG_STEP void hg_skip_ethernet(struct hg_cursor *cursor, struct hg_packet *truste
         trusted->type_count = 0;
 }
 
+HG_STEP void hg_skip_vlan(struct hg_cursor *cursor, struct hg_packet *trusted)
+{
+    if (hg_skip_typed(cursor, HG_VLAN_SIZE) && trusted && trusted->vlan_count < HG_MAX_TAGS)
+        trusted->vlans[trusted->vlan_count++] = hg_be16(cursor->at - HG_VLAN_SIZE) & 0xfff;
+}
+
 HG_STEP bool hg_is_mpls(uint32_t type)
 {
     return type == HG_TYPE_MPLS || type == HG_TYPE_MPLS_MULTICAST;
@@ -75,11 +81,22 @@ void hg_skip_tags(struct hg_cursor *cursor, struct hg_packet *trusted);
 /* Passes those and MPLS label stacks, in any order. */
 void hg_skip_tags_and_labels(struct hg_cursor *cursor, struct hg_packet *trusted);
 
-/* Leaves the cursor at IP, or at whatever cannot be looked through. */
-HG_STEP void hg_cross_link(struct hg_cursor *cursor, struct hg_packet *trusted)
+HG_STEP void hg_skip_ethernet_and_vlans(struct hg_cursor *cursor, struct hg_packet *trusted)
 {
     if (cursor->type == HG_TYPE_ETHERNET)
         hg_skip_ethernet(cursor, trusted);
+    if (HG_LIKELY(cursor->type == HG_TYPE_IPV4))
+        return;
+    while (hg_is_vlan(cursor->type)) {
+        hg_note_type(trusted, cursor->type);
+        hg_skip_vlan(cursor, trusted);
+    }
+}
+
+/* Leaves the cursor at IP, or at whatever cannot be looked through. */
+HG_STEP void hg_cross_link(struct hg_cursor *cursor, struct hg_packet *trusted)
+{
+    hg_skip_ethernet_and_vlans(cursor, trusted);
     if (HG_LIKELY(cursor->type == HG_TYPE_IPV4 || cursor->type == HG_TYPE_IPV6)) {
         hg_note_type(trusted, cursor->type);
         return;

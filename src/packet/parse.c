@@ -18,136 +18,198 @@ const struct hg_plain_protocols hg_plain_protocols = {
     .flags_mask = {[IPPROTO_TCP] = 0xff},
 };
 
+/*
+ * One level is an IP packet and the link headers before it. The functions that read one are compiled once for
+ * each manner in which they are called, so no manner pays for another.
+ */
+enum manner {
+    TRUSTED = 1 << 0,
+    HASTY = 1 << 1, /* gives up at anything but Ethernet, VLAN tags and simple IP */
+    LAST = 1 << 2,  /* enters no tunnel or quote */
+};
+
+enum next { FINISHED, TRUSTED_LEVEL, UNTRUSTED_LEVEL, GAVE_UP };
+
 struct walk {
     const struct hg_parser *parser;
     const uint8_t *frame;
     struct hg_packet *packet;
     struct hg_cursor cursor;
+    const uint8_t *network; /* where this level's link headers end */
+    uint8_t traits;
 };
 
-/* The functions below are compiled once for trusted headers and once for the rest. */
-
-HG_STEP void set_flow(const struct walk *walk, bool trusted, struct hg_tuple tuple)
+HG_STEP bool is_quoted(const struct walk *walk, unsigned manner)
 {
-    walk->packet->flow = tuple;
-    if (trusted)
-        walk->packet->judged = tuple;
+    return !(manner & (TRUSTED | HASTY)) && (walk->traits & HG_ICMP_ERROR);
 }
 
-HG_STEP bool is_quoted(const struct walk *walk, bool trusted)
+HG_STEP void note_macs(const struct walk *walk, unsigned manner)
 {
-    return !trusted && (walk->packet->traits & HG_ICMP_ERROR);
-}
-
-HG_STEP void read_link(struct walk *walk, bool trusted)
-{
-    struct hg_packet *packet = walk->packet;
-    hg_cross_link(&walk->cursor, trusted ? packet : NULL);
-    if (walk->cursor.macs && !is_quoted(walk, trusted)) {
-        packet->flow_macs = walk->cursor.macs;
-        if (trusted)
-            packet->judged_macs = walk->cursor.macs;
-    }
-}
-
-HG_STEP void mark_judged(const struct walk *walk, bool trusted)
-{
-    if (!trusted)
+    if (!walk->cursor.macs || is_quoted(walk, manner))
         return;
-    walk->packet->judged_start = (uint32_t)(walk->cursor.at - walk->frame);
+    walk->packet->flow_macs = walk->cursor.macs;
+    if (manner & TRUSTED)
+        walk->packet->judged_macs = walk->cursor.macs;
+}
+
+/* For a level that is the innermost, or the innermost that can be trusted. */
+HG_STEP void judge(const struct walk *walk, unsigned manner, struct hg_tuple tuple)
+{
+    if (!(manner & TRUSTED))
+        return;
+    walk->packet->judged = tuple;
+    walk->packet->judged_start = (uint32_t)(walk->network - walk->frame);
     walk->packet->judged_end = (uint32_t)(walk->cursor.end - walk->frame);
 }
 
-HG_STEP void read_other(const struct walk *walk, bool trusted)
+HG_STEP enum next finish(struct walk *walk, unsigned manner, struct hg_tuple tuple, bool has_payload)
 {
-    const uint8_t *macs = walk->cursor.macs;
-    struct hg_tuple tuple = {.addresses = macs ? macs : walk->frame, .width = macs ? HG_MAC : HG_NO_ADDRESS};
-    set_flow(walk, trusted, tuple);
-    mark_judged(walk, trusted);
-    uint32_t type = walk->cursor.type, own = walk->parser->ethertype;
-    if (trusted && type != HG_TYPE_NONE && (type == own || type == own + 1))
-        walk->packet->traits |= HG_LOOPED;
-}
-
-HG_STEP void mark_payload(const struct walk *walk, bool trusted, bool has_payload)
-{
-    if (has_payload && !is_quoted(walk, trusted))
-        walk->packet->traits |= HG_PAYLOAD;
-}
-
-/* Reads from a link header to the ports. Returns whether the cursor reached a transport header. */
-HG_STEP bool read_level(struct walk *walk, bool trusted, struct hg_tuple *tuple)
-{
-    struct hg_cursor *cursor = &walk->cursor;
-    read_link(walk, trusted);
-    if (HG_UNLIKELY(!hg_ip_header_at(cursor))) {
-        read_other(walk, trusted);
-        return false;
-    }
-    hg_narrow_to_ip(cursor);
-    mark_judged(walk, trusted);
-
-    bool quoted = is_quoted(walk, trusted);
-    if (HG_UNLIKELY(!hg_cross_ip(cursor, tuple, quoted ? NULL : walk->packet))) {
-        set_flow(walk, trusted, *tuple);
-        mark_payload(walk, trusted, cursor->missing == HG_UNKNOWN_LENGTH);
-        return false;
-    }
-    hg_read_transport(cursor, tuple);
-    if (quoted)
-        tuple->tcp_flags = 0;
-    set_flow(walk, trusted, *tuple);
-    return true;
-}
-
-enum next { FINISHED, TRUSTED_LEVEL, UNTRUSTED_LEVEL };
-
-HG_STEP enum next enter_tunnel(const struct walk *walk, bool trusted, const struct hg_tuple *ends)
-{
-    struct hg_packet *packet = walk->packet;
-    if (!hg_home_holds_both(&walk->parser->home, ends->addresses, ends->width)) {
-        packet->traits |= HG_TUNNELLED | HG_FOREIGN;
-        return UNTRUSTED_LEVEL;
-    }
-    packet->traits |= HG_TUNNELLED;
-    if (trusted && walk->cursor.type == HG_TYPE_ETHERNET && !packet->fragment_count) {
-        packet->carried_start = (uint32_t)(walk->cursor.at - walk->frame);
-        packet->carried_end = (uint32_t)(walk->cursor.end - walk->frame);
-    }
-    return trusted ? TRUSTED_LEVEL : UNTRUSTED_LEVEL;
-}
-
-HG_STEP enum next step(struct walk *walk, bool trusted, bool may_descend)
-{
-    struct hg_cursor *cursor = &walk->cursor;
-    struct hg_tuple tuple;
-    if (!read_level(walk, trusted, &tuple))
-        return FINISHED;
-    if (tuple.protocol != IPPROTO_TCP) {
-        if (may_descend && walk->parser->inner && hg_open_tunnel(cursor, tuple.protocol))
-            return enter_tunnel(walk, trusted, &tuple);
-        if (hg_is_icmp_error(cursor, tuple.protocol)) {
-            walk->packet->traits |= HG_ICMP_ERROR;
-            return may_descend && hg_open_quote(cursor) ? UNTRUSTED_LEVEL : FINISHED;
-        }
-    }
-    mark_payload(walk, trusted, hg_declared(cursor) > hg_transport_size(cursor, tuple.protocol));
+    if (is_quoted(walk, manner))
+        tuple.tcp_flags = 0;
+    else
+        walk->traits |= has_payload * HG_PAYLOAD;
+    walk->packet->flow = tuple;
+    walk->packet->traits = walk->traits;
+    judge(walk, manner, tuple);
     return FINISHED;
 }
 
-void hg_parse(const struct hg_parser *parser, const uint8_t *frame, uint32_t length, struct hg_packet *packet)
+HG_STEP enum next finish_without_ip(struct walk *walk, unsigned manner)
 {
-    packet->traits = 0;
+    uint32_t type = walk->cursor.type, own = walk->parser->ethertype;
+    if ((manner & TRUSTED) && type != HG_TYPE_NONE && (type == own || type == own + 1))
+        walk->traits |= HG_LOOPED;
+    const uint8_t *macs = walk->cursor.macs;
+    struct hg_tuple tuple = {.addresses = macs ? macs : walk->frame, .width = macs ? HG_MAC : HG_NO_ADDRESS};
+    return finish(walk, manner, tuple, false);
+}
+
+HG_STEP enum next enter_tunnel(struct walk *walk, unsigned manner, struct hg_tuple ends,
+                               struct hg_cursor inside)
+{
+    struct hg_packet *packet = walk->packet;
+    walk->traits |= HG_TUNNELLED;
+    if (!hg_home_holds_both(&walk->parser->home, ends.addresses, ends.width)) {
+        walk->traits |= HG_FOREIGN;
+        judge(walk, manner, hg_with_ports(&walk->cursor, ends));
+        walk->cursor = inside;
+        return UNTRUSTED_LEVEL;
+    }
+    if ((manner & TRUSTED) && inside.type == HG_TYPE_ETHERNET && !packet->fragment_count) {
+        packet->carried_start = (uint32_t)(inside.at - walk->frame);
+        packet->carried_end = (uint32_t)(inside.end - walk->frame);
+    }
+    walk->cursor = inside;
+    return manner & TRUSTED ? TRUSTED_LEVEL : UNTRUSTED_LEVEL;
+}
+
+HG_STEP enum next enter_error(struct walk *walk, unsigned manner, struct hg_tuple own)
+{
+    walk->traits |= HG_ICMP_ERROR;
+    finish(walk, manner, own, false);
+    return !(manner & LAST) && hg_open_quote(&walk->cursor) ? UNTRUSTED_LEVEL : FINISHED;
+}
+
+HG_STEP enum next finish_plainly(struct walk *walk, unsigned manner, struct hg_tuple tuple)
+{
+    uint8_t mask = hg_plain_protocols.flags_mask[tuple.protocol];
+    uint32_t least = (uint32_t)hg_plain_protocols.header_size[tuple.protocol];
+    hg_read_ports(&tuple, walk->cursor.at, mask);
+    return finish(walk, manner, tuple, hg_exceeds_header(&walk->cursor, least, mask));
+}
+
+HG_STEP enum next read_transport(struct walk *walk, unsigned manner, struct hg_tuple tuple)
+{
+    const struct hg_cursor *cursor = &walk->cursor;
+    if (hg_is_plain_transport(cursor, tuple.protocol))
+        return finish_plainly(walk, manner, tuple);
+    if (!(manner & LAST) && walk->parser->inner) {
+        struct hg_cursor inside = *cursor;
+        enum hg_evidence needed = hg_open_tunnel(&inside, tuple.protocol);
+        /* Haste goes on only at simple IP, which is evidence enough for any tunnel. */
+        if (needed != HG_NO_TUNNEL && ((manner & HASTY) || hg_bears_out(inside, needed)))
+            return enter_tunnel(walk, manner, tuple, inside);
+    }
+    if (manner & HASTY)
+        return GAVE_UP;
+    if (hg_is_icmp_error(cursor, tuple.protocol))
+        return enter_error(walk, manner, tuple);
+    return finish(walk, manner, hg_with_ports(cursor, tuple), hg_has_payload(cursor, tuple.protocol));
+}
+
+HG_STEP enum next read_ip(struct walk *walk, unsigned manner)
+{
+    struct hg_cursor *cursor = &walk->cursor;
+    note_macs(walk, manner);
+    walk->network = cursor->at;
+    if ((manner & HASTY) && HG_UNLIKELY(!hg_ip_is_simple(cursor)))
+        return GAVE_UP;
+    if (HG_UNLIKELY(!hg_ip_header_at(cursor)))
+        return finish_without_ip(walk, manner);
+    hg_narrow_to_ip(cursor);
+    struct hg_tuple tuple;
+    if (HG_UNLIKELY(!hg_cross_ip(cursor, &tuple, is_quoted(walk, manner) ? NULL : walk->packet)))
+        return finish(walk, manner, tuple, cursor->missing == HG_UNKNOWN_LENGTH);
+    return read_transport(walk, manner, tuple);
+}
+
+HG_STEP enum next read_level(struct walk *walk, unsigned manner)
+{
+    struct hg_cursor *cursor = &walk->cursor;
+    struct hg_packet *trusted = manner & TRUSTED ? walk->packet : NULL;
+    if (!(manner & HASTY)) {
+        hg_cross_link(cursor, trusted);
+        return read_ip(walk, manner);
+    }
+    hg_skip_ethernet_and_vlans(cursor, trusted);
+    /* Two branches alike, so that each is compiled for one version of IP. */
+    if (HG_LIKELY(cursor->type == HG_TYPE_IPV4)) {
+        hg_note_type(trusted, HG_TYPE_IPV4);
+        return read_ip(walk, manner);
+    }
+    if (cursor->type == HG_TYPE_IPV6) {
+        hg_note_type(trusted, HG_TYPE_IPV6);
+        return read_ip(walk, manner);
+    }
+    return GAVE_UP;
+}
+
+HG_STEP struct walk begin(const struct hg_parser *parser, const uint8_t *frame, uint32_t length,
+                          struct hg_packet *packet)
+{
     packet->flow_macs = packet->judged_macs = NULL;
     packet->carried_start = packet->carried_end = 0;
     packet->vlan_count = packet->type_count = packet->fragment_count = 0;
+    return (struct walk){parser, frame, packet, hg_open_frame(parser->link, frame, length), NULL, 0};
+}
 
-    struct walk walk = {parser, frame, packet, hg_open_frame(parser->link, frame, length)};
-    /* The outermost level stands apart, as much about it is known when this is compiled. */
-    enum next next = step(&walk, true, true);
-    unsigned depth = 1;
+__attribute__((noinline)) void hg_parse_thoroughly(const struct hg_parser *parser,
+                                                   const uint8_t *restrict frame, uint32_t length,
+                                                   struct hg_packet *restrict packet)
+{
+    struct walk walk = begin(parser, frame, length, packet);
+    enum next next = TRUSTED_LEVEL;
+    unsigned depth = 0;
     while (next == TRUSTED_LEVEL)
-        next = step(&walk, true, ++depth <= MAX_DEPTH);
+        next = read_level(&walk, TRUSTED | (++depth > MAX_DEPTH ? LAST : 0));
     while (next == UNTRUSTED_LEVEL)
-        next = step(&walk, false, ++depth <= MAX_DEPTH);
+        next = read_level(&walk, ++depth > MAX_DEPTH ? LAST : 0);
+}
+
+/* Most frames have at most one tunnel, and nothing odd on either side of it. */
+void hg_parse(const struct hg_parser *parser, const uint8_t *restrict frame, uint32_t length,
+              struct hg_packet *restrict packet)
+{
+    enum next next = GAVE_UP;
+    if (HG_LIKELY(parser->link == HG_LINK_ETHERNET)) {
+        struct walk walk = begin(parser, frame, length, packet);
+        next = read_level(&walk, HASTY | TRUSTED);
+        if (next == TRUSTED_LEVEL)
+            next = read_level(&walk, HASTY | TRUSTED | LAST);
+        else if (next == UNTRUSTED_LEVEL)
+            next = read_level(&walk, HASTY | LAST);
+    }
+    if (HG_UNLIKELY(next == GAVE_UP))
+        hg_parse_thoroughly(parser, frame, length, packet);
 }

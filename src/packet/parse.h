@@ -14,6 +14,10 @@ struct hg_parser {
 void hg_parse(const struct hg_parser *parser, const uint8_t *frame, uint32_t length,
               struct hg_packet *packet);
 
+/* The same result, without first trying the short way that most frames allow. */
+void hg_parse_thoroughly(const struct hg_parser *parser, const uint8_t *frame, uint32_t length,
+                         struct hg_packet *packet);
+
 /*
  * The first steps of hg_parse, for an Ethernet frame in which there is nothing more to find: VLAN tags,
  * unfragmented IP, then TCP or UDP that is no tunnel. If it returns true, hg_parse would give this tuple

@@ -50,13 +50,14 @@ HG_STEP bool hg_parse_plain(const uint8_t *frame, uint32_t length, struct hg_tup
     if (HG_UNLIKELY(length < HG_ETHERNET_SIZE + reach))
         return false;
     const uint8_t *ip = frame + HG_ETHERNET_SIZE, *end = frame + length;
-    while (HG_UNLIKELY(!hg_plain_is_ipv4(ip))) {
-        uint16_t type = hg_be16(ip - 2);
-        if (type == HG_TYPE_IPV6)
-            return hg_plain_ipv6(ip, end, tuple);
-        ip += HG_VLAN_SIZE;
-        if (!hg_is_vlan(type) || ip > end - reach)
+    if (HG_LIKELY(hg_plain_is_ipv4(ip)))
+        return hg_plain_ipv4(ip, tuple);
+    while (hg_load16(ip - 2) != htobe16(HG_TYPE_IPV6)) {
+        if (!hg_is_vlan(hg_be16(ip - 2)) || ip + HG_VLAN_SIZE > end - reach)
             return false;
+        ip += HG_VLAN_SIZE;
+        if (hg_plain_is_ipv4(ip))
+            return hg_plain_ipv4(ip, tuple);
     }
-    return hg_plain_ipv4(ip, tuple);
+    return hg_plain_ipv6(ip, end, tuple);
 }

@@ -2,36 +2,52 @@
 #pragma once
 
 #include "packet/ip.h"
+#include "packet/parse.h"
 
 enum { HG_SCTP_SIZE = 12, HG_ICMP_SIZE = 8 };
 
-HG_STEP void hg_read_transport(const struct hg_cursor *cursor, struct hg_tuple *tuple)
+/* TCP or UDP with a whole header, and no tunnel's port. It tells them apart without a branch. */
+HG_STEP bool hg_is_plain_transport(const struct hg_cursor *cursor, uint8_t protocol)
 {
-    uint8_t protocol = tuple->protocol;
-    bool tcp = protocol == IPPROTO_TCP;
-    bool has_ports = tcp | (protocol == IPPROTO_UDP);
-    if ((has_ports || protocol == IPPROTO_SCTP || protocol == IPPROTO_UDPLITE) &&
-        hg_has(cursor, HG_PORTS_SIZE))
-        hg_read_ports(tuple, cursor->at, (uint8_t)(0xff * (tcp & hg_has(cursor, HG_TCP_FLAGS_AT + 1))));
+    return cursor->end - cursor->at >= hg_plain_protocols.header_size[protocol] &&
+           !hg_has_tunnel_port(hg_load32(cursor->at));
 }
 
-HG_STEP uint32_t hg_transport_size(const struct hg_cursor *cursor, uint8_t protocol)
+/* The tuple with its ports and TCP's flags, as far as it has them and they can be read. */
+HG_STEP struct hg_tuple hg_with_ports(const struct hg_cursor *cursor, struct hg_tuple tuple)
+{
+    uint8_t protocol = tuple.protocol;
+    bool has_ports = protocol == IPPROTO_TCP || protocol == IPPROTO_UDP || protocol == IPPROTO_SCTP ||
+                     protocol == IPPROTO_UDPLITE;
+    if (has_ports && hg_has(cursor, HG_PORTS_SIZE))
+        hg_read_ports(&tuple, cursor->at,
+                      hg_has(cursor, HG_TCP_FLAGS_AT + 1) ? hg_plain_protocols.flags_mask[protocol] : 0);
+    return tuple;
+}
+
+/* mask is as for hg_read_ports; least is the size of the header without options. */
+HG_STEP bool hg_exceeds_header(const struct hg_cursor *cursor, uint32_t least, uint8_t mask)
+{
+    uint32_t tcp_size = (cursor->at[HG_TCP_SIZE_AT & mask] & mask & 0xf0U) >> 2;
+    return hg_declared(cursor) > (tcp_size > least ? tcp_size : least);
+}
+
+HG_STEP bool hg_has_payload(const struct hg_cursor *cursor, uint8_t protocol)
 {
     switch (protocol) {
-    case IPPROTO_TCP: {
-        uint32_t size = hg_has(cursor, HG_TCP_FLAGS_AT) ? (cursor->at[12] >> 4) * 4U : 0;
-        return size > HG_TCP_SIZE ? size : HG_TCP_SIZE;
-    }
+    case IPPROTO_TCP:
+        return hg_has(cursor, HG_TCP_SIZE_AT + 1) ? hg_exceeds_header(cursor, HG_TCP_SIZE, 0xff)
+                                                  : hg_declared(cursor) > HG_TCP_SIZE;
     case IPPROTO_UDP:
     case IPPROTO_UDPLITE:
-        return HG_UDP_SIZE;
+        return hg_declared(cursor) > HG_UDP_SIZE;
     case IPPROTO_ICMP:
     case IPPROTO_ICMPV6:
-        return HG_ICMP_SIZE;
+        return hg_declared(cursor) > HG_ICMP_SIZE;
     case IPPROTO_SCTP:
-        return HG_SCTP_SIZE;
+        return hg_declared(cursor) > HG_SCTP_SIZE;
     default:
-        return 0;
+        return hg_declared(cursor) > 0;
     }
 }
 

@@ -133,7 +133,7 @@ HG_STEP enum hg_evidence hg_open_gtp(struct hg_cursor *cursor)
 HG_STEP enum hg_evidence hg_open_udp(struct hg_cursor *cursor)
 {
     const uint8_t *udp = cursor->at;
-    if (!hg_has(cursor, HG_UDP_SIZE) || !hg_has_tunnel_port(hg_load32(udp)))
+    if (!hg_has(cursor, HG_UDP_SIZE))
         return HG_NO_TUNNEL;
     uint32_t length = hg_be16(udp + 4);
     if (length > hg_declared(cursor))
@@ -151,11 +151,15 @@ HG_STEP enum hg_evidence hg_open_udp(struct hg_cursor *cursor)
         return hg_open_geneve(cursor, source >= IPPORT_RESERVED);
     if (destination == HG_PORT_GTP || source == HG_PORT_GTP)
         return hg_open_gtp(cursor);
-    return source == HG_PORT_VXLAN ? hg_open_vxlan(cursor, false) : hg_open_geneve(cursor, false);
+    if (source == HG_PORT_VXLAN)
+        return hg_open_vxlan(cursor, false);
+    return source == HG_PORT_GENEVE ? hg_open_geneve(cursor, false) : HG_NO_TUNNEL;
 }
 
-HG_STEP enum hg_evidence hg_open_by_protocol(struct hg_cursor *cursor, uint8_t protocol)
+/* The cursor is at the transport header. */
+HG_STEP enum hg_evidence hg_open_tunnel(struct hg_cursor *cursor, uint8_t protocol)
 {
+    cursor->macs = NULL;
     if (protocol == IPPROTO_UDP)
         return hg_open_udp(cursor);
     if (protocol == IPPROTO_GRE)
@@ -167,18 +171,9 @@ HG_STEP enum hg_evidence hg_open_by_protocol(struct hg_cursor *cursor, uint8_t p
     return cursor->type == HG_TYPE_NONE ? HG_NO_TUNNEL : HG_ANY_HEADER;
 }
 
-/* If the transport header at the cursor begins a tunnel, moves to what that carries and returns true. */
-HG_STEP bool hg_open_tunnel(struct hg_cursor *cursor, uint8_t protocol)
+/* Whether what an opener has moved the cursor to gives the evidence that it asked for. */
+HG_STEP bool hg_bears_out(struct hg_cursor inside, enum hg_evidence needed)
 {
-    struct hg_cursor inside = *cursor;
-    inside.macs = NULL;
-    enum hg_evidence needed = hg_open_by_protocol(&inside, protocol);
-    if (needed == HG_NO_TUNNEL)
-        return false;
-    struct hg_cursor trial = inside;
-    hg_cross_link(&trial, NULL);
-    if (HG_UNLIKELY(hg_weigh(&trial) < needed))
-        return false;
-    *cursor = inside;
-    return true;
+    hg_cross_link(&inside, NULL);
+    return hg_weigh(&inside) >= needed;
 }

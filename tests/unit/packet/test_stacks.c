@@ -102,6 +102,29 @@ static void assert_sound(const struct hg_packet *packet, const uint8_t *bytes, u
         assert_int_equal(packet->fragments[i - 1].offset, 0);
 }
 
+#define SAME(field) assert_memory_equal(&packet->field, &other.field, sizeof other.field)
+
+static void assert_as_thorough(const struct hg_parser *parser, const struct hg_packet *packet,
+                               const uint8_t *bytes, uint32_t length)
+{
+    struct hg_packet other;
+    hg_parse_thoroughly(parser, bytes, length, &other);
+    SAME(flow);
+    SAME(judged);
+    SAME(traits);
+    SAME(flow_macs);
+    SAME(judged_macs);
+    SAME(judged_start);
+    SAME(judged_end);
+    SAME(carried_start);
+    SAME(carried_end);
+    SAME(vlan_count);
+    SAME(type_count);
+    SAME(fragment_count);
+    assert_memory_equal(packet->vlans, other.vlans, other.vlan_count * sizeof *other.vlans);
+    assert_memory_equal(packet->types, other.types, other.type_count * sizeof *other.types);
+}
+
 /* In a buffer of its exact size, where ASan sees one byte too many. Returns whether the frame is plain. */
 static bool examine(const struct hg_parser *parser, const struct frame *frame, uint32_t length)
 {
@@ -109,6 +132,7 @@ static bool examine(const struct hg_parser *parser, const struct frame *frame, u
     memcpy(bytes, frame->bytes, length);
     struct hg_packet packet = parse(parser, bytes, length);
     assert_sound(&packet, bytes, length);
+    assert_as_thorough(parser, &packet, bytes, length);
 
     struct hg_tuple tuple;
     bool plain = parser->link == HG_LINK_ETHERNET && hg_parse_plain(bytes, length, &tuple);
@@ -138,24 +162,24 @@ static void every_truncation_is_read_within_bounds(void **state)
     (void)state;
     struct hg_parser parser = site_parser(HG_LINK_ETHERNET);
     uint64_t seed = 3;
-    for (unsigned round = 0; round < 1500; round++) {
+    for (unsigned round = 0; round < 2400; round++) {
         struct frame frame;
-        random_frame(&seed, DEPTH, &frame);
+        random_frame(&seed, round % 2 ? DEPTH : 1, &frame);
         for (uint32_t length = 0; length <= frame.length; length++)
             examine(&parser, &frame, length);
     }
 }
 
-static void damaged_frames_are_read_within_bounds_and_alike_by_both_parsers(void **state)
+static void damaged_frames_are_read_within_bounds_and_alike_by_every_path(void **state)
 {
     (void)state;
     static const uint8_t telling[] = {0, 1, 4, 6, 8, 17, 0x20, 41, 44, 0x45, 47, 0x60, 0x81, 0xff};
     struct hg_parser parser = site_parser(HG_LINK_ETHERNET);
     uint64_t seed = 4;
     unsigned plain = 0;
-    for (unsigned round = 0; round < 4000; round++) {
+    for (unsigned round = 0; round < 6000; round++) {
         struct frame frame;
-        random_frame(&seed, round % 2 * DEPTH, &frame);
+        random_frame(&seed, round % 4 == 3 ? DEPTH : round % 2, &frame);
         parser.link = round % 8 == 7 ? (enum hg_link)(1 + random_below(&seed, 4)) : HG_LINK_ETHERNET;
         for (unsigned damage = 0; damage < 40; damage++) {
             uint8_t value = telling[random_below(&seed, COUNT(telling))];
@@ -205,7 +229,7 @@ int main(void)
         cmocka_unit_test(wrappers_never_change_the_key),
         cmocka_unit_test(a_tunnels_port_alone_makes_no_tunnel),
         cmocka_unit_test(every_truncation_is_read_within_bounds),
-        cmocka_unit_test(damaged_frames_are_read_within_bounds_and_alike_by_both_parsers),
+        cmocka_unit_test(damaged_frames_are_read_within_bounds_and_alike_by_every_path),
         cmocka_unit_test(ordinary_frames_are_plain),
         cmocka_unit_test(endless_nesting_ends),
     };
