@@ -1,6 +1,7 @@
 /* Numbers, durations and names as users write them. The parsers return 0 or -1. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -25,6 +26,8 @@ int hg_parse_protocol(const char *text, uint8_t *protocol, struct hg_error *erro
 
 /* NULL for a protocol that is known only by number. */
 const char *hg_protocol_name(uint8_t protocol);
+
+bool hg_protocol_has_ports(uint8_t protocol);
 
 /* The name that a misspelt word most likely meant. Needs at least one name. */
 const char *hg_nearest(const char *word, const char *const names[], size_t count);

@@ -95,9 +95,10 @@ struct hg_pools hg_budget_pools_near(const struct hg_engine *engine, int socket)
     return engine->pools[0];
 }
 
-unsigned hg_engine_depth(const struct hg_engine *engine, unsigned rings, struct hg_error *error)
+unsigned hg_engine_depth(const struct hg_engine *engine, const struct hg_config *config,
+                         struct hg_error *error)
 {
-    unsigned queues = RTE_MAX(transmit_queues(engine) + rings, 1u),
+    unsigned queues = transmit_queues(engine) + ring_sensors(config),
              depth = engine->buffers_for_queues / queues;
     if (depth >= SHALLOWEST_QUEUE)
         return RTE_MIN(depth, HG_DEEPEST_QUEUE);

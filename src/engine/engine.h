@@ -28,9 +28,9 @@ struct hg_engine *hg_engine_create(const struct hg_config *config, struct hg_err
 /* The port that the user calls so, among those in use; NULL if there is none. */
 struct hg_port *hg_engine_port(struct hg_engine *engine, const char *name);
 
-/* How many frames each queue may hold if this many sensors have rings. Returns 0 if there are too few
- * buffers. */
-unsigned hg_engine_depth(const struct hg_engine *engine, unsigned rings, struct hg_error *error);
+/* How many frames each queue may hold with these sensors. Returns 0 if there are too few buffers. */
+unsigned hg_engine_depth(const struct hg_engine *engine, const struct hg_config *config,
+                         struct hg_error *error);
 
 /* The one that it replaces may be freed once hg_engine_has_passed the token. */
 uint64_t hg_engine_publish(struct hg_engine *engine, const struct hg_snapshot *snapshot);

@@ -65,8 +65,8 @@ struct hg_lcore {
     struct hg_worker worker;
 };
 
-/* The loop. Returns 0 once the phase is HG_STOPPED. */
-int hg_lcore_run(void *lcore);
+/* The loop of the struct hg_lcore given. Returns 0 once the phase is HG_STOPPED. */
+int hg_lcore_run(void *argument);
 
 /* The transmit stage, and the ways between lcores. */
 hg_emit_fn hg_route;

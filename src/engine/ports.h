@@ -39,3 +39,10 @@ int hg_port_start(struct hg_port *port, struct hg_error *error);
 void hg_port_close(struct hg_port *port);
 
 bool hg_port_has_link(const struct hg_port *port);
+
+struct hg_port_counts {
+    uint64_t bytes;
+    uint64_t missed; /* frames that the port lost before headgate could read them */
+};
+
+struct hg_port_counts hg_port_count(const struct hg_port *port);

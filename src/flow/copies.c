@@ -1,5 +1,6 @@
 #include "flow/copies.h"
 
+#include <rte_bitops.h>
 #include <rte_common.h>
 #include <rte_malloc.h>
 

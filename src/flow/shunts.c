@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include <rte_bitops.h>
 #include <rte_common.h>
 
 #include "base/error.h"

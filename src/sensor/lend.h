@@ -53,3 +53,10 @@ void hg_shared_ring_empty(struct hg_shared_ring *ring);
 
 /* For the control thread. */
 uint32_t hg_shared_ring_unread(struct hg_shared_ring *ring);
+
+/* How many buffers are out, unread or in a reader's hands. Any thread. */
+static inline uint64_t hg_shared_ring_lent(const struct hg_shared_ring *ring)
+{
+    uint64_t settled = __atomic_load_n(&ring->settled, __ATOMIC_ACQUIRE);
+    return ring->sent - settled + ring->straggler_count;
+}

@@ -7,7 +7,7 @@
 
 #include <pcap/pcap.h>
 
-#include "sensor/relay.h"
+#include "sensor/sensor.h"
 
 #define MICROSECOND_MAGIC 0xa1b2c3d4
 
@@ -40,7 +40,7 @@ static uint64_t write_records(int file, struct rte_mbuf *const frames[], unsigne
         parts[2 * i + 1] = (struct iovec){hg_bytes(frames[i]), length};
         size += sizeof records[i] + length;
     }
-    return append(file, parts, 2 * (int)count, size) ? 0 : RTE_LEN2MASK(count, uint64_t);
+    return append(file, parts, 2 * (int)count, size) ? 0 : UINT64_MAX;
 }
 
 static int open_pcap(struct hg_sensor *sensor, struct hg_error *error)

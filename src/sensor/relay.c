@@ -1,8 +1,9 @@
 #include "sensor/relay.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <unistd.h>
+
+#include "sensor/sensor.h"
 
 #define BATCH 64
 #define SHORTEST_NAP_US 50u
@@ -10,11 +11,17 @@
 
 static void write_batch(struct hg_relay *relay, struct rte_mbuf *frames[], unsigned count)
 {
-    for (uint64_t failed = relay->write(relay->descriptor, frames, count); failed; failed &= failed - 1) {
+    uint64_t failed = relay->write(relay->descriptor, frames, count), bytes = 0;
+    if (failed)
         relay->failure = errno;
-        relay->failed_bytes += frames[__builtin_ctzll(failed)]->data_len;
-        relay->failed++;
+    unsigned written = 0;
+    for (unsigned i = 0; i < count; i++, failed >>= 1) {
+        written += !(failed & 1);
+        bytes += failed & 1 ? 0 : frames[i]->data_len;
     }
+    relay->written_bytes += bytes;
+    relay->written += written;
+    relay->failed += count - written;
     rte_pktmbuf_free_bulk(frames, count);
 }
 
@@ -45,21 +52,24 @@ int hg_relay_start(struct hg_sensor *sensor, int descriptor, hg_write_fn *write,
     if (!sensor->ring)
         sensor->ring = hg_shared_ring_create(&sensor->config, name, sensor->socket, error);
 
-    struct hg_relay *relay = hg_need(malloc(sizeof *relay));
-    *relay = (struct hg_relay){.ring = sensor->ring, .write = write, .descriptor = descriptor};
+    struct hg_relay *relay = &sensor->relay;
+    relay->ring = sensor->ring;
+    relay->write = write;
+    relay->descriptor = descriptor;
+    relay->stopping = false;
     int failure = sensor->ring ? pthread_create(&relay->thread, NULL, run, relay) : 0;
     if (failure || !sensor->ring) {
-        free(relay);
         close(descriptor);
         return failure ? hg_fail(error, "cannot start a thread: %s", strerror(failure)) : -1;
     }
     pthread_setname_np(relay->thread, name);
-    sensor->relay = relay;
+    relay->running = true;
     return 0;
 }
 
 bool hg_relay_stop(struct hg_relay *relay)
 {
     relay->stopping = true;
-    return pthread_tryjoin_np(relay->thread, NULL) == 0;
+    relay->running = relay->running && pthread_tryjoin_np(relay->thread, NULL) != 0;
+    return !relay->running;
 }

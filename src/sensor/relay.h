@@ -3,23 +3,27 @@
 
 #include <pthread.h>
 
-#include "sensor/sensor.h"
+#include "sensor/lend.h"
 
 /* Returns a bit for each of the frames, at most 64, that it could not write, and leaves errno to say why. */
 typedef uint64_t hg_write_fn(int descriptor, struct rte_mbuf *const frames[], unsigned count);
 
+/* Part of a sensor, and used again by whichever has its slot next. The counts go on. */
 struct hg_relay {
     pthread_t thread;
     struct hg_shared_ring *ring;
     hg_write_fn *write;
     int descriptor;
+    bool running;
     atomic_bool stopping;
-    _Atomic uint64_t failed, failed_bytes; /* frames that the ring delivered and that were not written */
-    atomic_int failure;                    /* errno of the last */
+    _Atomic uint64_t written, written_bytes, failed;
+    atomic_int failure; /* errno of the last that failed */
 };
 
-/* Takes over the descriptor. Returns 0 or -1. */
+struct hg_sensor;
+
+/* Gives the sensor a ring if it has none, and takes over the descriptor. Returns 0 or -1. */
 int hg_relay_start(struct hg_sensor *sensor, int descriptor, hg_write_fn *write, struct hg_error *error);
 
-/* Asks the thread to end once the ring is empty. Returns whether it has; only then may the relay be freed. */
+/* Asks the thread to end once the ring is empty. Returns whether it has. */
 bool hg_relay_stop(struct hg_relay *relay);

@@ -2,9 +2,7 @@
 #pragma once
 
 #include "config/config.h"
-#include "sensor/lend.h"
-
-struct hg_relay;
+#include "sensor/relay.h"
 
 struct hg_sensor {
     struct hg_sensor_config config;
@@ -17,7 +15,7 @@ struct hg_sensor {
 
     /* Through a ring, which stays with the slot when the sensor is closed. */
     struct hg_shared_ring *ring;
-    struct hg_relay *relay; /* the thread that reads it, if no other process does */
+    struct hg_relay relay; /* the thread that reads it, if no other process does */
 };
 
 struct hg_sensor_ops {

@@ -9,7 +9,7 @@
 #include <bsd/string.h>
 #include <linux/if_tun.h>
 
-#include "sensor/relay.h"
+#include "sensor/sensor.h"
 
 static uint64_t write_frames(int tap, struct rte_mbuf *const frames[], unsigned count)
 {

@@ -1,0 +1,172 @@
+#include "control/commands.h"
+
+#include <err.h>
+#include <stdlib.h>
+
+#include "agents/attach.h"
+#include "control/inspect.h"
+#include "control/ledger.h"
+#include "control/reload.h"
+#include "control/shunt_list.h"
+
+static void stats(void *context, struct hg_call *call, const json_t *request __rte_unused)
+{
+    hg_call_answer(call, hg_ledger(context));
+}
+
+static void reload(void *context, struct hg_call *call, const json_t *request __rte_unused)
+{
+    struct hg_control *control = context;
+    hg_reloader_request(control->reloader, call);
+}
+
+/* The sensors that the request names, between commas. If there are none, it fails the call and returns 0. */
+static unsigned named_sensors(struct hg_control *control, struct hg_call *call, const json_t *request,
+                              struct hg_member *members[HG_MAX_SENSORS])
+{
+    const char *given = json_string_value(json_object_get(request, "sensor"));
+    char *names = hg_need(strdup(given ? given : "")), *rest = names;
+    bool named[HG_MAX_SENSORS] = {0};
+    struct hg_error error;
+    unsigned count = 1;
+    while (rest && count) {
+        count = hg_roster_find(&control->roster, strsep(&rest, ","), members, &error);
+        for (unsigned i = 0; i < count; i++)
+            named[members[i]->sensor.slot] = true;
+    }
+    free(names);
+    if (!count) {
+        hg_call_fail(call, &error);
+        return 0;
+    }
+    count = 0;
+    HG_FOR_EACH_MEMBER (member, &control->roster)
+        if (named[member->sensor.slot])
+            members[count++] = member;
+    return count;
+}
+
+static bool others_remain(const struct hg_roster *roster, struct hg_member *const leaving[], unsigned count,
+                          unsigned group)
+{
+    unsigned remaining = 0;
+    HG_FOR_EACH_MEMBER (member, roster)
+        remaining += !member->removed && !member->draining && member->sensor.config.group == group;
+    for (unsigned i = 0; i < count; i++)
+        remaining -= !leaving[i]->draining && leaving[i]->sensor.config.group == group;
+    return remaining > 0;
+}
+
+static void set_draining(struct hg_control *control, struct hg_call *call, const json_t *request,
+                         bool draining)
+{
+    struct hg_member *members[HG_MAX_SENSORS];
+    unsigned count = named_sensors(control, call, request, members);
+    for (unsigned i = 0; draining && i < count; i++) {
+        unsigned group = members[i]->sensor.config.group;
+        if (others_remain(&control->roster, members, count, group))
+            continue;
+        struct hg_error error;
+        hg_error_set(
+            &error, HG_BAD_USAGE,
+            "that would leave the group '%s' no sensor for new connections; resume or add another first",
+            control->config->groups[group].name);
+        hg_call_fail(call, &error);
+        return;
+    }
+    if (!count)
+        return;
+
+    json_t *names = json_array();
+    pthread_mutex_lock(&control->lock);
+    for (unsigned i = 0; i < count; i++) {
+        members[i]->draining = draining;
+        json_array_append_new(names, hg_json_text(members[i]->sensor.config.name));
+        warnx("sensor %s %s", members[i]->sensor.config.name,
+              draining ? "is draining" : "takes new connections again");
+    }
+    pthread_mutex_unlock(&control->lock);
+    hg_answer_in_force(control, call, json_pack("{so}", "sensors", names));
+}
+
+static void drain(void *context, struct hg_call *call, const json_t *request)
+{
+    set_draining(context, call, request, true);
+}
+
+static void resume(void *context, struct hg_call *call, const json_t *request)
+{
+    set_draining(context, call, request, false);
+}
+
+/* Suricata reads all the rings of its port, whichever was named. */
+static unsigned whole_port(struct hg_control *control, struct hg_member *members[HG_MAX_SENSORS],
+                           unsigned count)
+{
+    if (count != 1 || members[0]->sensor.config.kind != HG_SENSOR_SURICATA)
+        return count;
+    const char *port = members[0]->sensor.config.target;
+    count = 0;
+    HG_FOR_EACH_MEMBER (member, &control->roster)
+        if (!member->removed && member->sensor.config.kind == HG_SENSOR_SURICATA &&
+            strcmp(member->sensor.config.target, port) == 0)
+            members[count++] = member;
+    return count;
+}
+
+static void attach(void *context, struct hg_call *call, const json_t *request)
+{
+    struct hg_control *control = context;
+    struct hg_member *members[HG_MAX_SENSORS];
+    const struct hg_sensor_config *sensors[HG_MAX_SENSORS];
+    unsigned count = whole_port(control, members, named_sensors(control, call, request, members));
+    for (unsigned i = 0; i < count; i++) {
+        sensors[i] = &members[i]->sensor.config;
+        if (strcmp(sensors[i]->family, sensors[0]->family) == 0)
+            continue;
+        struct hg_error error;
+        hg_error_set(&error, HG_BAD_USAGE, "attach takes one sensor at a time");
+        hg_call_fail(call, &error);
+        return;
+    }
+    if (count)
+        hg_call_answer(call, hg_attach_describe(sensors, count, control->config->control));
+}
+
+static void run(void *context, struct hg_call *call, const json_t *request)
+{
+    struct hg_control *control = context;
+    struct hg_member *members[HG_MAX_SENSORS];
+    struct hg_shared_ring *rings[HG_MAX_SENSORS];
+    struct hg_error error;
+    unsigned count = whole_port(control, members, named_sensors(control, call, request, members));
+    int result = 0;
+    for (unsigned i = 0; i < count; i++) {
+        rings[i] = members[i]->sensor.ring;
+        if (!hg_member_ops(members[i])->shared)
+            result = hg_refuse(&error, "sensor %s has no shared ring; run is for ring: and suricata: sensors",
+                               members[i]->sensor.config.name);
+    }
+    if (!count)
+        return;
+    if (result || hg_readers_register(control->readers, rings, count, hg_call_pid(call), &error))
+        hg_call_fail(call, &error);
+    else
+        hg_call_answer(call, json_object());
+}
+
+const struct hg_command hg_commands[] = {
+    {"stats", stats},
+    {"reload", reload},
+    {"drain", drain},
+    {"resume", resume},
+    {"explain", hg_command_explain},
+    {"rules", hg_command_rules},
+    {"flows", hg_command_flows},
+    {"shunt-add", hg_command_shunt_add},
+    {"shunt-del", hg_command_shunt_del},
+    {"shunt-list", hg_command_shunt_list},
+    {"attach", attach},
+    {"run", run},
+    {0},
+};

@@ -1,0 +1,65 @@
+/* The state of a daemon or an agent, outside the datapath. It belongs to the event loop's thread. */
+#pragma once
+
+#include <event2/event.h>
+#include <jansson.h>
+
+#include "agents/readers.h"
+#include "control/roster.h"
+#include "serve/server.h"
+
+struct hg_retired_snapshot {
+    struct hg_snapshot *snapshot;
+    uint64_t token;
+    struct hg_call *call; /* if not NULL, it gets the result once no lcore uses the snapshot */
+    json_t *result;
+    struct hg_retired_snapshot *next;
+};
+
+struct hg_lcore_watch {
+    uint64_t polls, busy; /* at the last look */
+    double load;
+    bool stuck;
+};
+
+struct hg_control {
+    int argc;
+    char **argv;
+    struct hg_config *config;
+    struct hg_policy *policy;
+    struct hg_engine *engine;
+    struct event_base *events;
+    struct hg_readers *readers;
+
+    /* Held to change anything that the ledger shows, since telemetry reads it from other threads. */
+    pthread_mutex_t lock;
+    bool closed;
+
+    struct hg_roster roster;
+    struct hg_shunt_list *shunts;
+    struct hg_reloader *reloader;
+    struct hg_answerer *answerer; /* in an agent */
+    uint64_t reloads_done, reloads_failed;
+
+    struct hg_snapshot *snapshot;
+    struct hg_retired_snapshot *retired;
+
+    uint64_t started_at, probed_at, links_seen_at, lcores_seen_at;
+    bool link_down[HG_MAX_PORTS]; /* by port number */
+    struct hg_lcore_watch lcores[RTE_MAX_LCORE];
+};
+
+/* Builds a snapshot of the present state for the lcores. Returns the token for hg_engine_has_passed. */
+uint64_t hg_publish(struct hg_control *control);
+
+/* Publishes, and answers the call once every lcore follows the change. Takes over result. */
+void hg_answer_in_force(struct hg_control *control, struct hg_call *call, json_t *result);
+
+/* Frees the snapshots that no lcore uses any more. */
+void hg_free_retired_snapshots(struct hg_control *control);
+
+/* Makes the configuration's sensors the present ones, and follows their readers. Returns 0 or -1. */
+int hg_apply_sensors(struct hg_control *control, const struct hg_config *config, struct hg_error *error);
+
+/* What frames to this sensor are cut to. */
+unsigned hg_member_mtu(const struct hg_member *member);

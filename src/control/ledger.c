@@ -1,0 +1,232 @@
+#include "control/ledger.h"
+
+#include "control/control.h"
+
+#define NAME_OF(constant, name, meaning) name,
+static const char *const input_drops[] = {HG_INPUT_DROPS(NAME_OF)};
+static const char *const group_drops[] = {HG_GROUP_DROPS(NAME_OF)};
+
+static void set_count(json_t *object, const char *name, uint64_t count)
+{
+    json_object_set_new_nocheck(object, name, json_integer((json_int_t)count));
+}
+
+static json_t *drops_json(const char *const names[], const uint64_t counts[], unsigned first, unsigned end)
+{
+    json_t *object = json_object();
+    for (unsigned reason = first; reason < end; reason++)
+        set_count(object, names[reason], counts[reason]);
+    return object;
+}
+
+static json_t *port_json(const struct hg_control *control, const struct hg_port *port)
+{
+    char text[HG_PREFIX_TEXT_SIZE];
+    struct hg_prefix mac = hg_prefix_of(port->mac, HG_MAC);
+    return json_pack("{so si ss ss}", "name", hg_json_text(port->name), "port", port->id, "mac",
+                     hg_prefix_format(&mac, text), "link", control->link_down[port->id] ? "down" : "up");
+}
+
+static uint64_t received_on(const struct hg_crew *crew, const struct hg_port *port)
+{
+    uint64_t received = 0;
+    for (unsigned i = 0; i < crew->plan.lcores; i++) {
+        const struct hg_receiver *receiver = &crew->lcores[i]->receiver;
+        for (unsigned queue = 0; queue < receiver->queue_count; queue++)
+            received += receiver->queues[queue].port == port ? receiver->queues[queue].received : 0;
+    }
+    return received;
+}
+
+static void add_ports(json_t *ledger, const struct hg_control *control)
+{
+    const struct hg_engine *engine = control->engine;
+    json_t *inputs = json_array(), *outputs = json_array();
+    uint64_t all_received = 0, all_missed = 0;
+    for (unsigned i = 0; i < engine->port_count; i++) {
+        const struct hg_port *port = &engine->ports[i];
+        json_t *object = port_json(control, port);
+        json_array_append_new(i < engine->input_count ? inputs : outputs, object);
+        if (i >= engine->input_count)
+            continue;
+        struct hg_port_counts counts = hg_port_count(port);
+        uint64_t received = received_on(&engine->crew, port);
+        set_count(object, "received", received);
+        set_count(object, "bytes", counts.bytes);
+        set_count(object, "missed", counts.missed);
+        all_received += received;
+        all_missed += counts.missed;
+    }
+    set_count(ledger, "received", all_received);
+    set_count(ledger, "missed", all_missed);
+    json_object_set_new(ledger, "inputs", inputs);
+    json_object_set_new(ledger, "outputs", outputs);
+}
+
+static void add_input_drops(json_t *ledger, const struct hg_crew *crew)
+{
+    uint64_t dropped[HG_INPUT_DROP_COUNT] = {0};
+    for (unsigned i = 0; i < crew->plan.lcores; i++)
+        for (unsigned reason = 0; reason < HG_INPUT_DROP_COUNT; reason++)
+            dropped[reason] +=
+                crew->lcores[i]->receiver.dropped[reason] + crew->lcores[i]->worker.dropped[reason];
+    json_object_set_new(ledger, "dropped", drops_json(input_drops, dropped, 0, HG_INPUT_DROP_COUNT));
+}
+
+static void add_by_kind(json_t *object, const struct hg_member *member, const struct hg_tally *tally)
+{
+    const struct hg_shared_ring *ring = member->sensor.ring;
+    const struct hg_path *path = &member->path;
+    if (hg_member_ops(member)->open) {
+        set_count(object, "queued", rte_ring_count(ring->ring));
+        set_count(object, "lent", hg_shared_ring_lent(ring));
+        set_count(object, "reclaimed", ring->reclaimed);
+    }
+    if (member->sensor.config.kind == HG_SENSOR_AGENT)
+        set_count(object, "mtu", hg_member_mtu(member));
+    if (hg_member_is_probed(member)) {
+        set_count(object, "sent", tally->delivered);
+        set_count(object, "arrived", path->arrived_earlier + path->arrived);
+        set_count(object, "lost", path->lost);
+        set_count(object, "agent_delivered", path->agent_delivered);
+        set_count(object, "agent_dropped", path->agent_dropped);
+    }
+}
+
+static json_t *sensor_json(const struct hg_control *control, const struct hg_member *member,
+                           const struct hg_tally *tally)
+{
+    const struct hg_sensor_config *config = &member->sensor.config;
+    const struct hg_crew *crew = &control->engine->crew;
+    json_t *object = json_pack("{so so ss so si ss}", "name", hg_json_text(config->name), "identity",
+                               hg_json_text(config->identity), "kind", hg_sensor_kind_names[config->kind],
+                               "group", hg_json_text(control->config->groups[config->group].name), "weight",
+                               config->weight, "state", hg_member_state(member));
+    uint64_t connections = 0;
+    for (unsigned i = 0; i < crew->plan.lcores; i++)
+        connections += crew->lcores[i]->worker.flows.counts.connections[member->sensor.slot];
+    set_count(object, "delivered", tally->delivered);
+    set_count(object, "bytes", tally->bytes);
+    set_count(object, "connections", connections);
+    json_object_set_new(
+        object, "dropped",
+        drops_json(group_drops, tally->dropped, HG_GROUP_DROP_RULE + 1, HG_GROUP_DROP_RETIRED));
+    add_by_kind(object, member, tally);
+    return object;
+}
+
+static json_t *group_json(const struct hg_control *control, unsigned group, struct hg_tally sum)
+{
+    const struct hg_crew *crew = &control->engine->crew;
+    for (unsigned i = 0; i < crew->plan.lcores; i++)
+        sum.dropped[HG_GROUP_DROP_RULE] += crew->lcores[i]->worker.group_rule_drops[group];
+    sum.dropped[HG_GROUP_DROP_RETIRED] = sum.delivered;
+    const struct hg_group *live = &control->snapshot->groups[group];
+    return json_pack("{ss ss so}", "key", hg_key_names[live->key], "placement",
+                     hg_placement_names[live->balanced ? HG_PLACE_BALANCED : HG_PLACE_HASH], "dropped",
+                     drops_json(group_drops, sum.dropped, 0, HG_GROUP_DROP_COUNT));
+}
+
+static void add_sensors_and_groups(json_t *ledger, const struct hg_control *control)
+{
+    const struct hg_roster *roster = &control->roster;
+    json_t *sensors = json_array(), *groups = json_object();
+    struct hg_tally sums[HG_MAX_GROUPS]; /* delivered is that of removed sensors alone */
+    memcpy(sums, roster->past, sizeof sums);
+    HG_FOR_EACH_MEMBER (member, roster) {
+        struct hg_tally tally = hg_member_tally(roster, member);
+        if (!member->removed) {
+            json_array_append_new(sensors, sensor_json(control, member, &tally));
+            tally.delivered = 0;
+        }
+        hg_tally_add(&sums[member->sensor.config.group], &tally, 1);
+    }
+    for (unsigned group = 0; group < control->config->group_count; group++)
+        json_object_set_new(groups, control->config->groups[group].name,
+                            group_json(control, group, sums[group]));
+    json_object_set_new(ledger, "groups", groups);
+    json_object_set_new(ledger, "sensors", sensors);
+}
+
+static void add_lcores(json_t *ledger, const struct hg_control *control)
+{
+    const struct hg_crew *crew = &control->engine->crew;
+    json_t *lcores = json_array();
+    for (unsigned i = 0; i < crew->plan.lcores; i++) {
+        const struct hg_lcore *lcore = crew->lcores[i];
+        json_array_append_new(lcores, json_pack("{si ss sf sf sI ss}", "id", lcore->id, "role",
+                                                hg_plan_role(&crew->plan, i), "busy", control->lcores[i].load,
+                                                "busy_seconds", (double)lcore->pulse.busy / HG_SECOND,
+                                                "packets", (json_int_t)lcore->pulse.packets, "idle",
+                                                lcore->spins ? "spin" : "sleep"));
+    }
+    json_object_set_new(ledger, "lcores", lcores);
+}
+
+static void add_to(json_t *object, const char *name, uint64_t count)
+{
+    set_count(object, name, (uint64_t)json_integer_value(json_object_get(object, name)) + count);
+}
+
+static void add_state(json_t *ledger, const struct hg_crew *crew)
+{
+    json_t *flows = json_object(), *fragments = json_object();
+    uint64_t census = UINT64_MAX;
+    for (unsigned i = 0; i < crew->plan.lcores; i++) {
+        const struct hg_worker *worker = &crew->lcores[i]->worker;
+        const struct hg_flow_counts *counts = &worker->flows.counts;
+        uint32_t anchors = counts->anchors, active = counts->active;
+        add_to(flows, "capacity", worker->flows.capacity);
+        add_to(flows, "active", active - RTE_MIN(anchors, active));
+        add_to(flows, "created", counts->created);
+        add_to(flows, "evicted", counts->evicted);
+        add_to(flows, "untracked", counts->untracked);
+        add_to(fragments, "held", worker->datagrams.ever_held);
+        add_to(fragments, "unmatched", worker->datagrams.unmatched);
+        if (hg_plan_works(&crew->plan, i))
+            census = RTE_MIN(census, counts->census);
+    }
+    set_count(flows, "census", census);
+    json_object_set_new(ledger, "flows", flows);
+    json_object_set_new(ledger, "fragments", fragments);
+}
+
+static void add_buffers(json_t *ledger, const struct hg_engine *engine)
+{
+    json_t *buffers = json_object();
+    for (const struct hg_pools *pools = engine->pools; pools < engine->pools + engine->pool_count; pools++) {
+        add_to(buffers, "total", pools->plain->size);
+        add_to(buffers, "in_use", rte_mempool_in_use_count(pools->plain));
+        add_to(buffers, "jumbo_total", pools->jumbo->size);
+        add_to(buffers, "jumbo_in_use", rte_mempool_in_use_count(pools->jumbo));
+    }
+    json_object_set_new(ledger, "buffers", buffers);
+}
+
+static json_t *build(const struct hg_control *control)
+{
+    const struct hg_engine *engine = control->engine;
+    json_t *ledger =
+        json_pack("{ss ss ss sf}", "program", control->answerer ? "headgate-agent" : "headgate", "version",
+                  HG_VERSION, "mode", engine->crew.plan.pipeline ? "pipeline" : "parallel", "uptime",
+                  (double)(hg_engine_now(engine) - control->started_at) / HG_SECOND);
+    add_ports(ledger, control);
+    add_input_drops(ledger, &engine->crew);
+    add_sensors_and_groups(ledger, control);
+    add_lcores(ledger, control);
+    add_state(ledger, &engine->crew);
+    add_buffers(ledger, engine);
+    json_object_set_new(ledger, "reloads",
+                        json_pack("{sI sI}", "done", (json_int_t)control->reloads_done, "failed",
+                                  (json_int_t)control->reloads_failed));
+    return ledger;
+}
+
+json_t *hg_ledger(void *context)
+{
+    struct hg_control *control = context;
+    pthread_mutex_lock(&control->lock);
+    json_t *ledger = control->closed ? json_object() : build(control);
+    pthread_mutex_unlock(&control->lock);
+    return ledger;
+}

@@ -1,0 +1,165 @@
+#include "control/reload.h"
+
+#include <err.h>
+#include <inttypes.h>
+#include <semaphore.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include <systemd/sd-daemon.h>
+
+enum step { IDLE, PREPARING, PREPARED, SWAPPED, CLEARING, CLEARED };
+
+struct calls {
+    size_t count;
+    struct hg_call **items;
+};
+
+struct hg_reloader {
+    _Atomic enum step step;
+    bool requested;
+    struct calls waiting, served; /* for the next reload, and for this one */
+    pthread_t thread;
+    sem_t may_clear;
+    uint64_t token;
+
+    /* The new ones; after the swap, the old. */
+    struct hg_config *config;
+    struct hg_policy *policy;
+    bool failed;
+    struct hg_error error;
+};
+
+struct hg_reloader *hg_reloader_create(void)
+{
+    struct hg_reloader *reloader = hg_need(calloc(1, sizeof *reloader));
+    sem_init(&reloader->may_clear, 0, 0);
+    return reloader;
+}
+
+void hg_reloader_request(struct hg_reloader *reloader, struct hg_call *call)
+{
+    struct calls *calls = &reloader->waiting;
+    reloader->requested = true;
+    if (!call)
+        return;
+    calls->items = hg_need(reallocarray(calls->items, calls->count + 1, sizeof(struct hg_call *)));
+    calls->items[calls->count++] = call;
+}
+
+/* With result NULL, they get the error. */
+static void answer_all(struct calls *calls, json_t *result, const struct hg_error *error)
+{
+    for (size_t i = 0; i < calls->count; i++)
+        result ? hg_call_answer(calls->items[i], json_incref(result)) : hg_call_fail(calls->items[i], error);
+    json_decref(result);
+    free(calls->items);
+    *calls = (struct calls){0};
+}
+
+static void *prepare_then_clear(void *argument)
+{
+    const struct hg_control *control = argument;
+    struct hg_reloader *reloader = control->reloader;
+    struct hg_error *error = &reloader->error;
+    reloader->policy = NULL;
+    reloader->failed =
+        !(reloader->config = hg_config_load(control->config->program, control->argc, control->argv, error)) ||
+        hg_config_check_reload(control->config, reloader->config, error) ||
+        !(reloader->policy = hg_policy_read(reloader->config, HG_LINK_ETHERNET, error)) ||
+        hg_policy_compile(reloader->policy, control->policy, control->engine->crew.plan.lcores,
+                          control->engine->ports[0].socket, error);
+    reloader->step = PREPARED;
+
+    sem_wait(&reloader->may_clear);
+    hg_policy_free(reloader->policy);
+    if (reloader->config)
+        hg_config_free(reloader->config);
+    reloader->step = CLEARED;
+    return NULL;
+}
+
+static void report(struct hg_control *control)
+{
+    struct hg_reloader *reloader = control->reloader;
+    json_t *result = NULL, *notices = json_array();
+    if (reloader->failed) {
+        warnx("reload failed, and nothing changed: %s", reloader->error.text);
+        control->reloads_failed++;
+    } else {
+        const char *notice;
+        for (size_t i = 0; (notice = hg_policy_notice(control->policy, i)); i++)
+            json_array_append_new(notices, hg_json_text(notice));
+        uint32_t rules = hg_policy_rule_count(control->policy), sensors = control->config->sensor_count;
+        result = json_pack("{si si sO}", "rules", rules, "sensors", sensors, "notices", notices);
+        hg_policy_print_notices(control->policy);
+        warnx("reloaded: %u rules, %u sensors", rules, sensors);
+        control->reloads_done++;
+    }
+    json_decref(notices);
+    answer_all(&reloader->served, result, &reloader->error);
+    sd_notify(0, "READY=1");
+}
+
+static void begin(struct hg_control *control)
+{
+    struct hg_reloader *reloader = control->reloader;
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    sd_notifyf(0, "RELOADING=1\nMONOTONIC_USEC=%" PRIu64,
+               (now.tv_sec * HG_SECOND + now.tv_nsec) / HG_MICROSECOND);
+
+    reloader->requested = false;
+    reloader->served = reloader->waiting;
+    reloader->waiting = (struct calls){0};
+    reloader->step = PREPARING;
+    int failure = pthread_create(&reloader->thread, NULL, prepare_then_clear, control);
+    if (!failure)
+        return;
+    reloader->step = IDLE;
+    reloader->failed = hg_fail(&reloader->error, "cannot start a thread: %s", strerror(failure));
+    report(control);
+}
+
+static void swap(struct hg_control *control)
+{
+    struct hg_reloader *reloader = control->reloader;
+    reloader->step = SWAPPED;
+    reloader->failed = reloader->failed || hg_apply_sensors(control, reloader->config, &reloader->error);
+    if (reloader->failed)
+        return;
+    RTE_SWAP(control->config, reloader->config);
+    RTE_SWAP(control->policy, reloader->policy);
+    reloader->token = hg_publish(control);
+}
+
+void hg_reloader_advance(struct hg_control *control)
+{
+    struct hg_reloader *reloader = control->reloader;
+    if (reloader->step == PREPARED)
+        swap(control);
+    if (reloader->step == SWAPPED &&
+        (reloader->failed || hg_engine_has_passed(control->engine, reloader->token))) {
+        report(control);
+        reloader->step = CLEARING;
+        sem_post(&reloader->may_clear);
+    }
+    if (reloader->step == CLEARED) {
+        pthread_join(reloader->thread, NULL);
+        reloader->step = IDLE;
+    }
+    if (reloader->step == IDLE && reloader->requested)
+        begin(control);
+}
+
+void hg_reloader_destroy(struct hg_reloader *reloader)
+{
+    if (reloader->step != IDLE) {
+        sem_post(&reloader->may_clear);
+        pthread_join(reloader->thread, NULL);
+    }
+    hg_error_set(&reloader->error, HG_FAILED, "it stopped before the reload was done");
+    answer_all(&reloader->served, NULL, &reloader->error);
+    answer_all(&reloader->waiting, NULL, &reloader->error);
+    free(reloader);
+}

@@ -1,0 +1,18 @@
+/*
+ * Reloading. A thread of its own reads, compiles and later frees the rules, because growing or shrinking
+ * DPDK's heap can wait for seconds on a stopped secondary. The event loop only swaps them in.
+ */
+#pragma once
+
+#include "control/control.h"
+
+struct hg_reloader *hg_reloader_create(void);
+
+/* Waits for a reload that is under way, and fails the calls that wait. */
+void hg_reloader_destroy(struct hg_reloader *reloader);
+
+/* The files are read after this call, never before. call may be NULL. */
+void hg_reloader_request(struct hg_reloader *reloader, struct hg_call *call);
+
+/* Takes the next step, if one is due. With the lock held. */
+void hg_reloader_advance(struct hg_control *control);

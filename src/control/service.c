@@ -1,0 +1,209 @@
+#include "control/service.h"
+
+#include <err.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include <rte_pdump.h>
+#include <systemd/sd-daemon.h>
+
+#include "config/eal.h"
+#include "control/answerer.h"
+#include "control/commands.h"
+#include "control/ledger.h"
+#include "control/prober.h"
+#include "control/reload.h"
+#include "control/shunt_list.h"
+#include "control/watch.h"
+
+/* Time enough for the daemons to hear that an agent is stopping, and for what they had sent to arrive. */
+#define FAREWELL_MS 100
+
+struct service {
+    struct hg_control control;
+    struct hg_server *server;
+    struct hg_metrics *metrics;
+    int signals;
+    bool eal_started;
+};
+
+/* Before any thread exists, so that all inherit the mask. */
+static int take_over_signals(void)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGINT);
+    sigaddset(&set, SIGTERM);
+    sigaddset(&set, SIGHUP);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    return signalfd(-1, &set, SFD_CLOEXEC);
+}
+
+static int start_eal(const struct hg_config *config, struct hg_error *error)
+{
+    struct hg_strings ports = {0};
+    for (size_t i = 0; i < config->inputs.count; i++)
+        hg_strings_add(&ports, config->inputs.items[i]);
+    for (size_t i = 0; i < config->outputs.count; i++)
+        hg_strings_add(&ports, config->outputs.items[i]);
+    for (unsigned i = 0; i < config->sensor_count; i++)
+        if (config->sensors[i].kind == HG_SENSOR_PORT)
+            hg_strings_add(&ports, config->sensors[i].target);
+    int result = hg_eal_start(config->eal.items, config->eal.count, ports.items, ports.count, error);
+    hg_strings_clear(&ports);
+    if (!result && rte_eal_process_type() != RTE_PROC_PRIMARY)
+        return hg_refuse(error, "--proc-type: this program must be a primary process; leave the flag out");
+    return result;
+}
+
+/* What is most easily wrong comes first, and the sensors, which make files, come last. */
+static int start(struct service *service, struct hg_error *error)
+{
+    struct hg_control *control = &service->control;
+    const struct hg_config *config = control->config;
+    if (!(service->server = hg_server_open(control->events, config->control, hg_commands, control, error)) ||
+        (config->metrics && !(service->metrics = hg_metrics_open(control->events, config->metrics, hg_ledger,
+                                                                 control, error))) ||
+        start_eal(config, error))
+        return -1;
+    service->eal_started = true;
+    if (!(control->engine = control->roster.engine = hg_engine_create(config, error)) ||
+        hg_policy_compile(control->policy, NULL, control->engine->crew.plan.lcores,
+                          control->engine->ports[0].socket, error))
+        return -1;
+    control->readers = hg_readers_open(control->events);
+    if (hg_apply_sensors(control, config, error))
+        return -1;
+
+    control->started_at = control->lcores_seen_at = hg_engine_now(control->engine);
+    hg_publish(control);
+    hg_probe(control, control->started_at); /* so that agents know the key before the first frame */
+    if (hg_engine_start(control->engine, error))
+        return -1;
+    hg_telemetry_register(hg_ledger, control);
+    rte_pdump_init();
+    return 0;
+}
+
+static void on_signal(evutil_socket_t signals, short what __rte_unused, void *context)
+{
+    struct hg_control *control = context;
+    struct signalfd_siginfo info;
+    if (read(signals, &info, sizeof info) == sizeof info && info.ssi_signo == SIGHUP)
+        hg_reloader_request(control->reloader, NULL);
+    else
+        event_base_loopbreak(control->events);
+}
+
+static void on_tick(evutil_socket_t none __rte_unused, short what __rte_unused, void *context)
+{
+    hg_watch(context);
+}
+
+static void serve(struct service *service)
+{
+    struct hg_control *control = &service->control;
+    const struct hg_plan *plan = &control->engine->crew.plan;
+    struct event *signals =
+        hg_need(event_new(control->events, service->signals, EV_READ | EV_PERSIST, on_signal, control));
+    struct event *tick = hg_need(event_new(control->events, -1, EV_PERSIST, on_tick, control));
+    event_add(signals, NULL);
+    event_add(tick, &(struct timeval){.tv_usec = HG_WATCH_INTERVAL_MS * 1000L});
+
+    warnx("forwarding in %s mode: lcores %u, inputs %u, sensors %u, rules %u; control at %s",
+          plan->pipeline ? "pipeline" : "parallel", plan->lcores, control->engine->input_count,
+          control->config->sensor_count, hg_policy_rule_count(control->policy), control->config->control);
+    sd_notify(0, "READY=1");
+    event_base_dispatch(control->events);
+    sd_notify(0, "STOPPING=1");
+    event_free(tick);
+    event_free(signals);
+
+    for (unsigned waited = 0; control->answerer && waited < FAREWELL_MS; waited += HG_WATCH_INTERVAL_MS) {
+        hg_answer(control, HG_WIRE_STOPPING, hg_engine_now(control->engine));
+        usleep(HG_WATCH_INTERVAL_MS * 1000);
+    }
+}
+
+static void stop_engine(struct hg_control *control)
+{
+    bool ran = control->engine->running;
+    /* A thread that is stuck may wake at any time, so nothing that it uses can be freed. */
+    if (!hg_engine_stop(control->engine))
+        errx(HG_FAILED, "a forwarding lcore does not stop");
+    json_t *ledger = ran ? hg_ledger(control) : NULL;
+    if (ledger)
+        warnx("stopped after %" JSON_INTEGER_FORMAT " frames",
+              json_integer_value(json_object_get(ledger, "received")));
+    json_decref(ledger);
+
+    pthread_mutex_lock(&control->lock);
+    control->closed = true;
+    pthread_mutex_unlock(&control->lock);
+    if (!hg_roster_close(&control->roster))
+        errx(HG_FAILED, "a sensor's last frames cannot be written");
+    hg_free_retired_snapshots(control);
+    hg_snapshot_free(control->snapshot);
+}
+
+static void stop(struct service *service)
+{
+    struct hg_control *control = &service->control;
+    if (control->engine)
+        stop_engine(control);
+    hg_reloader_destroy(control->reloader);
+    if (service->metrics)
+        hg_metrics_close(service->metrics);
+    if (service->server)
+        hg_server_close(service->server);
+    if (control->readers)
+        hg_readers_close(control->readers);
+    if (control->engine)
+        hg_engine_destroy(control->engine);
+    hg_policy_free(control->policy);
+    if (service->eal_started)
+        rte_eal_cleanup();
+    event_base_free(control->events);
+    free(control->answerer);
+    free(control->shunts);
+}
+
+static int run(struct service *service, struct hg_error *error)
+{
+    struct hg_control *control = &service->control;
+    service->signals = take_over_signals();
+    control->events = hg_need(event_base_new());
+    control->reloader = hg_reloader_create();
+    control->shunts = hg_shunt_list_create();
+    control->answerer = control->config->program == HG_AGENT ? hg_answerer_create() : NULL;
+    int result = start(service, error);
+    if (!result)
+        serve(service);
+    stop(service);
+    return result;
+}
+
+int hg_service_main(enum hg_program program, int argc, char *argv[])
+{
+    /* Static, since telemetry's threads can look at it until the process ends. */
+    static struct service service = {.control.lock = PTHREAD_MUTEX_INITIALIZER};
+    struct hg_control *control = &service.control;
+    struct hg_error error;
+    control->argc = argc;
+    control->argv = argv;
+    if (!(control->config = hg_config_load(program, argc, argv, &error)))
+        return error.status == HG_DONE ? HG_DONE : hg_error_report(&error);
+    if (!(control->policy = hg_policy_read(control->config, HG_LINK_ETHERNET, &error)))
+        return hg_error_report(&error);
+    hg_policy_print_notices(control->policy);
+
+    if (!control->config->check)
+        return run(&service, &error) ? hg_error_report(&error) : HG_DONE;
+    printf("The configuration is good: groups %u, sensors %u, rules %u.\n", control->config->group_count,
+           control->config->sensor_count, hg_policy_rule_count(control->policy));
+    return HG_DONE;
+}

@@ -1,0 +1,143 @@
+#include "control/shunt_list.h"
+
+#include <stdlib.h>
+
+#include "control/endpoints.h"
+
+#define ALL_GROUPS UINT8_MAX
+#define LONGEST_SECONDS (366 * 86400)
+
+struct shunt {
+    struct hg_kept_tuple ends;
+    uint64_t signature, expiry;
+    uint8_t groups;
+};
+
+struct hg_shunt_list {
+    unsigned count;
+    struct shunt shunts[HG_MAX_SHUNTS];
+};
+
+struct hg_shunt_list *hg_shunt_list_create(void)
+{
+    return hg_need(calloc(1, sizeof(struct hg_shunt_list)));
+}
+
+struct hg_shunts *hg_shunt_list_compile(const struct hg_shunt_list *list)
+{
+    struct hg_shunts *shunts = list->count ? hg_shunts_create(list->count) : NULL;
+    for (unsigned i = 0; i < list->count; i++)
+        hg_shunts_add(shunts, list->shunts[i].signature, list->shunts[i].groups);
+    return shunts;
+}
+
+bool hg_shunt_list_expire(struct hg_shunt_list *list, uint64_t now)
+{
+    unsigned before = list->count;
+    for (unsigned i = list->count; i-- > 0;)
+        if (list->shunts[i].expiry <= now)
+            list->shunts[i] = list->shunts[--list->count];
+    return list->count != before;
+}
+
+static int read_groups(const struct hg_config *config, const json_t *request, uint8_t *groups,
+                       struct hg_error *error)
+{
+    const char *name = json_string_value(json_object_get(request, "group"));
+    *groups = name ? 0 : ALL_GROUPS;
+    for (unsigned group = 0; name && group < config->group_count; group++)
+        *groups |= (uint8_t)((strcmp(name, config->groups[group].name) == 0) << group);
+    return *groups ? 0 : hg_refuse(error, "there is no group '%.100s'; status lists them", name);
+}
+
+static int read_shunt(const struct hg_control *control, const json_t *request, struct shunt *shunt,
+                      struct hg_error *error)
+{
+    struct hg_endpoints endpoints;
+    if (hg_endpoints_read(request, &endpoints, error) ||
+        read_groups(control->config, request, &shunt->groups, error))
+        return -1;
+    if (endpoints.ports_given == 1 || (!endpoints.ports_given && endpoints.protocol_given))
+        return hg_refuse(error,
+                         "give both ports for a connection, or neither and no protocol for a pair of hosts");
+
+    const struct hg_secret *secret = &control->engine->secret;
+    struct hg_tuple tuple = hg_tuple_of(&endpoints.kept);
+    shunt->ends = endpoints.kept;
+    shunt->signature =
+        tuple.has_ports ? hg_sign(secret, &tuple).value : hg_sign_pair(secret, tuple.addresses, tuple.width);
+    return 0;
+}
+
+static int add(struct hg_control *control, const json_t *request, struct hg_error *error)
+{
+    struct hg_shunt_list *list = control->shunts;
+    struct shunt shunt;
+    if (read_shunt(control, request, &shunt, error))
+        return -1;
+    double seconds = json_number_value(json_object_get(request, "seconds"));
+    if (!(seconds > 0 && seconds <= LONGEST_SECONDS))
+        return hg_refuse(error, "a shunt lasts more than no time, and a year at most");
+    shunt.expiry = hg_engine_now(control->engine) + (uint64_t)(seconds * HG_SECOND);
+
+    unsigned at = 0;
+    while (at < list->count &&
+           (list->shunts[at].signature != shunt.signature || list->shunts[at].groups != shunt.groups))
+        at++;
+    if (at == HG_MAX_SHUNTS)
+        return hg_refuse(error,
+                         "there are %d shunts already; delete some, or write rules for the lasting ones",
+                         HG_MAX_SHUNTS);
+    list->shunts[at] = shunt;
+    list->count += at == list->count;
+    return 0;
+}
+
+static int delete_matching(struct hg_control *control, const json_t *request, struct hg_error *error)
+{
+    struct hg_shunt_list *list = control->shunts;
+    struct shunt named;
+    if (read_shunt(control, request, &named, error))
+        return -1;
+    for (struct shunt *shunt = list->shunts; shunt < list->shunts + list->count; shunt++)
+        if (shunt->signature == named.signature &&
+            (named.groups == ALL_GROUPS || named.groups == shunt->groups))
+            shunt->expiry = 0;
+    return hg_shunt_list_expire(list, 0) ? 0
+                                         : hg_fail(error, "there is no such shunt; shunt list shows them");
+}
+
+void hg_command_shunt_add(void *context, struct hg_call *call, const json_t *request)
+{
+    struct hg_error error;
+    add(context, request, &error) ? hg_call_fail(call, &error)
+                                  : hg_answer_in_force(context, call, json_object());
+}
+
+void hg_command_shunt_del(void *context, struct hg_call *call, const json_t *request)
+{
+    struct hg_error error;
+    delete_matching(context, request, &error) ? hg_call_fail(call, &error)
+                                              : hg_answer_in_force(context, call, json_object());
+}
+
+void hg_command_shunt_list(void *context, struct hg_call *call, const json_t *request __rte_unused)
+{
+    const struct hg_control *control = context;
+    const struct hg_shunt_list *list = control->shunts;
+    uint64_t now = hg_engine_now(control->engine);
+    json_t *shunts = json_array();
+    for (const struct shunt *shunt = list->shunts; shunt < list->shunts + list->count; shunt++) {
+        struct hg_tuple tuple = hg_tuple_of(&shunt->ends);
+        json_t *object = hg_endpoints_json(&tuple, tuple.has_ports);
+        uint64_t left = shunt->expiry - RTE_MIN(now, shunt->expiry);
+        json_object_set_new(object, "seconds",
+                            json_integer((json_int_t)((left + HG_SECOND - 1) / HG_SECOND)));
+        json_object_set_new(object, "group",
+                            shunt->groups == ALL_GROUPS
+                                ? json_null()
+                                : hg_json_text(control->config->groups[__builtin_ctz(shunt->groups)].name));
+        json_array_append_new(shunts, object);
+    }
+    hg_call_answer(call, json_pack("{so}", "shunts", shunts));
+}
