@@ -6,7 +6,7 @@
 #include "filter/row.h"
 
 /* A context has this many bits' worth of slots. */
-#define HG_SLOT_BITS 13
+#define HG_SLOT_BITS 14
 
 /* Bounds what the rows of one slot can multiply to. */
 #define HG_ROWS_PER_SLOT 8
@@ -26,5 +26,5 @@ void hg_acl_add(struct hg_acl *acl, unsigned words, const struct hg_row *row, ui
 /* The slot as part of a key's head. Two narrow levels of the trie build faster than a wide one. */
 static inline uint64_t hg_key_slot(uint32_t slot)
 {
-    return (uint64_t)((slot & 0x3f) | (slot >> 6 & 0x7f) << 8) << 8 * HG_AT_SLOT;
+    return (uint64_t)((slot & 0x7f) | (slot >> 7 & 0x7f) << 8) << 8 * HG_AT_SLOT;
 }

@@ -4,7 +4,17 @@
 #include "base/text.h"
 #include "filter/syntax.h"
 
-enum column { SOURCE, DESTINATION, PORTS, PROTOCOL = PORTS + 4, FLAGS, COLUMN_COUNT };
+enum column {
+    SOURCE,
+    DESTINATION,
+    SPORT_LOW,
+    SPORT_HIGH,
+    DPORT_LOW,
+    DPORT_HIGH,
+    PROTOCOL,
+    FLAGS,
+    COLUMN_COUNT
+};
 
 static int parse_address(const char *word, struct hg_prefix *prefix, struct hg_error *error)
 {
@@ -31,7 +41,7 @@ static int parse_masked(char *word, const char *name, uint64_t most, uint64_t *v
 
 static int parse_flags(struct hg_syntax *syntax, char *word, const char *origin, struct hg_error *error)
 {
-    uint64_t flags, mask;
+    uint64_t flags, mask = 0;
     if (parse_masked(word, "flags column", UINT16_MAX, &flags, &mask, error))
         return -1;
     if (mask && !syntax->flags_noticed) {
@@ -45,7 +55,7 @@ int hg_parse_classbench(struct hg_syntax *syntax, char *line, struct hg_rule *ru
 {
     char *words[COLUMN_COUNT + 1], *rest = line;
     for (unsigned i = 0; i <= COLUMN_COUNT; i++)
-        words[i] = strtok_r(i ? NULL : line, i < PORTS ? " \t" : " \t:", &rest);
+        words[i] = strtok_r(i ? NULL : line, i < SPORT_LOW ? " \t" : " \t:", &rest);
     if (!words[PROTOCOL] || words[COLUMN_COUNT])
         return hg_refuse(error,
                          "the '@' line has too %s columns; write it like "
@@ -53,7 +63,7 @@ int hg_parse_classbench(struct hg_syntax *syntax, char *line, struct hg_rule *ru
                          words[PROTOCOL] ? "many" : "few");
 
     for (unsigned side = HG_SOURCE; side <= HG_DESTINATION; side++) {
-        char **ports = &words[PORTS + 2 * side];
+        char **ports = &words[SPORT_LOW + 2 * side];
         struct hg_span *span = &rule->ports[side];
         if (parse_address(words[side], &rule->ends[side].prefix, error) ||
             hg_parse_span(ports[0], ports[1], span, error))
@@ -63,7 +73,7 @@ int hg_parse_classbench(struct hg_syntax *syntax, char *line, struct hg_rule *ru
             rule->conditions |= 1u << (HG_IF_SPORT + side);
     }
 
-    uint64_t protocol, mask;
+    uint64_t protocol = 0, mask = 0;
     if (parse_masked(words[PROTOCOL], "protocol", UINT8_MAX, &protocol, &mask, error))
         return -1;
     rule->conditions |= 1u << HG_IF_PROTO;

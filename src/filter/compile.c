@@ -24,6 +24,8 @@ static void put_head(struct hg_row *row, const struct hg_rule *rule, const struc
     const struct hg_span *ports = way->ports;
     uint8_t flags =
         (hg_rule_has_ports(rule) ? HG_HAS_PORTS : 0) | (hg_rule_prefix(rule, HG_MAC) ? HG_HAS_MACS : 0);
+    if (hg_rule_needs_frame(rule) && hg_rule_needs_ip(rule))
+        flags |= HG_HAS_IP;
     uint32_t low = (uint32_t)ports[HG_SOURCE].low << 16 | ports[HG_DESTINATION].low;
     uint32_t shared = shared_bits(ports[HG_SOURCE]) << 16 | shared_bits(ports[HG_DESTINATION]);
     row->value[0] = hg_key_head(rte_cpu_to_be_32(low & shared), rule->protocol, flags);
@@ -57,9 +59,10 @@ static bool belongs_in(const struct hg_rule *rule, bool framed, enum hg_width wi
 {
     if (hg_rule_has(rule, HG_IF_BPF) || hg_rule_list(rule) || hg_rule_needs_frame(rule) != framed)
         return false;
-    if (width == HG_NO_ADDRESS)
-        return !hg_rule_needs_ip(rule);
-    return hg_rule_needs_ip(rule) && !hg_rule_prefix(rule, width == HG_IPV4 ? HG_IPV6 : HG_IPV4);
+    if (hg_rule_prefix(rule, HG_IPV4) || hg_rule_prefix(rule, HG_IPV6))
+        return width != HG_NO_ADDRESS && hg_rule_prefix(rule, width);
+    /* A tuple is looked up in just one table, so a rule for any address goes in those of both versions. */
+    return framed == (width == HG_NO_ADDRESS);
 }
 
 static int build_table(struct hg_rules *rules, bool framed, unsigned family, int socket,

@@ -44,10 +44,14 @@ static void classify(const struct hg_table *table, const struct hg_acl *acl, con
         owners[count] = probes->owners[link - 1];
         keys[count++] = (const uint8_t *)probes->keys[link - 1];
     }
+    /* rte_acl would take a few keys two at a time, and wait for memory at each step. */
+    unsigned padded = count;
+    while (count > 2 && (padded < 4 || (padded > 4 && padded < 8)))
+        keys[padded++] = keys[0];
     if (acl->method == RTE_ACL_CLASSIFY_DEFAULT)
-        rte_acl_classify(acl->context, keys, results, count, 1);
+        rte_acl_classify(acl->context, keys, results, padded, 1);
     else
-        rte_acl_classify_alg(acl->context, keys, results, count, 1, acl->method);
+        rte_acl_classify_alg(acl->context, keys, results, padded, 1, acl->method);
 
     for (unsigned i = 0; i < count; i++) {
         uint32_t *verdict = &verdicts[owners[i]];
@@ -62,13 +66,14 @@ static void classify(const struct hg_table *table, const struct hg_acl *acl, con
 static void run_probes(const struct hg_table *table, struct probes *probes, uint32_t verdicts[])
 {
     uint16_t chains[HG_MAX_CONTEXTS], next[MOST_PROBES];
-    for (unsigned i = 0; i < probes->count; i++)
+    unsigned count = probes->count;
+    for (unsigned i = 0; i < count; i++)
         chains[probes->contexts[i]] = 0;
-    for (unsigned i = 0; i < probes->count; i++) {
+    for (unsigned i = 0; i < count; i++) {
         next[i] = chains[probes->contexts[i]];
         chains[probes->contexts[i]] = (uint16_t)(i + 1);
     }
-    for (unsigned i = 0; i < probes->count; i++) {
+    for (unsigned i = 0; i < count; i++) {
         const struct hg_acl *acl = &table->contexts[probes->contexts[i]];
         if (!next[i] && acl->context)
             classify(table, acl, probes, chains[probes->contexts[i]], next, verdicts);
@@ -76,28 +81,37 @@ static void run_probes(const struct hg_table *table, struct probes *probes, uint
     probes->count = 0;
 }
 
-static __rte_always_inline void sift(const struct hg_table *table, const struct hg_shape *shape,
-                                     const struct hg_keys *keys, unsigned words, struct probes *probes)
+/* A bit for each of up to 64 keys that comes through. A branch for each would often be mispredicted. */
+static __rte_always_inline uint64_t sift(const struct hg_table *table, const struct hg_shape *shape,
+                                         const uint64_t *keys, size_t count, unsigned words)
 {
-    const uint64_t *sieve = table->sieve;
-    const struct hg_shape local = *shape;
-    uint32_t passed[HG_RULES_BURST];
-    size_t count = 0, key_count = keys->count, shift = table->sieve_shift;
-    for (size_t i = 0; i < key_count; i++) { /* without a branch, which would often be mispredicted */
-        uint64_t hash = hg_shape_hash(&local, &keys->words[i * words], words);
-        passed[count] = (uint32_t)i;
-        count += !(hg_sieve_bits(hash) & ~sieve[hash >> shift]);
+    uint64_t passed = 0;
+    while (count--) {
+        uint64_t hash = hg_shape_hash(shape, &keys[count * words], words);
+        passed = 2 * passed + !(hg_sieve_bits(hash) & ~table->sieve[hash >> table->sieve_shift]);
     }
-    for (size_t i = 0, probe = probes->count; i < count; i++, probe++) {
-        const uint64_t *key = &keys->words[(size_t)passed[i] * words];
-        uint32_t slot = hg_table_slot(table, hg_shape_hash(&local, key, words));
-        probes->contexts[probe] = (uint16_t)(slot >> HG_SLOT_BITS);
-        probes->owners[probe] = keys->owners[passed[i]];
-        probes->keys[probe][0] = key[0] | hg_key_slot(slot);
-        for (unsigned word = 1; word < words; word++)
-            probes->keys[probe][word] = key[word];
+    return passed;
+}
+
+static __rte_always_inline void add_probes(const struct hg_table *table, const struct hg_shape *shape,
+                                           const struct hg_keys *keys, unsigned words, struct probes *probes)
+{
+    unsigned probe = probes->count;
+    for (size_t first = 0; first < keys->count; first += 64) {
+        uint64_t passed =
+            sift(table, shape, &keys->words[first * words], RTE_MIN(keys->count - first, 64u), words);
+        for (; passed; passed &= passed - 1, probe++) {
+            size_t index = first + rte_bsf64(passed);
+            const uint64_t *key = &keys->words[index * words];
+            uint32_t slot = hg_table_slot(table, hg_shape_hash(shape, key, words));
+            probes->contexts[probe] = (uint16_t)(slot >> HG_SLOT_BITS);
+            probes->owners[probe] = keys->owners[index];
+            probes->keys[probe][0] = key[0] | hg_key_slot(slot);
+            for (unsigned word = 1; word < words; word++)
+                probes->keys[probe][word] = key[word];
+        }
     }
-    probes->count += count;
+    probes->count = probe;
 }
 
 static __rte_always_inline void match(const struct hg_table *table, const struct hg_keys *keys,
@@ -108,7 +122,7 @@ static __rte_always_inline void match(const struct hg_table *table, const struct
     for (unsigned i = 0; i < table->shape_count; i++) {
         if (probes.count + keys->count > MOST_PROBES)
             run_probes(table, &probes, verdicts);
-        sift(table, &table->shapes[i], keys, words, &probes);
+        add_probes(table, &table->shapes[i], keys, words, &probes);
     }
     if (probes.count)
         run_probes(table, &probes, verdicts);

@@ -5,6 +5,9 @@
 #define NO_VLAN UINT16_MAX
 #define NO_TYPE 0
 
+/* A prefix table up to this size stays in the cache by itself. */
+#define CACHED_RANGES 16384
+
 static void find_holders(const struct hg_rules *rules, struct hg_subject *subject)
 {
     const struct hg_tuple *tuple = subject->tuple;
@@ -33,6 +36,18 @@ static uint32_t match_lists(const struct hg_rules *rules, const struct hg_tuple 
         for (const struct hg_holder *holder = subject.holders[side]; holder; holder = hg_holder_next(holder))
             verdict = match_chain(rules->by_list[holder->list].first[frame != NULL], &subject, verdict);
     return verdict;
+}
+
+static void prefetch_lists(const struct hg_rules *rules, const struct hg_tuple *const tuples[],
+                           unsigned count, void (*step)(const struct hg_ranges *, const uint8_t *))
+{
+    for (unsigned i = 0; i < count; i++) {
+        const struct hg_ranges *ranges = &rules->lists.ranges[tuples[i]->width == HG_IPV6];
+        if (ranges->count > CACHED_RANGES && hg_tuple_is_ip(tuples[i])) {
+            step(ranges, tuples[i]->addresses);
+            step(ranges, tuples[i]->addresses + tuples[i]->width);
+        }
+    }
 }
 
 static __rte_always_inline void match_family(const struct hg_table *table, unsigned width,
@@ -65,9 +80,12 @@ void hg_rules_match_tuples(const struct hg_rules *rules, const struct hg_tuple *
         verdicts[i] = last_verdict;
     match_family(&rules->tables[false][HG_FAMILY_IPV4], HG_IPV4, tuples, verdicts, count);
     match_family(&rules->tables[false][HG_FAMILY_IPV6], HG_IPV6, tuples, verdicts, count);
-    if (rules->use_lists[false])
-        for (unsigned i = 0; i < count; i++)
-            verdicts[i] = match_lists(rules, tuples[i], NULL, verdicts[i]);
+    if (!rules->use_lists[false])
+        return;
+    prefetch_lists(rules, tuples, count, hg_ranges_prefetch_index);
+    prefetch_lists(rules, tuples, count, hg_ranges_prefetch_range);
+    for (unsigned i = 0; i < count; i++)
+        verdicts[i] = match_lists(rules, tuples[i], NULL, verdicts[i]);
 }
 
 static bool is_marked(const uint8_t *marks, unsigned all_marks, const struct hg_packet *packet)
@@ -88,7 +106,8 @@ static void put_frame_key(uint64_t *key, const struct hg_packet *packet, uint64_
     const struct hg_tuple *tuple = &packet->judged;
     const uint8_t *macs = packet->judged_macs;
     key[0] = hg_key_head(tuple->ports, tuple->protocol,
-                         (tuple->has_ports ? HG_HAS_PORTS : 0) | (macs ? HG_HAS_MACS : 0));
+                         (tuple->has_ports ? HG_HAS_PORTS : 0) | (macs ? HG_HAS_MACS : 0) |
+                             (hg_tuple_is_ip(tuple) ? HG_HAS_IP : 0));
     key[1] = macs ? hg_load64(macs) : 0;
     key[2] = (macs ? hg_load32(macs + 8) : 0) | tags;
     for (size_t i = 0; i < 2 * width / sizeof *key; i++)
@@ -144,10 +163,9 @@ void hg_rules_match_frames(const struct hg_rules *rules, const struct hg_frame f
     const uint8_t *marks = rules->marks;
     uint8_t marked[HG_RULES_BURST];
     unsigned marked_count = 0, all_marks = rules->all_marks;
-    for (unsigned i = 0; all_marks && i < count; i++) {
-        marked[marked_count] = (uint8_t)i;
-        marked_count += is_marked(marks, all_marks, frames[i].packet);
-    }
+    for (unsigned i = 0; all_marks && i < count; i++)
+        if (is_marked(marks, all_marks, frames[i].packet))
+            marked[marked_count++] = (uint8_t)i;
     if (marked_count)
         match_marked(rules, frames, marked, marked_count, verdicts);
 

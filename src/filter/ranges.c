@@ -2,11 +2,14 @@
 
 #include <endian.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/param.h>
 
 #include "base/hash.h"
 #include "filter/grow.h"
 
 #define MOST_INDEX_BITS 20
+#define HUGE_PAGE ((size_t)2 << 20)
 
 typedef unsigned __int128 address_value;
 
@@ -35,6 +38,18 @@ static inline address_value start_of(const struct hg_ranges *ranges, unsigned wi
     if (width == HG_IPV4)
         return (address_value)((const uint32_t *)ranges->starts)[range] << 96;
     return ((const address_value *)ranges->starts)[range];
+}
+
+/* Not cleared. Lookups land all over these arrays, so they get the kernel's transparent huge pages. */
+static void *allocate_array(size_t count, size_t size)
+{
+    size_t bytes = count * size;
+    if (bytes < HUGE_PAGE)
+        return hg_need(malloc(bytes));
+    bytes = roundup(bytes, HUGE_PAGE);
+    void *array = hg_need(aligned_alloc(HUGE_PAGE, bytes));
+    madvise(array, bytes, MADV_HUGEPAGE);
+    return array;
 }
 
 static int outer_first(const void *left, const void *right)
@@ -90,7 +105,7 @@ static void build_index(struct hg_ranges *ranges)
     while (ranges->index_bits < MOST_INDEX_BITS && 1u << ranges->index_bits < 4 * ranges->count)
         ranges->index_bits++;
     uint32_t size = 1u << ranges->index_bits, range = 0;
-    ranges->index = hg_need(calloc(size + 1, sizeof *ranges->index));
+    ranges->index = allocate_array(size + 1, sizeof *ranges->index);
     for (uint32_t i = 0; i < size; i++) {
         address_value first = (address_value)i << (128 - ranges->index_bits);
         while (range + 1 < ranges->count && start_of(ranges, ranges->width, range + 1) <= first)
@@ -105,8 +120,8 @@ void hg_ranges_build(struct hg_ranges *ranges, unsigned width, struct hg_entry *
 {
     *ranges = (struct hg_ranges){
         .width = width,
-        .starts = hg_need(calloc(2 * entry_count + 1, width)),
-        .innermost = hg_need(calloc(2 * entry_count + 1, sizeof *ranges->innermost)),
+        .starts = allocate_array(2 * entry_count + 1, width),
+        .innermost = allocate_array(2 * entry_count + 1, sizeof *ranges->innermost),
     };
     struct sweep sweep = {
         .ranges = ranges,
@@ -140,10 +155,27 @@ void hg_ranges_free(struct hg_ranges *ranges)
     free(ranges->holders);
 }
 
+static inline const uint32_t *index_entry(const struct hg_ranges *ranges, const uint8_t *address)
+{
+    return &ranges->index[be32toh(hg_load32(address)) >> (32 - ranges->index_bits)];
+}
+
+void hg_ranges_prefetch_index(const struct hg_ranges *ranges, const uint8_t *address)
+{
+    __builtin_prefetch(index_entry(ranges, address));
+}
+
+void hg_ranges_prefetch_range(const struct hg_ranges *ranges, const uint8_t *address)
+{
+    size_t range = *index_entry(ranges, address);
+    __builtin_prefetch((const uint8_t *)ranges->starts + range * ranges->width);
+    __builtin_prefetch(&ranges->innermost[range]);
+}
+
 static inline uint32_t find_range(const struct hg_ranges *ranges, unsigned width, const uint8_t *address)
 {
     address_value value = hg_address_value(address, width);
-    const uint32_t *bounds = &ranges->index[(uint32_t)(value >> 96) >> (32 - ranges->index_bits)];
+    const uint32_t *bounds = index_entry(ranges, address);
     uint32_t range = bounds[0];
     for (uint32_t left = bounds[1] - range + 1; left > 1; left -= left / 2)
         range += start_of(ranges, width, range + left / 2) <= value ? left / 2 : 0;

@@ -41,6 +41,10 @@ void hg_ranges_free(struct hg_ranges *ranges);
 /* The first holder of the address, or NULL. */
 const struct hg_holder *hg_ranges_find(const struct hg_ranges *ranges, const uint8_t *address);
 
+/* The two steps, in this order, by which a burst gets what hg_ranges_find will read into the cache. */
+void hg_ranges_prefetch_index(const struct hg_ranges *ranges, const uint8_t *address);
+void hg_ranges_prefetch_range(const struct hg_ranges *ranges, const uint8_t *address);
+
 static inline const struct hg_holder *hg_holder_next(const struct hg_holder *holder)
 {
     return holder->outer ? holder - holder->outer : NULL;

@@ -16,7 +16,9 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "keys are put together
 
 /* Where things are in the head, in bytes. */
 enum { HG_AT_PORTS = 0, HG_AT_SLOT = 4, HG_AT_PROTOCOL = 6, HG_AT_FLAGS = 7 };
-enum { HG_HAS_PORTS = 1, HG_HAS_MACS = 2 };
+
+/* Only the keys of frames have the last two flags. */
+enum { HG_HAS_PORTS = 1, HG_HAS_MACS = 2, HG_HAS_IP = 4 };
 
 struct hg_row {
     /* For ports, these hold the bits that the whole span shares. */

@@ -4,7 +4,7 @@
 #include "filter/lists.h"
 #include "filter/table.h"
 
-/* Each has its tables. The first is for rules that do not care whether a frame is IP. */
+/* Each has its tables. The first is for frame rules that name no IP address. */
 enum { HG_FAMILY_ANY, HG_FAMILY_IPV4, HG_FAMILY_IPV6, HG_FAMILY_COUNT };
 
 static const enum hg_width hg_families[HG_FAMILY_COUNT] = {HG_NO_ADDRESS, HG_IPV4, HG_IPV6};

@@ -6,8 +6,10 @@
 
 /* A shape of this many bits lets little traffic through the sieve by chance. */
 #define SHARP_BITS 32
+/* With fewer address bits than this, a shape takes in the ports and protocol too. */
+#define PORTLESS_BITS 24
 /* Past this many shapes, a row settles for a blunt one that has room. */
-#define FEW_SHAPES 8
+#define FEW_SHAPES 32
 
 /* The shapes that a row would bring, from the one that most others could share to its very own. */
 enum grain { ADDRESS_BYTES, BYTES, NIBBLES, BITS, GRAIN_COUNT };
@@ -40,7 +42,7 @@ static struct hg_shape own_shape(const struct hg_row *row, enum grain grain)
     struct hg_shape shape = {0};
     for (unsigned i = 1; i < HG_MAX_KEY_WORDS; i++)
         shape.mask[i] = whole_groups(row->mask[i], group_bits[grain]);
-    if (grain != ADDRESS_BYTES || bit_count(shape.mask) < 16)
+    if (grain != ADDRESS_BYTES || bit_count(shape.mask) < PORTLESS_BITS)
         shape.mask[0] = whole_groups(row->mask[0], group_bits[grain]);
     return shape;
 }

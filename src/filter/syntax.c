@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <limits.h>
 #include <net/ethernet.h>
-#include <netinet/in.h>
 #include <string.h>
 #include <strings.h>
 
@@ -249,9 +248,8 @@ int hg_parse_rule(struct hg_syntax *syntax, char *line, struct hg_rule *rule, st
 
 static bool protocol_has_ports(const struct hg_rule *rule)
 {
-    static const uint8_t with_ports[] = {IPPROTO_TCP, IPPROTO_UDP, IPPROTO_UDPLITE, IPPROTO_SCTP};
-    for (size_t i = 0; i < sizeof with_ports; i++)
-        if ((with_ports[i] & rule->protocol_mask) == rule->protocol)
+    for (unsigned protocol = 0; protocol <= UINT8_MAX; protocol++)
+        if ((protocol & rule->protocol_mask) == rule->protocol && hg_protocol_has_ports((uint8_t)protocol))
             return true;
     return false;
 }

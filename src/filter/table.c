@@ -6,8 +6,8 @@
 
 #include "filter/grow.h"
 
-/* Rows times their words in one context, for which rte_acl needs about 100 MB while it builds. */
-#define CONTEXT_WORDS 8192
+/* Rows times their words in one context, for which rte_acl needs about 200 MB while it builds. */
+#define CONTEXT_WORDS 24576
 #define SIEVE_BITS_PER_ROW 24
 /* Later than any rule. */
 #define LAST_VERDICT (2 * HG_MAX_RULES)

@@ -14,8 +14,8 @@
 #include "base/hash.h"
 #include "filter/acl.h"
 
-#define HG_MAX_SHAPES 48
-#define HG_MAX_CONTEXTS 1024
+#define HG_MAX_SHAPES 64
+#define HG_MAX_CONTEXTS 256
 
 /* A result of rte_acl is a verdict plus 1; or, with this bit, where its slot's rows go on in overflow. */
 #define HG_OVERFLOWS (1u << 31)

@@ -5,12 +5,12 @@
 #include <sys/resource.h>
 #include <time.h>
 
+#include <rte_cycles.h>
 #include <rte_fib.h>
 #include <rte_malloc.h>
 
 #include "base/text.h"
 #include "config/eal.h"
-#include "filter/set.h"
 #include "fixture.h"
 #include "unit.h"
 
@@ -86,7 +86,7 @@ static void write_site(FILE *file, const struct flow *flow)
                   {{24, 24}, {65535, 65535}},
                   {{32, 32}, {0, 0}},
                   {{24, 20}, {65535, 1000}}};
-    unsigned shape = "\0\0\1\1\2\2\3\3\3\4"[below(10)];
+    unsigned shape = (unsigned[]){0, 0, 1, 1, 2, 2, 3, 3, 3, 4}[below(10)];
     write_classbench(file, flow, shapes[shape].lengths, shapes[shape].reach);
 }
 
@@ -113,6 +113,16 @@ static void write_host(FILE *file, const struct flow *flow)
     (void)fputc('\n', file);
 }
 
+/* The most rows for a rule: both its addresses and its port go either way. */
+static void write_pair(FILE *file, const struct flow *flow)
+{
+    (void)fputs("drop between ", file);
+    write_prefix(file, flow, 0, 32);
+    (void)fputs("and ", file);
+    write_prefix(file, flow, 1, 32);
+    (void)fprintf(file, "port %u\n", ntohl(flow->packet.judged.ports) >> 16);
+}
+
 static void write_mac(FILE *file, const struct flow *flow)
 {
     char text[HG_PREFIX_TEXT_SIZE];
@@ -132,11 +142,11 @@ static const struct kind {
     unsigned width;
     bool scattered;
 } kinds[] = {
-    {"site", write_site, HG_IPV4, false},    {"site6", write_site, HG_IPV6, false},
-    {"hosts", write_host, HG_IPV4, true},    {"overlapping", write_overlapping, HG_IPV4, true},
-    {"macs", write_mac, HG_IPV4, false},     {"ranges", write_ranges, HG_IPV4, true},
-    {"list", write_entry, HG_IPV4, true},    {"list6", write_entry, HG_IPV6, true},
-    {"rte_fib", write_entry, HG_IPV4, true},
+    {"site", write_site, HG_IPV4, false},  {"site6", write_site, HG_IPV6, false},
+    {"hosts", write_host, HG_IPV4, true},  {"overlapping", write_overlapping, HG_IPV4, true},
+    {"macs", write_mac, HG_IPV4, false},   {"ranges", write_ranges, HG_IPV4, true},
+    {"list", write_entry, HG_IPV4, true},  {"list6", write_entry, HG_IPV6, true},
+    {"pairs6", write_pair, HG_IPV6, true}, {"rte_fib", write_entry, HG_IPV4, true},
 };
 
 /* CPU time, which other work on the machine disturbs least. */
@@ -170,27 +180,37 @@ static void write_lines(const struct kind *kind, unsigned count, struct flow *fl
         err(1, "lines");
 }
 
+/* A burst is copied first, off the clock: in the daemon, the parser has just brought it into the cache. */
+static uint64_t time_burst(const struct hg_rules *rules, const struct flow *flows, unsigned count)
+{
+    static struct flow burst[HG_RULES_BURST];
+    const struct hg_tuple *tuples[HG_RULES_BURST];
+    struct hg_frame frames[HG_RULES_BURST];
+    uint32_t verdicts[HG_RULES_BURST];
+    for (unsigned i = 0; i < count; i++) {
+        burst[i] = flows[i];
+        burst[i].packet.judged.addresses = burst[i].addresses;
+        burst[i].packet.judged_macs = burst[i].macs;
+        tuples[i] = &burst[i].packet.judged;
+        frames[i] = (struct hg_frame){.packet = &burst[i].packet};
+    }
+    uint64_t start = rte_rdtsc_precise();
+    hg_rules_match_tuples(rules, tuples, verdicts, count);
+    if (hg_rules_need_frames(rules))
+        hg_rules_match_frames(rules, frames, verdicts, count);
+    return rte_rdtsc_precise() - start;
+}
+
 static void time_matching(const struct hg_rules *rules, const struct flow *flows, unsigned burst)
 {
-    static const struct hg_tuple *tuples[FLOWS];
-    static struct hg_frame frames[FLOWS];
-    for (unsigned i = 0; i < FLOWS; i++) {
-        tuples[i] = &flows[i].packet.judged;
-        frames[i].packet = &flows[i].packet;
-    }
-    double best = 1e9;
+    uint64_t best = UINT64_MAX;
     for (unsigned round = 0; round < 10; round++) {
-        double start = seconds();
-        for (unsigned i = 0; i < FLOWS; i += burst) {
-            uint32_t verdicts[HG_RULES_BURST];
-            hg_rules_match_tuples(rules, tuples + i, verdicts, burst);
-            if (hg_rules_need_frames(rules))
-                hg_rules_match_frames(rules, frames + i, verdicts, burst);
-        }
-        double spent = seconds() - start;
-        best = RTE_MIN(best, spent);
+        uint64_t cycles = 0;
+        for (unsigned i = 0; i < FLOWS; i += burst)
+            cycles += time_burst(rules, flows + i, burst);
+        best = RTE_MIN(best, cycles);
     }
-    printf(", %.1f ns by %u", best * 1e9 / FLOWS, burst);
+    printf(", %.1f ns by %u", (double)best * 1e9 / (double)rte_get_tsc_hz() / FLOWS, burst);
 }
 
 static void time_rules(const char *path, const struct flow *flows)
@@ -203,10 +223,7 @@ static void time_rules(const char *path, const struct flow *flows)
     report_load(start);
     time_matching(rules, flows, 32);
     time_matching(rules, flows, HG_RULES_BURST);
-    const struct hg_table *table =
-        &rules->tables[rules->need_frames]
-                      [rules->need_frames ? HG_FAMILY_ANY : 1 + (flows->packet.judged.width == HG_IPV6)];
-    printf(", %u shapes, %u rows overflow\n", table->shape_count, table->overflow_count);
+    putchar('\n');
     hg_rules_free(rules);
 }
 
@@ -242,7 +259,7 @@ int main(int argc, char **argv)
         kind++;
     if (argc != 3 || kind == kinds + RTE_DIM(kinds))
         errx(HG_BAD_USAGE,
-             "usage: bench_rules site|site6|hosts|overlapping|ranges|macs|list|list6|rte_fib COUNT");
+             "usage: bench_rules site|site6|hosts|overlapping|ranges|pairs6|macs|list|list6|rte_fib COUNT");
     if (hg_parse_count(argv[2], 0, HG_MAX_LIST_ENTRIES, &count, &error) ||
         hg_eal_start_private(HEAP_BYTES, &error))
         return hg_error_report(&error);

@@ -74,7 +74,7 @@ static uint32_t first_match(const struct trial *trial, const struct model_packet
 static void check_burst(struct trial *trial, unsigned count)
 {
     static struct model_packet packets[HG_RULES_BURST];
-    const struct hg_tuple *tuples[HG_RULES_BURST];
+    const struct hg_tuple *tuples[HG_RULES_BURST] = {0};
     struct hg_frame frames[HG_RULES_BURST];
     uint32_t verdicts[HG_RULES_BURST];
     for (unsigned i = 0; i < count; i++) {
@@ -114,8 +114,9 @@ static void test_small_sets_of_every_kind(void **state)
 static void test_a_set_of_several_contexts_beside_an_older_one(void **state)
 {
     (void)state;
-    struct trial old = start_trial(100, 100, 4, ALL_WORDS), trial = start_trial(101, 8000, 200, ALL_WORDS);
-    assert_true(trial.rules->tables[true][HG_FAMILY_IPV6].context_count > 1);
+    struct trial old = start_trial(100, 1000, 100, ALL_WORDS);
+    struct trial trial = start_trial(101, 16000, 200, (1u << VLAN) - 1);
+    assert_true(trial.rules->tables[false][HG_FAMILY_IPV6].context_count > 1);
     finish_trial(&old, 8);
     finish_trial(&trial, 30);
 }
@@ -123,7 +124,7 @@ static void test_a_set_of_several_contexts_beside_an_older_one(void **state)
 static void test_slots_that_overflow(void **state)
 {
     (void)state;
-    struct trial trial = start_trial(200, 2000, 3, 1u << SPORT | 1u << DPORT | 1u << VLAN);
+    struct trial trial = start_trial(200, 3000, 3, 1u << SPORT | 1u << DPORT | 1u << VLAN);
     assert_true(trial.rules->tables[false][HG_FAMILY_IPV4].overflow_count > 0);
     finish_trial(&trial, 30);
 }

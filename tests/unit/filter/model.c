@@ -47,8 +47,7 @@ void model_start(struct model *model, uint64_t seed, unsigned spread)
     *model = (struct model){.random = seed, .spread = spread};
     for (unsigned list = 1; list <= MODEL_LISTS; list++) {
         char text[HG_PREFIX_TEXT_SIZE], name[] = {(char)('0' + list), '\0'};
-        FILE *file = fopen(name, "w");
-        assert_non_null(file);
+        FILE *file = hg_need(fopen(name, "w"));
         for (unsigned i = 0; i < MODEL_ENTRIES; i++) {
             do /* shorter ones could cover home */
                 model->lists[list][i] = make_prefix(model, i % 2 ? HG_IPV4 : HG_IPV6);

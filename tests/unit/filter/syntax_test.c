@@ -105,8 +105,7 @@ static void test_bad_lists_name_both_files(void **state)
 
 static void write_copies(const char *path, const char *line, size_t count)
 {
-    FILE *file = fopen(path, "w");
-    assert_non_null(file);
+    FILE *file = hg_need(fopen(path, "w"));
     while (count--)
         (void)fputs(line, file);
     assert_int_equal(fclose(file), 0);
