@@ -1,9 +1,10 @@
 # Bash completion for all of headgate's programs. Options, commands and choices come from --help.
 # shellcheck shell=bash
 
-# The commands are the indented words under the heading that names them.
+# The commands are the indented words before the examples.
 _headgate_commands() {
-    "$1" --help | sed -n '/^\(commands\|positional arguments\)/I,/^$/s/^ \{2,4\}\([a-z]\+\).*/\1/p'
+    [[ $1 == *ctl || $1 == *-host ]] || return
+    "$1" --help | sed -n '/^examples/Iq; s/^ \{2,4\}\([a-z]\+\).*/\1/p' | uniq
 }
 
 _headgate_choices() {

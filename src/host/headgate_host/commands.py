@@ -51,15 +51,15 @@ def _plan(options: Namespace, topology: Topology, others: list[Plan]) -> Plan:
     return plan
 
 
-def _change(applied: Applied, plans: list[Plan], programs: Path) -> None:
+def _change(applied: Applied, plans: list[Plan], programs: Path, summary: str = "") -> None:
     system = applied.system
     if system.live and os.geteuid():
         raise Failure("changing the system needs root; run this with sudo")
     plans = sorted(plans, key=lambda plan: plan.role)
     # The service's user must be able to read its configuration.
     os.umask(0o022)
-    for line in applied.change_to(plans, render.drop_in_files(plans, programs)):
-        print(line)
+    changes = applied.change_to(plans, render.drop_in_files(plans, programs))
+    print(summary + "".join(f"{line}\n" for line in changes), end="")
     if system.live and system.path("/run/systemd/system").exists():
         run("systemctl", "daemon-reload")
     if system.live and system.path("/boot/grub/grub.cfg").exists():
@@ -94,8 +94,7 @@ def _run_apply(options: Namespace, system: System) -> int:
     for address in plan.vfio + plan.bifurcated:
         refuse_nic_in_use(system, topology.nic(address, "apply"))
     applied.refuse_rival_parameters()
-    print(render.summary(plan, others), end="")
-    _change(applied, [plan, *others], options.programs)
+    _change(applied, [plan, *others], options.programs, render.summary(plan, others))
     return 0
 
 
