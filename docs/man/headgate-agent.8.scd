@@ -48,4 +48,4 @@ headgate-agent --vdev net_af_packet0,iface=eth1 -- -i 0 -r rx0 -r rx1
 
 # SEE ALSO
 
-*headgate*(8), *headgate.yaml*(5), *headgatectl*(8)
+*headgate*(8), *headgate.yaml*(5), *headgatectl*(1)

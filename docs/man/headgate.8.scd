@@ -203,4 +203,4 @@ headgate --vdev net_af_packet0,iface=eth1 -- -i 0 \\
 
 # SEE ALSO
 
-*headgate.yaml*(5), *headgate-agent*(8), *headgatectl*(8), *headgate-host*(8), *headgate-split*(1)
+*headgate.yaml*(5), *headgate-agent*(8), *headgatectl*(1), *headgate-host*(8), *headgate-split*(1)

@@ -37,8 +37,7 @@ struct hg_strings words_of(const char *line)
 void write_file(const char *bytes, size_t size)
 {
     unlink("etc/h.yaml");
-    FILE *file = fopen("etc/h.yaml", "w");
-    assert_non_null(file);
+    FILE *file = hg_need(fopen("etc/h.yaml", "w"));
     assert_int_equal(fwrite(bytes, 1, size, file), size);
     fclose(file);
 }
