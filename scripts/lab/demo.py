@@ -1,6 +1,7 @@
 """What scripts/demo runs once the machine is ready."""
 
 import shutil
+import signal
 import sys
 from collections import Counter as Multiset
 from pathlib import Path
@@ -22,7 +23,7 @@ tls.sni; content:"."; sid:12;)
 alert ssh any any -> any any (msg:"SSH server's banner"; flow:established,to_client; \
 ssh.proto; content:"."; sid:13;)
 alert tcp any 21 -> any any (msg:"FTP login accepted"; flow:established,to_client,no_stream; \
-content:"230 "; depth:4; sid:14;)
+content:"230"; depth:3; sid:14;)
 """
 
 AGENT_YAML = """\
@@ -40,12 +41,10 @@ mirror port -> headgate -> bridge (MTU 1500) -> agent0 -> Suricata, {0}
 def show_sensors(ledgers: dict[str, Ledger]) -> None:
     print(f"{'PROGRAM':10}{'RECEIVED':>9}  {'SENSOR':8}{'DELIVERED':>10}{'BYTES':>12}  DROPPED")
     for name, ledger in ledgers.items():
-        start, lost = (
-            f"{name:10}{ledger['received']:9}",
-            ", ".join(f"{r} {n}" for r, n in drops(ledger).items()),
-        )
+        start = f"{name:10}{ledger['received']:9}"
+        lost = ", ".join(f"{reason} {count}" for reason, count in drops(ledger).items()) or "none"
         for entry in ledger["sensors"]:
-            print(f"{start:19}  {entry['name']:8}{entry['delivered']:10}{entry['bytes']:12}  {lost or '-'}")
+            print(f"{start:19}  {entry['name']:8}{entry['delivered']:10}{entry['bytes']:12}  {lost}".rstrip())
             start = lost = ""
 
 
@@ -123,6 +122,8 @@ def main() -> bool:
 
 
 if __name__ == "__main__":
+    for ending in (signal.SIGHUP, signal.SIGTERM):
+        signal.signal(ending, signal.default_int_handler)
     try:
         sys.exit(0 if main() else 1)
     except LabError as error:

@@ -1,5 +1,6 @@
 """Child processes, and waiting for conditions."""
 
+import os
 import signal
 import subprocess
 import time
@@ -11,7 +12,7 @@ T = TypeVar("T")
 Word = str | int | Path
 
 # Only a failure waits this long, so it can be generous to a loaded machine.
-PATIENCE = 60.0
+PATIENCE = float(os.environ.get("HEADGATE_PATIENCE", "60"))
 
 
 class LabError(AssertionError):

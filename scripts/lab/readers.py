@@ -9,8 +9,9 @@ import re
 import shlex
 from collections import Counter as Multiset
 from collections.abc import Sequence
+from ipaddress import ip_address
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from . import pcap
 from .bench import Lab
@@ -100,12 +101,15 @@ def _suricata(lab: Lab, rules: Path, overlay: str | None = None) -> tuple[Path, 
     return folder, [*command, "--init-errors-fatal"]
 
 
+def _end(event: dict[str, Any], side: str) -> tuple[str, int]:
+    return str(ip_address(event[f"{side}_ip"])), event.get(f"{side}_port", 0)
+
+
 def _alerts(folder: Path) -> Multiset[Alert]:
     # A running Suricata may be in the middle of the last line.
     events = map(json.loads, (folder / "eve.json").read_text().split("\n")[:-1])
     return Multiset(
-        Alert(e["alert"]["signature"], e["src_ip"], e.get("src_port", 0), e["dest_ip"], e.get("dest_port", 0))
-        for e in events
+        Alert(event["alert"]["signature"], *_end(event, "src"), *_end(event, "dest")) for event in events
     )
 
 

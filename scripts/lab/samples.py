@@ -5,8 +5,8 @@ from . import frames
 RULES = """\
 alert http any any -> any any (msg:"asks for passwords"; flow:established,to_server; \
 http.uri; content:"/etc/passwd"; flowbits:set,asked; flowbits:noalert; sid:1;)
-alert tcp any any -> any any (msg:"Password file sent on request"; flow:established,to_client,only_stream; \
-flowbits:isset,asked; content:"root:x:0:0:"; sid:2;)
+alert http any any -> any any (msg:"Password file sent on request"; flow:established,to_client; \
+flowbits:isset,asked; file.data; content:"root:x:0:0:"; sid:2;)
 """
 
 

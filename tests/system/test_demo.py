@@ -1,0 +1,22 @@
+"""What scripts/demo runs once it has prepared the machine."""
+
+import pytest
+
+from lab import ROOT
+
+DEMO = ["env", f"PYTHONPATH={ROOT / 'scripts'}", "/usr/bin/python3", "-B", "-m", "lab.demo"]
+
+
+@pytest.mark.needs("suricata")
+def test_it_delivers_every_frame_and_loses_no_alert(lab):
+    output = lab.run(*DEMO)
+    assert "200 alerts, the same ones" in output
+    assert "All 2800 frames were delivered" in output
+
+
+@pytest.mark.needs("suricata")
+def test_it_names_a_file_that_is_no_capture(lab):
+    process = lab.start(*DEMO, lab.write("notes.txt", "These are no frames.\n" * 9))
+    assert process.wait() == 1
+    assert "notes.txt: unknown file format" in process.output()
+    assert "Traceback" not in process.output()
