@@ -27,9 +27,6 @@ static void catch_signals(const struct hg_reader *reader)
     struct sigaction action = {.sa_handler = stop, .sa_flags = SA_RESTART | SA_RESETHAND};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
-    /* The write fails instead, and the user hears which file it was. */
-    signal(SIGXFSZ, SIG_IGN);
-    signal(SIGPIPE, SIG_IGN);
 }
 
 static int feed_all(struct hg_reader *reader, struct hg_offline *engine, const struct hg_writer *writer,
@@ -87,6 +84,10 @@ static int split_capture(const struct hg_config *config, struct hg_reader *reade
 
 int hg_split(const struct hg_config *config, struct hg_error *error)
 {
+    /* A write then fails, and the user hears which file it was. */
+    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGPIPE, SIG_IGN);
+
     struct hg_reader *reader = hg_reader_open(config->capture, error);
     if (!reader)
         return -1;
