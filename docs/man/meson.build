@@ -6,6 +6,7 @@ man_pages = [
   'headgate-agent.8',
   'headgate-count.1',
   'headgate-gen.1',
+  'headgate-split.1',
   'headgate-host.8',
 ]
 

@@ -1,0 +1,84 @@
+headgate-split(1)
+
+# NAME
+
+headgate-split - split a capture so that no part holds half a conversation
+
+# SYNOPSIS
+
+*headgate-split* _CAPTURE_ *-n* _COUNT_ *-w* _DIR_ [_options_]
+
+# DESCRIPTION
+
+*headgate-split* runs the engine of *headgate*(8) over a file, without root or hugepages. It writes
+_DIR/sensor-0.pcap_ and on, all _COUNT_ of them, and ends with a table of what went where. On a terminal it
+shows its progress. It waits for a slow disk and drops only what the options tell it to, and headgate's own
+wrapped frames.
+
+_CAPTURE_ is pcap or pcapng, gzipped or not, or *-* for standard input. Its link type is Ethernet, Linux
+cooked v1 or v2, raw IP or loopback. Frames may be up to 256 KiB long. The interfaces of a pcapng file must
+share one link type and one snapshot length.
+
+The files are pcap, and keep bytes, link type, time stamps and original lengths. Their time stamps are in
+microseconds if _CAPTURE_ is pcap in microseconds, and otherwise in nanoseconds. The comments and names of
+a pcapng file are not kept. Frames keep their order, except that a fragment may wait for the first of its
+datagram.
+
+Every timeout goes by the capture's time stamps. Where those run backwards, the clock stands still.
+
+# OPTIONS
+
+*-n*, *--count* _COUNT_
+	How many files to write, from 1 to 256.
+
+*-w*, *--write* _DIR_
+	The folder for them. It is made if it is missing.
+
+*--force*
+	Overwrite files that exist. _CAPTURE_ itself is never overwritten.
+
+*-c*, *--config* _FILE_
+	Read options from a *headgate.yaml*(5) file. Keys that only the daemon needs are passed over.
+
+*--rules*, *-F*, *-T*, *--key*, *--home*, *--tunnels*, *--placement*, *--shunt-after*, *--dedup*, *--snaplen*, *--strip-vlan*, *--decap*, *--flow-timeout*, *--flows*
+	As in *headgate*(8). *--decap* needs a capture of Ethernet. *--decap* and *--strip-vlan* take what
+	they remove off a frame's original length; *--snaplen* does not.
+
+*-h*, *--help*; *-V*, *--version*
+
+# SIGNALS
+
+SIGINT and SIGTERM end the input. What was read is split, and the files are closed whole.
+
+# EXIT STATUS
+
+*0*
+	Done, or stopped by a signal while reading a pipe.
+
+*1*
+	The capture cannot be read, a file exists or cannot be written, or a signal stopped the reading of a
+	file. A capture that is cut off also gives 1, after every whole frame has been split.
+
+*2*
+	Bad usage, configuration or rules.
+
+# EXAMPLES
+
+Read a day's traffic with four Suricatas at once:
+
+```
+headgate-split day.pcap.gz -n 4 -w parts
+for n in 0 1 2 3; do
+    mkdir logs$n && suricata -r parts/sensor-$n.pcap -l logs$n &
+done; wait
+```
+
+See what a rules file would drop:
+
+```
+headgate-split sample.pcap -n 1 -w kept --rules drop.rules
+```
+
+# SEE ALSO
+
+*headgate*(8), *headgate.yaml*(5), *tcpdump*(1), *editcap*(1)
