@@ -1,0 +1,217 @@
+#include <rte_thash.h>
+
+#include "filter/fixture.h"
+#include "filter/model.h"
+#include "rig.h"
+#include "unit.h"
+
+#define FOUR_SENSORS "-s ring:r,count=4"
+
+static struct frame frame;
+
+/* Returns the sensor of the first group, or -1 if nothing was delivered. */
+static int feed(struct rig *rig)
+{
+    uint64_t before = rig_delivered(rig);
+    rig_feed(rig, frame.bytes, frame.length);
+    return rig_delivered(rig) > before ? rig->last_sensors[0] : -1;
+}
+
+static void every_truncation_of_every_stack_is_delivered(void **state)
+{
+    (void)state;
+    struct rig *rig = rig_create(FOUR_SENSORS " --key flow --decap --strip-vlan --shunt-after 1000000");
+    uint64_t fed = 0;
+    for (unsigned seed = 0; seed < 300; seed++) {
+        char wrappers[FRAME_TEXT_SIZE];
+        frame_random_wrappers(wrappers, seed, 4, seed % 2);
+        frame_build(&frame, "%s ip:10.0.0.1>10.0.0.2 %s data:8", wrappers, seed % 3 ? "tcp:1>2" : "frag:8+");
+        for (uint32_t length = 0; length <= frame.length; length++, fed++)
+            rig_feed(rig, frame.bytes, length);
+    }
+    hg_worker_release_all(&rig->worker);
+    assert_int_equal(rig_delivered(rig), fed);
+    rig_destroy(rig);
+    assert_int_equal(rig_buffers_in_use(), 0);
+}
+
+enum { RULES = 40, AIMED = 150 };
+
+struct rule_set {
+    struct model_rule rules[RULES];
+};
+
+static void write_rules(struct model *model, unsigned words, struct rule_set *set, const char *path)
+{
+    FILE *file = fopen(path, "w");
+    for (unsigned i = 0; i < RULES; i++)
+        model_make_rule(model, words, &set->rules[i], file);
+    fclose(file);
+}
+
+/* The same connection each time, with other tags, MACs, length and direction. */
+static void build_variant(struct model *model, const struct model_packet *base,
+                          const struct model_packet *dress)
+{
+    const struct hg_tuple *tuple = &base->packet.judged;
+    unsigned way = random_below(&model->random, 2), ports = rte_be_to_cpu_32(tuple->ports);
+    char ends[2][HG_PREFIX_TEXT_SIZE], tags[32] = "";
+    for (unsigned i = 0; i < 2; i++) {
+        struct hg_prefix address = hg_prefix_of(tuple->addresses + (size_t)i * tuple->width, tuple->width);
+        hg_prefix_format(&address, ends[i ^ way]);
+    }
+    if (dress->packet.vlan_count)
+        snprintf(tags, sizeof tags, "vlan:%u", dress->packet.vlans[0]);
+    frame_build(&frame, "eth %s ip:%s>%s %s:%u>%u data:%u", tags, ends[0], ends[1],
+                tuple->protocol == IPPROTO_TCP ? "tcp" : "udp", way ? ports & 0xffff : ports >> 16,
+                way ? ports >> 16 : ports & 0xffff, 20 + dress->length % 1400);
+    memcpy(frame.bytes, dress->macs, sizeof dress->macs);
+}
+
+/* Counts the hit that a plain reading gives, and returns whether the frame passes. */
+static bool read_plainly(const struct model *model, const struct rule_set *set, const struct rig *rig,
+                         uint64_t hits[RULES + 1])
+{
+    struct model_packet packet = {.length = frame.length};
+    hg_parse(&rig->snapshot->parser, frame.bytes, frame.length, &packet.packet);
+    unsigned first = 0;
+    while (first < RULES && !model_matches(model, &set->rules[first], &packet))
+        first++;
+    hits[first]++;
+    return first == RULES || !set->rules[first].drops;
+}
+
+static void check_hits(struct model *model, struct rig *rig, const struct rule_set sets[2],
+                       const struct model_packet connections[AIMED])
+{
+    uint64_t hits[2][RULES + 1] = {0};
+    for (unsigned i = 0; i < 8 * AIMED; i++) {
+        const struct model_packet *base = &connections[random_below(&model->random, AIMED)];
+        if (base->packet.judged.width != HG_IPV4 && base->packet.judged.width != HG_IPV6)
+            continue;
+        build_variant(model, base, i % 2 ? base : &connections[random_below(&model->random, AIMED)]);
+        bool passes =
+            read_plainly(model, &sets[0], rig, hits[0]) && read_plainly(model, &sets[1], rig, hits[1]);
+        assert_int_equal(feed(rig) >= 0, passes);
+    }
+    for (unsigned set = 0; set < 2; set++)
+        assert_memory_equal(rig->policy->sets[set].hits, hits[set], sizeof hits[set]);
+}
+
+static void verdicts_cached_or_not_are_the_first_match_of_the_present_rules(void **state)
+{
+    (void)state;
+    static struct rule_set sets[2];
+    static struct model_packet connections[AIMED];
+    const unsigned all = (1u << WORD_COUNT) - 1, of_tuples = (1u << VLAN) - 1;
+    write_text("yaml", "home: 10.0.0.0/8\nrules: top\ngroups: {g: {rules: own, sensors: ['ring:r']}}\n");
+
+    for (unsigned seed = 0; seed < 8; seed++) {
+        struct model model;
+        model_start(&model, seed, 2 + seed % 3);
+        struct rig *rig = NULL;
+        for (unsigned reloads = 0; reloads < 3; reloads++) {
+            write_rules(&model, (seed + reloads) % 2 ? all : of_tuples, &sets[0], "top");
+            write_rules(&model, seed / 2 % 2 ? all : of_tuples, &sets[1], "own");
+            for (unsigned i = reloads; i < AIMED; i += 1 + reloads)
+                model_make_packet(&model, &sets[i % 2].rules[i % RULES], &connections[i]);
+            if (rig)
+                rig_reload(rig);
+            else /* a table of 16 caches next to nothing */
+                rig = rig_create(seed < 6 ? "-c yaml --flows 1000" : "-c yaml --flows 16");
+            check_hits(&model, rig, sets, connections);
+        }
+        rig_destroy(rig);
+    }
+}
+
+static int feed_connection(struct rig *rig, unsigned number, unsigned port)
+{
+    frame_build(&frame, "eth:%u>2 ip:10.0.%u.%u>10.9.9.9 tcp:%u>80 data:9", number % 200 + 3, number >> 8,
+                number & 255, port);
+    return feed(rig);
+}
+
+static void only_a_failure_moves_a_live_connection(void **state)
+{
+    enum { CONNECTIONS = 400 };
+    struct rig *rig = rig_create(*state);
+    int first[CONNECTIONS], second[CONNECTIONS];
+    rig->seats[3].removed = true;
+    rig_reload(rig);
+    for (unsigned i = 0; i < CONNECTIONS; i++)
+        first[i] = feed_connection(rig, i, 1000);
+
+    rig->seats[3].removed = false;
+    rig->seats[0].draining = rig->seats[1].down = true;
+    rig_reload(rig);
+    unsigned fresh[4] = {0};
+    for (unsigned i = 0; i < CONNECTIONS; i++) {
+        second[i] = feed_connection(rig, i, 1000);
+        assert_true(first[i] == 1 ? second[i] >= 2 : second[i] == first[i]);
+        fresh[feed_connection(rig, i, 2000)]++;
+    }
+    assert_int_equal(fresh[0] + fresh[1], 0);
+    assert_true(fresh[2] > CONNECTIONS / 8 && fresh[3] > CONNECTIONS / 8);
+
+    rig->seats[0].draining = rig->seats[1].down = false;
+    rig_reload(rig);
+    for (unsigned i = 0; i < CONNECTIONS; i++)
+        assert_int_equal(feed_connection(rig, i, 1000), second[i]);
+    rig_destroy(rig);
+}
+
+static void a_crowded_table_never_splits_a_balanced_connection(void **state)
+{
+    (void)state;
+    struct rig *rig = rig_create(FOUR_SENSORS " --placement balanced --key flow --flows 50");
+    int first[300];
+    for (unsigned i = 0; i < 300; i++) {
+        first[i] = feed_connection(rig, i, 1000);
+        assert_int_equal(feed_connection(rig, i, 1000), first[i]);
+    }
+    for (unsigned i = 0; i < 300; i++)
+        assert_int_equal(feed_connection(rig, i, 1000), first[i]);
+    rig_destroy(rig);
+}
+
+static void the_owner_is_the_queue_that_symmetric_rss_picks(void **state)
+{
+    (void)state;
+    struct hg_steering steering;
+    _Alignas(uint32_t) uint8_t key[HG_LONGEST_RSS_KEY];
+    hg_steering_init(&steering, 1, 0, 1);
+    hg_symmetric_rss_key(key);
+    bool used[HG_STEERING_BUCKETS] = {0};
+    for (uint64_t i = 0, seed = 1; i < 4000; i++) {
+        uint32_t words[8], wire[8];
+        unsigned width = i % 2 ? HG_IPV4 : HG_IPV6;
+        for (unsigned word = 0; word < 8; word++)
+            wire[word] = rte_cpu_to_be_32(words[word] = (uint32_t)random_next(&seed));
+        unsigned bucket = hg_steering_bucket(&steering, (const uint8_t *)wire, width);
+        assert_int_equal(bucket, rte_softrss(words, width / 2, key) % HG_STEERING_BUCKETS);
+        used[bucket] = true;
+    }
+    assert_null(memchr(used, false, sizeof used));
+}
+
+#define STICKY(options)                                                                                      \
+    {                                                                                                        \
+        "only a failure moves a live connection: " options, only_a_failure_moves_a_live_connection,          \
+            .initial_state = FOUR_SENSORS " --flows 5000 " options                                           \
+    }
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_truncation_of_every_stack_is_delivered),
+        cmocka_unit_test(verdicts_cached_or_not_are_the_first_match_of_the_present_rules),
+        STICKY("--key pair"),
+        STICKY("--key mac"),
+        STICKY("--key pair --placement balanced"),
+        STICKY("--key flow --placement balanced"),
+        cmocka_unit_test(a_crowded_table_never_splits_a_balanced_connection),
+        cmocka_unit_test(the_owner_is_the_queue_that_symmetric_rss_picks),
+    };
+    return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
+}
