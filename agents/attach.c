@@ -36,13 +36,27 @@ static void write_ring_commands(FILE *out, const struct hg_setting *setting,
     free(command);
 }
 
+/* In fresh memory, as headgatectl run takes them. */
+static char *names_of(const struct hg_sensor_config *const sensors[], unsigned count)
+{
+    if (count == sensors[0]->members)
+        return hg_format("%s", sensors[0]->family);
+    char *names = hg_format("%s", sensors[0]->name);
+    for (unsigned i = 1; i < count; i++) {
+        char *longer = hg_format("%s,%s", names, sensors[i]->name);
+        free(names);
+        names = longer;
+    }
+    return names;
+}
+
 static void write_secondary(FILE *out, const struct hg_sensor_config *const sensors[], unsigned count,
                             const char *control)
 {
     const struct hg_sensor_config *first = sensors[0];
-    bool whole = count > 1 || first->kind == HG_SENSOR_SURICATA;
+    char *names = names_of(sensors, count);
     struct hg_setting setting;
-    if (!hg_setting_read(&setting, control, whole ? first->family : first->name))
+    if (!hg_setting_read(&setting, control, names))
         hg_write_comment(out, "No reader can attach: restart the primary with hugepages, and without "
                               "--no-huge, --in-memory or --huge-unlink.");
     else if (first->kind == HG_SENSOR_SURICATA)
@@ -50,6 +64,7 @@ static void write_secondary(FILE *out, const struct hg_sensor_config *const sens
     else
         write_ring_commands(out, &setting, sensors, count);
     hg_setting_clear(&setting);
+    free(names);
 }
 
 static void write_hint(FILE *out, const struct hg_sensor_config *sensor)

@@ -45,12 +45,11 @@ struct hg_strings hg_process_words(pid_t pid, const char *file)
     return read_records(pid, file, '\0', NULL);
 }
 
-bool hg_process_runs_dpdk(pid_t pid, struct hg_address_range *mempool_code)
+enum hg_evidence hg_process_is_secondary(pid_t pid, struct hg_address_range *mempool_code)
 {
     bool readable, found = false;
     struct hg_strings maps = read_records(pid, "maps", '\n', &readable);
     char *configuration = hg_format("/%s/config", basename(rte_eal_get_runtime_dir()));
-    *mempool_code = (struct hg_address_range){0, UINTPTR_MAX};
     for (size_t i = 0; i < maps.count; i++) {
         char *line = maps.items[i];
         found |= strstr(line, configuration) != NULL;
@@ -61,5 +60,5 @@ bool hg_process_runs_dpdk(pid_t pid, struct hg_address_range *mempool_code)
     }
     free(configuration);
     hg_strings_clear(&maps);
-    return found || !readable;
+    return found ? HG_PROVED : readable ? HG_DISPROVED : HG_UNKNOWN;
 }

@@ -97,7 +97,7 @@ static pid_t registrant_of(const struct hg_readers *readers, pid_t pid)
     return is_registrant(readers, named, false) ? named : 0;
 }
 
-static void on_change(evutil_socket_t fd, short what, void *readers);
+static void on_change(evutil_socket_t fd, short what, void *argument);
 
 static void admit(struct hg_readers *readers, const char *socket)
 {
@@ -263,16 +263,6 @@ void hg_readers_watch(struct hg_readers *readers, struct hg_shared_ring *shared)
     evtimer_add(readers->timer, &(struct timeval){0});
 }
 
-/* One Suricata reads all the rings of its port. */
-static bool is_among(const struct ring *ring, struct hg_shared_ring *const rings[], unsigned count)
-{
-    for (unsigned i = 0; i < count; i++)
-        if (ring->shared == rings[i] ||
-            hg_suricata_same_port(config_of(ring), hg_shared_ring_config(rings[i])))
-            return true;
-    return false;
-}
-
 /* A process other than the newcomer that is known to read the ring, or is about to; else 0. */
 static pid_t occupant_of(const struct hg_readers *readers, unsigned index, pid_t newcomer)
 {
@@ -287,16 +277,17 @@ static pid_t occupant_of(const struct hg_readers *readers, unsigned index, pid_t
 int hg_readers_register(struct hg_readers *readers, struct hg_shared_ring *const rings[], unsigned count,
                         pid_t pid, struct hg_error *error)
 {
+    for (unsigned i = 0; i < count; i++)
+        hg_readers_watch(readers, rings[i]);
     survey(readers);
-    for (unsigned i = 0; i < readers->ring_count; i++) {
-        pid_t occupant = is_among(&readers->rings[i], rings, count) ? occupant_of(readers, i, pid) : 0;
+    for (unsigned i = 0; i < count; i++) {
+        pid_t occupant = occupant_of(readers, index_of(readers, rings[i]), pid);
         if (occupant)
             return hg_fail(error, "%s: process %d reads it, and a ring has one reader; stop that one first",
-                           config_of(&readers->rings[i])->name, occupant);
+                           hg_shared_ring_config(rings[i])->name, occupant);
     }
-    for (struct ring *ring = readers->rings; ring < readers->rings + readers->ring_count; ring++) {
-        if (!is_among(ring, rings, count))
-            continue;
+    for (unsigned i = 0; i < count; i++) {
+        struct ring *ring = &readers->rings[index_of(readers, rings[i])];
         if (ring->registrant_fd >= 0)
             close(ring->registrant_fd);
         ring->registrant = pid;

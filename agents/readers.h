@@ -16,7 +16,7 @@ struct hg_readers *hg_readers_open(struct event_base *events);
 void hg_readers_close(struct hg_readers *readers);
 
 /* Before the ring gets its first frame. A ring is watched until the end; adding it again does nothing. */
-void hg_readers_watch(struct hg_readers *readers, struct hg_shared_ring *ring);
+void hg_readers_watch(struct hg_readers *readers, struct hg_shared_ring *shared);
 
 /* Whether a living secondary process could be reading the ring now. */
 bool hg_readers_present(struct hg_readers *readers, const struct hg_shared_ring *ring);

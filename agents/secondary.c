@@ -32,7 +32,7 @@ int hg_secondary_list(struct hg_strings *sockets)
 /* -r NAME, -rNAME, --ring NAME and --ring=NAME, where getopt lets "--ring" be cut short. */
 static void add_counted_rings(const struct hg_strings *command, struct hg_strings *rings)
 {
-    for (size_t i = 1; i < command->count; i++) {
+    for (size_t i = 1; command->items[i]; i++) {
         const char *word = command->items[i], *name = NULL;
         size_t length = strcspn(word, "=");
         if (strncmp(word, "-r", 2) == 0)
@@ -63,14 +63,18 @@ void hg_secondary_open(struct hg_secondary *secondary, const char *socket)
     pid_t pid = (pid_t)strtol(socket + strlen(SOCKET_PREFIX), NULL, 10);
     *secondary = (struct hg_secondary){
         .socket = hg_need(strdup(socket)), .pidfd = pidfd_open(pid, 0), .mempool_code.end = UINTPTR_MAX};
-    struct hg_address_range code;
-    if (secondary->pidfd >= 0 && pid != getpid() && hg_process_runs_dpdk(pid, &code)) {
+    struct hg_address_range code = secondary->mempool_code;
+    enum hg_evidence evidence =
+        secondary->pidfd < 0 || pid == getpid() ? HG_DISPROVED : hg_process_is_secondary(pid, &code);
+    if (evidence != HG_DISPROVED) {
         struct hg_strings command = hg_process_words(pid, "cmdline");
         secondary->habit = hg_habit_of(&command, &secondary->rings);
         secondary->pid = pid;
         secondary->mempool_code = code;
         hg_strings_clear(&command);
-    } else if (secondary->pidfd >= 0) {
+    }
+    /* A stranger with the same number might never exit. The socket closes when its real owner leaves DPDK. */
+    if (evidence != HG_PROVED && secondary->pidfd >= 0) {
         close(secondary->pidfd);
         secondary->pidfd = -1;
     }

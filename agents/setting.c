@@ -65,23 +65,26 @@ static int find_huge_dir(const struct rte_memseg_list *list __rte_unused, const 
     return 1;
 }
 
+bool hg_cpu_forwards(int cpu)
+{
+    unsigned lcore;
+    RTE_LCORE_FOREACH (lcore) {
+        cpu_set_t used = rte_lcore_cpuset(lcore);
+        if (CPU_ISSET(cpu, &used) && (lcore != rte_get_main_lcore() || rte_lcore_count() == 1))
+            return true;
+    }
+    return false;
+}
+
 static cpu_set_t spare_cpus(void)
 {
     /* The EAL has narrowed this process's own CPUs. Process 1 has those that any program starts with. */
     cpu_set_t all = rte_lcore_cpuset(rte_get_main_lcore()), spare;
     sched_getaffinity(1, sizeof all, &all);
     CPU_ZERO(&spare);
-    for (unsigned cpu = 0; cpu < RTE_MAX_LCORE; cpu++) {
-        bool unused = CPU_ISSET(cpu, &all);
-        unsigned lcore;
-        RTE_LCORE_FOREACH (lcore) {
-            cpu_set_t used = rte_lcore_cpuset(lcore);
-            if (lcore != rte_get_main_lcore() || rte_lcore_count() == 1)
-                unused &= !CPU_ISSET(cpu, &used);
-        }
-        if (unused)
+    for (int cpu = 0; cpu < RTE_MAX_LCORE; cpu++)
+        if (CPU_ISSET(cpu, &all) && !hg_cpu_forwards(cpu))
             CPU_SET(cpu, &spare);
-    }
     return CPU_COUNT(&spare) ? spare : all;
 }
 

@@ -18,6 +18,8 @@ struct hg_setting {
 bool hg_setting_read(struct hg_setting *setting, const char *control, const char *sensors);
 void hg_setting_clear(struct hg_setting *setting);
 
+bool hg_cpu_forwards(int cpu);
+
 /* These two return fresh memory: "0-3,8", and text as one word of a POSIX shell. */
 char *hg_cpu_list(const cpu_set_t *cpus);
 char *hg_shell_word(const char *text);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <jansson.h>
 #include <rte_eal_memconfig.h>
@@ -17,15 +18,8 @@ struct port {
 static struct port port_of(const struct hg_sensor_config *sensor)
 {
     struct port port;
-    const char *name = strchr(sensor->identity, ':') + 1;
-    snprintf(port.name, sizeof port.name, "net_ring_%.*s", (int)strcspn(name, "/"), name);
+    snprintf(port.name, sizeof port.name, "net_ring_%.32s", sensor->target);
     return port;
-}
-
-bool hg_suricata_same_port(const struct hg_sensor_config *a, const struct hg_sensor_config *b)
-{
-    return a->kind == HG_SENSOR_SURICATA && b->kind == HG_SENSOR_SURICATA &&
-           strncmp(a->identity, b->identity, strcspn(a->identity, "/") + 1) == 0;
 }
 
 /* Suricata 7 makes mempool_PORT, and 8 makes mp_QUEUE_PORT for each queue. */
@@ -110,25 +104,43 @@ static void write_setting(FILE *out, const char *key, const char *text)
     json_decref(string);
 }
 
-static void write_threading(FILE *out, cpu_set_t workers)
+/* Suricata wants a CPU for each worker. Isolated ones make up the number first, and forwarding ones last. */
+static cpu_set_t widen(cpu_set_t cpus, int threads, int online)
 {
-    unsigned first = 0;
-    while (!CPU_ISSET(first, &workers))
+    for (int forwarding = 0; forwarding < 2; forwarding++)
+        for (int cpu = 0; cpu < online && CPU_COUNT(&cpus) < threads; cpu++)
+            if (forwarding || !hg_cpu_forwards(cpu))
+                CPU_SET(cpu, &cpus);
+    return cpus;
+}
+
+static void write_threading(FILE *out, cpu_set_t spare, int threads)
+{
+    int online = (int)sysconf(_SC_NPROCESSORS_ONLN), first = 0;
+    while (!CPU_ISSET(first, &spare))
         first++;
-    if (CPU_COUNT(&workers) > 1)
+    cpu_set_t workers = widen(spare, threads, online);
+    if (CPU_COUNT(&workers) > threads)
         CPU_CLR(first, &workers);
+    /* From workers that have every CPU, Suricata would take away the management's. */
+    char *management = CPU_COUNT(&workers) < online ? hg_format("%d", first) : hg_format("%s", "");
     char *list = hg_cpu_list(&workers);
-    fprintf(out,
-            "# CPUs that headgate leaves free. With cores set aside for the workers, use mode: exclusive.\n"
-            "threading:\n"
-            "  set-cpu-affinity: yes\n"
-            "  cpu-affinity:\n"
-            "    - management-cpu-set:\n"
-            "        cpu: [%u]\n"
-            "    - worker-cpu-set:\n"
-            "        cpu: [%s]\n"
-            "        mode: balanced\n",
-            first, list);
+    if (threads > online)
+        hg_write_comment(out, "Suricata will refuse %d threads on %d CPUs; lower the sensor's threads=.",
+                         threads, online);
+    fprintf(
+        out,
+        "# Off the forwarding CPUs, if enough remain. On cores of the workers' own, use mode: exclusive.\n"
+        "threading:\n"
+        "  set-cpu-affinity: yes\n"
+        "  cpu-affinity:\n"
+        "    - management-cpu-set:\n"
+        "        cpu: [%s]\n"
+        "    - worker-cpu-set:\n"
+        "        cpu: [%s]\n"
+        "        mode: balanced\n",
+        management, list);
+    free(management);
     free(list);
 }
 
@@ -159,5 +171,5 @@ void hg_suricata_write_overlay(FILE *out, const struct hg_setting *setting,
             "vlan:\n"
             "  use-for-tracking: false\n",
             sensor->members, 64 * sensor->members - 1);
-    write_threading(out, setting->cpus);
+    write_threading(out, setting->cpus, (int)sensor->members);
 }

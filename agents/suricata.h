@@ -12,8 +12,6 @@ struct hg_suricata_traces {
     uintptr_t maker; /* an address in the mempool code of the pool's maker; 0 while the pool is being made */
 };
 
-bool hg_suricata_same_port(const struct hg_sensor_config *a, const struct hg_sensor_config *b);
-
 struct hg_suricata_traces hg_suricata_inspect(const struct hg_sensor_config *sensor);
 
 /* Makes the port fit for a successor. Its last user must have exited. */

@@ -13,13 +13,19 @@ struct reply {
     size_t element;
 };
 
+char *hg_escape_bytes(const char *text)
+{
+    char *escaped = hg_need(calloc(strlen(text) + 1, 4));
+    strvis(escaped, text, VIS_OCTAL | VIS_NOLOCALE);
+    return escaped;
+}
+
 json_t *hg_json_text(const char *text)
 {
     json_t *string = json_string(text);
     if (string)
         return string;
-    char *escaped = hg_need(calloc(strlen(text) + 1, 4));
-    strvis(escaped, text, VIS_OCTAL);
+    char *escaped = hg_escape_bytes(text);
     string = json_string(escaped);
     free(escaped);
     return hg_need(string);

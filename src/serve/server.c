@@ -92,6 +92,8 @@ static int remove_stale(const struct sockaddr_un *address, struct hg_error *erro
     if (!S_ISSOCK(file.st_mode))
         return hg_fail(error, "it exists and is not a socket; remove it, or choose another path");
     int probe = unix_socket();
+    if (probe < 0)
+        return hg_fail(error, "%s; raise the limit on open files", strerror(errno));
     int cause = connect(probe, (const struct sockaddr *)address, sizeof *address) < 0 ? errno : 0;
     close(probe);
     if (cause != ECONNREFUSED)

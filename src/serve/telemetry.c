@@ -3,6 +3,7 @@
  * users' names and it has no fractions. So each row of a list is a reply of its own, asked for by its index
  * or name, and a fraction is given in thousandths.
  */
+#include <stdlib.h>
 #include <string.h>
 
 #include <rte_common.h>
@@ -11,6 +12,7 @@
 
 #include "base/text.h"
 #include "serve/exporters.h"
+#include "serve/request.h"
 
 #if RTE_VERSION < RTE_VERSION_NUM(23, 3, 0, 0)
 #define rte_tel_data_add_dict_uint rte_tel_data_add_dict_u64
@@ -23,13 +25,10 @@ static void *ledger_context;
 
 static void add_text(struct rte_tel_data *data, const char *key, const char *text)
 {
-    /* Telemetry would cut a long text in the middle of a character. */
-    char cut[RTE_TEL_MAX_STRING_LEN];
-    int length = (int)strnlen(text, sizeof cut - 1);
-    while ((text[length] & 0xc0) == 0x80)
-        length--;
-    snprintf(cut, sizeof cut, "%.*s", length, text);
-    rte_tel_data_add_dict_string(data, key, cut);
+    /* DPDK 22.11 makes broken JSON of any byte beyond ASCII. */
+    char *ascii = hg_escape_bytes(text);
+    rte_tel_data_add_dict_string(data, key, ascii);
+    free(ascii);
 }
 
 /* A list is given by its length. */

@@ -1,0 +1,203 @@
+"""The ledger through Prometheus, telemetry and DPDK's own tools."""
+
+import json
+import re
+import socket
+import subprocess
+from http.client import HTTPConnection
+from urllib.parse import urlencode
+
+import pytest
+import yaml
+
+from lab import ROOT, Counter, frames, pcap, sensor, wait_until
+
+ALERTS = ROOT / "configs/alerts.yml"
+ODD_NAME = 'é"\\{}'
+TRAFFIC = [frames.udp(*frames.hosts(number), 1000, 53 + number % 2) for number in range(100)]
+
+
+def get(lab, port, path):
+    """Ask on the lab's own loopback. Returns None while nothing listens."""
+    link = HTTPConnection("127.0.0.1", port, timeout=30)
+    try:
+        with lab.network.entered():
+            link.request("GET", path)
+        reply = link.getresponse()
+        return reply.status, reply.read().decode()
+    except ConnectionRefusedError:
+        return None
+    finally:
+        link.close()
+
+
+@pytest.fixture
+def daemon(lab):
+    """It has dropped half of TRAFFIC by a rule, and the rest waits in a ring."""
+    made = lab.daemon(
+        *("-i", "0", "-s", f"ring:r,name={ODD_NAME}", "--metrics", "127.0.0.1:9477"),
+        *("--rules", lab.write("drop.rules", "drop port 54\n")),
+        ports=[lab.memif()],
+    )
+    Counter(made, "r")
+    lab.replay(TRAFFIC, made)
+    return made
+
+
+@pytest.mark.needs("promtool")
+def test_promtool_accepts_the_page(lab, daemon):
+    status, page = get(lab, 9477, "/metrics")
+    assert status == 200
+    subprocess.run(["promtool", "check", "metrics"], input=page, text=True, check=True)
+    assert "\nheadgate_received_packets_total 100\n" in page
+    assert '\nheadgate_dropped_packets_total{reason="rule"} 50\n' in page
+    assert get(lab, 9477, "/")[0] == 404
+
+    names = set(re.findall(r"^# TYPE headgate_(\w+)", page, re.MULTILINE))
+    manual = (ROOT / "docs/metrics.md").read_text()
+    assert {
+        name for name in names | set(re.findall('reason="(.*?)"', page)) if f"`{name}`" not in manual
+    } == set()
+    used = re.findall(r"headgate_(\w+)", ALERTS.read_text() + (ROOT / "configs/grafana.json").read_text())
+    assert set(used) <= names
+    # Only an agent: sensor or an output could fill the rest.
+    empty = names - set(re.findall(r"^headgate_(\w+)", page, re.MULTILINE))
+    assert all(re.match("output_|sensor_(mtu|sent|arrived|lost)_", name) for name in empty), empty
+
+
+@pytest.mark.needs("prometheus")
+def test_prometheus_scrapes_and_runs_the_dashboard(lab, daemon):
+    job = {
+        "job_name": "headgate",
+        "scrape_interval": "200ms",
+        "static_configs": [{"targets": ["127.0.0.1:9477"]}],
+    }
+    config = lab.write("prometheus.yml", json.dumps({"rule_files": [str(ALERTS)], "scrape_configs": [job]}))
+    server = lab.start(
+        "prometheus",
+        f"--config.file={config}",
+        f"--storage.tsdb.path={lab.path('data')}",
+        "--web.listen-address=127.0.0.1:9090",
+    )
+
+    def query(expression):
+        status, body = get(lab, 9090, "/api/v1/query?" + urlencode({"query": expression}))
+        assert status == 200, body
+        return json.loads(body)["data"]["result"]
+
+    server.wait_for(lambda: (get(lab, 9090, "/-/ready") or [0])[0] == 200, "readiness")
+    server.wait_for(lambda: query("rate(headgate_received_packets_total[1m])"), "two scrapes")
+    [series] = query("headgate_sensor_delivered_packets_total")
+    assert (series["metric"]["sensor"], series["value"][1]) == (ODD_NAME, "50")
+
+    for panel in json.loads((ROOT / "configs/grafana.json").read_text())["panels"]:
+        for target in panel["targets"]:
+            expression = re.sub(r"\$__\w+", "1m", target["expr"].replace("$instance", ".*"))
+            assert query(expression) or expression.endswith("> 0"), expression
+
+
+@pytest.mark.needs("promtool")
+@pytest.mark.parametrize(
+    ("series", "values", "alerts"),
+    [
+        ("headgate_input_missed_packets_total", "0+1x9", ["NicLoss"]),
+        ('headgate_dropped_packets_total{reason="queue_full"}', "0+1x9", ["InputLoss"]),
+        ('headgate_dropped_packets_total{reason="rule"}', "0+1x9", []),
+        ('headgate_group_dropped_packets_total{reason="shed"}', "0+1x9", ["GroupLoss"]),
+        ('headgate_group_dropped_packets_total{reason="shunted"}', "0+1x9", []),
+        ("headgate_sensor_lost_packets_total", "0+1x9", ["WireLoss"]),
+        ("headgate_sensor_lost_packets_total", "5+0x9", []),
+        ('headgate_sensor_down{sensor="a",group="healthy"}', "1+0x9", ["SensorDown"]),
+        ('headgate_sensor_down{sensor="a",group="other"}', "1+0x9", ["SensorDown", "GroupDown"]),
+        ("headgate_input_received_packets_total", "5+0x9", ["InputSilent"]),
+        ("headgate_input_received_packets_total", "5+1x9", []),
+        ('up{instance="ours"}', "1 0+0x9", ["Gone"]),
+        ('up{instance="another"}', "1 0+0x9", []),
+    ],
+)
+def test_alerts_fire_for_their_cause_alone(tmp_path, series, values, alerts):
+    inputs = {
+        series: values,
+        'headgate_build_info{instance="ours"}': "1 stale",
+        'headgate_sensor_down{sensor="b",group="healthy"}': "0+0x9",
+    }
+    check = {
+        "expr": 'count by (alertname) (ALERTS{alertstate="firing"})',
+        "eval_time": "8m",
+        "exp_samples": [{"labels": f'{{alertname="Headgate{name}"}}', "value": 1} for name in alerts],
+    }
+    rows = [{"series": name, "values": numbers} for name, numbers in inputs.items()]
+    test = {"interval": "1m", "input_series": rows, "promql_expr_test": [check]}
+    (tmp_path / "test.yml").write_text(yaml.dump({"rule_files": [str(ALERTS)], "tests": [test]}))
+    subprocess.run(["promtool", "test", "rules", tmp_path / "test.yml"], check=True)
+
+
+def telemetry(primary, command):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as link:
+        link.settimeout(30)
+        link.connect(str(primary.lab.folder / "dpdk" / primary.prefix / "dpdk_telemetry.v2"))
+        size = json.loads(link.recv(1024))["max_output_len"]
+        link.send(command.encode())
+        return json.loads(link.recv(size))[command.split(",")[0]]
+
+
+def test_telemetry_serves_the_ledger(daemon):
+    ledger, totals = daemon.stats(), telemetry(daemon, "/headgate/stats")
+    for key in ("received", "missed", "dropped", "reloads", "version"):
+        assert totals[key] == ledger[key]
+    assert [totals[key] for key in ("inputs", "outputs", "groups", "sensors", "lcores")] == [1, 0, 1, 1, 1]
+    assert telemetry(daemon, "/headgate/input,0") == ledger["inputs"][0]
+    assert telemetry(daemon, "/headgate/group,default") == {"name": "default", **ledger["groups"]["default"]}
+    row = telemetry(daemon, f"/headgate/sensor,{ODD_NAME}")
+    assert (row.keys(), row["delivered"]) == (ledger["sensors"][0].keys(), 50)
+    assert row["name"] == r'\303\251"\134{}'
+    assert 0 <= telemetry(daemon, "/headgate/lcore,0")["busy_milli"] <= 1000
+    for command in ("/headgate/sensor", "/headgate/sensor,1", "/headgate/sensor,nobody"):
+        assert telemetry(daemon, command) is None
+
+
+def test_256_sensors_fit_every_exporter(lab):
+    stem = "s" * 100
+    daemon = lab.daemon(
+        "-i", "0", "-s", f"ring:r,count=256,name={stem}", "--metrics", "127.0.0.1:9477", ports=[lab.memif()]
+    )
+    names = [entry["name"] for entry in daemon.stats()["sensors"]]
+    assert len(names) == telemetry(daemon, "/headgate/stats")["sensors"] == 256
+    assert [telemetry(daemon, f"/headgate/sensor,{index}")["name"] for index in range(256)] == names
+    assert (
+        re.findall(r'^headgate_sensor_weight{sensor="(\w+)"', get(lab, 9477, "/metrics")[1], re.MULTILINE)
+        == names
+    )
+    assert daemon.ctl("status").count(f"\n{stem}") == 256
+
+
+@pytest.mark.needs("dpdk-proc-info", "dpdk-dumpcap")
+def test_dpdk_tools_attach_without_delaying_reclaim(lab):
+    # dpdk-dumpcap takes no EAL flags, so it probes every PCI device that it can see. Show it none.
+    hidden = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /sys/bus/pci/devices && exec "$@"', "-"]
+    daemon = lab.daemon("-i", "0", "-s", "ring:r", ports=[lab.memif()])
+    reader = Counter(daemon, "r", options=["--burn", "1s"])
+    capture = lab.path("dump.pcap")
+    dumpcap = lab.start(
+        *hidden,
+        "dpdk-dumpcap",
+        f"--file-prefix={daemon.prefix}",
+        "-i",
+        "0",
+        "-P",
+        "-w",
+        capture,
+        name="dumpcap",
+    )
+    dumpcap.wait_for_output("Packets captured")
+    lab.generate(daemon, "--replay", pcap.write(lab.path("in.pcap"), TRAFFIC), read=False)
+    reader.process.kill()
+    daemon.wait_for(lambda ledger: sensor(ledger, "r")["reclaimed"], "reclaimed buffers")
+    wait_until(lambda: re.search(r"\b100\b", dumpcap.output()), "its count")
+    dumpcap.signal(2)
+    dumpcap.succeed()
+    assert pcap.read(capture) == TRAFFIC
+    assert "RX-packets: 100 " in lab.run(
+        "dpdk-proc-info", "--no-pci", f"--file-prefix={daemon.prefix}", "--", "--stats"
+    )
+    assert daemon.stats()["received"] == 100

@@ -1,0 +1,188 @@
+"""Readers are killed and stopped under load, beside a neighbour that must not notice."""
+
+import re
+import shlex
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from lab import Counter, Ipfixprobe, Suricata, program, sensor, wait_until
+
+GROUPS = """
+groups:
+  victims: {{sensors: ["{}"]}}
+  neighbours: {{sensors: ["{}"]}}
+"""
+SLOW_READER = ["--burn", "300us"]  # Slower than the traffic, so it always has buffers in its hands.
+
+both_ways = pytest.mark.parametrize("registered", [True, False], ids=["run", "by_hand"])
+
+
+def counts(quick, full):
+    return [quick, pytest.param(full, marks=pytest.mark.slow)]
+
+
+class Rig:
+    """A daemon with two groups, each of one sensor or Suricata port."""
+
+    def __init__(self, lab, victim="ring:a", neighbour="ring:n"):
+        self.lab = lab
+        config = lab.write("groups.yaml", GROUPS.format(victim, neighbour))
+        self.daemon = lab.daemon("-c", config, "-i", "0", ports=[lab.memif()])
+        self.idle_buffers = self.daemon.stats()["buffers"]["in_use"]
+
+    def start_traffic(self):
+        self.generator = self.lab.generator("--rate=4kpps", "--flows=50", "--size=100")
+        self.daemon.wait_for(lambda ledger: ledger["received"], "traffic")
+
+    def victim(self, field, ledger=None):
+        entries = (ledger or self.daemon.stats())["sensors"]
+        return sum(entry[field] for entry in entries if entry["group"] == "victims")
+
+    def await_reading(self):
+        def taken(ledger=None):
+            ledger = ledger or self.daemon.stats()
+            return self.victim("delivered", ledger) - self.victim("queued", ledger)
+
+        before = taken()
+        self.daemon.wait_for(lambda ledger: taken(ledger) > before + 200, "the reader to get traffic")
+
+    def finish(self):
+        """End the traffic. Every buffer must come back, and the neighbour must have got every frame."""
+        self.generator.signal(signal.SIGSTOP)
+
+        def settled(ledger):
+            got = sum(entry["delivered"] for entry in ledger["sensors"] if entry["group"] == "neighbours")
+            assert not any(v for k, v in ledger["groups"]["neighbours"]["dropped"].items() if k != "parked")
+            return got == ledger["received"] and ledger["buffers"]["in_use"] == self.idle_buffers
+
+        ledger = self.daemon.wait_for(settled, "every buffer to come back")
+        assert not any(entry["lent"] for entry in ledger["sensors"])
+        return self.daemon.rest()
+
+    def sockets(self):
+        return list((self.lab.folder / "dpdk" / self.daemon.prefix).glob("mp_socket_*"))
+
+    def disguised_counter(self, ring):
+        """The command of a reader that the primary cannot know by its name."""
+        link = self.lab.path("reader")
+        link.symlink_to(program("headgate-count"))
+        return [link, *self.lab.eal(self.daemon.prefix), "--", "-r", ring, *SLOW_READER]
+
+
+@both_ways
+@pytest.mark.parametrize("kills", counts(6, 100))
+def test_killed_ring_readers_leak_nothing(lab, registered, kills):
+    rig = Rig(lab)
+    neighbour = Counter(rig.daemon, "n")
+    rig.start_traffic()
+    for _ in range(kills):
+        reader = Counter(rig.daemon, "a", options=SLOW_READER, registered=registered)
+        rig.await_reading()
+        reader.process.kill()
+    Counter(rig.daemon, "a", registered=registered)
+    ledger = rig.finish()
+    assert rig.victim("reclaimed") > 0
+    assert len(rig.sockets()) == 2
+    assert neighbour.finish()["n"].packets == ledger["received"]
+
+
+@pytest.mark.needs("suricata")
+@both_ways
+@pytest.mark.parametrize("kills", counts(2, 20))
+def test_suricata_returns_beside_another_suricata(lab, registered, kills):
+    rig = Rig(lab, "suricata:a,threads=2", "suricata:n,threads=1")
+    rules = lab.write("one.rules", 'alert tcp any any -> any 1 (msg:"unused"; sid:1;)\n')
+    neighbour = Suricata(rig.daemon, "n", rules)
+    rig.start_traffic()
+    for end in ["kill"] * kills + ["stop"]:
+        reader = Suricata(rig.daemon, "a", rules, registered=registered)
+        rig.await_reading()
+        getattr(reader.process, end)()
+    Suricata(rig.daemon, "a", rules, registered=registered)
+    ledger = rig.finish()
+    assert neighbour.process.alive()
+    assert [entry["reclaimed"] for entry in ledger["sensors"] if entry["group"] == "neighbours"] == [0]
+
+
+@pytest.mark.needs("ipfixprobe")
+def test_ipfixprobe_leaks_nothing_however_it_ends(lab):
+    rig = Rig(lab)
+    Counter(rig.daemon, "n")
+    rig.start_traffic()
+    for end in ("kill", "stop"):
+        reader = Ipfixprobe(rig.daemon, "a")
+        rig.await_reading()
+        getattr(reader.process, end)()
+    Counter(rig.daemon, "a")
+    rig.finish()
+
+
+@both_ways
+@pytest.mark.parametrize("seconds", counts(1, 10))
+def test_a_stopped_reader_keeps_its_buffers(lab, registered, seconds):
+    rig = Rig(lab)
+    neighbour = Counter(rig.daemon, "n", write=True)
+    reader = Counter(rig.daemon, "a", write=True, options=SLOW_READER, registered=registered)
+    rig.start_traffic()
+    rig.await_reading()
+    reader.process.signal(signal.SIGSTOP)
+    rig.daemon.wait_for_state("down", "a")
+    assert rig.victim("lent") > rig.victim("queued")
+    assert f"process {reader.process.pid} reads it" in rig.daemon.ctl("run", "a", "--", "true", status=1)
+    time.sleep(seconds)
+    reader.process.signal(signal.SIGCONT)
+    rig.await_reading()
+    rig.finish()
+    assert rig.victim("reclaimed") == 0
+    # A buffer that was reused would show a frame from the future.
+    read, everything = reader.frames(), iter(neighbour.frames())
+    assert len(read) == rig.victim("delivered")
+    assert all(frame in everything for frame in read)
+
+
+def test_an_unknown_secondary_may_hold_any_buffer(lab):
+    rig = Rig(lab)
+    stranger = lab.start(*rig.disguised_counter("n")[:-2])
+    stranger.wait_for_output("reading")
+    reader = Counter(rig.daemon, "a", options=SLOW_READER)
+    rig.start_traffic()
+    rig.await_reading()
+    reader.process.kill()
+    wait_until(lambda: len(rig.sockets()) == 1, "the primary to see the death")
+    rig.daemon.wait_for_state("down", "a")
+    assert rig.victim("reclaimed") == 0
+    stranger.kill()
+    rig.daemon.wait_for(lambda ledger: rig.victim("reclaimed", ledger), "reclaimed buffers")
+
+
+@pytest.mark.parametrize("script", ["env -u HEADGATE_RUN_PID {} & wait", "{} &"], ids=["wrapper", "daemon"])
+def test_a_registered_descendant_holds_only_its_own_rings(lab, script):
+    rig = Rig(lab)
+    command = shlex.join(map(str, rig.disguised_counter("n")[:-2]))
+    # It ends by itself when the primary does.
+    wrapper = lab.start(*rig.daemon.ctl_command("run", "n", "--", "sh", "-c", script.format(command)))
+    wait_until(lambda: "reading" in wrapper.output(), "the descendant")
+    assert re.search(r"process \d+ reads it", rig.daemon.ctl("run", "n", "--", "true", status=1))
+    reader = lab.start(*rig.daemon.ctl_command("run", "a", "--", *rig.disguised_counter("a")))
+    rig.start_traffic()
+    rig.await_reading()
+    reader.kill()
+    ledger = rig.daemon.wait_for(lambda ledger: rig.victim("reclaimed", ledger), "reclaimed buffers")
+    assert sensor(ledger, "n")["reclaimed"] == 0
+
+
+@pytest.mark.needs("unshare")
+def test_a_reader_in_another_pid_namespace_is_followed_by_its_socket(lab):
+    rig = Rig(lab)
+    Counter(rig.daemon, "n")
+    reader = lab.start("unshare", "--pid", "--kill-child", *rig.disguised_counter("a"))
+    rig.start_traffic()
+    rig.await_reading()
+    rig.await_reading()
+    assert any(Path(path).name.startswith("mp_socket_1_") for path in rig.sockets())
+    assert rig.victim("reclaimed") == 0
+    reader.kill()
+    rig.daemon.wait_for(lambda ledger: rig.victim("reclaimed", ledger), "reclaimed buffers")
