@@ -131,6 +131,11 @@ uint32_t hg_rules_count(const struct hg_rules *rules)
     return rules->count;
 }
 
+bool hg_rule_drops(const struct hg_rules *rules, uint32_t index)
+{
+    return hg_verdict_drops(rules->all[index].verdict);
+}
+
 const char *hg_rule_text(const struct hg_rules *rules, uint32_t index)
 {
     return rules->all[index].text;

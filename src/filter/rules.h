@@ -26,6 +26,7 @@ int hg_rules_compile(struct hg_rules *rules, int socket, struct hg_error *error)
 void hg_rules_free(struct hg_rules *rules);
 
 uint32_t hg_rules_count(const struct hg_rules *rules);
+bool hg_rule_drops(const struct hg_rules *rules, uint32_t index);
 const char *hg_rule_text(const struct hg_rules *rules, uint32_t index);
 const char *hg_rule_origin(const struct hg_rules *rules, uint32_t index); /* "FILE:LINE", "-F" or "-T" */
 

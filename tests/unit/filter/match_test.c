@@ -133,16 +133,16 @@ static void test_slots_that_overflow(void **state)
 static const uint8_t query[] = "\2\0\0\0\0\1\2\0\0\0\0\7\x88\xa8\0\36\x81\0\0\0\x08\0"
                                "\x45\0\0\34\0\0\0\0\100\21\0\0\12\1\2\3\xc0\0\2\11\x14\xe9\0\65\0\10\0";
 
-static uint32_t judge_query(const char *text)
+static uint32_t judge(const char *text, const uint8_t frame[sizeof query])
 {
     struct hg_error error;
     struct hg_rules *rules = compiled(read_text(text, &error), &error);
     struct hg_packet packet;
-    hg_parse(&(struct hg_parser){.ethertype = 0xf1f0}, query, sizeof query, &packet);
+    hg_parse(&(struct hg_parser){.ethertype = 0xf1f0}, frame, sizeof query, &packet);
     uint32_t verdict;
     hg_rules_match_tuples(rules, (const struct hg_tuple *[]){&packet.judged}, &verdict, 1);
     if (hg_rules_need_frames(rules))
-        hg_rules_match_frames(rules, &(struct hg_frame){query, sizeof query, sizeof query, &packet}, &verdict,
+        hg_rules_match_frames(rules, &(struct hg_frame){frame, sizeof query, sizeof query, &packet}, &verdict,
                               1);
     hg_rules_free(rules);
     return verdict;
@@ -176,8 +176,17 @@ static void test_rules_on_a_parsed_frame(void **state)
     };
     write_text("wide", "\xef\xbb\xbf; Spamhaus\r\n10.0.0.0/8\r\n# FireHOL\r\n192.0.2.77/24;masked");
     for (size_t i = 0; i < RTE_DIM(rows); i++)
-        if (judge_query(rows[i].text) != rows[i].verdict)
-            fail_msg("\"%s\" gave %u", rows[i].text, judge_query(rows[i].text));
+        if (judge(rows[i].text, query) != rows[i].verdict)
+            fail_msg("\"%s\" gave %u", rows[i].text, judge(rows[i].text, query));
+}
+
+static void test_a_frame_that_is_not_ip_has_no_protocol(void **state)
+{
+    (void)state;
+    uint8_t arp[sizeof query];
+    memcpy(arp, query, sizeof query);
+    arp[21] = 0x06;
+    assert_int_equal(judge("drop proto 0\ndrop vlan 30 proto 0\ndrop ethertype 0x0806", arp), 5);
 }
 
 static size_t heap_free(void)
@@ -216,6 +225,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_full_heap_is_refused_without_a_leak),
         cmocka_unit_test(test_rules_on_a_parsed_frame),
+        cmocka_unit_test(test_a_frame_that_is_not_ip_has_no_protocol),
         cmocka_unit_test(test_small_sets_of_every_kind),
         cmocka_unit_test(test_a_set_of_several_contexts_beside_an_older_one),
         cmocka_unit_test(test_slots_that_overflow),

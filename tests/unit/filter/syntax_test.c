@@ -157,6 +157,7 @@ static void test_options_come_first(void **state)
     for (uint32_t i = 0; i < 3; i++) {
         assert_string_equal(hg_rule_origin(rules, i), expected[i][0]);
         assert_string_equal(hg_rule_text(rules, i), expected[i][1]);
+        assert_int_equal(hg_rule_drops(rules, i), i < 2);
     }
     assert_true(hg_rules_need_frames(rules));
     hg_rules_free(rules);
