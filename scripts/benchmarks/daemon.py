@@ -1,0 +1,104 @@
+"""The daemon as a runner, and the checks that it did its job."""
+
+import json
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import partial
+
+from lab import Ledger, Primary, drops
+from lab.process import Word
+
+from . import counters
+from .rig import PINNED, Rig, require
+from .rows import SHARE, Reading
+from .rules import Rules
+from .sources import SINK, Looped, Source, Synthetic
+
+WAYS = 4
+LEAST_OF_FAIR_SHARE = 0.72
+
+
+def agents(group: int = 0, count: int = WAYS) -> tuple[str, ...]:
+    return tuple(f"agent:02:00:00:00:{group + 1:02x}:{number:02x}" for number in range(count))
+
+
+def check_drops(before: Ledger, after: Ledger, expected: Collection[str]) -> None:
+    grown = Counter(drops(after)) - Counter(drops(before))
+    others = {reason: count for reason, count in grown.items() if reason.split(".")[-1] not in expected}
+    require(not others, f"it dropped {others}")
+
+
+def check_spread(counts: Collection[int]) -> None:
+    fair = sum(counts) / len(counts)
+    require(min(counts) > LEAST_OF_FAIR_SHARE * fair, f"its sensors got {list(counts)}")
+
+
+def _stage_costs(before: Ledger, after: Ledger) -> Reading:
+    """By role, in nanoseconds a packet. Time for which an lcore was preempted counts as busy."""
+    costs = {}
+    for old, new in zip(before["lcores"], after["lcores"], strict=True):
+        require(new["packets"] > old["packets"], f"the {new['role']} lcore did nothing")
+        costs[new["role"]] = (
+            1e9 * (new["busy_seconds"] - old["busy_seconds"]) / (new["packets"] - old["packets"])
+        )
+    return costs
+
+
+@dataclass(frozen=True)
+class Daemon:
+    """From port 0 to sensors behind net_null."""
+
+    source: Source
+    rules: Rules
+    options: tuple[str, ...] = ()
+    groups: tuple[tuple[str, ...], ...] = (agents(),)
+    placement: str = PINNED
+    eal: tuple[str, ...] = ()
+    sinks: int = 1
+    expected_drops: tuple[str, ...] = ()
+    forwards: float | None = None  # the share, where no peer vouches for it
+    label = "headgate"
+
+    def start(self, rig: Rig) -> Primary:
+        rig.placement = self.placement
+        groups = {f"g{number}": {"sensors": sensors} for number, sensors in enumerate(self.groups)}
+        options: list[Word] = ["-c", rig.write("groups.yaml", json.dumps({"groups": groups})), "--input", 0]
+        options += ["--output", 1, "--rules", self.rules.file(rig)]
+        if isinstance(self.source, Looped):
+            options += ["--buffers", self.source.buffers]
+        ports = [self.source.port(rig), *(SINK.replace("0", str(n), 1) for n in range(self.sinks))]
+        options += [*self.options, *rig.settings.options]
+        return rig.daemon(*options, ports=ports, eal=[*self.eal, *self.source.flags(rig)])
+
+    def warm(self, rig: Rig) -> Primary:
+        daemon = self.start(rig)
+        counters.warm_up(daemon.process, partial(counters.sample, rig, daemon.prefix), self.source.warm_up)
+        return daemon
+
+    def measure(self, rig: Rig) -> Reading:
+        daemon = self.warm(rig)
+        before = daemon.stats()
+        reading = counters.rates(rig, daemon.process, partial(counters.sample, rig, daemon.prefix))
+        after = daemon.stats()
+        reading[SHARE] /= len(self.groups)
+        if self.forwards is not None:
+            require(abs(reading[SHARE] - self.forwards) < 0.01, f"it forwarded {reading[SHARE]:.1%}")
+        check_drops(before, after, ("rule", *self.expected_drops))
+        for group in after["groups"]:
+            check_spread([entry["delivered"] for entry in after["sensors"] if entry["group"] == group])
+        self._check_table(before, after)
+        return reading | _stage_costs(before, after)
+
+    def _check_table(self, before: Ledger, after: Ledger) -> None:
+        old, new = before["flows"], after["flows"]
+        fresh = sum(new[key] - old[key] for key in ("created", "untracked")) / (
+            after["received"] - before["received"]
+        )
+        mix = self.source.mix if isinstance(self.source, Synthetic) else "uniform"
+        if mix == "churn":
+            require(fresh > 0.8, f"only {fresh:.1%} of the packets began a connection")
+        elif mix == "uniform":
+            require(fresh < 0.001, f"{fresh:.1%} of the packets began a connection: no steady state")
+            # Copies take the turns of some flows, and flows aimed at one rule may coincide.
+            require(new["active"] > 0.75 * self.source.flows, f"it tracks only {new['active']} connections")

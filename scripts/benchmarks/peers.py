@@ -1,0 +1,87 @@
+"""DPDK's own programs as peers."""
+
+import shutil
+import subprocess
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+
+from lab.process import Word
+
+from . import counters
+from .rig import CACHE, FORWARDING, Rig
+from .rows import Reading
+from .rules import Rules
+from .sources import SINK, Looped, Source
+
+EXAMPLES = Path("/usr/share/dpdk/examples")
+
+
+def _race(rig: Rig, source: Source, program: Word, *options: Word) -> Reading:
+    prefix = rig.prefix()
+    process = rig.start(
+        program, *rig.eal(prefix, ports=[source.port(rig), SINK]), *source.flags(rig), *options
+    )
+    probe = partial(counters.sample, rig, prefix)
+    counters.warm_up(process, probe, 100_000)
+    return counters.rates(rig, process, probe)
+
+
+@dataclass(frozen=True)
+class Testpmd:
+    """Forwards without looking at a frame, so its time is that of the source and the sink."""
+
+    source: Source
+    label = "testpmd"
+
+    def measure(self, rig: Rig) -> Reading:
+        options = f"--total-num-mbufs={self.source.buffers}", "--stats-period=100", "--no-flush-rx"
+        return _race(rig, self.source, "dpdk-testpmd", "--", *options)
+
+
+def _pkg_config(question: str) -> list[str]:
+    return subprocess.check_output(["pkg-config", question, "libdpdk"], text=True).split()
+
+
+@cache
+def _l3fwd() -> Path:
+    """Debian's copy of the example, built for this CPU and without the offload that virtual ports lack."""
+    home = CACHE / f"l3fwd-{_pkg_config('--modversion')[0]}"
+    binary = home / "dpdk-l3fwd"
+    if not binary.exists():
+        for name in ("l3fwd", "common"):
+            shutil.copytree(EXAMPLES / name, home / name, dirs_exist_ok=True)
+        main = home / "l3fwd" / "main.c"
+        main.write_text(main.read_text().replace("= RTE_ETH_RX_OFFLOAD_CHECKSUM", "= 0"))
+        flags = [
+            "-O3",
+            "-w",
+            *_pkg_config("--cflags"),
+            "-march=native",
+            "-DALLOW_EXPERIMENTAL_API",
+            "-Icommon",
+        ]
+        sources = [main, *main.parent.glob("l3fwd_*.c")]
+        subprocess.run(["cc", *flags, *sources, "-o", binary, *_pkg_config("--libs")], cwd=home, check=True)
+    return binary
+
+
+@dataclass(frozen=True)
+class L3fwd:
+    """Filters with rte_acl on the widest vectors at hand, and does not balance."""
+
+    source: Source
+    rules: Rules
+    label = "l3fwd"
+
+    def measure(self, rig: Rig) -> Reading:
+        route = "R{0}/0 {0}/0 0 : 65535 0 : 65535 0/0x00 1\n"
+        ipv4 = rig.write("4.rules", self.rules.file(rig).read_text() + route.format("0.0.0.0"))
+        ipv6 = rig.write("6.rules", route.format(":".join(["0000"] * 8)))
+        algorithm = "avx512x32" if "avx512bw" in Path("/proc/cpuinfo").read_text() else "avx2"
+        options = ["-p", "3", "--config=(0,0,1)", "--lookup=acl", "--parse-ptype", f"--alg={algorithm}"]
+        options += [f"--rule_ipv4={ipv4}", f"--rule_ipv6={ipv6}"]
+        if isinstance(self.source, Looped) and self.source.flows > 4000:
+            options.append("--rx-queue-size=65535")  # Its only way to a pool that holds the capture.
+        rig.placement = f"1@{FORWARDING}"
+        return _race(rig, self.source, _l3fwd(), "--force-max-simd-bitwidth=512", "--", *options)

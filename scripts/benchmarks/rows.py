@@ -1,0 +1,69 @@
+"""Runners, figures and rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from .rig import Rig
+
+# By name. RATE is in Mpps taken from the source, and SHARE is the part of those that was forwarded.
+Reading = dict[str, float]
+RATE, SHARE = "rate", "share"
+
+
+class Runner(Protocol):
+    """Hashable, and equal to another that would do the same."""
+
+    @property
+    def label(self) -> str: ...
+
+    def measure(self, rig: Rig) -> Reading: ...
+
+
+Round = Mapping[Runner, Reading]
+
+
+@dataclass(frozen=True)
+class Figure:
+    runner: Runner
+    key: str = RATE
+    unit: str = "Mpps"
+    factor: float = 1
+
+    def of(self, readings: Round) -> float:
+        return readings[self.runner][self.key] * self.factor
+
+
+@dataclass(frozen=True)
+class Row:
+    """The target bounds the ratio to the peer, or without a peer the figure itself."""
+
+    name: str
+    title: str
+    ours: Figure
+    peer: Figure | None = None
+    target: float | None = None
+    at_most: bool = False
+    same_share: bool = False
+
+    @property
+    def runners(self) -> list[Runner]:
+        return [figure.runner for figure in (self.ours, self.peer) if figure]
+
+    def meets(self, value: float) -> bool:
+        return self.target is None or (value <= self.target if self.at_most else value >= self.target)
+
+
+def versus(
+    name: str, title: str, ours: Runner, peer: Runner, target: float | None = None, same_share: bool = True
+) -> Row:
+    """One rate against another."""
+    return Row(name, title, Figure(ours), Figure(peer), target, same_share=same_share)
+
+
+def brief(number: int) -> str:
+    """1k for 1,000, and 10M for 10,000,000."""
+    for unit, size in (("M", 10**6), ("k", 10**3)):
+        if number and not number % size:
+            return f"{number // size}{unit}"
+    return str(number)

@@ -1,0 +1,169 @@
+"""The sections beside the main table, which run when they are named."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from statistics import mean
+
+from .captures import IMIX, IMIX_SIZES
+from .control import COMMANDS, Control, Loading
+from .daemon import Daemon, agents
+from .delivery import SENSORS, Delivery
+from .paced import BURST_FRAMES, BURST_RATE, LOSS_TARGET, Endurance, Highest, Idle
+from .rig import BOTH, FORWARDING, OTHER, PINNED
+from .rows import Figure, Row, brief, versus
+from .rules import Rules
+from .sources import Looped, Synthetic
+from .targets import RULES, STAGES, UNAIMED, racer, stage_alone
+
+FLOW_COUNTS = (1000, 100_000)
+PREAMBLE_AND_GAP = 20
+
+
+def rules() -> Iterator[Row]:
+    sets = {"10k": Rules(10_000), "100k": Rules(100_000), "list": Rules(0, listed=10**6)}
+    titles = {"10k": "10,000 rules", "100k": "100,000 rules", "list": "a list of 1M prefixes"}
+    load = {name: Figure(Loading(each), "load", "ms") for name, each in sets.items()}
+    yield Row("load-100k", "100,000 rules, against 10,000", load["100k"], load["10k"], 15, at_most=True)
+    yield Row("load-list", titles["list"], load["list"], target=5000, at_most=True)
+    for name, each in sets.items():
+        memory = Figure(Loading(each), "memory", "MB")
+        yield Row(
+            f"memory-{name}", titles[name], memory, target=1000 if name == "100k" else None, at_most=True
+        )
+    for name, each in sets.items():
+        for flows in FLOW_COUNTS:
+            title, ours = f"{titles[name]}, {flows:,} flows, against none", Daemon(Looped(flows), each)
+            yield versus(f"established-{name}-{brief(flows)}", title, ours, racer(flows, 0), 0.9)
+
+
+def control() -> Iterator[Row]:
+    small = Daemon(Synthetic(1000), Rules(10))
+    large = Daemon(Synthetic(10**6), Rules(100_000), groups=(agents(count=256),))
+    for size, title, daemon in (
+        ("small", "10 rules, 4 sensors, 1k flows", small),
+        ("large", "100k rules, 256 sensors, 1M flows", large),
+    ):
+        for name in ("start", *COMMANDS, "metrics"):
+            yield Row(f"{size}-{name}", f"{name}: {title}", Figure(Control(daemon), name, "ms"))
+
+
+def features() -> Iterator[Row]:
+    for flows in FLOW_COUNTS:
+        plain = racer(flows)
+        tagged, tunnelled = (
+            replace(plain, source=Looped(flows, RULES, shape)) for shape in ("qinq", "vxlan")
+        )
+        for name, base, option in (
+            ("balanced", plain, "--placement=balanced"),
+            ("key-flow", plain, "--key=flow"),
+            ("snaplen", plain, "--snaplen=128"),
+            ("strip-vlan", tagged, "--strip-vlan"),
+            ("decap", tunnelled, "--decap"),
+            ("shunt-never", plain, "--shunt-after=1000000000"),
+        ):
+            yield versus(
+                f"{name}-{brief(flows)}", f"{option}, against without", replace(base, options=(option,)), base
+            )
+        shunting = replace(plain, options=("--shunt-after=4",), expected_drops=("shunted",), forwards=0)
+        yield versus(
+            f"shunt-all-{brief(flows)}", "every connection shunted", shunting, plain, same_share=False
+        )
+        for name, base, line in (
+            ("vlan", tagged, "drop vlan 30"),
+            ("bpf", plain, 'drop bpf "udp and len > 1200"'),
+        ):
+            ours = replace(base, rules=Rules(RULES, first=line))
+            yield versus(f"rule-{name}-{brief(flows)}", f"{line}, against without", ours, base)
+    lifelike, steady = (Daemon(Synthetic(100_000, mix, IMIX), UNAIMED) for mix in ("realistic", "uniform"))
+    balanced = replace(lifelike, options=("--placement=balanced",))
+    yield versus("realistic", "connections that come and go, against endless ones", lifelike, steady)
+    yield versus(
+        "realistic-balanced", "the same with --placement=balanced, against without", balanced, lifelike
+    )
+
+
+def sensors() -> Iterator[Row]:
+    for kind in SENSORS:
+        for size in (64, 1518):
+            yield Row(
+                f"sensor-{kind}-{size}", f"{kind}, {size} bytes", Figure(Delivery(kind, size), "delivered")
+            )
+
+
+def sizes() -> Iterator[Row]:
+    for size in (64, 128, 256, 512, 1024, 1518):
+        light, slow = Delivery("ring", size), Delivery("ring", size, "1us")
+        yield Row(f"size-{size}-light", "read by a light sensor", Figure(light, "delivered"))
+        yield Row(f"size-{size}-bits", "the same", Figure(light, "delivered", "Gbit/s", size * 8 / 1000))
+        yield Row(f"size-{size}-slow", "read by a sensor that takes 1 us", Figure(slow, "delivered"))
+        yield Row(f"size-{size}-shedding", "taken in by the daemon meanwhile", Figure(slow))
+
+
+def host() -> Iterator[Row]:
+    million = Daemon(Synthetic(10**6), UNAIMED, ("--flows=1050000",))
+    for daemon in (*map(racer, FLOW_COUNTS), million):
+        flows = brief(daemon.source.flows)
+        small, loose = (
+            replace(daemon, eal=("--no-huge", "-m", "1024")),
+            replace(daemon, placement=f"(0,1)@{BOTH}"),
+        )
+        yield versus(f"pages-{flows}", f"4 KB pages, against hugepages, {flows} flows", small, daemon)
+        yield versus(f"unpinned-{flows}", f"unpinned, against pinned, {flows} flows", loose, daemon)
+
+
+def cycles() -> Iterator[Row]:
+    gigahertz = float(re.findall(r"cpu MHz\s*: (\S+)", Path("/proc/cpuinfo").read_text())[0]) / 1000
+    for name, size, mean_size in (("64", 64, 64), ("imix", IMIX, mean(IMIX_SIZES))):
+        daemon = Daemon(Looped(100_000, RULES, size=size), Rules(RULES))
+        costs = [stage_alone(daemon, stage) for stage in STAGES] + [Figure(daemon, "parallel", "ns")]
+        for cost in costs:
+            title = f"a packet in {cost.key}, at {gigahertz:.2f} GHz"
+            yield Row(f"cycles-{name}-{cost.key}", title, replace(cost, unit="cycles", factor=gigahertz))
+        for gbits in (10, 40, 100):
+            per_nanosecond = gbits / 8 / (mean_size + PREAMBLE_AND_GAP)
+            for cost in costs:
+                title = f"projection: {cost.key} at {gbits} Gbit/s"
+                yield Row(
+                    f"cores-{name}-{gbits}-{cost.key}",
+                    title,
+                    replace(cost, unit="cores", factor=per_nanosecond),
+                )
+
+
+def idle() -> Iterator[Row]:
+    for mode, placement, roles in (
+        ("parallel", PINNED, ["parallel"]),
+        ("pipeline", f"(0-3)@{BOTH}", [*STAGES]),
+    ):
+        for role in (*roles, "control"):
+            yield Row(
+                f"idle-{mode}-{role}", "--idle sleep, no traffic", Figure(Idle(placement), role, "% of a CPU")
+            )
+        title = f"lost of {BURST_FRAMES:,} at {BURST_RATE}, after the silence"
+        yield Row(f"burst-{mode}", title, Figure(Idle(placement), "lost", "frames"), target=0, at_most=True)
+
+
+def endurance() -> Iterator[Row]:
+    run = Endurance(str(OTHER))
+    yield Row("endurance-offered", "1,500-byte frames", Figure(run, "offered", "Gbit/s"), target=29.9)
+    yield Row("endurance-loss", "lost in all", Figure(run, "loss", "%"), target=LOSS_TARGET, at_most=True)
+    yield Row("endurance-port", "at the full input port", Figure(run, "port", "%"))
+    yield Row("endurance-daemon", "in the daemon, for the reasons printed above", Figure(run, "daemon", "%"))
+
+
+def highest() -> Iterator[Row]:
+    for name, title, cpus in (
+        ("generator", "on the generator's CPU", OTHER),
+        ("daemon", "on the daemon's CPU", FORWARDING),
+        ("either", "on either CPU", BOTH),
+    ):
+        yield Row(
+            f"highest-{name}",
+            f"the reader {title}",
+            Figure(Highest(Endurance(str(cpus))), "highest", "Gbit/s"),
+        )
+
+
+ALL = (rules, control, features, sensors, sizes, host, cycles, idle, endurance, highest)

@@ -1,0 +1,107 @@
+"""The main table: every path that has a target."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from .captures import IMIX, TUNNELS
+from .daemon import Daemon, agents
+from .files import Split, Tcpdump
+from .handoff import Agent, BareRing
+from .ovs import Ovs
+from .peers import L3fwd, Testpmd
+from .rig import BOTH, FORWARDING, OTHER
+from .rows import Figure, Row, brief, versus
+from .rules import Rules
+from .sources import Looped, Synthetic
+
+RULES = 10_000
+UNAIMED = Rules(RULES, wide=True)
+STAGES = ("rx", "worker", "tx")
+
+
+def racer(flows: int, rules: int = RULES) -> Daemon:
+    return Daemon(Looped(flows, rules), Rules(rules), forwards=None if rules else 1)
+
+
+def stage_alone(daemon: Daemon, stage: str) -> Figure:
+    """Its cost with a CPU to itself, where nothing preempts it, while the other stages share the other."""
+    lcores = [f"{n}@{FORWARDING if role == stage else OTHER}" for n, role in enumerate(("main", *STAGES))]
+    return Figure(replace(daemon, placement=",".join(lcores)), stage, "ns")
+
+
+def _race() -> Iterator[Row]:
+    for rules, target in ((RULES, 2), (1000, 1.5), (0, 0.5)):
+        for flows, times_ovs in ((1000, 4), (100_000, 10)):
+            ours, source = racer(flows, rules), Looped(flows, rules)
+            name, title = f"race-{brief(rules)}-{brief(flows)}", f"{rules:,} rules, {flows:,} flows"
+            yield versus(name, title, ours, L3fwd(source, ours.rules) if rules else Testpmd(source), target)
+            if rules == RULES:
+                yield versus(f"ovs-{brief(flows)}", title, ours, Ovs(source, ours.rules), times_ovs)
+
+
+def _churn() -> Iterator[Row]:
+    source = Synthetic(1, "churn")
+    yield versus(
+        "churn", "every packet a new connection", Daemon(source, UNAIMED), L3fwd(source, UNAIMED), 0.8
+    )
+    yield Row("churn-source", "its source alone, under testpmd", Figure(Testpmd(source)))
+
+
+def _shapes(flows: int) -> Iterator[Row]:
+    plain, source = racer(flows), Looped(flows, RULES)
+    ipv6 = Daemon(replace(source, shape="ipv6"), Rules(RULES, ipv6=True))
+    yield versus("ipv6", "IPv6, with IPv6 rules", ipv6, plain, 0.75)
+    yield versus("vlans", "two VLAN tags", replace(plain, source=replace(source, shape="qinq")), plain, 0.75)
+    yield versus("imix", "IMIX", replace(plain, source=replace(source, size=IMIX)), plain, 0.6)
+    for shape in TUNNELS:
+        own = replace(plain, source=replace(source, shape=shape))
+        foreign = replace(plain, source=replace(source, shape=shape, foreign=True), forwards=1)
+        yield versus(f"{shape}-own", f"{shape.upper()}, the site's own", own, plain, 0.5)
+        yield versus(f"{shape}-foreign", f"{shape.upper()}, foreign", foreign, plain, 0.5, same_share=False)
+    yield versus("groups", "two groups", replace(plain, groups=(agents(0), agents(1))), plain, 0.5)
+
+
+def _dedup(flows: int) -> Iterator[Row]:
+    plain = Daemon(Synthetic(flows), UNAIMED)
+    unique = replace(plain, options=("--dedup=10ms",))
+    yield versus("dedup-none", "--dedup 10ms, no copies", unique, plain, 0.5)
+    source = Synthetic(flows, copy_period=5)
+    copies = replace(unique, source=source, rules=Rules(0), expected_drops=("duplicate",), forwards=0.8)
+    keeping = Daemon(source, Rules(0), forwards=1)
+    yield versus(
+        "dedup-fifth", "--dedup 10ms, a fifth copies, no rules", copies, keeping, 0.5, same_share=False
+    )
+
+
+def _tables() -> Iterator[Row]:
+    base = Daemon(Synthetic(100_000), UNAIMED)
+    for flows, target in ((10**6, 0.6), (10**7, 0.4)):
+        ours = Daemon(Synthetic(flows), UNAIMED, (f"--flows={flows + flows // 20}",))
+        yield versus(
+            f"live-{brief(flows)}", f"{brief(flows)} live connections, against 100k", ours, base, target
+        )
+    yield Row("live-source", "their source alone, under testpmd", Figure(Testpmd(base.source)))
+
+
+def _pipeline(flows: int) -> Iterator[Row]:
+    parallel = racer(flows)
+    shared = replace(parallel, placement=f"(0-3)@{BOTH}")
+    yield versus("pipeline", "three stages on two CPUs, against parallel", shared, parallel, 0.2)
+    whole = Figure(parallel, "parallel", "ns")
+    for stage in STAGES:
+        title = f"a packet in {stage}, against all of parallel"
+        yield Row(
+            f"stage-{stage}", title, stage_alone(parallel, stage), whole, 1, at_most=True, same_share=True
+        )
+
+
+def rows(flows: int) -> Iterator[Row]:
+    yield from _race()
+    yield from _churn()
+    yield from _shapes(flows)
+    yield from _dedup(flows)
+    yield from _tables()
+    wrapped = Looped(1000, shape="wrapped")
+    yield versus("agent", "unwrap, spread and lend", Agent(wrapped), BareRing(wrapped), 0.6, same_share=False)
+    yield from _pipeline(flows)
+    yield Row("split", "1 GB, four ways", Figure(Split(), unit="MB/s"), Figure(Tcpdump(), unit="MB/s"), 1)

@@ -1,0 +1,5 @@
+# What scripts/bench runs beside the product. Neither is installed.
+wanted = not get_option('tests').disabled()
+shared_module('bench-source', 'source.c', name_prefix: '', dependencies: [gen_dep, dpdk, threads],
+  build_by_default: wanted)
+executable('bench-handoff', 'handoff.c', dependencies: [base_dep, dpdk], build_by_default: wanted)
