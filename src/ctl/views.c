@@ -110,7 +110,8 @@ static void add_sensors(struct hg_table *table, const json_t *flow)
         fprintf(cell, "%s%s", separator, json_is_string(sensor) ? json_string_value(sensor) : "-");
         separator = ", ";
     }
-    fputs(flag_at(flow, "shunted") ? " (shunted)" : "", cell);
+    if (flag_at(flow, "dropped") || flag_at(flow, "shunted"))
+        fprintf(cell, "%s(%s)", *separator ? " " : "", verdict_of(flow));
     fclose(cell);
     hg_table_text(table, text);
     free(text);
