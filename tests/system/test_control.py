@@ -240,6 +240,8 @@ def test_stalls_and_floods_stop_nobody(lab, daemon, target):
         link.connect(str(daemon.control) if target == "control" else METRICS)
         return link
 
+    # headgatectl waits for a place in a full backlog, which the lab's own client does not.
+    daemon.stats = lambda: json.loads(daemon.ctl("stats", "--json"))
     finished, floods = threading.Event(), []
 
     def flood(payload):

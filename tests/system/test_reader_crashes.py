@@ -56,10 +56,10 @@ class Rig:
         def settled(ledger):
             got = sum(entry["delivered"] for entry in ledger["sensors"] if entry["group"] == "neighbours")
             assert not any(v for k, v in ledger["groups"]["neighbours"]["dropped"].items() if k != "parked")
-            return got == ledger["received"] and ledger["buffers"]["in_use"] == self.idle_buffers
+            lent = any(entry["lent"] for entry in ledger["sensors"])
+            return got == ledger["received"] and not lent and ledger["buffers"]["in_use"] == self.idle_buffers
 
-        ledger = self.daemon.wait_for(settled, "every buffer to come back")
-        assert not any(entry["lent"] for entry in ledger["sensors"])
+        self.daemon.wait_for(settled, "every buffer to come back")
         return self.daemon.rest()
 
     def sockets(self):
@@ -130,7 +130,7 @@ def test_a_stopped_reader_keeps_its_buffers(lab, registered, seconds):
     rig.await_reading()
     reader.process.signal(signal.SIGSTOP)
     rig.daemon.wait_for_state("down", "a")
-    assert rig.victim("lent") > rig.victim("queued")
+    rig.daemon.wait_for(lambda now: rig.victim("lent", now) > rig.victim("queued", now), "held buffers")
     assert f"process {reader.process.pid} reads it" in rig.daemon.ctl("run", "a", "--", "true", status=1)
     time.sleep(seconds)
     reader.process.signal(signal.SIGCONT)
