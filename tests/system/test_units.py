@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from lab import frames
 from lab.build import BUILD, ROOT
+from lab.readers import SURICATA_YAML
 
 UNITS = [
     f"{primary}{reader}.service"
@@ -15,6 +17,7 @@ UNITS = [
     for reader in ("", "-suricata@", "-ipfixprobe@")
 ]
 BASH_COMPLETION = Path("/usr/share/bash-completion/bash_completion")
+DATAGRAM = frames.udp("10.0.0.1", "10.0.0.2", 1000, 7)
 
 
 @pytest.mark.needs("systemd-analyze")
@@ -49,3 +52,42 @@ def test_completion(line, offered):
     command = ["bash", "-c", script, "bash", ROOT / "configs/completion/headgate.bash", line]
     path = f"{BUILD}:{BUILD}/src/host:{os.environ['PATH']}"
     assert subprocess.check_output(command, text=True, env={"PATH": path}).split() == offered.split()
+
+
+def start_reader(lab, reader, sensor, *options):
+    """Starts a daemon, and a reader as its unit would. Returns both, and the CPU that the plan gave."""
+    daemon = lab.daemon("-i", 0, "-s", f"{sensor},name=one", ports=[lab.memif()])
+    cpus = sorted(os.sched_getaffinity(0))
+    unit = [f"PATH={BUILD}:{os.environ['PATH']}", f"TMPDIR={lab.folder}"]
+    unit += [f"CONTROL_CPU={cpus[-1]}", f"SENSOR_CPUS={cpus[0]}"]
+    script = ROOT / "configs/systemd/start-reader"
+    process = lab.start("env", "-C", lab.folder, *unit, script, reader, daemon.control, "one", *options)
+    return daemon, process, cpus[0]
+
+
+def cpus_of_thread(process, prefix):
+    for name in Path(f"/proc/{process.pid}/task").glob("*/comm"):
+        if name.read_text().startswith(prefix):
+            return os.sched_getaffinity(int(name.parent.name))
+    return None
+
+
+@pytest.mark.needs("suricata")
+def test_suricata_alerts_on_its_planned_cpu(lab):
+    rules = lab.write("rules", 'alert udp any any -> any 7 (msg:"seen"; sid:1;)\n')
+    options = ["-c", lab.write("suricata.yaml", SURICATA_YAML), "-S", rules]
+    daemon, suricata, cpu = start_reader(lab, "suricata", "suricata:ids,threads=1", *options)
+    suricata.wait_for_output("Engine started")
+    assert cpus_of_thread(suricata, "W#") == {cpu}
+    lab.replay([DATAGRAM], daemon)
+    suricata.stop()
+    assert (lab.folder / "eve.json").read_text().count('"seen"') == 1
+
+
+@pytest.mark.needs("ipfixprobe")
+def test_ipfixprobe_exports_on_its_planned_cpu(lab):
+    daemon, probe, cpu = start_reader(lab, "ipfixprobe", "ring:probe", "-o", "text;m;f=flows.txt")
+    assert probe.wait_for(lambda: cpus_of_thread(probe, "in_"), "its input thread") == {cpu}
+    lab.replay([DATAGRAM], daemon)
+    probe.stop()
+    assert "10.0.0.1:1000->10.0.0.2:7 1->0" in (lab.folder / "flows.txt").read_text()

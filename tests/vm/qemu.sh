@@ -4,15 +4,15 @@
 # shellcheck source=tests/vm/roots.sh
 . "$(dirname "${BASH_SOURCE[0]}")/roots.sh"
 guest=$work/guest
+kernel_parameters="console=ttyS0 quiet panic=-1 systemd.default_timeout_start_sec=600 systemd.mask=getty.target"
 
-# Everything that the guest will need, since it cannot download.
+# prepare_guest DEPENDENCIES: everything that the guest will need, since it cannot download.
 prepare_guest() {
     install_packages qemu-system-x86 e2fsprogs fdisk
     bootstrap bookworm "$guest"
     install_in "$guest" linux-image-amd64 grub-pc-bin grub2-common systemd-sysv udev dbus sudo procps jq \
         iputils-ping dpdk suricata/bookworm-backports libhtp2/bookworm-backports
-    enter "$guest" apt-get -qq satisfy -y --no-install-recommends \
-        "$(sed -n '/^Depends:/,/^[A-Z]/s/^\(Depends:\)\? *\([a-z].*\)/\2/p' "$top/scripts/debian/control" | xargs)"
+    enter "$guest" apt-get -qq satisfy -y --no-install-recommends "$1" > /dev/null
 }
 
 # One partition, with room before it for GRUB.
@@ -49,7 +49,7 @@ new_machine() {
 boot() {
     local direct=()
     [ $# = 1 ] || direct=(-kernel "$guest/vmlinuz" -initrd "$guest/initrd.img"
-        -append "root=/dev/vda1 rw console=ttyS0 quiet panic=-1 $2")
+        -append "root=/dev/vda1 rw $kernel_parameters $2")
     timeout --foreground 1500 nice qemu-system-x86_64 -nodefaults -display none -no-reboot "${machine[@]}" "${direct[@]}" \
         -drive "file=$work/disk,format=raw,if=none,id=disk,cache=unsafe" -device virtio-blk-pci,drive=disk,bus=pcie.0 \
         -serial "file:$work/console.log" -serial "file:$1" || die "QEMU did not finish; see $work/console.log"
