@@ -23,6 +23,10 @@ def agents(group: int = 0, count: int = WAYS) -> tuple[str, ...]:
     return tuple(f"agent:02:00:00:00:{group + 1:02x}:{number:02x}" for number in range(count))
 
 
+def delivered(ledger: Ledger) -> int:
+    return sum(entry["delivered"] for entry in ledger["sensors"])
+
+
 def check_drops(before: Ledger, after: Ledger, expected: Collection[str]) -> None:
     grown = Counter(drops(after)) - Counter(drops(before))
     others = {reason: count for reason, count in grown.items() if reason.split(".")[-1] not in expected}
@@ -81,7 +85,9 @@ class Daemon:
         before = daemon.stats()
         reading = counters.rates(rig, daemon.process, partial(counters.sample, rig, daemon.prefix))
         after = daemon.stats()
-        reading[SHARE] /= len(self.groups)
+        # The ledger is of one moment, as the counters of two ports are not.
+        copies = len(self.groups) * (after["received"] - before["received"])
+        reading[SHARE] = (delivered(after) - delivered(before)) / copies
         if self.forwards is not None:
             require(abs(reading[SHARE] - self.forwards) < 0.01, f"it forwarded {reading[SHARE]:.1%}")
         check_drops(before, after, ("rule", *self.expected_drops))

@@ -2,9 +2,7 @@
 
 from dataclasses import dataclass
 
-from lab import Ledger
-
-from .daemon import WAYS, Daemon, agents, check_drops
+from .daemon import WAYS, Daemon, agents, check_drops, delivered
 from .handoff import OVERLOAD, finish_reader, start_reader
 from .rig import Rig, require
 from .rows import RATE, Reading
@@ -23,10 +21,6 @@ SENSORS = {
 }
 # headgate-count stands in for Suricata, whose own work would be all that was measured.
 RINGS = {"ring": [f"r{n}" for n in NUMBERS], "suricata": [f"hg.ids/{n}" for n in NUMBERS]}
-
-
-def _delivered(ledger: Ledger) -> int:
-    return sum(entry["delivered"] for entry in ledger["sensors"])
 
 
 @dataclass(frozen=True)
@@ -53,8 +47,6 @@ class Delivery:
         after = daemon.stats()
         check_drops(before, after, OVERLOAD)
         microseconds = 1e6 * (after["uptime"] - before["uptime"])
-        delivered = (
-            finish_reader(reader)[1] if reader else (_delivered(after) - _delivered(before)) / microseconds
-        )
-        require(delivered, "nothing was delivered")
-        return {RATE: (after["received"] - before["received"]) / microseconds, "delivered": delivered}
+        rate = finish_reader(reader)[1] if reader else (delivered(after) - delivered(before)) / microseconds
+        require(rate, "nothing was delivered")
+        return {RATE: (after["received"] - before["received"]) / microseconds, "delivered": rate}

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lab import Primary, Process, drops
 
-from .daemon import agents
+from .daemon import agents, delivered
 from .handoff import finish_reader, start_reader
 from .rig import OTHER, Rig, require
 from .rows import Reading
@@ -112,5 +112,4 @@ class Idle:
         reading = {role: 100 * (after[name] - before[name]) / seconds for name, role in roles.items()}
 
         sent, _, _ = _outcome(rig, _generator(rig, f"--count={BURST_FRAMES}", f"--rate={BURST_RATE}"))
-        delivered = sum(entry["delivered"] for entry in daemon.rest(sent)["sensors"])
-        return reading | {"lost": BURST_FRAMES - delivered}
+        return reading | {"lost": BURST_FRAMES - delivered(daemon.rest(sent))}

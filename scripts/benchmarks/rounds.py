@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Sequence
-from subprocess import CalledProcessError
+from subprocess import SubprocessError
 
 from lab import LabError
 
@@ -17,7 +17,7 @@ def launch(runner: Runner, row: str, settings: Settings) -> Reading | None:
     try:
         with Rig(settings) as rig:
             reading = runner.measure(rig)
-    except (LabError, CalledProcessError) as error:
+    except (LabError, OSError, SubprocessError) as error:
         print(f"  FAILED   {row}, {runner.label}: {error}", file=sys.stderr)
         return None
     figures = ", ".join(f"{key} {value:.4g}" for key, value in reading.items())
