@@ -3,7 +3,6 @@
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio_ext.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -53,17 +52,28 @@ static int claim(struct hg_output *output, bool force, const struct hg_reader *r
     if (descriptor < 0)
         return fail_to_create(output->path, error);
     output->file = hg_need(fdopen(descriptor, "w"));
-    setvbuf(output->file, output->buffer, _IOFBF, sizeof output->buffer);
-    __fsetlocking(output->file, FSETLOCKING_BYCALLER);
+    setvbuf(output->file, NULL, _IONBF, 0);
     return 0;
 }
 
+static void note_failure(struct hg_writer *writer, const struct hg_output *output)
+{
+    if (writer->failure.status == HG_DONE)
+        hg_error_set(&writer->failure, HG_FAILED,
+                     "%s: %s, so the split is incomplete; make room and repeat it with --force, or give -w "
+                     "another folder",
+                     output->path, strerror(errno));
+}
+
+/* libpcap writes the file's header, into the buffer. */
 static int begin(struct hg_output *output, const struct hg_reader *reader, struct hg_error *error)
 {
     /* EINVAL is for a pipe or a device, which has nothing to empty. */
     if (!output->created && ftruncate(fileno(output->file), 0) < 0 && errno != EINVAL)
         return fail_to_create(output->path, error);
-    output->dumper = hg_need(pcap_dump_fopen(reader->pcap, output->file));
+    FILE *header = hg_need(fmemopen(output->buffer, sizeof output->buffer, "w"));
+    pcap_dump_close(hg_need(pcap_dump_fopen(reader->pcap, header)));
+    output->used = sizeof(struct pcap_file_header);
     return 0;
 }
 
@@ -110,37 +120,45 @@ struct hg_writer *hg_writer_open(const struct hg_config *config, const struct hg
     return writer;
 }
 
-static void note_failure(struct hg_writer *writer, const struct hg_output *output)
+static void flush(struct hg_writer *writer, struct hg_output *output)
 {
-    if (writer->failure.status == HG_DONE)
-        hg_error_set(&writer->failure, HG_FAILED,
-                     "%s: %s, so the split is incomplete; make room and repeat it with --force, or give -w "
-                     "another folder",
-                     output->path, strerror(errno));
+    if (fwrite(output->buffer, 1, output->used, output->file) != output->used)
+        note_failure(writer, output);
+    output->used = 0;
 }
 
+static inline void append(struct hg_writer *writer, struct hg_output *output, const void *start, size_t size)
+{
+    const char *bytes = start;
+    for (size_t room; size > (room = sizeof output->buffer - output->used); bytes += room, size -= room) {
+        memcpy(output->buffer + output->used, bytes, room);
+        output->used += room;
+        flush(writer, output);
+    }
+    memcpy(output->buffer + output->used, bytes, size);
+    output->used += size;
+}
+
+/* Not by pcap_dump, whose two calls of fwrite cost a short frame as much as the whole engine does. */
 void hg_writer_put(struct hg_writer *writer, unsigned sensor, const struct hg_record *record)
 {
     struct hg_output *output = &writer->outputs[sensor];
-    struct pcap_pkthdr header = {
-        .ts = {.tv_sec = (time_t)(record->time / HG_SECOND),
-               .tv_usec = (uint32_t)(record->time % HG_SECOND) / writer->tick},
-        .caplen = record->length,
-        .len = record->wire_length,
-    };
-    pcap_dump((u_char *)output->dumper, &header, record->bytes);
-    if (ferror_unlocked(output->file))
-        note_failure(writer, output);
+    uint32_t header[] = {(uint32_t)(record->time / HG_SECOND),
+                         (uint32_t)(record->time % HG_SECOND) / writer->tick, record->length,
+                         record->wire_length};
+    append(writer, output, header, sizeof header);
+    append(writer, output, record->bytes, record->length);
     output->frames++;
     output->bytes += record->length;
 }
 
 int hg_writer_finish(struct hg_writer *writer, struct hg_error *error)
 {
-    /* pcap_dump_close does just this, but keeps the result to itself. */
-    for (struct hg_output *output = writer->outputs; output < writer->outputs + writer->count; output++)
+    for (struct hg_output *output = writer->outputs; output < writer->outputs + writer->count; output++) {
+        flush(writer, output);
         if (fclose(output->file) != 0)
             note_failure(writer, output);
+    }
     if (writer->failure.status == HG_DONE)
         return 0;
     *error = writer->failure;

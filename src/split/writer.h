@@ -5,10 +5,10 @@
 
 struct hg_output {
     char *path;
-    FILE *file;
-    pcap_dumper_t *dumper; /* writes to the file, and holds nothing else */
+    FILE *file; /* unbuffered: records gather in buffer */
     bool created;
     uint64_t frames, bytes;
+    size_t used;
     char buffer[HG_STREAM_BUFFER];
 };
 
