@@ -45,7 +45,8 @@ struct hg_control {
     struct hg_retired_snapshot *retired;
 
     uint64_t started_at, probed_at, links_seen_at, lcores_seen_at;
-    bool link_down[HG_MAX_PORTS]; /* by port number */
+    uint64_t unreachable_at[HG_MAX_GROUPS]; /* when last no sensor of the group worked */
+    bool link_down[HG_MAX_PORTS];           /* by port number */
     struct hg_lcore_watch lcores[RTE_MAX_LCORE];
 };
 

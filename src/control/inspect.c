@@ -4,7 +4,6 @@
 
 #include "control/control.h"
 #include "control/endpoints.h"
-#include "filter/set.h"
 
 #define FLOWS_SHOWN 20
 
@@ -13,9 +12,24 @@ struct sighting {
     struct hg_kept_tuple ends;
     struct hg_flow flow;
     uint32_t idle;
-    uint8_t shunted;
+    uint8_t shunted, dropped; /* a bit for each group */
     bool tracked;
 };
+
+/* Whether the rules have dropped every direction that they have judged. */
+static bool drops_all(const uint32_t verdicts[2])
+{
+    return (verdicts[0] || verdicts[1]) && (!verdicts[0] || hg_verdict_drops(verdicts[0])) &&
+           (!verdicts[1] || hg_verdict_drops(verdicts[1]));
+}
+
+static uint8_t dropped_for(const struct hg_flows *flows, const struct hg_flow *flow)
+{
+    unsigned groups = drops_all(flow->verdicts) ? UINT8_MAX : 0;
+    for (unsigned group = 0, word = HG_EXTRA_VERDICTS; word < flows->extra_words; group++, word += 2)
+        groups |= (unsigned)drops_all(hg_flow_extras(flows, flow) + word) << group;
+    return (uint8_t)groups;
+}
 
 static struct sighting look_up(const struct hg_control *control, const struct hg_kept_tuple *ends)
 {
@@ -33,11 +47,13 @@ static struct sighting look_up(const struct hg_control *control, const struct hg
         sighting.flow = *flow;
         sighting.tracked = sighting.flow.signature == signature;
         sighting.idle = hg_flow_silence(flows, &sighting.flow);
+        sighting.dropped = sighting.tracked ? dropped_for(flows, flow) : 0;
     }
     if (sighting.tracked && control->snapshot->counts_payloads)
         sighting.shunted = hg_groups_past(control->snapshot, hg_flow_extras(flows, flow)[HG_EXTRA_PAYLOADS]);
     if (control->snapshot->shunts)
         sighting.shunted |= hg_shunts_match(control->snapshot->shunts, secret, &tuple, signature);
+    sighting.shunted &= (uint8_t)~sighting.dropped;
     return sighting;
 }
 
@@ -50,7 +66,7 @@ static json_t *rule_json(const struct hg_rules *rules, uint32_t index)
 {
     return json_pack("{so so ss}", "origin", hg_json_text(hg_rule_origin(rules, index)), "text",
                      hg_json_text(hg_rule_text(rules, index)), "action",
-                     hg_verdict_drops(rules->all[index].verdict) ? "drop" : "pass");
+                     hg_rule_drops(rules, index) ? "drop" : "pass");
 }
 
 /* {"rule": ..., "dropped": ...} */
@@ -151,11 +167,12 @@ static json_t *flow_json(const struct hg_control *control, const struct sighting
     struct hg_tuple tuple = hg_tuple_of(&seen->ends);
     json_t *object = hg_endpoints_json(&tuple, true), *sensors = json_object();
     for (unsigned group = 0; group < control->config->group_count; group++)
-        json_object_set_new(sensors, control->config->groups[group].name,
-                            sensor_name(control, seen->flow.sensors[group]));
-    json_object_update_new(object,
-                           json_pack("{sI si sb so}", "packets", (json_int_t)seen->flow.packets, "idle",
-                                     seen->idle, "shunted", seen->shunted != 0, "sensors", sensors));
+        if (!(seen->dropped >> group & 1))
+            json_object_set_new(sensors, control->config->groups[group].name,
+                                sensor_name(control, seen->flow.sensors[group]));
+    json_object_update_new(object, json_pack("{sI si sb sb so}", "packets", (json_int_t)seen->flow.packets,
+                                             "idle", seen->idle, "shunted", seen->shunted != 0, "dropped",
+                                             json_object_size(sensors) == 0, "sensors", sensors));
     return object;
 }
 

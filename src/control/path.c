@@ -13,12 +13,22 @@
 
 void hg_path_init(struct hg_path *path)
 {
-    *path = (struct hg_path){.session = arc4random() | 1, .ready = true, .mtu = HG_DEFAULT_MTU};
+    *path = (struct hg_path){.session = arc4random() | 1, .state = HG_WIRE_READY, .mtu = HG_DEFAULT_MTU};
 }
 
 bool hg_path_is_silent(const struct hg_path *path)
 {
     return path->silent_rounds > SILENT_ROUNDS;
+}
+
+bool hg_path_is_fading(const struct hg_path *path)
+{
+    return path->silent_rounds > SILENT_ROUNDS / 2;
+}
+
+bool hg_path_is_new(const struct hg_path *path)
+{
+    return !path->boot && !path->silent_rounds;
 }
 
 /* Tries the highest first, then halves the range between what was answered and what was not. */
@@ -58,7 +68,7 @@ void hg_path_take_answer(struct hg_path *path, const struct hg_wire_answer *answ
     if (answer->session != path->session)
         return;
     path->silent_rounds = 0;
-    path->ready = answer->state == HG_WIRE_READY;
+    path->state = answer->state;
     if (be16toh(answer->probe_length) >= path->mtu) {
         path->mtu = be16toh(answer->probe_length);
         path->unconfirmed_rounds = 0;

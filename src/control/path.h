@@ -9,7 +9,7 @@
 
 struct hg_path {
     uint32_t session;
-    bool ready;
+    enum hg_wire_state state;
     unsigned silent_rounds;
 
     unsigned mtu, unconfirmed_rounds;
@@ -30,3 +30,9 @@ unsigned hg_path_next_round(struct hg_path *path, unsigned highest_mtu, unsigned
 void hg_path_take_answer(struct hg_path *path, const struct hg_wire_answer *answer);
 
 bool hg_path_is_silent(const struct hg_path *path);
+
+/* Whether it is at least half-way to being silent. */
+bool hg_path_is_fading(const struct hg_path *path);
+
+/* Whether it has had no round yet. */
+bool hg_path_is_new(const struct hg_path *path);

@@ -75,6 +75,16 @@ static void send_round(struct hg_control *control, const struct hg_port *port)
     }
 }
 
+void hg_probe_newcomers(struct hg_control *control)
+{
+    const struct hg_engine *engine = control->engine;
+    for (const struct hg_port *port = engine->ports; port < engine->ports + engine->port_count; port++)
+        HG_FOR_EACH_MEMBER (member, &control->roster)
+            if (hg_member_is_probed(member) && member->sensor.port == port->id &&
+                hg_path_is_new(&member->path))
+                send_probe(control, member, port, 0);
+}
+
 bool hg_probe(struct hg_control *control, uint64_t now)
 {
     const struct hg_engine *engine = control->engine;

@@ -5,3 +5,6 @@
 
 /* Reads the answers, and sends the next round if it is due. Returns whether an MTU changed. */
 bool hg_probe(struct hg_control *control, uint64_t now);
+
+/* Probes the agents that were just added, so that they learn the key and count from the first frame. */
+void hg_probe_newcomers(struct hg_control *control);

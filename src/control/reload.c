@@ -8,6 +8,8 @@
 
 #include <systemd/sd-daemon.h>
 
+#include "control/prober.h"
+
 enum step { IDLE, PREPARING, PREPARED, SWAPPED, CLEARING, CLEARED };
 
 struct calls {
@@ -130,6 +132,7 @@ static void swap(struct hg_control *control)
         return;
     RTE_SWAP(control->config, reloader->config);
     RTE_SWAP(control->policy, reloader->policy);
+    hg_probe_newcomers(control);
     reloader->token = hg_publish(control);
 }
 

@@ -81,7 +81,7 @@ static int start(struct service *service, struct hg_error *error)
 
     control->started_at = control->lcores_seen_at = hg_engine_now(control->engine);
     hg_publish(control);
-    hg_probe(control, control->started_at); /* so that agents know the key before the first frame */
+    hg_probe_newcomers(control);
     if (hg_engine_start(control->engine, error))
         return -1;
     hg_telemetry_register(hg_ledger, control);

@@ -43,7 +43,10 @@ bool hg_shunt_list_expire(struct hg_shunt_list *list, uint64_t now)
 static int read_groups(const struct hg_config *config, const json_t *request, uint8_t *groups,
                        struct hg_error *error)
 {
-    const char *name = json_string_value(json_object_get(request, "group"));
+    const json_t *given = json_object_get(request, "group");
+    const char *name = json_string_value(given);
+    if (given && !name && !json_is_null(given))
+        return hg_refuse(error, "group must be a name in quotes; leave it out to mean every group");
     *groups = name ? 0 : ALL_GROUPS;
     for (unsigned group = 0; name && group < config->group_count; group++)
         *groups |= (uint8_t)((strcmp(name, config->groups[group].name) == 0) << group);

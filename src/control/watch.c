@@ -12,6 +12,7 @@
 #define LONGEST_UNREAD (200 * HG_MILLISECOND)
 #define RETRY_WRITING_AFTER HG_SECOND
 #define RETIRE_AFTER (500 * HG_MILLISECOND)
+#define REUNION (3 * HG_PROBE_INTERVAL_MS * HG_MILLISECOND)
 #define LINK_INTERVAL (100 * HG_MILLISECOND)
 #define LCORE_INTERVAL (500 * HG_MILLISECOND)
 
@@ -56,26 +57,76 @@ static const char *fault_of(const struct hg_control *control, struct hg_member *
         return NULL;
     if (hg_path_is_silent(&member->path))
         return "it does not answer";
-    return member->path.ready ? NULL : "it is stopping, or no sensor behind it is reading";
+    if (member->path.state == HG_WIRE_STOPPING)
+        return "it is stopping";
+    return member->path.state == HG_WIRE_READY ? NULL : "no sensor behind it is reading";
+}
+
+/* What a group has, at least one of. */
+struct outlook {
+    bool up, working;
+    bool steady, fading; /* of those that are up and work */
+};
+
+static void look_at(struct outlook *outlook, const struct hg_member *member, bool working)
+{
+    bool used = working && !member->standing.down;
+    bool fading = hg_member_is_probed(member) && hg_path_is_fading(&member->path);
+    outlook->up |= !member->standing.down;
+    outlook->working |= working;
+    outlook->steady |= used && !fading;
+    outlook->fading |= used && fading;
+}
+
+/*
+ * Agents fall and return with their common link, but not in the same instant. Unless the first waits for the
+ * others, the last to fall or the first to return gets all their connections.
+ */
+static bool awaits_others(const struct outlook *outlook, uint64_t since_unreachable)
+{
+    return outlook->up ? outlook->fading && !outlook->steady : since_unreachable < REUNION;
 }
 
 static bool watch_sensors(struct hg_control *control, uint64_t now)
 {
-    bool changed = false;
+    struct outlook outlooks[HG_MAX_GROUPS] = {0};
+    const char *faults[HG_MAX_SENSORS] = {0};
     HG_FOR_EACH_MEMBER (member, &control->roster) {
-        struct hg_shared_ring *ring = member->sensor.ring;
-        if (member->retired && ring && hg_member_ops(member)->shared && hg_shared_ring_unread(ring) &&
-            !hg_readers_present(control->readers, ring))
-            hg_shared_ring_empty(ring);
         if (member->removed)
             continue;
-        const char *fault = fault_of(control, member, now);
+        faults[member->sensor.slot] = fault_of(control, member, now);
+        look_at(&outlooks[member->sensor.config.group], member, !faults[member->sensor.slot]);
+    }
+    for (unsigned group = 0; group < HG_MAX_GROUPS; group++)
+        if (!outlooks[group].working)
+            control->unreachable_at[group] = now;
+
+    bool changed = false;
+    HG_FOR_EACH_MEMBER (member, &control->roster) {
+        unsigned group = member->sensor.config.group;
+        if (member->removed || (hg_member_is_probed(member) &&
+                                awaits_others(&outlooks[group], now - control->unreachable_at[group])))
+            continue;
+        /* With no other to turn to, there is no point in making it wait. */
+        if (!outlooks[group].up)
+            member->standing.falls = 0;
+        const char *fault = faults[member->sensor.slot];
         if (!hg_standing_update(&member->standing, !fault, now))
             continue;
         warnx("sensor %s is %s%s", member->sensor.config.name, fault ? "down: " : "up", fault ? fault : "");
         changed = true;
     }
     return changed;
+}
+
+static void empty_abandoned_rings(struct hg_control *control)
+{
+    HG_FOR_EACH_MEMBER (member, &control->roster) {
+        struct hg_shared_ring *ring = member->sensor.ring;
+        if (member->retired && ring && hg_member_ops(member)->shared && hg_shared_ring_unread(ring) &&
+            !hg_readers_present(control->readers, ring))
+            hg_shared_ring_empty(ring);
+    }
 }
 
 static bool has_a_reader(struct hg_control *control)
@@ -142,5 +193,6 @@ void hg_watch(struct hg_control *control)
     hg_reloader_advance(control);
     hg_free_retired_snapshots(control);
     hg_roster_retire(&control->roster, now - RETIRE_AFTER);
+    empty_abandoned_rings(control);
     pthread_mutex_unlock(&control->lock);
 }
