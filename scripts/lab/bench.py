@@ -62,7 +62,7 @@ class Lab:
             self._network.close()
             for mount in hugepage_mounts():
                 for page in mount.glob(f"{self.folder.name}-*"):
-                    page.unlink()
+                    page.unlink(missing_ok=True)  # Any EAL that starts removes unused ones.
         shutil.rmtree(self.folder)
 
     @property

@@ -23,7 +23,7 @@ class Cluster:
         self.daemon: Primary
 
     def _port(self, cable: Cable) -> str:
-        return af_packet(cable.far) if self.mtu < 1950 else af_packet(cable.far, 16384, 1024)
+        return af_packet(cable.far) if self.mtu < 1950 else af_packet(cable.far, 10240, 1536)
 
     def add_agent(self, *options: Word, lcores: int = 1) -> Primary:
         self.cables.append(self.lab.network.cable(f"agent{len(self.cables)}", self.mtu, self.bridge))

@@ -1,6 +1,7 @@
 """A private network namespace, in which the kernel sends nothing of its own and changes no frame."""
 
 import ctypes
+import math
 import os
 import socket
 import subprocess
@@ -43,7 +44,7 @@ def af_packet(interface: str, frame_size: int = 2048, frames: int = 4096) -> str
 
     The kernel reassembles IPv4 fragments for this driver: feed those with Lab.replay.
     """
-    block = max(frame_size, 1 << 16)
+    block = math.lcm(frame_size, 4096)  # The driver allows for no padding between frames.
     return (
         f"net_af_packet_{interface},iface={interface},framesz={frame_size},blocksz={block},framecnt={frames}"
     )
