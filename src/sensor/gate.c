@@ -12,7 +12,6 @@ static enum fate decide(struct hg_gate *gate, const struct hg_sender *sender, co
 {
     unsigned quarter = sender->depth / 4, age = hg_tag_age(frame);
     unsigned room = load < sender->depth ? sender->depth - load : 0;
-    bool opening = age < HG_ESTABLISHED;
 
     if (room < hg_buffer_cost(frame))
         return OVERFLOW;
@@ -21,11 +20,14 @@ static enum fate decide(struct hg_gate *gate, const struct hg_sender *sender, co
     if (room > quarter)
         return ADMIT;
 
-    /* Opening packets get at most every other place, and none of the last. */
     unsigned steps_left = room * STEPS / quarter;
-    if (opening) {
-        if (!gate->credit || steps_left < STEPS_KEPT_FROM_OPENINGS ||
-            hg_parking_holds(sender->parking, frame))
+    unsigned parked = age < HG_ESTABLISHED ? hg_parking_count(sender->parking, frame) : 0;
+    /* A flood also pushes half-open connections out of the table, and then their age starts again. */
+    bool goes_on = age >= HG_ESTABLISHED || (age && parked == HG_MOST_PARKED);
+
+    /* Opening packets get at most every other place, and none of the last. */
+    if (!goes_on) {
+        if (!gate->credit || steps_left < STEPS_KEPT_FROM_OPENINGS || parked)
             return PARK;
         gate->credit--;
         return ADMIT;

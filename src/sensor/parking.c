@@ -4,20 +4,26 @@
 
 #include "base/text.h"
 
+/* A newcomer pushes out the oldest of its row, so a handshake outlasts some 20,000 SYNs of a flood. */
 #define BAYS 65536
+#define BAYS_PER_ROW 8
 #define BAYS_PER_VISIT 512
-#define LONGEST_WAIT (750 * HG_MILLISECOND)
+#define LONGEST_WAIT_US 750000
 
 struct bay {
     uint32_t connection;
-    uint8_t count, lengths[HG_MOST_PARKED];
-    uint64_t since;
+    uint32_t since; /* microseconds; 0 while it is vacant */
+};
+
+struct frames {
+    uint16_t count, used, lengths[HG_MOST_PARKED];
+    uint8_t bytes[502]; /* enough for an IPv6 handshake with options, in a tunnel */
 };
 
 struct hg_parking {
     unsigned occupied, hand;
     struct bay bays[BAYS];
-    uint8_t bytes[BAYS][256];
+    struct frames frames[BAYS];
 };
 
 struct hg_parking *hg_parking_create(void)
@@ -30,72 +36,97 @@ bool hg_parking_in_use(const struct hg_parking *parking)
     return parking->occupied != 0;
 }
 
-static unsigned bay_for(const struct rte_mbuf *frame)
+static uint32_t stamp(const struct hg_sender *sender)
 {
-    /* With the sensor mixed in, so that two groups' copies of a packet do not push each other out. */
-    return ((hg_tag_connection(frame) >> 8) + 257u * hg_tag_sensor(frame)) % BAYS;
+    return (uint32_t)(sender->now / HG_MICROSECOND) | 1;
 }
 
-bool hg_parking_holds(const struct hg_parking *parking, const struct rte_mbuf *frame)
+static unsigned row_for(const struct rte_mbuf *frame)
 {
-    const struct bay *bay = &parking->bays[bay_for(frame)];
-    return bay->count && bay->connection == hg_tag_connection(frame);
+    /* With the sensor mixed in, so that the groups' copies of a packet do not crowd one row. */
+    return ((hg_tag_connection(frame) >> 8) + 257u * hg_tag_sensor(frame)) * BAYS_PER_ROW % BAYS;
 }
 
-/* Returns the sensor's drops, for the caller to say where the frames went. */
-static uint64_t *vacate(struct hg_sender *sender, struct bay *bay)
+/* The bay of the frame's connection, or BAYS. */
+static unsigned find(const struct hg_parking *parking, const struct rte_mbuf *frame)
 {
-    uint64_t *dropped = sender->tallies[(uint8_t)bay->connection].dropped;
-    dropped[HG_GROUP_DROP_PARKED] -= bay->count;
-    bay->count = 0;
-    sender->parking->occupied--;
-    return dropped;
+    for (unsigned row = row_for(frame), at = row; at < row + BAYS_PER_ROW; at++)
+        if (parking->bays[at].connection == hg_tag_connection(frame) && parking->bays[at].since)
+            return at;
+    return BAYS;
 }
 
-static void shed(struct hg_sender *sender, struct bay *bay)
+unsigned hg_parking_count(const struct hg_parking *parking, const struct rte_mbuf *frame)
 {
-    unsigned count = bay->count;
-    vacate(sender, bay)[HG_GROUP_DROP_SHED] += count;
+    unsigned at = find(parking, frame);
+    return at < BAYS ? parking->frames[at].count : 0;
+}
+
+/* Counts this many of the bay's frames as lost for the reason. */
+static void vacate(struct hg_sender *sender, unsigned at, unsigned lost, enum hg_group_drop reason)
+{
+    struct hg_parking *parking = sender->parking;
+    uint64_t *dropped = sender->tallies[(uint8_t)parking->bays[at].connection].dropped;
+    dropped[HG_GROUP_DROP_PARKED] -= parking->frames[at].count;
+    dropped[reason] += lost;
+    parking->bays[at].since = 0;
+    parking->occupied--;
+}
+
+static void shed(struct hg_sender *sender, unsigned at)
+{
+    vacate(sender, at, sender->parking->frames[at].count, HG_GROUP_DROP_SHED);
+}
+
+/* Gives the frame's connection a vacant bay, or else the one that has been taken longest. */
+static unsigned claim(struct hg_sender *sender, const struct rte_mbuf *frame)
+{
+    struct hg_parking *parking = sender->parking;
+    struct bay *bays = parking->bays;
+    uint32_t now = stamp(sender);
+    unsigned row = row_for(frame), best = row;
+    for (unsigned at = row + 1; at < row + BAYS_PER_ROW && bays[best].since; at++)
+        if (!bays[at].since || now - bays[at].since > now - bays[best].since)
+            best = at;
+    if (bays[best].since)
+        shed(sender, best);
+    bays[best] = (struct bay){.connection = hg_tag_connection(frame), .since = now};
+    parking->frames[best].count = parking->frames[best].used = 0;
+    parking->occupied++;
+    return best;
 }
 
 void hg_park(struct hg_sender *sender, struct rte_mbuf *frame)
 {
     struct hg_parking *parking = sender->parking;
-    unsigned index = bay_for(frame), used = 0;
-    struct bay *bay = &parking->bays[index];
-    bool joins = hg_parking_holds(parking, frame);
-    for (unsigned i = 0; joins && i < bay->count; i++)
-        used += bay->lengths[i];
-    if (used + frame->data_len >= sizeof parking->bytes[0] || (joins && bay->count == HG_MOST_PARKED)) {
+    unsigned at = find(parking, frame);
+    if (at == BAYS && frame->data_len <= sizeof parking->frames[0].bytes)
+        at = claim(sender, frame);
+    struct frames *held = &parking->frames[at];
+    if (at == BAYS || held->count == HG_MOST_PARKED || frame->data_len > sizeof held->bytes - held->used) {
         hg_sender_drop(sender, frame, HG_GROUP_DROP_SHED);
         return;
     }
-
-    if (!joins) {
-        if (bay->count)
-            shed(sender, bay);
-        *bay = (struct bay){.connection = hg_tag_connection(frame), .since = sender->now};
-        parking->occupied++;
-    }
-    memcpy(parking->bytes[index] + used, hg_bytes(frame), frame->data_len);
-    bay->lengths[bay->count++] = (uint8_t)frame->data_len;
+    memcpy(held->bytes + held->used, hg_bytes(frame), frame->data_len);
+    held->used += frame->data_len;
+    held->lengths[held->count++] = frame->data_len;
     hg_sender_drop(sender, frame, HG_GROUP_DROP_PARKED);
 }
 
 unsigned hg_unpark(struct hg_sender *sender, const struct rte_mbuf *frame,
                    struct rte_mbuf *parked[HG_MOST_PARKED])
 {
-    if (!hg_parking_holds(sender->parking, frame))
+    unsigned at = find(sender->parking, frame), count = 0;
+    if (at == BAYS)
         return 0;
-    struct bay *bay = &sender->parking->bays[bay_for(frame)];
-    const uint8_t *bytes = sender->parking->bytes[bay_for(frame)];
-    unsigned waiting = bay->count, count = 0;
-    for (unsigned i = 0; i < waiting; bytes += bay->lengths[i++]) {
-        parked[count] = hg_buffer_of(&sender->pools, bytes, bay->lengths[i]);
+    const struct frames *held = &sender->parking->frames[at];
+    const uint8_t *bytes = held->bytes;
+    for (unsigned i = 0; i < held->count; bytes += held->lengths[i++]) {
+        parked[count] = hg_buffer_of(&sender->pools, bytes, held->lengths[i]);
         if (parked[count])
             hg_tag_like(parked[count++], frame);
     }
-    vacate(sender, bay)[HG_GROUP_DROP_NO_BUFFER] += waiting - count;
+    vacate(sender, at, held->count - count, HG_GROUP_DROP_NO_BUFFER);
     return count;
 }
 
@@ -103,8 +134,8 @@ void hg_parking_expire(struct hg_sender *sender)
 {
     struct hg_parking *parking = sender->parking;
     for (unsigned i = 0; i < BAYS_PER_VISIT && parking->occupied; i++) {
-        struct bay *bay = &parking->bays[parking->hand++ % BAYS];
-        if (bay->count && sender->now - bay->since > LONGEST_WAIT)
-            shed(sender, bay);
+        unsigned at = parking->hand++ % BAYS;
+        if (parking->bays[at].since && stamp(sender) - parking->bays[at].since > LONGEST_WAIT_US)
+            shed(sender, at);
     }
 }

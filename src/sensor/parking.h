@@ -12,7 +12,9 @@
 struct hg_parking *hg_parking_create(void);
 
 bool hg_parking_in_use(const struct hg_parking *parking);
-bool hg_parking_holds(const struct hg_parking *parking, const struct rte_mbuf *frame);
+
+/* How many frames wait for this one's connection. */
+unsigned hg_parking_count(const struct hg_parking *parking, const struct rte_mbuf *frame);
 
 /* Takes the frame, and pushes out another connection's if need be. What does not fit is shed. */
 void hg_park(struct hg_sender *sender, struct rte_mbuf *frame);
