@@ -1,0 +1,50 @@
+"""More ways to run stock programs as sensors. Each constructor returns once its program reads."""
+
+from pathlib import Path
+
+from . import pcap
+from .bench import Lab
+from .primary import Primary
+from .readers import Suricata, _suricata
+
+
+class Tcpdump:
+    def __init__(self, lab: Lab, interface: str) -> None:
+        self.capture = lab.path("tcpdump.pcap")
+        options = ["-Z", "root", "-B", "65536", "--immediate-mode", "--packet-buffered"]
+        self.process = lab.start("tcpdump", *options, "-i", interface, "-w", self.capture)
+        self.process.wait_for_output("listening on")
+
+    def _has(self, count: int) -> bool:
+        try:
+            return self.capture.stat().st_size >= pcap.FILE_HEADER.size and len(self._read()) >= count
+        except ValueError:  # It is in the middle of a frame.
+            return False
+
+    def _read(self) -> list[bytes]:
+        return pcap.read(self.capture)
+
+    def frames(self, count: int) -> list[bytes]:
+        """Wait for that many frames, stop it, and return all that it wrote."""
+        self.process.wait_for(lambda: self._has(count), f"{count} frames")
+        self.process.stop()
+        return self._read()
+
+
+class SniffingSuricata(Suricata):
+    """On a kernel interface."""
+
+    def __init__(self, lab: Lab, interface: str, rules: Path) -> None:
+        self.folder, command = _suricata(lab, rules)
+        self.process = lab.start(*command, "--runmode=single", f"--pcap={interface}")
+        self.process.wait_for_output("Engine started")
+
+
+class RoomySuricata(Suricata):
+    """On a suricata: sensor, with tables that a SYN flood does not fill."""
+
+    def __init__(self, primary: Primary, sensor: str, rules: Path) -> None:
+        memory = "flow: {memcap: 2gb, hash-size: 1048576}\nstream: {memcap: 2gb}\n"
+        self.folder, command = _suricata(primary.lab, rules, primary.ctl("attach", sensor) + memory)
+        self.process = primary.lab.start(*command, "--dpdk")
+        self.process.wait_for_output("Engine started")

@@ -1,0 +1,93 @@
+"""What the cluster's tests share: a cable that loses chosen frames, control frames, and reloading."""
+
+import json
+import select
+import socket
+import struct
+import threading
+
+from lab import frames, sensor
+from lab.process import PATIENCE
+
+WRAPPED, CONTROL = 0xF1F0, 0xF1F1
+PROBE, ANSWER, PIECE = 1, 2, 3
+READY = 1
+SMALL = "--flows=16k"
+SO_RCVBUFFORCE = 33
+
+
+def mac(text):
+    return bytes.fromhex(text.replace(":", ""))
+
+
+def ethertype(frame):
+    return int.from_bytes(frame[12:14], "big")
+
+
+def control(macs, kind, body, version=1, length=None):
+    header = struct.pack("!HBBH", CONTROL, version, kind, length or 4 + len(body))
+    return macs + header + body
+
+
+def is_control(frame, kind):
+    return ethertype(frame) == CONTROL and frame[15] == kind
+
+
+def listen(lab, interface):
+    link = lab.network.socket(interface, receive=True)
+    link.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, 64 << 20)
+    link.settimeout(PATIENCE)
+    return link
+
+
+def datagrams(count, first=0, size=0):
+    return [frames.udp(*frames.hosts(first + number), 4000, 5000, bytes(size)) for number in range(count)]
+
+
+def total(ledger, field):
+    return sum(entry[field] for entry in ledger["sensors"])
+
+
+def await_sensor(primary, name, **expected):
+    """Returns the sensor's entry in the ledger, once it has these values."""
+    ledger = primary.wait_for(lambda now: expected.items() <= sensor(now, name).items(), f"{name} {expected}")
+    return sensor(ledger, name)
+
+
+class Patch(threading.Thread):
+    """Joins two interfaces, and loses the frames for which self.loses is true."""
+
+    def __init__(self, lab, *interfaces):
+        super().__init__()
+        self.links = [listen(lab, interface) for interface in interfaces]
+        self.loses = lambda frame: False
+        self.ended = False
+
+    def run(self):
+        while not self.ended:
+            for link in select.select(self.links, [], [], 0.05)[0]:
+                frame = link.recv(16384)
+                if not self.loses(frame):
+                    self.links[link is self.links[0]].send(frame)
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.ended = True
+        self.join()
+        for link in self.links:
+            link.close()
+
+
+class Reloadable:
+    """A daemon whose sensors are in a file."""
+
+    def __init__(self, lab, sensors, *options, ports, lcores=1):
+        self.file = lab.write("headgate.yaml", json.dumps({"sensors": sensors}))
+        self.daemon = lab.daemon("-c", self.file, SMALL, *options, ports=ports, lcores=lcores)
+
+    def reload(self, sensors, status=0):
+        self.file.write_text(json.dumps({"sensors": sensors}))
+        return self.daemon.ctl("reload", status=status)
