@@ -5,6 +5,8 @@
 
 #include <rte_common.h>
 
+#include "config/values.h"
+
 #define FIRST_BASE 2u
 #define LAST_BASE (UINT32_MAX - 2 * (HG_MAX_RULES + HG_RULESETS))
 
@@ -50,6 +52,7 @@ struct hg_policy *hg_policy_read(const struct hg_config *config, enum hg_link li
     }
     if (!result)
         return policy;
+    hg_make_printable(error->text);
     hg_policy_free(policy);
     return NULL;
 }

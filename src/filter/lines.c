@@ -86,6 +86,9 @@ static int check_character(const char *at, size_t column, struct hg_error *error
         return 0;
     if (c < 0x80)
         return hg_refuse(error, "a control character (0x%02x) in column %zu; delete it", c, column);
+    if (c == 0xc2 && (at[1] & 0xe0) == 0x80)
+        return hg_refuse(error, "a control character (U+%04X) in column %zu; delete it", (unsigned char)at[1],
+                         column);
     for (size_t i = 0; i < sizeof lookalikes / sizeof *lookalikes; i++)
         if (starts_with(at, lookalikes[i].bytes))
             return hg_refuse(error, "%s in column %zu; %s", lookalikes[i].name, column, lookalikes[i].cure);
