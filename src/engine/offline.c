@@ -81,9 +81,9 @@ static int start(struct hg_offline *offline, const struct hg_config *config, str
                : 0;
 }
 
+/* The worker's tables end with the process: rte_free would clear them, and so touch every unused page. */
 static void destroy(struct hg_offline *offline)
 {
-    hg_worker_free(&offline->worker);
     hg_snapshot_free(offline->snapshot);
     hg_policy_free(offline->policy);
     hg_release_zeroed(offline, sizeof *offline);
