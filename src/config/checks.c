@@ -31,8 +31,8 @@ static int collect_ports(const struct hg_config *config, const struct hg_setting
                          struct hg_strings *ports, struct hg_error *error)
 {
     const struct hg_sensor_config *next = config->sensors;
-    for (const struct hg_setting *setting = settings->items; setting < settings->items + settings->count;
-         setting++) {
+    for (size_t i = 0; i < settings->count; i++) {
+        const struct hg_setting *setting = &settings->items[i];
         const struct hg_sensor_config *sensor = setting->option->type == &hg_sensors_value ? next : NULL;
         char port[HG_NAME_SIZE];
         next += sensor ? sensor->members : 0;

@@ -22,11 +22,12 @@ static void *base_of(const struct hg_option *option, struct hg_config *config, s
 static int apply(const struct hg_settings *settings, int origin, struct hg_config *config,
                  struct hg_group_config *group, struct hg_error *error)
 {
-    for (const struct hg_setting *setting = settings->items; setting < settings->items + settings->count;
-         setting++)
+    for (size_t i = 0; i < settings->count; i++) {
+        const struct hg_setting *setting = &settings->items[i];
         if (setting->group == origin && setting->option->size &&
             hg_option_read(setting->option, setting->text, base_of(setting->option, config, group), error))
             return hg_setting_blame(settings, setting, error);
+    }
     group->key_given |= hg_settings_find(settings, "key", origin) != NULL;
     return 0;
 }
@@ -89,8 +90,8 @@ static unsigned group_index(const struct hg_config *config, const char *name)
 static int read_sensors(const struct hg_settings *settings, struct hg_config *config, struct hg_error *error)
 {
     bool served[HG_MAX_GROUPS] = {false};
-    for (const struct hg_setting *setting = settings->items; setting < settings->items + settings->count;
-         setting++) {
+    for (size_t i = 0; i < settings->count; i++) {
+        const struct hg_setting *setting = &settings->items[i];
         if (setting->option->type != &hg_sensors_value)
             continue;
         unsigned group =

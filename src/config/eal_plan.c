@@ -12,6 +12,8 @@
 #include <rte_hypervisor.h>
 #include <rte_pci.h>
 
+#include <headgate/limits.h>
+
 #include "base/text.h"
 
 enum { OTHER = 256, PREFIX, HUGE_DIR, IN_MEMORY, LOG_LEVEL, NO_HUGE, NO_PCI, NO_SHCONF, PROC_TYPE, VDEV };
@@ -212,6 +214,8 @@ int hg_eal_plan(char *const flags[], size_t flag_count, char *const ports[], siz
     free(words);
     if (result || allow_named_devices(ports, port_count, plan, error))
         return -1;
+    if (plan->pci.count + plan->vdevs.count > HG_MAX_PORTS)
+        return hg_refuse(error, "DPDK has only %d ports; name fewer devices", HG_MAX_PORTS);
 
     restrain_driver(plan, RTE_EAL_PMD_PATH "/librte_bus_auxiliary.so*", "auxiliary:", "--allow=auxiliary:");
     if (rte_hypervisor_get() == RTE_HYPERVISOR_HYPERV)
