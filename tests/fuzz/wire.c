@@ -1,0 +1,113 @@
+/* What an agent receives, and what a daemon hears back. Input: steps. */
+#include <endian.h>
+
+#include "control/answerer.h"
+#include "engine/control_frame.h"
+#include "engine/unwrap.h"
+#include "service.h"
+#include "steps.h"
+#include "wire.h"
+
+static struct hg_control *agent;
+static struct rte_ring *answers;
+static struct hg_unwrapper unwrapper;
+static struct hg_path path;
+
+void fuzz_set_up(void)
+{
+    agent = fuzz_service(HG_AGENT, "ring: a,count=2", &answers);
+    memcpy(agent->engine->ports[0].mac, fuzz_agent_mac, HG_MAC);
+}
+
+static void hear(const uint8_t *frame, size_t length)
+{
+    if (hg_control_frame_type(frame, length) != HG_WIRE_ANSWER)
+        return;
+    uint64_t lost = path.lost;
+    hg_path_take_answer(&path, (const void *)frame);
+    fuzz_check(path.lost >= lost && path.mtu >= HG_DEFAULT_MTU && path.mtu <= HG_MAX_FRAME);
+}
+
+static void probe(unsigned rounds)
+{
+    for (unsigned lengths[2]; rounds--;) {
+        unsigned count = hg_path_next_round(&path, FUZZ_PORT_MTU, lengths);
+        fuzz_check(lengths[0] <= FUZZ_PORT_MTU && lengths[count - 1] <= FUZZ_PORT_MTU);
+    }
+}
+
+static void answer(void)
+{
+    if (hg_answer(agent, HG_WIRE_READY, unwrapper.now))
+        hg_publish(agent);
+    hg_free_retired_snapshots(agent);
+    for (void *frame; rte_ring_dequeue(answers, &frame) == 0; rte_pktmbuf_free(frame)) {
+        uint16_t length = rte_pktmbuf_data_len((struct rte_mbuf *)frame);
+        fuzz_check(hg_control_frame_type(hg_bytes(frame), length) == HG_WIRE_ANSWER);
+        hear(hg_bytes(frame), length);
+    }
+}
+
+/* Returns how many frames came out. */
+static unsigned unwrap(struct rte_mbuf *burst[], unsigned count)
+{
+    static uint8_t sink[HG_MAX_FRAME];
+    count = hg_unwrap(&unwrapper, fuzz_agent_mac, burst, count);
+    for (unsigned i = 0; i < count; i++) {
+        fuzz_check(burst[i]->pkt_len == burst[i]->data_len && burst[i]->data_len <= HG_MAX_FRAME);
+        fuzz_check(burst[i]->data_len && burst[i]->data_off + burst[i]->data_len <= burst[i]->buf_len);
+        memcpy(sink, hg_bytes(burst[i]), burst[i]->data_len);
+        __asm__ volatile("" : : "r"(sink) : "memory"); /* so that the copy is made */
+    }
+    rte_pktmbuf_free_bulk(burst, count);
+    answer();
+    return count;
+}
+
+static struct rte_mbuf *receive(const struct fuzz_step *step, unsigned repeat)
+{
+    struct rte_mbuf *frame = fuzz_receive(step, repeat);
+    const struct hg_wire_piece *piece = (const void *)hg_bytes(frame);
+    hear(hg_bytes(frame), frame->data_len);
+    if (hg_control_frame_type(hg_bytes(frame), frame->data_len) == HG_WIRE_PIECE && !piece->offset)
+        fuzz_allow_append(frame, be16toh(piece->total));
+    return frame;
+}
+
+void fuzz_run(struct fuzz_bytes input)
+{
+    const struct hg_pools pools = agent->engine->ports[0].pools;
+    uint64_t dropped[HG_INPUT_DROP_COUNT] = {0};
+    unwrapper = (struct hg_unwrapper){.pools = pools,
+                                      .probes = agent->engine->probes,
+                                      .ethertype = agent->config->ethertype,
+                                      .now = HG_SECOND,
+                                      .dropped = dropped};
+    free(agent->answerer);
+    agent->answerer = hg_answerer_create();
+    hg_path_init(&path);
+    path.session = FUZZ_SESSION;
+
+    struct rte_mbuf *burst[HG_BURST];
+    uint64_t count = 0, received = 0, accounted = 0;
+    while (input.size && received < FUZZ_MOST_FRAMES) {
+        struct fuzz_step step = fuzz_step(&input);
+        probe(step.event);
+        for (unsigned i = 0; i <= step.repeats && received < FUZZ_MOST_FRAMES; i++, received++) {
+            if ((i == 0 && step.wait) || count == HG_BURST) {
+                accounted += unwrap(burst, count);
+                count = 0;
+                hg_unwrapper_expire(&unwrapper, unwrapper.now += step.wait);
+            }
+            burst[count++] = receive(&step, i);
+        }
+    }
+    accounted += unwrap(burst, count);
+    hg_unwrapper_expire(&unwrapper, UINT64_MAX);
+
+    /* Probes are no traffic, and many pieces are one frame. */
+    for (unsigned reason = 0; reason < HG_INPUT_DROP_COUNT; reason++)
+        accounted += dropped[reason];
+    fuzz_check(accounted <= received && !unwrapper.joining && fuzz_buffers_in_use() == 0);
+    fuzz_check(rte_mempool_full(pools.plain) && rte_mempool_full(pools.jumbo));
+}
