@@ -4,6 +4,6 @@ engine_dep = declare_dependency(
   link_with: static_library('engine',
     'policy.c', 'snapshot.c', 'steering.c',
     'worker.c', 'sort.c', 'fragments.c', 'track.c', 'judge.c', 'dispatch.c', 'offline.c',
-    'budget.c', 'control_frame.c', 'crew.c', 'engine.c', 'loop.c', 'plan.c', 'ports.c', 'receive.c',
+    'af_packet.c', 'budget.c', 'control_frame.c', 'crew.c', 'engine.c', 'loop.c', 'plan.c', 'ports.c', 'receive.c',
     'route.c', 'unwrap.c',
     dependencies: engine_needs))

@@ -3,6 +3,7 @@
 #include <rte_bus.h>
 
 #include "config/eal.h"
+#include "engine/af_packet.h"
 #include "engine/steering.h"
 
 #define INPUT_DESCRIPTORS 4096
@@ -208,5 +209,7 @@ struct hg_port_counts hg_port_count(const struct hg_port *port)
 {
     struct rte_eth_stats stats = {0};
     rte_eth_stats_get(port->id, &stats);
+    if (driver_is(port, "net_af_packet"))
+        stats.imissed += hg_af_packet_overflows(port->info.if_index);
     return (struct hg_port_counts){.bytes = stats.ibytes, .missed = stats.imissed + stats.ierrors};
 }

@@ -1,0 +1,7 @@
+/* Makes up for two things in DPDK's af_packet driver that would lose frames without a count. */
+#pragma once
+
+#include <stdint.h>
+
+/* How many frames the kernel has dropped because the driver's ring was full. One thread at a time. */
+uint64_t hg_af_packet_overflows(unsigned interface);
