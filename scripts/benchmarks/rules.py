@@ -89,12 +89,15 @@ def _blocklist(count: int, seed: int) -> str:
 class Rules:
     count: int
     ipv6: bool = False
-    wide: bool = False  # a last rule drops an eighth of the clients, for traffic that cannot be aimed
+    wide: bool = False  # two last rules drop a sixteenth of the clients, for traffic that cannot be aimed
     listed: int = 0  # prefixes in a drop list
     first: str = ""  # a line before the others
 
     def each(self, rig: Rig) -> list[Rule]:
-        return drawn(self.count, rig.settings.seed) + [Rule(CLIENTS, 13, 0, 0)] * self.wide
+        return (
+            drawn(self.count, rig.settings.seed)
+            + [Rule(CLIENTS, 14, 0, 0), Rule(0, 0, CLIENTS, 14)] * self.wide
+        )
 
     def text(self, rig: Rig) -> str:
         text = self.first and self.first + "\n"
