@@ -58,8 +58,7 @@ struct rte_mbuf *hg_buffer_refit(const struct hg_pools *pools, struct rte_mbuf *
 static inline void *hg_buffer_prepend(struct rte_mbuf *buffer, uint16_t size)
 {
     buffer->data_off -= size;
-    buffer->data_len += size;
-    buffer->pkt_len += size;
+    buffer->pkt_len = buffer->data_len += size;
     return hg_bytes(buffer);
 }
 

@@ -14,29 +14,42 @@ static void emit(struct hg_worker *worker, struct rte_mbuf *frames[], unsigned c
 }
 
 /*
- * Counts the top-level verdicts and frees what they drop. What passes is left in passed, tagged for the first
- * group, and unless the snapshot is simple its items close ranks. There is no branch on the verdict.
+ * Counts the top-level verdicts and frees what they drop. What passes is left in passed, and unless the
+ * snapshot is simple its items close ranks. There is no branch on the verdict, which could be a coin toss.
  */
 static __rte_always_inline unsigned sift(struct hg_worker *worker, unsigned count, struct rte_mbuf *passed[],
                                          bool simple)
 {
+    const uint32_t unmatched = hg_ruleset_unmatched(&worker->snapshot->policy.sets[0]);
+    const struct hg_item *matched[HG_BURST];
+    size_t kept = 0, matches = 0;
+#pragma GCC unroll 4
+    for (const struct hg_item *item = worker->items; item < worker->items + count; item++) {
+        uint32_t verdict = item->verdict;
+        passed[kept] = item->frame;
+        matched[matches] = item;
+        kept += !hg_verdict_drops(verdict);
+        matches += verdict < unmatched;
+    }
+
     struct rte_mbuf *dropped[HG_BURST];
     uint64_t *hits = hits_of(worker, 0);
-    size_t kept = 0, lost = 0;
-    for (const struct hg_item *item = worker->items; item < worker->items + count; item++) {
-        struct rte_mbuf *frame = item->frame;
-        uint32_t verdict = item->verdict;
-        hits[hg_verdict_rule(verdict)]++;
-        if (simple)
-            hg_tag(frame, item->sensors[0], item->signature, item->age);
-        else
-            worker->items[kept] = *item;
-        passed[kept] = dropped[lost] = frame;
-        lost += hg_verdict_drops(verdict);
-        kept += !hg_verdict_drops(verdict);
+    size_t lost = 0;
+    for (size_t i = 0; i < matches; i++) {
+        hits[hg_verdict_rule(matched[i]->verdict)]++;
+        dropped[lost] = matched[i]->frame;
+        lost += hg_verdict_drops(matched[i]->verdict);
     }
+    hits[hg_verdict_rule(unmatched)] += count - matches;
     worker->dropped[HG_DROP_RULE] += lost;
-    rte_pktmbuf_free_bulk(dropped, (unsigned)lost);
+    if (lost)
+        rte_pktmbuf_free_bulk(dropped, (unsigned)lost);
+
+    for (size_t from = 0, to = 0; !simple && lost && from < count; from++) {
+        bool drops = hg_verdict_drops(worker->items[from].verdict);
+        worker->items[to] = worker->items[from];
+        to += !drops;
+    }
     return (unsigned)kept;
 }
 

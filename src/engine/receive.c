@@ -67,6 +67,7 @@ unsigned hg_receive(struct hg_receiver *receiver, struct hg_input_queue *input, 
         return 0;
 
     unsigned segments = 0;
+#pragma GCC unroll 4
     for (unsigned i = 0; i < taken; i++) {
         rte_prefetch0(hg_bytes(frames[i]));
         segments |= frames[i]->nb_segs;

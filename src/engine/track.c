@@ -106,6 +106,7 @@ static __rte_noinline void refine(struct hg_worker *worker, struct hg_item *item
         if (snapshot->balances)
             worker->load.given[item->entry->sensors[group]] += !dropped && !(item->shunted >> group & 1);
     }
+    memcpy(item->sensors, item->entry->sensors, sizeof item->sensors);
 }
 
 /* For a connection that is new, has been silent, has a TCP event, or lies outside its home line. */
@@ -119,10 +120,14 @@ static __rte_noinline struct hg_flow *follow(struct hg_worker *worker, struct hg
         place(worker, item, group);
     if (hg_flow_at_milestone(flow->packets))
         hg_largest_offer(&worker->largest, &worker->flows, flow, &item->flow);
-    /* A sensor needs to see even the longest connection end. */
-    item->age =
-        item->flow.tcp_flags & TCP_CONTROL ? RTE_MIN(flow->packets, HG_ESTABLISHED + 1u) : flow->packets;
     return flow;
+}
+
+/* A sensor needs to see even the longest connection end. */
+static uint32_t age_of(const struct hg_item *item)
+{
+    uint32_t packets = item->entry->packets;
+    return item->flow.tcp_flags & TCP_CONTROL ? RTE_MIN(packets, HG_ESTABLISHED + 1u) : packets;
 }
 
 static __rte_always_inline void track(struct hg_worker *worker, unsigned count, bool simple)
@@ -132,22 +137,28 @@ static __rte_always_inline void track(struct hg_worker *worker, unsigned count, 
     const uint32_t base = snapshot->policy.sets[0].base, span = snapshot->policy.sets[0].span;
 
     for (struct hg_item *item = worker->items; item < worker->items + count; item++) {
+        uint64_t signature = item->signature;
         struct hg_flow *flow =
-            hg_flow_continue(item->entry, item->signature, item->flow.tcp_flags, now, brief_timeout);
+            hg_flow_continue(item->entry, signature, item->flow.tcp_flags, now, brief_timeout);
+        uint32_t age;
         if (likely(flow != NULL)) {
             item->entry = flow;
-            item->age = flow->packets;
+            age = flow->packets;
         } else {
             flow = follow(worker, item);
+            age = age_of(item);
         }
         uint32_t stored = unlikely(item->traits & HG_UNCACHED) ? 0 : flow->verdicts[item->direction];
         hg_recall_verdict(&worker->unjudged, item, stored, base, span);
 
-        if (!simple)
+        if (!simple) {
+            item->age = age;
             refine(worker, item, hg_verdict_drops(stored));
-        else if (unlikely(!snapshot->keeps[flow->sensors[0]]))
+            continue;
+        }
+        if (unlikely(!snapshot->keeps[flow->sensors[0]]))
             place(worker, item, 0);
-        memcpy(item->sensors, flow->sensors, sizeof item->sensors);
+        hg_tag(item->frame, flow->sensors[0], signature, age);
     }
 }
 

@@ -16,8 +16,6 @@ struct hg_signature {
 
 static inline uint64_t hg_sign_address(const struct hg_secret *secret, const uint8_t *address, unsigned width)
 {
-    if (__builtin_expect(width == HG_IPV4, 1))
-        return hg_load32(address);
     if (width == HG_IPV6)
         return hg_fold(hg_load64(address) ^ secret->words[2], hg_load64(address + 8) ^ secret->words[3]);
     if (width == HG_MAC)
@@ -25,17 +23,29 @@ static inline uint64_t hg_sign_address(const struct hg_secret *secret, const uin
     return 0;
 }
 
+/* Of the tuple and its mirror image, the lesser is signed. */
 static inline __attribute__((always_inline)) struct hg_signature hg_sign(const struct hg_secret *secret,
                                                                          const struct hg_tuple *tuple)
 {
-    uint64_t from = hg_sign_address(secret, tuple->addresses, tuple->width);
-    uint64_t to = hg_sign_address(secret, tuple->addresses + tuple->width, tuple->width);
-    from ^= (uint64_t)tuple->ports << 48;
-    to ^= (uint64_t)(tuple->ports >> 16) << 48;
+    uint64_t ends, mirrored_ends;
+    if (__builtin_expect(tuple->width == HG_IPV4, 1)) {
+        ends = hg_load64(tuple->addresses);
+        mirrored_ends = ends << 32 | ends >> 32;
+    } else {
+        uint64_t from = hg_sign_address(secret, tuple->addresses, tuple->width);
+        uint64_t to = hg_sign_address(secret, tuple->addresses + tuple->width, tuple->width);
+        ends = from + 2 * to;
+        mirrored_ends = to + 2 * from;
+    }
+    uint32_t ports = tuple->ports, mirrored_ports = ports << 16 | ports >> 16;
+    unsigned direction = ends < mirrored_ends;
+    if (__builtin_expect(ends == mirrored_ends, 0))
+        direction = ports < mirrored_ports;
+    ends = ends < mirrored_ends ? ends : mirrored_ends;
+    ports = mirrored_ports ^ ((ports ^ mirrored_ports) & -direction);
 
-    uint64_t low = from < to ? from : to, high = from ^ to ^ low;
-    uint64_t kind = (uint64_t)(tuple->protocol | !tuple->has_ports << 8) << 32;
-    return (struct hg_signature){hg_fold(low ^ secret->words[0], high ^ kind ^ secret->words[1]), from < to};
+    uint64_t rest = (uint64_t)ports << 32 | tuple->protocol | !tuple->has_ports << 8;
+    return (struct hg_signature){hg_fold(ends ^ secret->words[0], rest ^ secret->words[1]), direction};
 }
 
 /* A signature for something that belongs to what another one names. */

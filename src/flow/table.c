@@ -252,12 +252,13 @@ static void visit(struct hg_flows *flows, struct hg_flow *flow, uint32_t oldest_
 
 void hg_flows_sweep(struct hg_flows *flows, uint32_t slots, uint32_t oldest_verdict)
 {
-    uint32_t end = flows->counts.active ? RTE_MIN(flows->hand + slots, 2 * flows->lines) : 2 * flows->lines;
+    uint32_t all = 2 * (uint32_t)flows->lines,
+             end = flows->counts.active ? RTE_MIN(flows->hand + slots, all) : all;
     for (uint32_t at = flows->hand; at < end && flows->counts.active; at++)
         if (flows->slots[at].signature)
             visit(flows, &flows->slots[at], oldest_verdict);
     flows->hand = end;
-    if (end < 2 * flows->lines)
+    if (end < all)
         return;
     memcpy(flows->counts.connections, flows->counting, sizeof flows->counting);
     memset(flows->counting, 0, sizeof flows->counting);

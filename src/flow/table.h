@@ -50,7 +50,8 @@ struct hg_flow_counts {
 struct hg_flows {
     struct hg_flow *slots;
     uint32_t *extras;
-    uint32_t lines, capacity, extra_words, group_count;
+    size_t lines;
+    uint32_t capacity, extra_words, group_count;
     uint32_t now, brief_timeout, timeout; /* seconds */
     uint32_t crowded_for;                 /* seconds more */
     struct hg_flow_counts counts;
@@ -74,7 +75,7 @@ void hg_flows_set_time(struct hg_flows *flows, uint64_t seconds);
 
 static inline struct hg_flow *hg_flows_home(const struct hg_flows *flows, uint64_t signature)
 {
-    return flows->slots + 2 * ((signature >> 32) * flows->lines >> 32);
+    return flows->slots + 2 * (size_t)((unsigned __int128)signature * flows->lines >> 64);
 }
 
 static inline uint32_t *hg_flow_extras(const struct hg_flows *flows, const struct hg_flow *flow)

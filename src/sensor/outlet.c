@@ -36,6 +36,7 @@ static unsigned transmit(struct hg_outlet *outlet, struct hg_sender *sender)
     unsigned end =
         at + (offered ? rte_eth_tx_burst(outlet->port, outlet->queue, outlet->backlog + at, (uint16_t)offered)
                       : 0);
+#pragma GCC unroll 4
     for (; at < end; at++) {
         struct hg_receipt receipt = outlet->receipts[at];
         sender->tallies[receipt.sensor].delivered += receipt.frames;
