@@ -52,4 +52,4 @@ Play a slow sensor, whose buffers the daemon reclaims as soon as it exits:
 
 # SEE ALSO
 
-*headgate*(1), *headgate-agent*(1), *headgatectl*(1), *headgate-gen*(1)
+*headgate*(8), *headgate-agent*(8), *headgatectl*(1), *headgate-gen*(1)

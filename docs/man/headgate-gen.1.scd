@@ -109,4 +109,4 @@ DPDK's af_packet driver accepts frames that are too long for its *framesz* or th
 
 # SEE ALSO
 
-*headgate*(1), *headgate-count*(1)
+*headgate*(8), *headgate-count*(1)

@@ -91,7 +91,7 @@ one role.
 	the least loaded first. *balanced* needs the key *pair* or *flow*.
 
 *--flows* _N_
-	How many connections are tracked, up to 64M. The default is 1M.
+	How many connections are tracked, from 16 to 64M. The default is 1M.
 
 *--flow-timeout* _DURATION_
 	The silence after which an established connection is forgotten, 1s to 30d. The default is 10m. Other
@@ -101,7 +101,7 @@ one role.
 
 *--mode* *pipeline*|*parallel*|*auto*
 	RX, worker and TX lcores joined by rings; or every lcore doing all three on queues of its own. *auto*,
-	the default, is *pipeline* from three forwarding lcores up.
+	the default, is *pipeline* from three forwarding lcores up, or with either of the next two options.
 
 *--rx-lcores* _N_, *--tx-lcores* _N_
 	The lcores of the pipeline's first and last stage; the rest are workers. The default follows the

@@ -37,8 +37,8 @@ sensors and groups.
 # RELOADING
 
 A reload takes new *rules*, *drop-from*, *drop-to* and *sensors*, in groups too. Any other change needs a
-restart. So does moving a sensor to another group, or changing its *output*, *threads*, *mac*, *src* or
-*vni*.
+restart. So does adding a *port:* sensor, moving a sensor to another group, or changing its *output*,
+*threads*, *mac*, *src* or *vni*.
 
 # EXAMPLE
 

@@ -37,7 +37,7 @@ number, and tcp by default.
 
 *drain* _SENSOR_ [*--wait*]
 	Gives the sensor no new connections, also over a reload. *--wait* returns when its last connection has
-	ended or timed out.
+	ended or timed out. The last sensor of a group cannot be drained.
 
 *resume* _SENSOR_
 	Undoes *drain*.
@@ -47,10 +47,11 @@ number, and tcp by default.
 	EtherTypes and *bpf* are not considered.
 
 *rules* [*--json*]
-	The hits of each rule.
+	The hits of each rule, since the start or the last reload.
 
 *flows* [*--limit* _N_] [*--json*]
-	The _N_ connections with the most packets: 20 by default, 10,000 at most.
+	The _N_ connections with the most packets: 20 by default, 10,000 at most. Each worker lcore
+	keeps the addresses of up to 4,096 large ones.
 
 *shunt add* _SRC_[:_PORT_] _DST_[:_PORT_] [_PROTO_] [*--for* _DURATION_] [*--group* _NAME_]
 	Keeps a connection from the sensors, in both directions; or without ports, all traffic between two hosts.
