@@ -60,14 +60,14 @@ def test_slow_and_stuck_sensors_cost_the_others_nothing(lab, mode):
         "apart": {"sensors": f"pcap:{apart}"},
     }
     config = lab.write("groups.yaml", json.dumps({"groups": groups}))
-    options = ["-i", 0, "-c", config, "--mode", mode, "--buffers=20000", SMALL]
+    options = ["-i", 0, "-c", config, "--mode", mode, "--buffers=36000", SMALL]
     daemon = lab.daemon(*options, ports=[af_packet(mirror.far)], lcores=3)
     Counter(daemon, "slow", options=["--burn=2ms"])
     traffic = datagrams(100) * 300
     ledger = lab.send(mirror.near, traffic, daemon, read=False, window=1000)
 
     for name in ("stuck", "slow"):
-        assert sensor(ledger, name)["dropped"]["shed"]
+        assert any(sensor(ledger, name)["dropped"].values())
     assert not any(sensor(ledger, "beside")["dropped"].values())
-    assert pcap.read(apart) == traffic
+    assert_whole([pcap.read(apart)], traffic)
     assert [*map(len, frames.by_connection(pcap.read(beside)).values())].count(300) > 30

@@ -3,7 +3,7 @@
 import random
 
 from lab import Cluster, Counter, af_packet, drops, frames, pcap, sensor
-from lab.jumbo import JumboCluster, jumbo_port
+from lab.network import jumbo_port
 from wiring import PIECE, SMALL, Patch, await_sensor, is_control, listen
 
 LOCAL_ETHERTYPE = b"\x88\xb5"
@@ -26,7 +26,7 @@ def test_every_length_crosses_a_1500_byte_bridge_in_order(lab, mode):
 
 
 def test_the_mtu_is_found_and_found_again_when_it_shrinks(lab):
-    cluster = JumboCluster(lab)
+    cluster = Cluster(lab, mtu=9000)
     capture = lab.path("agent.pcap")
     cluster.add_agent("-s", f"pcap:{capture}", SMALL)
     daemon = cluster.start(SMALL, mirror=jumbo_port(cluster.mirror))
@@ -44,7 +44,7 @@ def test_the_mtu_is_found_and_found_again_when_it_shrinks(lab):
 
 
 def test_a_fixed_mtu_is_kept_to(lab):
-    cluster = JumboCluster(lab)
+    cluster = Cluster(lab, mtu=9000)
     capture = lab.path("agent.pcap")
     cluster.add_agent("-s", f"pcap:{capture}", SMALL)
     traffic = of_lengths([60, 600, 601, 1514, 9216, 61])

@@ -6,7 +6,7 @@ import pytest
 
 from lab import Counter, Suricata, af_packet, drops, frames, pcap, program, samples, sensor, wait_until
 from lab.disk import small_disk
-from lab.jumbo import jumbo_port
+from lab.network import jumbo_port
 from lab.stock import SniffingSuricata, Tcpdump
 from lab.survey import Survey
 from rings import assert_whole
