@@ -12,6 +12,7 @@
 
 #include <headgate/limits.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "gen/tool.h"
 
@@ -80,7 +81,7 @@ static int flush_capture(const struct counter *counter, struct hg_error *error)
 
 static void burn(uint64_t nanoseconds)
 {
-    for (uint64_t end = hg_tool_now() + nanoseconds; hg_tool_now() < end;)
+    for (uint64_t end = hg_monotonic_now() + nanoseconds; hg_monotonic_now() < end;)
         continue;
 }
 
@@ -91,7 +92,7 @@ static unsigned read_burst(struct counter *counter, struct source *source)
     if (!count)
         return 0;
     if (!counter->first)
-        counter->first = hg_tool_now();
+        counter->first = hg_monotonic_now();
     uint64_t bytes = 0;
     for (unsigned i = 0; i < count; i++)
         bytes += frames[i]->pkt_len;
@@ -119,7 +120,7 @@ static int read_rings(struct counter *counter, struct hg_error *error)
             continue;
         }
         if (idle++ == 0)
-            counter->last = hg_tool_now();
+            counter->last = hg_monotonic_now();
         hg_tool_back_off(idle);
         if (idle % IDLE_POLLS_PER_CHECK)
             continue;
@@ -129,7 +130,7 @@ static int read_rings(struct counter *counter, struct hg_error *error)
             return hg_fail(error, "the primary process has ended; start this reader again after it");
     }
     if (!idle)
-        counter->last = hg_tool_now();
+        counter->last = hg_monotonic_now();
     return flush_capture(counter, error);
 }
 

@@ -6,6 +6,7 @@
 
 #include <rte_ethdev.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "config/eal.h"
 #include "gen/tool.h"
@@ -82,11 +83,11 @@ static int open_port(struct sender *sender, unsigned longest, struct hg_error *e
 static int check_link(const struct sender *sender, uint64_t patience, struct hg_error *error)
 {
     struct rte_eth_link link;
-    for (uint64_t start = hg_tool_now(); !hg_tool_stopping; nap(HG_MILLISECOND)) {
+    for (uint64_t start = hg_monotonic_now(); !hg_tool_stopping; nap(HG_MILLISECOND)) {
         int result = rte_eth_link_get_nowait(sender->port, &link);
         if (result == -ENOTSUP || (result == 0 && link.link_status == RTE_ETH_LINK_UP))
             break;
-        if (hg_tool_now() - start >= patience)
+        if (hg_monotonic_now() - start >= patience)
             return hg_fail(error, "port %s: the link is down; connect its cable, or start its peer",
                            sender->options->port);
     }
@@ -115,7 +116,7 @@ static int transmit(struct sender *sender, struct rte_mbuf *frames[], const uint
     for (unsigned refusals = 1; done < count && !sender->options->lossy; refusals++) {
         if (refusals % REFUSALS_PER_LINK_CHECK == 0)
             result = check_link(sender, 0, error);
-        if (result || must_end(sender, hg_tool_now()))
+        if (result || must_end(sender, hg_monotonic_now()))
             break;
         hg_tool_back_off(refusals);
         done += rte_eth_tx_burst(sender->port, 0, frames + done, count - done);
@@ -155,10 +156,10 @@ static int send_burst(struct sender *sender, struct hg_source *source, uint64_t 
 static int send_all(struct sender *sender, struct hg_source *source, struct hg_error *error)
 {
     int more = 1;
-    sender->start = hg_tool_now();
+    sender->start = hg_monotonic_now();
     for (uint64_t now = sender->start;
          more > 0 && sender->offered < sender->options->count && !must_end(sender, now);
-         now = hg_tool_now()) {
+         now = hg_monotonic_now()) {
         uint64_t allowed = allowance(sender, now);
         if (sender->spent <= allowed)
             more = send_burst(sender, source, allowed, error);
@@ -174,14 +175,14 @@ int hg_sender_run(const struct hg_sender_options *options, struct hg_source *sou
     if (open_port(&sender, source->longest, error) || check_link(&sender, LINK_PATIENCE, error))
         return -1;
     int result = send_all(&sender, source, error);
-    uint64_t end = hg_tool_now();
+    uint64_t end = hg_monotonic_now();
     hg_tool_stopping = 0; /* another signal ends the lingering */
     if (options->lossy)
         printf("dropped %" PRIu64 " packets at the full port\n", sender.offered - sender.packets);
     hg_tool_report("sent", sender.packets, sender.bytes, end - sender.start);
 
     /* No driver tells when its queue has emptied, and a closed memif takes its unread frames along. */
-    while (!hg_tool_stopping && hg_tool_now() - end < options->linger)
+    while (!hg_tool_stopping && hg_monotonic_now() - end < options->linger)
         nap(options->linger);
     rte_eth_dev_stop(sender.port);
     rte_eth_dev_close(sender.port);

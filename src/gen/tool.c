@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 #include <rte_pause.h>
@@ -79,13 +78,6 @@ int hg_tool_start(const struct hg_strings *eal, char *port, struct hg_error *err
     sigaction(SIGTERM, &action, NULL);
     setvbuf(stdout, NULL, _IOLBF, 0);
     return hg_eal_start(eal->items, eal->count, &port, port ? 1 : 0, error);
-}
-
-uint64_t hg_tool_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * HG_SECOND + now.tv_nsec;
 }
 
 void hg_tool_back_off(unsigned attempts)

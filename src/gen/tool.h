@@ -1,4 +1,4 @@
-/* What headgate-gen and headgate-count share: their command line, their clock and their way to stop. */
+/* What headgate-gen and headgate-count share: their command line, their report and their way to stop. */
 #pragma once
 
 #include <getopt.h>
@@ -31,9 +31,6 @@ extern volatile sig_atomic_t hg_tool_stopping;
 
 /* port may be NULL. */
 int hg_tool_start(const struct hg_strings *eal, char *port, struct hg_error *error);
-
-/* Monotonic nanoseconds. */
-uint64_t hg_tool_now(void);
 
 /* Lets others have the CPU for longer, the more attempts in a row have found nothing to do. */
 void hg_tool_back_off(unsigned attempts);

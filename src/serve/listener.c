@@ -4,11 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <time.h>
 #include <unistd.h>
 
 #include <bsd/sys/queue.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 
 enum { BACKLOG = 256, BYTES_PER_TURN = 32 << 10 };
@@ -48,9 +48,7 @@ struct hg_listener {
 
 static int64_t now(void)
 {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * 1000000 + time.tv_nsec / 1000;
+    return (int64_t)(hg_monotonic_now() / HG_MICROSECOND);
 }
 
 static void add_within(struct event *event, int64_t time)

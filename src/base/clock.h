@@ -1,0 +1,14 @@
+/* The system's monotonic clock, for everything but the engine, which reads the time stamp counter. */
+#pragma once
+
+#include <time.h>
+
+#include "base/text.h"
+
+/* In nanoseconds. */
+static inline uint64_t hg_monotonic_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * HG_SECOND + (uint64_t)now.tv_nsec;
+}
