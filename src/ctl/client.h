@@ -16,11 +16,3 @@ struct hg_ctl_client {
 /* Takes over arguments, an object or NULL. Returns the result as a new reference, or NULL on error. */
 json_t *hg_ctl_ask(struct hg_ctl_client *client, const char *command, json_t *arguments,
                    struct hg_error *error);
-
-/* A member of a reply; "" or 0 if it is missing. */
-const char *hg_text_at(const json_t *object, const char *key);
-double hg_number_at(const json_t *object, const char *key);
-long long hg_count_at(const json_t *object, const char *key);
-
-/* The row of a list whose member has this text, or NULL. */
-json_t *hg_row_with(const json_t *list, const char *key, const char *text);

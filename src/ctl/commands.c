@@ -10,6 +10,8 @@
 #include "agents/run.h"
 #include "base/text.h"
 #include "ctl/connection.h"
+#include "ctl/figure.h"
+#include "ctl/reply.h"
 #include "ctl/sample.h"
 #include "ctl/table.h"
 #include "ctl/top.h"

@@ -1,7 +1,9 @@
 #include "ctl/sample.h"
 
 #include <string.h>
-#include <time.h>
+
+#include "base/clock.h"
+#include "ctl/reply.h"
 
 bool hg_is_loss(const char *reason)
 {
@@ -86,10 +88,8 @@ void hg_sample_extend(json_t *ledger, const json_t *earlier, double seconds)
 int hg_sample_renew(struct hg_sample *sample, struct hg_ctl_client *client, struct hg_error *error)
 {
     struct hg_sample earlier = *sample;
-    struct timespec now;
     sample->ledger = hg_ctl_ask(client, "stats", NULL, error);
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    sample->time = (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+    sample->time = (double)hg_monotonic_now() / HG_SECOND;
     if (sample->ledger)
         hg_sample_extend(sample->ledger, earlier.ledger, sample->time - earlier.time);
     json_decref(earlier.ledger);

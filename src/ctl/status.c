@@ -1,5 +1,7 @@
 #include <string.h>
 
+#include "ctl/figure.h"
+#include "ctl/reply.h"
 #include "ctl/sample.h"
 #include "ctl/table.h"
 #include "ctl/views.h"

@@ -1,4 +1,4 @@
-/* Text for a terminal: aligned columns, short numbers, and no control character from anybody's names. */
+/* Text for a terminal: aligned columns, and no control character from anybody's names. */
 #pragma once
 
 #include <stdio.h>
@@ -30,11 +30,3 @@ char *hg_printable(const char *text);
 
 /* Prints one line that way. */
 void hg_print_line(FILE *out, const char *format, ...) __attribute__((format(printf, 2, 3)));
-
-struct hg_figure {
-    char text[32];
-};
-
-struct hg_figure hg_figure_count(long long count);  /* 1,234,567 */
-struct hg_figure hg_figure_rate(double rate);       /* 1.23M */
-struct hg_figure hg_figure_seconds(double seconds); /* 2h05m */

@@ -4,7 +4,8 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "ctl/client.h"
+#include "ctl/figure.h"
+#include "ctl/reply.h"
 #include "ctl/table.h"
 
 static bool flag_at(const json_t *object, const char *key)

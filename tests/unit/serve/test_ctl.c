@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "ctl/connection.h"
+#include "ctl/figure.h"
 #include "ctl/sample.h"
 #include "ctl/table.h"
 #include "ctl/views.h"

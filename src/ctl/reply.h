@@ -1,0 +1,12 @@
+/* Reads the members of a reply. */
+#pragma once
+
+#include <jansson.h>
+
+/* A member of a reply; "" or 0 if it is missing. */
+const char *hg_text_at(const json_t *object, const char *key);
+double hg_number_at(const json_t *object, const char *key);
+long long hg_count_at(const json_t *object, const char *key);
+
+/* The row of a list whose member has this text, or NULL. */
+json_t *hg_row_with(const json_t *list, const char *key, const char *text);
