@@ -4,28 +4,22 @@
 #include <string.h>
 
 #include "agents/ipfixprobe.h"
+#include "agents/quoting.h"
 #include "agents/suricata.h"
-#include "serve/server.h"
+#include "serve/escape.h"
 
-static void write_word(FILE *out, const char *before, const char *text)
-{
-    char *word = hg_shell_word(text);
-    fprintf(out, "%s%s", before, word);
-    free(word);
-}
-
-static void write_ring_commands(FILE *out, const struct hg_setting *setting,
+static void write_ring_commands(FILE *out, const struct hg_reader_setting *setting,
                                 const struct hg_sensor_config *const sensors[], unsigned count)
 {
     struct hg_strings rings = {0};
     char *command;
     size_t size;
     FILE *line = hg_need(open_memstream(&command, &size));
-    write_word(line, "headgate-count --proc-type=secondary --file-prefix=", setting->prefix);
-    write_word(line, " --huge-dir=", setting->huge_dir);
-    write_word(line, " --no-pci --lcores=", setting->lcores);
+    hg_write_word(line, "headgate-count --proc-type=secondary --file-prefix=", setting->prefix);
+    hg_write_word(line, " --huge-dir=", setting->huge_dir);
+    hg_write_word(line, " --no-pci --lcores=", setting->lcores);
     for (unsigned i = 0; i < count; i++) {
-        write_word(line, i ? " -r " : " -- -r ", sensors[i]->target);
+        hg_write_word(line, i ? " -r " : " -- -r ", sensors[i]->target);
         hg_strings_add(&rings, sensors[i]->target);
     }
     fclose(line);
@@ -55,15 +49,15 @@ static void write_secondary(FILE *out, const struct hg_sensor_config *const sens
 {
     const struct hg_sensor_config *first = sensors[0];
     char *names = names_of(sensors, count);
-    struct hg_setting setting;
-    if (!hg_setting_read(&setting, control, names))
+    struct hg_reader_setting setting;
+    if (!hg_reader_setting_read(&setting, control, names))
         hg_write_comment(out, "No reader can attach: restart the primary with hugepages, and without "
                               "--no-huge, --in-memory or --huge-unlink.");
     else if (first->kind == HG_SENSOR_SURICATA)
         hg_suricata_write_overlay(out, &setting, first);
     else
         write_ring_commands(out, &setting, sensors, count);
-    hg_setting_clear(&setting);
+    hg_reader_setting_clear(&setting);
     free(names);
 }
 
@@ -71,11 +65,11 @@ static void write_hint(FILE *out, const struct hg_sensor_config *sensor)
 {
     switch (sensor->kind) {
     case HG_SENSOR_TAP:
-        write_word(out, "# Any libpcap tool reads this interface.\ntcpdump -n -i ", sensor->target);
+        hg_write_word(out, "# Any libpcap tool reads this interface.\ntcpdump -n -i ", sensor->target);
         fputc('\n', out);
         break;
     case HG_SENSOR_PCAP:
-        write_word(out, "# Any libpcap tool reads this file.\ntcpdump -n -r ", sensor->target);
+        hg_write_word(out, "# Any libpcap tool reads this file.\ntcpdump -n -r ", sensor->target);
         fputc('\n', out);
         break;
     case HG_SENSOR_AGENT:

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "agents/quoting.h"
+
 /* It cuts an input's options at semicolons and the EAL's flags at blanks, and knows no quoting. */
 #define SEPARATORS "; \t\n\v\f\r"
 
@@ -22,7 +24,8 @@ void hg_ipfixprobe_rings(const struct hg_strings *command, struct hg_strings *ri
     }
 }
 
-void hg_ipfixprobe_write_command(FILE *out, const struct hg_setting *setting, const struct hg_strings *rings)
+void hg_ipfixprobe_write_command(FILE *out, const struct hg_reader_setting *setting,
+                                 const struct hg_strings *rings)
 {
     if (strpbrk(setting->prefix, SEPARATORS)) {
         hg_write_comment(out, "ipfixprobe cannot take a --file-prefix with a blank or a semicolon; restart "
@@ -40,10 +43,8 @@ void hg_ipfixprobe_write_command(FILE *out, const struct hg_setting *setting, co
     fprintf(out, "%s ipfixprobe", setting->run);
     for (size_t i = 0; i < rings->count; i++) {
         /* The first input starts the EAL for all. */
-        char *input = hg_format("dpdk-ring;r=%s%s", rings->items[i], i ? "" : eal),
-             *word = hg_shell_word(input);
-        fprintf(out, " -i %s", word);
-        free(word);
+        char *input = hg_format("dpdk-ring;r=%s%s", rings->items[i], i ? "" : eal);
+        hg_write_word(out, " -i ", input);
         free(input);
     }
     fputc('\n', out);

@@ -45,7 +45,7 @@ struct hg_strings hg_process_words(pid_t pid, const char *file)
     return read_records(pid, file, '\0', NULL);
 }
 
-enum hg_evidence hg_process_is_secondary(pid_t pid, struct hg_address_range *mempool_code)
+enum hg_certainty hg_process_is_secondary(pid_t pid, struct hg_address_range *mempool_code)
 {
     bool readable, found = false;
     struct hg_strings maps = read_records(pid, "maps", '\n', &readable);

@@ -20,7 +20,7 @@ pid_t hg_process_parent(pid_t pid);
 /* Reads "cmdline" or "environ". Empty if unknown. */
 struct hg_strings hg_process_words(pid_t pid, const char *file);
 
-enum hg_evidence { HG_DISPROVED, HG_UNKNOWN, HG_PROVED };
+enum hg_certainty { HG_DISPROVED, HG_UNKNOWN, HG_PROVED };
 
 /* Whether the process has this primary's configuration mapped. Sets mempool_code if it finds that too. */
-enum hg_evidence hg_process_is_secondary(pid_t pid, struct hg_address_range *mempool_code);
+enum hg_certainty hg_process_is_secondary(pid_t pid, struct hg_address_range *mempool_code);

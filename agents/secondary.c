@@ -64,9 +64,9 @@ void hg_secondary_open(struct hg_secondary *secondary, const char *socket)
     *secondary = (struct hg_secondary){
         .socket = hg_need(strdup(socket)), .pidfd = pidfd_open(pid, 0), .mempool_code.end = UINTPTR_MAX};
     struct hg_address_range code = secondary->mempool_code;
-    enum hg_evidence evidence =
+    enum hg_certainty proof =
         secondary->pidfd < 0 || pid == getpid() ? HG_DISPROVED : hg_process_is_secondary(pid, &code);
-    if (evidence != HG_DISPROVED) {
+    if (proof != HG_DISPROVED) {
         struct hg_strings command = hg_process_words(pid, "cmdline");
         secondary->habit = hg_habit_of(&command, &secondary->rings);
         secondary->pid = pid;
@@ -74,7 +74,7 @@ void hg_secondary_open(struct hg_secondary *secondary, const char *socket)
         hg_strings_clear(&command);
     }
     /* A stranger with the same number might never exit. The socket closes when its real owner leaves DPDK. */
-    if (evidence != HG_PROVED && secondary->pidfd >= 0) {
+    if (proof != HG_PROVED && secondary->pidfd >= 0) {
         close(secondary->pidfd);
         secondary->pidfd = -1;
     }

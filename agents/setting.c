@@ -1,6 +1,5 @@
 #include "agents/setting.h"
 
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -9,6 +8,7 @@
 #include <rte_lcore.h>
 #include <rte_memory.h>
 
+#include "agents/quoting.h"
 #include "base/error.h"
 #include "config/list.h"
 
@@ -27,30 +27,6 @@ char *hg_cpu_list(const cpu_set_t *cpus)
     }
     fclose(out);
     return text;
-}
-
-char *hg_shell_word(const char *text)
-{
-    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@";
-    if (*text && !text[strspn(text, plain)])
-        return hg_format("%s", text);
-    char *word = hg_need(calloc(strlen(text) + 1, 4)), *end = stpcpy(word, "'");
-    for (; *text; text++)
-        end = *text == '\'' ? stpcpy(end, "'\\''") : mempcpy(end, text, 1);
-    *end = '\'';
-    return word;
-}
-
-void hg_write_comment(FILE *out, const char *format, ...)
-{
-    char *text;
-    va_list arguments;
-    va_start(arguments, format);
-    char *rest = hg_need(vasprintf(&text, format, arguments) < 0 ? NULL : text);
-    va_end(arguments);
-    while (rest)
-        fprintf(out, "# %s\n", strsep(&rest, "\r\n"));
-    free(text);
 }
 
 /* Asks the first hugepage which file backs it, since the EAL does not say which mount it chose. */
@@ -114,15 +90,16 @@ static char *run_command(const char *control, const char *sensors)
     return command;
 }
 
-bool hg_setting_read(struct hg_setting *setting, const char *control, const char *sensors)
+bool hg_reader_setting_read(struct hg_reader_setting *setting, const char *control, const char *sensors)
 {
-    *setting = (struct hg_setting){.prefix = basename(rte_eal_get_runtime_dir()), .cpus = spare_cpus()};
+    *setting =
+        (struct hg_reader_setting){.prefix = basename(rte_eal_get_runtime_dir()), .cpus = spare_cpus()};
     setting->lcores = spare_lcore(&setting->cpus);
     setting->run = run_command(control, sensors);
     return rte_memseg_walk(find_huge_dir, setting->huge_dir) == 1;
 }
 
-void hg_setting_clear(struct hg_setting *setting)
+void hg_reader_setting_clear(struct hg_reader_setting *setting)
 {
     free(setting->lcores);
     free(setting->run);

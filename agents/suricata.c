@@ -9,7 +9,8 @@
 #include <rte_ethdev.h>
 #include <rte_tailq.h>
 
-#include "serve/server.h"
+#include "agents/quoting.h"
+#include "serve/escape.h"
 
 struct port {
     char name[RTE_ETH_NAME_MAX_LEN];
@@ -144,7 +145,7 @@ static void write_threading(FILE *out, cpu_set_t spare, int threads)
     free(list);
 }
 
-void hg_suricata_write_overlay(FILE *out, const struct hg_setting *setting,
+void hg_suricata_write_overlay(FILE *out, const struct hg_reader_setting *setting,
                                const struct hg_sensor_config *sensor)
 {
     struct port port = port_of(sensor);

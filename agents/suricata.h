@@ -18,5 +18,5 @@ struct hg_suricata_traces hg_suricata_inspect(const struct hg_sensor_config *sen
 void hg_suricata_clear(const struct hg_sensor_config *sensor);
 
 /* Writes a file for Suricata's --include. */
-void hg_suricata_write_overlay(FILE *out, const struct hg_setting *setting,
+void hg_suricata_write_overlay(FILE *out, const struct hg_reader_setting *setting,
                                const struct hg_sensor_config *sensor);

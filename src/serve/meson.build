@@ -2,5 +2,5 @@ serve_needs = [base_dep, dpdk, jansson, libevent]
 serve_dep = declare_dependency(
   dependencies: serve_needs,
   link_with: static_library('serve',
-    'listener.c', 'metrics.c', 'prometheus.c', 'request.c', 'server.c', 'telemetry.c',
+    'escape.c', 'listener.c', 'metrics.c', 'prometheus.c', 'request.c', 'server.c', 'telemetry.c',
     dependencies: serve_needs))

@@ -64,7 +64,7 @@ static const struct metric {
     NUMBER("sensor_sent_packets_total", sensors, "sent", "Frames sent to the agent."),
     NUMBER("sensor_arrived_packets_total", sensors, "arrived", "Frames that the agent reports having got."),
     NUMBER("sensor_lost_packets_total", sensors, "lost", "Frames lost on the wire to the agent."),
-    NUMBER("lcore_busy_ratio", lcores, "busy", "The part of the last second that was spent on packets."),
+    NUMBER("lcore_busy_ratio", lcores, "busy", "The part of the last half second that was spent on packets."),
     NUMBER("lcore_busy_seconds_total", lcores, "busy_seconds", "Time spent on packets."),
     NUMBER("lcore_packets_total", lcores, "packets", "Frames that the lcore handled."),
     NUMBER("flows_capacity", flows, "capacity", "Connections that the table can hold."),

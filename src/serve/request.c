@@ -3,33 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define LIBBSD_NETBSD_VIS 1 /* the header warns until one of its dialects is chosen */
-#include <bsd/vis.h>
-
 /* A result is written piece by piece: 100,000 rules at once would hold up the event loop. */
 struct reply {
     json_t *whole;
     void *member; /* of the result; NULL before the first */
     size_t element;
 };
-
-char *hg_escape_bytes(const char *text)
-{
-    char *escaped = hg_need(calloc(strlen(text) + 1, 4));
-    strvis(escaped, text, VIS_OCTAL | VIS_NOLOCALE);
-    return escaped;
-}
-
-json_t *hg_json_text(const char *text)
-{
-    json_t *string = json_string(text);
-    if (string)
-        return string;
-    char *escaped = hg_escape_bytes(text);
-    string = json_string(escaped);
-    free(escaped);
-    return hg_need(string);
-}
 
 json_t *hg_request_decode(const char *bytes, size_t length, const struct hg_command *commands,
                           const struct hg_command **command, struct hg_error *error)

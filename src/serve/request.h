@@ -7,9 +7,6 @@
 
 #include "serve/server.h"
 
-/* Returns text in fresh memory, in ASCII: other bytes become \ooo, and a backslash is escaped too. */
-char *hg_escape_bytes(const char *text);
-
 /* Returns the request, a new reference, and finds its entry in commands. Returns NULL on error. */
 json_t *hg_request_decode(const char *bytes, size_t length, const struct hg_command *commands,
                           const struct hg_command **command, struct hg_error *error);

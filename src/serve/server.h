@@ -7,6 +7,7 @@
 #include <jansson.h>
 
 #include "base/error.h"
+#include "serve/escape.h"
 
 struct hg_server;
 struct hg_call;
@@ -31,6 +32,3 @@ void hg_call_answer(struct hg_call *call, json_t *result);
 void hg_call_fail(struct hg_call *call, const struct hg_error *error);
 
 pid_t hg_call_pid(const struct hg_call *call);
-
-/* A JSON string for any bytes, such as a file's name: what is not UTF-8 is replaced. */
-json_t *hg_json_text(const char *text);

@@ -11,8 +11,8 @@
 #include <rte_version.h>
 
 #include "base/text.h"
+#include "serve/escape.h"
 #include "serve/exporters.h"
-#include "serve/request.h"
 
 #if RTE_VERSION < RTE_VERSION_NUM(23, 3, 0, 0)
 #define rte_tel_data_add_dict_uint rte_tel_data_add_dict_u64

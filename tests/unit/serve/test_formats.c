@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "agents/quoting.h"
 #include "agents/secondary.h"
 #include "agents/setting.h"
 #include "serve/prometheus.h"

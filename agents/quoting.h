@@ -1,0 +1,13 @@
+/* Keeps a user's text from being run or parsed, in what attach prints. */
+#pragma once
+
+#include <stdio.h>
+
+/* In fresh memory: text as one word of a POSIX shell. */
+char *hg_shell_word(const char *text);
+
+/* Writes the string before as it is, and then text as such a word. */
+void hg_write_word(FILE *out, const char *before, const char *text);
+
+/* Writes every line of the text as a comment, for a shell or for YAML. */
+void hg_write_comment(FILE *out, const char *format, ...) __attribute__((format(printf, 2, 3)));
