@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <rte_byteorder.h>
+#include <rte_log.h>
 
 #include "base/hash.h"
 
@@ -52,12 +53,21 @@ static enum rte_acl_classify_alg widest_method(struct rte_acl_ctx *context)
     return RTE_ACL_CLASSIFY_DEFAULT;
 }
 
+/* rte_acl would log a full heap too, ahead of the refusal. With --log-level it still does. */
+static void silence_library(void)
+{
+    static atomic_flag done = ATOMIC_FLAG_INIT;
+    if (rte_log_get_global_level() <= RTE_LOG_ERR && !atomic_flag_test_and_set(&done))
+        rte_log_set_level_pattern("lib.acl", RTE_LOG_CRIT);
+}
+
 int hg_acl_create(struct hg_acl *acl, unsigned words, size_t most_rows, int socket, struct hg_error *error)
 {
     /* Given a name in use, rte_acl would return that context, which an older rule set still reads. */
     static atomic_uint created;
     char name[RTE_ACL_NAMESIZE];
     (void)snprintf(name, sizeof name, "hg%d.%u", getpid(), created++);
+    silence_library();
     acl->context = rte_acl_create(&(struct rte_acl_param){
         .name = name,
         .socket_id = socket,

@@ -1,6 +1,7 @@
 /* Compiled rules against a plain first-match reading. */
 #include <stdlib.h>
 
+#include <rte_log.h>
 #include <rte_malloc.h>
 
 #include "config/eal.h"
@@ -202,6 +203,9 @@ static void test_a_full_heap_is_refused_without_a_leak(void **state)
     struct trial trial = start_trial(300, 300, 50, ALL_WORDS);
     hg_rules_free_tables(trial.rules);
     size_t before = heap_free();
+    FILE *log = tmpfile();
+    rte_log_set_global_level(RTE_LOG_ERR);
+    rte_openlog_stream(log);
     for (size_t left = 16 << 10; left <= 256 << 10; left *= 4) {
         struct hg_error error;
         void *rest = rte_malloc(NULL, before - left, 0);
@@ -211,6 +215,9 @@ static void test_a_full_heap_is_refused_without_a_leak(void **state)
         rte_free(rest);
         assert_int_equal(heap_free(), before);
     }
+    rte_openlog_stream(NULL);
+    assert_int_equal(ftell(log), 0); /* the refusal is the only message */
+    assert_int_equal(fclose(log), 0);
     finish_trial(&(struct trial){trial.model, trial.written, trial.count,
                                  compiled(trial.rules, &(struct hg_error){0})},
                  1);
