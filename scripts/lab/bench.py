@@ -20,6 +20,8 @@ from .process import Process, Word
 
 # Fewer frames than any queue on the way holds, even if each is cut in two.
 WINDOW = 256
+# Slow enough for sensors that share a CPU.
+GENTLE_RATE = "--rate=20kpps"
 
 
 class Receiver(Protocol):
@@ -157,9 +159,7 @@ class Lab:
         before = to.stats()["received"]
         return to.rest(before + self.sent(self.generator(*options, memif=memif)), read)
 
-    def play(self, capture: Path, to: Receiver, memif: int = 0) -> Ledger:
-        """Send a capture through a memif port, slowly enough for sensors that share a CPU."""
-        return self.generate(to, "--replay", capture, "--rate=20kpps", memif=memif)
-
     def replay(self, frames: Iterable[bytes], to: Receiver, memif: int = 0) -> Ledger:
-        return self.play(pcap.write(self.path("replay.pcap"), frames), to, memif)
+        """Send frames through a memif port, and wait for rest."""
+        capture = pcap.write(self.path("replay.pcap"), frames)
+        return self.generate(to, "--replay", capture, GENTLE_RATE, memif=memif)

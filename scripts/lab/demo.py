@@ -7,11 +7,11 @@ from collections import Counter as Multiset
 from pathlib import Path
 
 from . import frames, pcap, samples
-from .bench import Lab, missing_privilege
+from .bench import GENTLE_RATE, Lab, missing_privilege
 from .build import program
 from .cluster import Cluster
 from .ledger import Ledger, drops
-from .process import LabError
+from .process import LabError, Process
 from .readers import Alert, Counter, Ipfixprobe, Suricata
 
 # For captures, which hold no leak. Each needs a whole connection.
@@ -65,6 +65,14 @@ def show_alerts(lab: Lab, capture: Path, rules: Path, alerts: dict[str, Multiset
     return same
 
 
+def check_sent_whole(generator: Process) -> None:
+    """A generator that met a bad frame says so only when it ends."""
+    generator.signal(signal.SIGTERM)
+    if generator.wait():
+        cause = generator.output().splitlines()[-1]
+        raise LabError(f"the capture is cut off or has a bad frame, so only its start was sent\n{cause}")
+
+
 def run_live(lab: Lab, capture: Path, rules: Path) -> bool:
     exporting = bool(shutil.which("ipfixprobe"))
     print(PATH.format("ipfixprobe" if exporting else "headgate-count"))
@@ -73,7 +81,8 @@ def run_live(lab: Lab, capture: Path, rules: Path) -> bool:
     suricatas = {name: Suricata(agent, "ids", rules) for name, agent in agents.items()}
     probes = {name: (Ipfixprobe if exporting else Counter)(agent, "probe") for name, agent in agents.items()}
     cluster.start(mirror=lab.memif())
-    ledgers = {"headgate": lab.play(capture, cluster)} | {
+    generator = lab.generator("--replay", capture, GENTLE_RATE)
+    ledgers = {"headgate": cluster.rest(lab.sent(generator))} | {
         name: agent.stats() for name, agent in agents.items()
     }
 
@@ -83,7 +92,10 @@ def run_live(lab: Lab, capture: Path, rules: Path) -> bool:
         totals = probe.finish().values()
         flows = f" in {len(totals)} one-way flows" if exporting else ""
         print(f"{probe.process.name} on {name}: {sum(t.packets for t in totals)} packets{flows}")
-    same = show_alerts(lab, capture, rules, {name: suricata.finish() for name, suricata in suricatas.items()})
+    alerts = {name: suricata.finish() for name, suricata in suricatas.items()}
+    cluster.daemon.stop()  # It must not outlast its memif peer.
+    check_sent_whole(generator)
+    same = show_alerts(lab, capture, rules, alerts)
     whole = not any(map(drops, ledgers.values()))
     print(
         f"All {ledgers['headgate']['received']} frames were delivered."
