@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #define LONGEST_CLOSE (5 * HG_SECOND)
+#define SHALLOWEST 128u
 
 static struct hg_tally slot_tally(const struct hg_roster *roster, const struct hg_member *member)
 {
@@ -156,8 +157,24 @@ int hg_roster_apply(struct hg_roster *roster, const struct hg_config *config, st
         wanted[chosen[i]->sensor.slot] = true;
     }
     commit(roster, config, chosen, wanted);
-    roster->depth = depth;
+    roster->share = depth;
+    hg_roster_share_out(roster);
     return 0;
+}
+
+bool hg_roster_share_out(struct hg_roster *roster)
+{
+    unsigned spare = roster->engine->buffers_for_queues, queues = spare / roster->share;
+    HG_FOR_EACH_MEMBER (member, roster) {
+        unsigned held = member->sensor.ring ? member->sensor.ring->gate.load : 0;
+        if (held <= (member->removed ? 0 : roster->share + HG_BURST))
+            continue;
+        spare -= RTE_MIN(held, spare);
+        queues -= !member->removed && queues > 1;
+    }
+    unsigned before = roster->depth, left = RTE_MAX(spare / queues, SHALLOWEST);
+    roster->depth = RTE_MIN(left, roster->share);
+    return roster->depth != before;
 }
 
 bool hg_roster_retire(struct hg_roster *roster, uint64_t removed_before)

@@ -20,7 +20,8 @@ struct hg_member {
 
 struct hg_roster {
     struct hg_engine *engine;
-    unsigned slots, depth;
+    unsigned slots;
+    unsigned share, depth; /* what each queue may hold: in principle, and for now */
     struct hg_member members[HG_MAX_SENSORS];
     struct hg_tally past[HG_MAX_GROUPS]; /* of sensors whose slots have been used again */
 };
@@ -31,6 +32,12 @@ struct hg_roster {
 
 /* Makes the configuration's sensors the present ones, or fails and leaves those as they were. */
 int hg_roster_apply(struct hg_roster *roster, const struct hg_config *config, struct hg_error *error);
+
+/*
+ * An unread ring keeps what it held before a reload removed it or shrank its share. Takes that from the
+ * other queues, so that it is not missing at the inputs. Returns whether depth changed.
+ */
+bool hg_roster_share_out(struct hg_roster *roster);
 
 /* Closes sensors that were removed before this time. Returns whether all the removed are closed. */
 bool hg_roster_retire(struct hg_roster *roster, uint64_t removed_before);

@@ -184,6 +184,7 @@ void hg_watch(struct hg_control *control)
 
     bool changed = hg_probe(control, now);
     changed |= watch_sensors(control, now);
+    changed |= hg_roster_share_out(&control->roster);
     changed |= hg_shunt_list_expire(control->shunts, now);
     if (control->answerer)
         changed |= hg_answer(control, has_a_reader(control) ? HG_WIRE_READY : HG_WIRE_NOT_READY, now);

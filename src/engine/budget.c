@@ -4,7 +4,7 @@
 #define USUAL_QUEUE 512u
 #define FEWEST_FOR_QUEUES (2 * HG_DEEPEST_QUEUE)
 #define USUAL_FOR_QUEUES (8 * HG_DEEPEST_QUEUE)
-#define JUMBOS_IN_TRANSIT (8 * HG_BURST + HG_HELD_FRAGMENTS / HG_JUMBO_COST)
+#define JUMBOS_IN_TRANSIT 1024
 
 static unsigned transmit_queues(const struct hg_engine *engine)
 {
@@ -62,7 +62,8 @@ int hg_budget_create_pools(struct hg_engine *engine, const struct hg_config *con
     /* Buffers beyond this stay unused, rather than call for jumbos to match. */
     engine->buffers_for_queues = RTE_MIN(sizes.plain - fixed, RTE_MAX(full, USUAL_FOR_QUEUES));
     sizes.jumbo =
-        JUMBOS_IN_TRANSIT + in_descriptors(engine, false) + engine->buffers_for_queues / HG_JUMBO_COST;
+        JUMBOS_IN_TRANSIT + in_descriptors(engine, false) +
+        (engine->buffers_for_queues + engine->crew.plan.receivers * HG_HELD_FRAGMENTS) / HG_JUMBO_COST;
 
     for (const struct hg_port *input = engine->ports; input < engine->ports + engine->input_count; input++) {
         unsigned at = 0;

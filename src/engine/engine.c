@@ -111,10 +111,9 @@ bool hg_engine_has_passed(struct hg_engine *engine, uint64_t token)
 
 static void *stand_in(void *lcore)
 {
-    /* An lcore id of its own gives it a cache in each pool. */
-    rte_thread_register();
+    /* A spare id gives it a cache in each pool. rte_thread_register would shut secondary processes out. */
+    RTE_PER_LCORE(_lcore_id) = (rte_get_main_lcore() + 1) % RTE_MAX_LCORE;
     hg_lcore_run(lcore);
-    rte_thread_unregister();
     return NULL;
 }
 

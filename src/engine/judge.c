@@ -16,6 +16,8 @@ void hg_judge_datagram(struct hg_worker *worker, struct rte_mbuf *frame, const s
     const struct hg_tuple *tuple = &packet->judged;
     struct hg_frame whole = view(worker, frame, packet);
     uint32_t *stored = hg_note_of(frame)->datagram.verdicts;
+    const struct hg_fragment *innermost = &packet->fragments[packet->fragment_count - 1];
+    bool headless = innermost->offset && innermost->addresses == tuple->addresses;
     for (unsigned index = 0; index < HG_RULESETS; index++) {
         const struct hg_ruleset *set = &worker->snapshot->policy.sets[index];
         uint32_t verdict = 0;
@@ -23,7 +25,9 @@ void hg_judge_datagram(struct hg_worker *worker, struct rte_mbuf *frame, const s
             hg_rules_match_tuples(set->rules, &tuple, &verdict, 1);
         if (set->needs_frames)
             hg_rules_match_frames(set->rules, &whole, &verdict, 1);
-        stored[index] = set->base + verdict;
+        bool doubtful = headless && hg_verdict_drops(verdict) &&
+                        !hg_rules_drop_without_headers(set->rules, verdict, tuple->width);
+        stored[index] = doubtful ? 0 : set->base + verdict;
     }
 }
 

@@ -12,6 +12,9 @@
 /* An Ethernet header, two tags and the checksum. */
 #define FRAME_OVERHEAD (RTE_ETHER_HDR_LEN + 2 * RTE_VLAN_HLEN + RTE_ETHER_CRC_LEN)
 
+/* virtio puts one of its own in the buffer. */
+#define DRIVER_HEADER 32
+
 static bool driver_is(const struct hg_port *port, const char *name)
 {
     return strcmp(port->info.driver_name, name) == 0;
@@ -34,10 +37,10 @@ static uint16_t longest_mtu(const struct hg_port *port)
 {
     uint32_t longest = port->info.max_rx_pktlen;
     if (!(port->info.rx_offload_capa & RTE_ETH_RX_OFFLOAD_SCATTER))
-        longest = RTE_MIN(longest, (uint32_t)HG_BUFFER_ROOM);
-    uint32_t mtu = RTE_MIN(longest - FRAME_OVERHEAD, (uint32_t)RTE_MIN(port->info.max_mtu, HG_MAX_FRAME));
-    return (uint16_t)(longest > RTE_ETHER_MTU + FRAME_OVERHEAD ? RTE_MAX(mtu, (uint32_t)RTE_ETHER_MTU)
-                                                               : RTE_ETHER_MTU);
+        longest = RTE_MIN(longest, (uint32_t)HG_BUFFER_ROOM - DRIVER_HEADER);
+    uint32_t mtu = longest > RTE_ETHER_MTU + FRAME_OVERHEAD ? longest - FRAME_OVERHEAD : RTE_ETHER_MTU;
+    uint16_t allowed = RTE_MIN(port->info.max_mtu, HG_MAX_FRAME);
+    return (uint16_t)RTE_MIN(mtu, (uint32_t)allowed);
 }
 
 static int port_failed(const struct hg_port *port, const char *step, int result, struct hg_error *error)
@@ -164,6 +167,16 @@ static int listen_to_all(struct hg_port *port)
     return 0;
 }
 
+/* A PAUSE would hold up the switch, or every sensor behind the port, and hide the loss from the ledger. */
+static void turn_flow_control_off(const struct hg_port *port)
+{
+    struct rte_eth_fc_conf conf;
+    if (rte_eth_dev_flow_ctrl_get(port->id, &conf) != 0 || conf.mode == RTE_ETH_FC_NONE)
+        return;
+    conf.mode = RTE_ETH_FC_NONE;
+    rte_eth_dev_flow_ctrl_set(port->id, &conf);
+}
+
 int hg_port_start(struct hg_port *port, struct hg_error *error)
 {
     if (!(port->use == HG_PORT_OUTPUT ? port->tx_queues : port->rx_queues))
@@ -182,6 +195,7 @@ int hg_port_start(struct hg_port *port, struct hg_error *error)
         return port_failed(port, "start it", result, error);
     port->started = true;
 
+    turn_flow_control_off(port);
     if (spreads(port))
         match_steering(port);
     if (port->use == HG_PORT_MIRROR && (result = listen_to_all(port)))

@@ -7,6 +7,8 @@
 /* How long input may wait for jumbo buffers to come back. After that, long frames are dropped. */
 #define JUMBO_PATIENCE (50 * HG_MILLISECOND)
 
+#define FEWEST_JUMBOS 512
+
 static uint64_t all_dropped(const struct hg_receiver *receiver)
 {
     uint64_t sum = 0;
@@ -60,7 +62,7 @@ unsigned hg_receive(struct hg_receiver *receiver, struct hg_input_queue *input, 
     *count = 0;
     /* The jumbo buffers are few, and the later stages may hold them all before a ring is full. */
     if (unlikely(now < receiver->long_frames_until) &&
-        rte_mempool_avail_count(port->pools.jumbo) < 4 * HG_BURST)
+        rte_mempool_avail_count(port->pools.jumbo) < FEWEST_JUMBOS)
         return 0;
     unsigned taken = rte_eth_rx_burst(port->id, input->queue, frames, HG_BURST), kept = taken;
     if (!taken)

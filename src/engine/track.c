@@ -114,10 +114,15 @@ static __rte_noinline struct hg_flow *follow(struct hg_worker *worker, struct hg
 {
     bool fresh;
     struct hg_flow *flow = hg_flows_enter(&worker->flows, item->signature, &fresh);
-    hg_flow_advance(&worker->flows, flow, item->direction, item->flow.tcp_flags, &fresh);
+    /* An entry has a verdict once it is seen outside foreign tunnels, which then have no say in its life. */
+    bool hearsay = (item->traits & HG_FOREIGN) && (flow->verdicts[0] | flow->verdicts[1]);
+    bool reopened =
+        hg_flow_advance(&worker->flows, flow, item->direction, hearsay ? 0 : item->flow.tcp_flags);
     item->entry = flow;
-    for (unsigned group = 0; fresh && group < worker->snapshot->group_count; group++)
-        place(worker, item, group);
+    /* The close may have been forged, so it moves only from a sensor that takes no new connections. */
+    for (unsigned group = 0; (fresh || reopened) && group < worker->snapshot->group_count; group++)
+        if (fresh || worker->snapshot->takes[flow->sensors[group]] != group + 1)
+            place(worker, item, group);
     if (hg_flow_at_milestone(flow->packets))
         hg_largest_offer(&worker->largest, &worker->flows, flow, &item->flow);
     return flow;

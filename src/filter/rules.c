@@ -78,12 +78,20 @@ static int add_sources(struct hg_rules *rules, const struct hg_rule_sources *sou
     return 0;
 }
 
+static bool reads_protocol(const struct hg_rule *rule)
+{
+    return hg_rule_has(rule, HG_IF_PROTO) || hg_rule_has(rule, HG_IF_BPF);
+}
+
 /* Finds how far the rules can be reached, and what those need. */
 static void survey(struct hg_rules *rules)
 {
-    rules->last_verdict = 2 * rules->count;
+    rules->last_verdict = rules->first_pass_by_transport = 2 * rules->count;
     for (uint32_t i = 0; i < rules->count; i++) {
         const struct hg_rule *rule = &rules->all[i];
+        if (!hg_verdict_drops(rule->verdict) && (hg_rule_has_ports(rule) || reads_protocol(rule)) &&
+            rule->verdict < rules->first_pass_by_transport)
+            rules->first_pass_by_transport = rule->verdict;
         if (hg_rule_needs_frame(rule)) {
             rules->need_frames = true;
         } else if (!hg_rule_needs_ip(rule)) {
@@ -124,6 +132,13 @@ void hg_rules_free(struct hg_rules *rules)
     hg_lists_free(&rules->lists);
     hg_notices_free(&rules->notices);
     free(rules);
+}
+
+bool hg_rules_drop_without_headers(const struct hg_rules *rules, uint32_t verdict, unsigned width)
+{
+    /* An IPv6 host believes only the first fragment about the protocol. */
+    return hg_verdict_drops(verdict) && verdict < rules->first_pass_by_transport &&
+           !(width == HG_IPV6 && reads_protocol(&rules->all[hg_verdict_rule(verdict)]));
 }
 
 uint32_t hg_rules_count(const struct hg_rules *rules)

@@ -47,6 +47,9 @@ static inline uint32_t hg_verdict_rule(uint32_t verdict)
     return verdict >> 1;
 }
 
+/* Whether this verdict on a later fragment drops it whatever the headers in its first fragment may be. */
+bool hg_rules_drop_without_headers(const struct hg_rules *rules, uint32_t verdict, unsigned width);
+
 #define HG_RULES_BURST 128
 
 /* The first match among the rules that need only a tuple. It can be cached for that direction. */

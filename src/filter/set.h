@@ -23,7 +23,8 @@ struct hg_rules {
     struct hg_lists lists;
     struct hg_notices notices;
     bool need_frames;
-    uint32_t last_verdict; /* that of the first rule without conditions, or of no match */
+    uint32_t first_pass_by_transport; /* its verdict, or that of no match */
+    uint32_t last_verdict;            /* that of the first rule without conditions, or of no match */
 
     /* From hg_rules_compile. Arrays of two are for tuples, then for frames. */
     struct hg_table tables[2][HG_FAMILY_COUNT];

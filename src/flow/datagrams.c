@@ -12,16 +12,26 @@ uint64_t hg_sign_datagram(const struct hg_secret *secret, const struct hg_fragme
                           (uint64_t)fragment->id << 2 | signature.direction << 1 | foreign);
 }
 
+/* It may not be what it seems, so it is shunted no more than a foreign tunnel's contents. */
+static void distrust(struct hg_datagram *datagram)
+{
+    datagram->traits |= HG_FOREIGN;
+}
+
 static void release_one(struct hg_datagrams *datagrams, struct hg_datagram_entry *entry)
 {
     __typeof__(datagrams->held[0]) *place = &datagrams->held[entry->first_waiting - 1];
     entry->first_waiting = place->next_waiting;
     datagrams->cost -= place->cost;
     datagrams->unmatched += !entry->known;
+    /* What follows a whole datagram is a second copy, or belongs to another whose first fragment is late. */
+    if (entry->complete) {
+        memset(entry->datagram.verdicts, 0, sizeof entry->datagram.verdicts);
+        distrust(&entry->datagram);
+    }
     datagrams->release(datagrams->context, place->fragment, entry->known ? &entry->datagram : NULL);
     place->fragment = NULL;
 
-    /* Those were second copies, so they say nothing about a next datagram. */
     if (entry->complete && !entry->first_waiting)
         entry->bytes_seen = entry->bytes_in_all = 0;
 }
@@ -85,6 +95,13 @@ static void count(struct hg_datagram_entry *entry, const struct hg_fragment *fra
     }
 }
 
+static bool same_flow(const struct hg_kept_tuple *a, const struct hg_kept_tuple *b)
+{
+    return a->tuple.ports == b->tuple.ports && a->tuple.protocol == b->tuple.protocol &&
+           a->tuple.width == b->tuple.width &&
+           memcmp(a->addresses, b->addresses, (size_t)2 * a->tuple.width) == 0;
+}
+
 void hg_datagrams_first(struct hg_datagrams *datagrams, uint64_t signature,
                         const struct hg_fragment *fragment, const struct hg_datagram *datagram, uint64_t now)
 {
@@ -95,6 +112,10 @@ void hg_datagrams_first(struct hg_datagrams *datagrams, uint64_t signature,
         if (agreed.verdicts[set] & ~entry->datagram.verdicts[set] &
             1) /* it drops, and an earlier one passed */
             agreed.verdicts[set] = 0;
+
+    if (repeated &&
+        ((entry->datagram.traits & HG_FOREIGN) || !same_flow(&entry->datagram.flow, &agreed.flow)))
+        distrust(&agreed);
 
     entry->datagram = agreed;
     entry->known = true;

@@ -86,13 +86,6 @@ const struct hg_flow *hg_flows_find(const struct hg_flows *flows, uint64_t signa
     return flow->signature && !has_expired(flows, flow) ? flow : NULL;
 }
 
-static void restart(struct hg_flows *flows, struct hg_flow *flow, uint64_t signature)
-{
-    *flow = (struct hg_flow){.signature = signature, .stamp = flow->stamp & (HG_FLOW_GUEST | HG_FLOW_ANCHOR)};
-    if (flows->extra_words)
-        memset(hg_flow_extras(flows, flow), 0, flows->extra_words * sizeof(uint32_t));
-}
-
 struct hg_flow *hg_flows_enter(struct hg_flows *flows, uint64_t signature, bool *fresh)
 {
     struct hg_flow *flow = probe(flows, signature);
@@ -102,7 +95,10 @@ struct hg_flow *hg_flows_enter(struct hg_flows *flows, uint64_t signature, bool 
         flow->stamp = HG_FLOW_GUEST;
     }
     if (*fresh) {
-        restart(flows, flow, signature);
+        *flow =
+            (struct hg_flow){.signature = signature, .stamp = flow->stamp & (HG_FLOW_GUEST | HG_FLOW_ANCHOR)};
+        if (flows->extra_words)
+            memset(hg_flow_extras(flows, flow), 0, flows->extra_words * sizeof(uint32_t));
         flows->counts.created++;
     }
     flow->stamp = (flow->stamp & ~HG_FLOW_SECONDS) | flows->now;
@@ -122,31 +118,23 @@ struct hg_flow *hg_flows_anchor(struct hg_flows *flows, uint64_t signature, bool
 
 /*
  * A SYN may be a new connection on the same ports, or a forgery inside the old one. Counting afresh only
- * shows the sensor more, so that is safe either way; the sensor and the hold on the table are kept.
+ * shows the sensor more, so that is safe either way; the sensors and the hold on the table are kept.
  */
-static void reopen(struct hg_flows *flows, struct hg_flow *flow, bool *fresh)
+static bool reopen(struct hg_flows *flows, struct hg_flow *flow)
 {
-    if ((flow->stamp & BOTH_FINS) == BOTH_FINS) {
-        restart(flows, flow, flow->signature);
-        flow->stamp |= flows->now;
-        flows->counts.created++;
-        *fresh = true;
-        return;
-    }
+    bool had_closed = (flow->stamp & BOTH_FINS) == BOTH_FINS;
+    flows->counts.created += had_closed;
     flow->packets = RTE_MIN(flow->packets, (uint32_t)HG_ESTABLISHED);
     flow->stamp &= ~(BOTH_FINS | HG_FLOW_RESET);
     if (flows->extra_words)
         hg_flow_extras(flows, flow)[HG_EXTRA_PAYLOADS] = 0;
+    return had_closed;
 }
 
-void hg_flow_advance(struct hg_flows *flows, struct hg_flow *flow, unsigned direction, uint8_t tcp_flags,
-                     bool *fresh)
+bool hg_flow_advance(struct hg_flows *flows, struct hg_flow *flow, unsigned direction, uint8_t tcp_flags)
 {
-    if (tcp_flags & HG_TCP_SYN) {
-        if (!*fresh)
-            reopen(flows, flow, fresh);
-        return;
-    }
+    if (tcp_flags & HG_TCP_SYN)
+        return reopen(flows, flow);
     /* Step back a whole number of milestones, long before the count could wrap. */
     if (++flow->packets > UINT32_MAX - 1024)
         flow->packets -= 1024;
@@ -158,6 +146,7 @@ void hg_flow_advance(struct hg_flows *flows, struct hg_flow *flow, unsigned dire
         flow->stamp &= ~(BOTH_FINS | HG_FLOW_RESET); /* it goes on, so they were forged or are old */
     else
         flow->stamp &= ~(uint32_t)HG_FLOW_RESET;
+    return false;
 }
 
 /* Closes the gap with later entries of the run, so that a probe can stop at the first empty slot. */

@@ -106,9 +106,8 @@ static inline struct hg_flow *hg_flow_continue(struct hg_flow *home, uint64_t si
 /* Finds or makes the entry, and marks it as seen. If *fresh, the caller must give it its sensors. */
 struct hg_flow *hg_flows_enter(struct hg_flows *flows, uint64_t signature, bool *fresh);
 
-/* Counts a packet, and follows its TCP flags. Sets *fresh if it starts anew what both sides had closed. */
-void hg_flow_advance(struct hg_flows *flows, struct hg_flow *flow, unsigned direction, uint8_t tcp_flags,
-                     bool *fresh);
+/* Counts a packet, and follows its TCP flags. Returns whether it starts anew what both sides had closed. */
+bool hg_flow_advance(struct hg_flows *flows, struct hg_flow *flow, unsigned direction, uint8_t tcp_flags);
 
 /* As hg_flows_enter, for an anchor. It is kept as long as an established connection once one has used it. */
 struct hg_flow *hg_flows_anchor(struct hg_flows *flows, uint64_t signature, bool established, bool *fresh);

@@ -49,7 +49,7 @@ unsigned hg_gate_admit(struct hg_gate *gate, struct hg_sender *sender, struct rt
         struct rte_mbuf *frame = frames[i];
         switch (decide(gate, sender, frame, load)) {
         case ADMIT:
-            if (hg_tag_age(frame) <= HG_ESTABLISHED && load + HG_MOST_PARKED < sender->depth) {
+            if (hg_tag_age(frame) <= YOUNGEST && load + HG_MOST_PARKED < sender->depth) {
                 unsigned released = hg_unpark(sender, frame, admitted + kept);
                 kept += released;
                 load += released;

@@ -38,8 +38,9 @@ struct hg_shared_ring *hg_shared_ring_create(const struct hg_sensor_config *conf
 /* The head, not the tail: a reader that is killed between moving the two has taken those frames. */
 static uint64_t taken_since(const struct hg_shared_ring *ring, uint64_t earlier)
 {
-    return earlier +
-           (uint32_t)(__atomic_load_n(&ring->ring->cons.head, __ATOMIC_ACQUIRE) - (uint32_t)earlier);
+    int32_t more = (int32_t)(__atomic_load_n(&ring->ring->cons.head, __ATOMIC_ACQUIRE) - (uint32_t)earlier);
+    /* Two readers on one ring can move it backwards. */
+    return earlier + (uint64_t)RTE_MAX(more, 0);
 }
 
 /* Whether the buffer is ours alone again. If so, its places in the queue are free. */
@@ -66,7 +67,7 @@ static void free_returned(struct rte_mbuf *frames[], unsigned count)
 static bool settle(struct hg_shared_ring *ring, uint64_t forfeit)
 {
     struct rte_mbuf *returned[HG_BURST];
-    uint64_t taken = taken_since(ring, ring->settled), at = ring->settled;
+    uint64_t taken = RTE_MIN(taken_since(ring, ring->settled), ring->sent), at = ring->settled;
     unsigned count = 0;
     for (; at < taken && count < HG_BURST; at++) {
         struct rte_mbuf *frame = ring->lent[at % HG_RING_SLOTS];

@@ -1,10 +1,17 @@
 /* port: frames as they are, out of a port of the sensor's own. */
 #include "sensor/sensor.h"
 
+/* Intel NICs stop their queue at a shorter frame, which --decap can make of what a tunnel carries. */
+#define SHORTEST_SAFE 17
+
 static unsigned leave_as_is(struct hg_sender *sender __rte_unused,
                             const struct hg_framing *framing __rte_unused, struct rte_mbuf *frame,
                             struct rte_mbuf *pieces[HG_MOST_PIECES])
 {
+    if (frame->data_len < SHORTEST_SAFE) {
+        size_t padding = SHORTEST_SAFE - frame->data_len;
+        memset(rte_pktmbuf_append(frame, (uint16_t)padding), 0, padding);
+    }
     pieces[0] = frame;
     return 1;
 }

@@ -90,12 +90,11 @@ static unsigned frame_in_vxlan(struct hg_sender *sender, const struct hg_framing
     add_tunnel(ends, frame);
 
     unsigned size = framing->mtu - (ipv6 ? sizeof(struct ip6_hdr) : sizeof(struct ip));
-    uint32_t id = 0;
-    if (frame->data_len > size) {
+    if (frame->data_len > size)
         size = RTE_ALIGN_FLOOR(size - (ipv6 ? sizeof(struct ip6_frag) : 0), 8);
-        /* Lcores take turns among the ids, so that two never use one at the same time. */
-        id = (uint32_t)sender->frames_cut[hg_tag_sensor(frame)]++ * sender->stream_count + sender->stream;
-    }
+    /* A router may cut any of them. Lcores take turns among the ids, so two never use one at once. */
+    uint32_t id =
+        (uint32_t)sender->frames_cut[hg_tag_sensor(frame)]++ * sender->stream_count + sender->stream;
 
     struct hg_wire_ethernet ethernet = *hg_framing_header(framing);
     ethernet.type = ipv6 ? RTE_BE16(RTE_ETHER_TYPE_IPV6) : RTE_BE16(RTE_ETHER_TYPE_IPV4);

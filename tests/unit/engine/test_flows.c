@@ -28,7 +28,7 @@ static bool see(uint64_t connection, unsigned direction, uint8_t flags)
         hg_flow_continue(hg_flows_home(&flows, signature), signature, flags, flows.now, BRIEF);
     if (!flow) {
         flow = hg_flows_enter(&flows, signature, &fresh);
-        hg_flow_advance(&flows, flow, direction, flags, &fresh);
+        fresh |= hg_flow_advance(&flows, flow, direction, flags);
     }
     if (fresh || (flags & HG_TCP_SYN))
         hg_flow_extras(&flows, flow)[0] = (uint32_t)connection;
@@ -138,7 +138,7 @@ static void only_a_close_by_both_sides_ends_a_connection_early(void **state)
 
     hg_flows_set_time(&flows, BRIEF + 1);
     for (unsigned i = CLOSED; i <= REUSED; i++)
-        assert_int_equal(known(i), i != CLOSED && i != REUSED);
+        assert_int_equal(known(i), i != CLOSED);
 }
 
 static void the_sweep_forgets_verdicts_before_their_numbers_return(void **state)

@@ -141,7 +141,11 @@ static void a_nic_is_asked_for_no_more_than_it_offers(void **state)
     assert_int_equal(start(HG_PORT_OUTPUT, 8, 8), 0);
     assert_int_equal(nic.rx_queues + nic.tx_queues, 2);
     assert_int_equal(nic.conf.rxmode.mq_mode, RTE_ETH_MQ_RX_NONE);
-    assert_in_range(nic.conf.rxmode.mtu, 1514, HG_BUFFER_ROOM - RTE_ETHER_HDR_LEN);
+    assert_in_range(nic.conf.rxmode.mtu, 1514, HG_BUFFER_ROOM - 2 * RTE_ETHER_HDR_LEN - 12);
+
+    nic.offers.max_mtu = 1450;
+    assert_int_equal(start(HG_PORT_MIRROR, 1, 1), 0);
+    assert_int_equal(nic.conf.rxmode.mtu, 1450);
 }
 
 static void a_mirror_input_that_stays_deaf_is_an_error(void **state)

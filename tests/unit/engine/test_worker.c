@@ -175,6 +175,79 @@ static void a_crowded_table_never_splits_a_balanced_connection(void **state)
     rig_destroy(rig);
 }
 
+static int feed_text(struct rig *rig, const char *text)
+{
+    frame_build(&frame, "eth %s", text);
+    return feed(rig);
+}
+
+#define HOSTS "ip:10.0.0.1>198.51.100.1 "
+#define HOSTS6 "ip:2001:db8::1>2001:db8::2 "
+#define BACK "ip:198.51.100.1>10.0.0.1 "
+#define OUTSIDER "ip:203.0.113.1>10.0.0.9 gre "
+
+static void a_fragment_whose_first_is_late_is_dropped_only_for_what_it_shows(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *rules, *earlier[2], *fragment;
+        bool passes;
+    } rows[] = {
+        {"drop host 10.0.0.1", {0}, HOSTS "frag:16 proto:6 data:8", false},
+        {"drop proto udp", {0}, HOSTS "frag:16 proto:17 data:8", false},
+        {"drop proto udp", {0}, HOSTS6 "frag:16 proto:17 data:8", true},
+        {"pass port 80\ndrop", {0}, HOSTS "frag:16 proto:6 data:8", true},
+        {"drop host 10.0.0.1\npass port 80\ndrop", {0}, HOSTS "frag:16 proto:6 data:8", false},
+        {"drop port 9",
+         {HOSTS "frag:0+ udp:1>9 data:8", HOSTS "frag:16 proto:17 data:8"},
+         HOSTS "frag:16 proto:17 data:8",
+         true},
+    };
+    for (size_t i = 0; i < RTE_DIM(rows); i++) {
+        write_text("rules", rows[i].rules);
+        struct rig *rig = rig_create(FOUR_SENSORS " --flows 100 --rules rules");
+        for (size_t j = 0; j < 2 && rows[i].earlier[j]; j++)
+            assert_int_equal(feed_text(rig, rows[i].earlier[j]), -1);
+        assert_int_equal(feed_text(rig, rows[i].fragment), -1);
+        hg_worker_advance(&rig->worker, HG_FRAGMENT_WAIT + 1);
+        assert_int_equal(rig_delivered(rig), rows[i].passes);
+        rig_destroy(rig);
+    }
+}
+
+static void a_decoy_first_fragment_gets_no_other_shunted(void **state)
+{
+    (void)state;
+    struct rig *rig = rig_create(FOUR_SENSORS " --flows 100 --shunt-after 1");
+    feed_text(rig, HOSTS "udp:1>9 data:8");
+    feed_text(rig, HOSTS "udp:1>9 data:8");
+    assert_int_not_equal(feed_text(rig, HOSTS "frag:0+ udp:2>53 data:8"), -1);
+    assert_int_equal(feed_text(rig, HOSTS "frag:0+ udp:1>9 data:8"), -1);
+    assert_int_not_equal(feed_text(rig, HOSTS "frag:16 proto:17 data:8"), -1);
+    rig_destroy(rig);
+}
+
+static void a_forged_close_and_syn_move_no_connection(void **state)
+{
+    (void)state;
+    struct rig *rig = rig_create(FOUR_SENSORS " --flows 100 --key flow --placement balanced");
+    int sensor = feed_text(rig, HOSTS "tcp:1>80");
+    feed_text(rig, HOSTS "tcp:1>80,1");
+    feed_text(rig, BACK "tcp:80>1,1");
+    assert_int_equal(feed_text(rig, HOSTS "tcp:1>80,2"), sensor);
+
+    rig->seats[sensor].draining = true;
+    rig_reload(rig);
+    feed_text(rig, OUTSIDER HOSTS "tcp:1>80,1");
+    feed_text(rig, OUTSIDER BACK "tcp:80>1,1");
+    assert_int_equal(feed_text(rig, OUTSIDER HOSTS "tcp:1>80,2"), sensor);
+
+    feed_text(rig, HOSTS "tcp:1>80,1");
+    feed_text(rig, BACK "tcp:80>1,1");
+    assert_int_not_equal(feed_text(rig, HOSTS "tcp:1>80,2"), sensor);
+    rig_destroy(rig);
+}
+
 static void the_owner_is_the_queue_that_symmetric_rss_picks(void **state)
 {
     (void)state;
@@ -211,6 +284,9 @@ int main(void)
         STICKY("--key pair --placement balanced"),
         STICKY("--key flow --placement balanced"),
         cmocka_unit_test(a_crowded_table_never_splits_a_balanced_connection),
+        cmocka_unit_test(a_fragment_whose_first_is_late_is_dropped_only_for_what_it_shows),
+        cmocka_unit_test(a_decoy_first_fragment_gets_no_other_shunted),
+        cmocka_unit_test(a_forged_close_and_syn_move_no_connection),
         cmocka_unit_test(the_owner_is_the_queue_that_symmetric_rss_picks),
     };
     return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
