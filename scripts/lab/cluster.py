@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from .bench import Lab
 from .ledger import Ledger, sensor
-from .network import Cable, af_packet
+from .network import Cable, af_packet, jumbo_port
 from .primary import Primary
 from .process import Word
 
@@ -23,7 +23,7 @@ class Cluster:
         self.daemon: Primary
 
     def _port(self, cable: Cable) -> str:
-        return af_packet(cable.far) if self.mtu < 1950 else af_packet(cable.far, 10240, 1536)
+        return af_packet(cable.far) if self.mtu < 1950 else jumbo_port(cable)
 
     def add_agent(self, *options: Word, lcores: int = 1) -> Primary:
         self.cables.append(self.lab.network.cable(f"agent{len(self.cables)}", self.mtu, self.bridge))

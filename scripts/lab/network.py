@@ -40,10 +40,7 @@ def _coming_back() -> Iterator[None]:
 
 
 def af_packet(interface: str, frame_size: int = 2048, frames: int = 4096) -> str:
-    """A DPDK port on an interface. Frames over frame_size - 66 bytes are cut, and overflows are hidden.
-
-    The kernel reassembles IPv4 fragments for this driver: feed those with Lab.replay.
-    """
+    """A DPDK port on an interface. Frames over frame_size - 66 bytes are cut."""
     block = math.lcm(frame_size, 4096)  # The driver allows for no padding between frames.
     return (
         f"net_af_packet_{interface},iface={interface},framesz={frame_size},blocksz={block},framecnt={frames}"
@@ -57,6 +54,11 @@ class Cable:
     near: str
     far: str
     mac: str
+
+
+def jumbo_port(cable: Cable) -> str:
+    """A port on the far end, for the longest frames that fit headgate's jumbo buffers."""
+    return af_packet(cable.far, 10240, 1536)
 
 
 class Network:

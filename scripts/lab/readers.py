@@ -89,7 +89,7 @@ class Alert(NamedTuple):
     dport: int
 
 
-def _suricata(lab: Lab, rules: Path, overlay: str | None = None) -> tuple[Path, list[Word]]:
+def suricata_command(lab: Lab, rules: Path, overlay: str | None = None) -> tuple[Path, list[Word]]:
     """A fresh log folder, and a command that lacks only its source of packets."""
     folder = lab.path("suricata")
     folder.mkdir()
@@ -116,8 +116,11 @@ def _alerts(folder: Path) -> Multiset[Alert]:
 class Suricata:
     """Stock Suricata on a suricata: sensor, set up by what `headgatectl attach` prints."""
 
+    settings = ""  # More YAML.
+
     def __init__(self, primary: Primary, sensor: str, rules: Path, registered: bool = False) -> None:
-        self.folder, command = _suricata(primary.lab, rules, primary.ctl("attach", sensor))
+        overlay = primary.ctl("attach", sensor) + self.settings
+        self.folder, command = suricata_command(primary.lab, rules, overlay)
         self.process = _start(primary, sensor, [*command, "--dpdk"], registered)
         self.process.wait_for_output("Engine started")
 
@@ -131,7 +134,7 @@ class Suricata:
 
     @staticmethod
     def on_file(lab: Lab, capture: Path, rules: Path) -> Multiset[Alert]:
-        folder, command = _suricata(lab, rules)
+        folder, command = suricata_command(lab, rules)
         lab.run(*command, "--runmode=single", "-r", capture)
         return _alerts(folder)
 

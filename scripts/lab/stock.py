@@ -4,8 +4,7 @@ from pathlib import Path
 
 from . import pcap
 from .bench import Lab
-from .primary import Primary
-from .readers import Suricata, _suricata
+from .readers import Suricata, suricata_command
 
 
 class Tcpdump:
@@ -35,7 +34,7 @@ class SniffingSuricata(Suricata):
     """On a kernel interface."""
 
     def __init__(self, lab: Lab, interface: str, rules: Path) -> None:
-        self.folder, command = _suricata(lab, rules)
+        self.folder, command = suricata_command(lab, rules)
         self.process = lab.start(*command, "--runmode=single", f"--pcap={interface}")
         self.process.wait_for_output("Engine started")
 
@@ -43,8 +42,4 @@ class SniffingSuricata(Suricata):
 class RoomySuricata(Suricata):
     """On a suricata: sensor, with tables that a SYN flood does not fill."""
 
-    def __init__(self, primary: Primary, sensor: str, rules: Path) -> None:
-        memory = "flow: {memcap: 2gb, hash-size: 1048576}\nstream: {memcap: 2gb}\n"
-        self.folder, command = _suricata(primary.lab, rules, primary.ctl("attach", sensor) + memory)
-        self.process = primary.lab.start(*command, "--dpdk")
-        self.process.wait_for_output("Engine started")
+    settings = "flow: {memcap: 2gb, hash-size: 1048576}\nstream: {memcap: 2gb}\n"
