@@ -142,7 +142,8 @@ def telemetry(primary, command):
 
 
 def test_telemetry_serves_the_ledger(daemon):
-    ledger, totals = daemon.stats(), telemetry(daemon, "/headgate/stats")
+    ledger = daemon.wait_for(lambda now: now["inputs"][0]["link"] == "up", "the link to be noticed")
+    totals = telemetry(daemon, "/headgate/stats")
     for key in ("received", "missed", "dropped", "reloads", "version"):
         assert totals[key] == ledger[key]
     assert [totals[key] for key in ("inputs", "outputs", "groups", "sensors", "lcores")] == [1, 0, 1, 1, 1]
