@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #define LONGEST_CLOSE (5 * HG_SECOND)
+#define LONGEST_PAUSE (200 * HG_MILLISECOND) /* less than it takes for an agent to count as silent */
 #define SHALLOWEST 128u
 
 static struct hg_tally slot_tally(const struct hg_roster *roster, const struct hg_member *member)
@@ -76,6 +77,15 @@ static int find_port(struct hg_roster *roster, const struct hg_config *config, s
     return 0;
 }
 
+/* The kernel takes a moment to remove a tap. Returns false if the sensor's thread has still not ended. */
+static bool finish_closing(struct hg_roster *roster, struct hg_member *member)
+{
+    uint64_t deadline = hg_engine_now(roster->engine) + LONGEST_PAUSE;
+    while (!hg_relay_stop(&member->sensor.relay) && hg_engine_now(roster->engine) < deadline)
+        usleep(1000);
+    return !member->sensor.relay.running;
+}
+
 /* Puts the sensor in the slot of a removed one, still as removed, and opens it unless it is still open. */
 static int seat(struct hg_roster *roster, struct hg_member *member, const struct hg_config *config,
                 const struct hg_sensor_config *sensor, struct hg_error *error)
@@ -97,7 +107,7 @@ static int seat(struct hg_roster *roster, struct hg_member *member, const struct
     const struct hg_sensor_ops *ops = hg_member_ops(member);
     if (!ops->open)
         return find_port(roster, config, &member->sensor, error);
-    if (member->sensor.relay.running && member->sensor.relay.stopping)
+    if (member->sensor.relay.stopping && !finish_closing(roster, member))
         return hg_fail(error, "it is still being closed; reload again in a moment");
     return member->sensor.relay.running ? 0 : ops->open(&member->sensor, error);
 }
