@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agents/setting.h"
-#include "config/list.h"
+#include "base/list.h"
 
 /* Adds the ring of each dpdk-ring input. */
 void hg_ipfixprobe_rings(const struct hg_strings *command, struct hg_strings *rings);

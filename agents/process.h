@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "config/list.h"
+#include "base/list.h"
 
 struct hg_address_range {
     uintptr_t start, end;

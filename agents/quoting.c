@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "config/list.h"
+#include "base/list.h"
 
 char *hg_shell_word(const char *text)
 {

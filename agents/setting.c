@@ -10,7 +10,7 @@
 
 #include "agents/quoting.h"
 #include "base/error.h"
-#include "config/list.h"
+#include "base/list.h"
 
 char *hg_cpu_list(const cpu_set_t *cpus)
 {

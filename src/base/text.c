@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <netinet/in.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -101,12 +100,6 @@ int hg_parse_protocol(const char *text, uint8_t *protocol, struct hg_error *erro
 const char *hg_protocol_name(uint8_t protocol)
 {
     return protocol_names[protocol];
-}
-
-bool hg_protocol_has_ports(uint8_t protocol)
-{
-    return protocol == IPPROTO_TCP || protocol == IPPROTO_UDP || protocol == IPPROTO_UDPLITE ||
-           protocol == IPPROTO_SCTP;
 }
 
 static size_t edit_distance(const char *word, const char *name)

@@ -27,7 +27,5 @@ int hg_parse_protocol(const char *text, uint8_t *protocol, struct hg_error *erro
 /* NULL for a protocol that is known only by number. */
 const char *hg_protocol_name(uint8_t protocol);
 
-bool hg_protocol_has_ports(uint8_t protocol);
-
 /* The name that a misspelt word most likely meant. Needs at least one name. */
 const char *hg_nearest(const char *word, const char *const names[], size_t count);

@@ -6,7 +6,7 @@
 #include <headgate/limits.h>
 
 #include "base/error.h"
-#include "config/list.h"
+#include "base/list.h"
 #include "packet/home.h"
 #include "packet/key.h"
 #include "packet/trim.h"

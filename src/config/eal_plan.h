@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "config/list.h"
+#include "base/list.h"
 
 struct hg_eal_plan {
     struct hg_strings arguments; /* for rte_eal_init, the program's name first */

@@ -1,7 +1,7 @@
 # paths.h would hide the C library's, so this folder is not on its own include path.
 paths_dep = declare_dependency(
   dependencies: base_dep,
-  link_with: static_library('paths', 'list.c', 'paths.c',
+  link_with: static_library('paths', 'paths.c',
     implicit_include_directories: false, dependencies: base_dep))
 
 config_needs = [paths_dep, packet_dep, dpdk, jansson, dependency('yaml-0.1')]

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "config/list.h"
+#include "base/list.h"
 
 char *hg_default_control_path(const char *program)
 {

@@ -8,6 +8,7 @@
 #include <bsd/string.h>
 #include <rte_mempool.h>
 
+#include "base/files.h"
 #include "base/text.h"
 #include "config/values.h"
 

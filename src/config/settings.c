@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/files.h"
 #include "config/values.h"
 
 enum { MOST_SETTINGS = 10000 };

@@ -95,12 +95,6 @@ int hg_read_port(const char *text, char port[HG_NAME_SIZE], struct hg_error *err
     return 0;
 }
 
-char *hg_path_beside(const char *file, const char *path)
-{
-    const char *slash = file && *path && *path != '/' ? strrchr(file, '/') : NULL;
-    return hg_format("%.*s%s", slash ? (int)(slash + 1 - file) : 0, slash ? file : "", path);
-}
-
 static int store(const struct hg_option *option, void *field, uint64_t value)
 {
     if (option->size == sizeof(bool))

@@ -22,6 +22,3 @@ int hg_check_name(const char *name, size_t longest, struct hg_error *error);
 
 /* Replaces what would upset a terminal or JSON. */
 void hg_make_printable(char *text);
-
-/* In fresh memory: path as seen from the folder of file, which may be NULL. */
-char *hg_path_beside(const char *file, const char *path);

@@ -3,8 +3,6 @@
 #include <endian.h>
 #include <netinet/in.h>
 
-#include "base/text.h"
-
 #define CLIENT_PORT 49152
 
 static int read_address(const json_t *request, const char *field, struct hg_prefix *address,

@@ -186,7 +186,7 @@ void hg_command_flows(void *context, struct hg_call *call, const json_t *request
     for (unsigned i = 0; i < crew->plan.workers * PLACES; i++) {
         struct hg_kept_tuple ends =
             crew->lcores[crew->plan.first_worker + i / PLACES]->worker.largest.tuples[i % PLACES];
-        if (ends.tuple.width != HG_IPV4 && ends.tuple.width != HG_IPV6)
+        if (!hg_tuple_is_ip(&ends.tuple))
             continue;
         seen[count] = look_up(control, &ends);
         count += seen[count].tracked;

@@ -2,7 +2,7 @@
 
 #include "control/control.h"
 
-#define NAME_OF(constant, name, meaning) name,
+#define NAME_OF(constant, name, is_loss) name,
 static const char *const input_drops[] = {HG_INPUT_DROPS(NAME_OF)};
 static const char *const group_drops[] = {HG_GROUP_DROPS(NAME_OF)};
 

@@ -4,10 +4,10 @@
 #include <inttypes.h>
 #include <semaphore.h>
 #include <stdlib.h>
-#include <time.h>
 
 #include <systemd/sd-daemon.h>
 
+#include "base/clock.h"
 #include "control/prober.h"
 
 enum step { IDLE, PREPARING, PREPARED, SWAPPED, CLEARING, CLEARED };
@@ -106,10 +106,7 @@ static void report(struct hg_control *control)
 static void begin(struct hg_control *control)
 {
     struct hg_reloader *reloader = control->reloader;
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    sd_notifyf(0, "RELOADING=1\nMONOTONIC_USEC=%" PRIu64,
-               (now.tv_sec * HG_SECOND + now.tv_nsec) / HG_MICROSECOND);
+    sd_notifyf(0, "RELOADING=1\nMONOTONIC_USEC=%" PRIu64, hg_monotonic_now() / HG_MICROSECOND);
 
     reloader->requested = false;
     reloader->served = reloader->waiting;

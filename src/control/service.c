@@ -55,8 +55,6 @@ static int start_eal(const struct hg_config *config, struct hg_error *error)
             hg_strings_add(&ports, config->sensors[i].target);
     int result = hg_eal_start(config->eal.items, config->eal.count, ports.items, ports.count, error);
     hg_strings_clear(&ports);
-    if (!result && rte_eal_process_type() != RTE_PROC_PRIMARY)
-        return hg_refuse(error, "--proc-type: this program must be a primary process; leave the flag out");
     return result;
 }
 

@@ -9,7 +9,7 @@
 
 #include <bsd/string.h>
 
-#include "config/list.h"
+#include "base/list.h"
 #include "config/paths.h"
 #include "ctl/reply.h"
 

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/list.h"
 #include "base/prefix.h"
 #include "base/text.h"
-#include "config/list.h"
 
 /* Cuts text up. Returns the address's width, or -1. */
 static int parse_endpoint(char *text, json_t *request, const char *side, const char *port_key,

@@ -2,17 +2,22 @@
 
 #include <string.h>
 
+#include <headgate/ledger.h>
+
 #include "base/clock.h"
 #include "ctl/reply.h"
 
+#define REASON(constant, name, is_loss) {name, is_loss},
+
 bool hg_is_loss(const char *reason)
 {
-    /* A reason that this version does not know counts as loss. */
-    static const char *const harmless[] = {"rule",        "loop",    "duplicate", "foreign",
-                                           "bad_control", "shunted", "parked",    "retired"};
-    for (size_t i = 0; i < sizeof harmless / sizeof *harmless; i++)
-        if (strcmp(reason, harmless[i]) == 0)
-            return false;
+    static const struct {
+        const char *name;
+        bool is_loss;
+    } known[] = {HG_INPUT_DROPS(REASON) HG_GROUP_DROPS(REASON)};
+    for (size_t i = 0; i < sizeof known / sizeof *known; i++)
+        if (strcmp(reason, known[i].name) == 0)
+            return known[i].is_loss;
     return true;
 }
 

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "config/list.h"
+#include "base/list.h"
 
 struct hg_table {
     const char *const *headings; /* ends in NULL; one that starts with '>' is aligned to the right */

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/list.h"
 #include "base/text.h"
-#include "config/list.h"
 
 enum { FIRST_OPTION = 256, HELP_COLUMN = 32, MOST_COMMANDS = 32 };
 

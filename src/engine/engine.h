@@ -50,10 +50,5 @@ static inline uint64_t hg_engine_now(const struct hg_engine *engine)
     return hg_clock_now(engine->crew.clock);
 }
 
-static inline const struct hg_snapshot *hg_engine_snapshot(const struct hg_engine *engine)
-{
-    return engine->crew.snapshot;
-}
-
 /* The sum over the lcores. */
 struct hg_tally hg_engine_tally(const struct hg_engine *engine, unsigned slot);

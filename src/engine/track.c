@@ -87,8 +87,7 @@ static uint8_t shunted_by_length(struct hg_worker *worker, const struct hg_item 
 static uint8_t shunted_for(struct hg_worker *worker, const struct hg_item *item)
 {
     const struct hg_snapshot *snapshot = worker->snapshot;
-    bool is_ip = item->flow.width == HG_IPV4 || item->flow.width == HG_IPV6;
-    if (!is_ip || (item->traits & (HG_FOREIGN | HG_ICMP_ERROR)))
+    if (!hg_tuple_is_ip(&item->flow) || (item->traits & (HG_FOREIGN | HG_ICMP_ERROR)))
         return 0;
     uint8_t groups = snapshot->counts_payloads ? shunted_by_length(worker, item) : 0;
     if (snapshot->shunts)

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/list.h"
 
 void hg_notices_add(struct hg_notices *notices, const char *format, ...)
 {
@@ -20,11 +21,9 @@ void hg_notices_add(struct hg_notices *notices, const char *format, ...)
 
 void hg_notices_close(struct hg_notices *notices)
 {
-    if (notices->count <= HG_MAX_NOTICES)
-        return;
-    char *text;
-    int length = asprintf(&text, "and %zu more notices about rules", notices->count - HG_MAX_NOTICES);
-    notices->texts[HG_MAX_NOTICES] = hg_need(length < 0 ? NULL : text);
+    if (notices->count > HG_MAX_NOTICES)
+        notices->texts[HG_MAX_NOTICES] =
+            hg_format("and %zu more notices about rules", notices->count - HG_MAX_NOTICES);
 }
 
 void hg_notices_free(struct hg_notices *notices)

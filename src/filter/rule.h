@@ -63,11 +63,6 @@ static inline bool hg_span_holds(struct hg_span span, uint16_t port)
     return port >= span.low && port <= span.high;
 }
 
-static inline bool hg_tuple_is_ip(const struct hg_tuple *tuple)
-{
-    return tuple->width == HG_IPV4 || tuple->width == HG_IPV6;
-}
-
 static inline bool hg_rule_has(const struct hg_rule *rule, enum hg_condition condition)
 {
     return rule->conditions >> condition & 1;

@@ -3,11 +3,13 @@
 #include <ctype.h>
 #include <limits.h>
 #include <net/ethernet.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #include <headgate/limits.h>
 
+#include "base/files.h"
 #include "base/text.h"
 #include "filter/lines.h"
 
@@ -45,14 +47,14 @@ static bool is(const char *word, const char *keyword)
 static int parse_list(struct parser *parser, struct hg_end *end)
 {
     const struct hg_syntax *syntax = parser->syntax;
-    const char *name = hg_next_word(&parser->rest), *slash = strrchr(syntax->path, '/');
+    const char *name = hg_next_word(&parser->rest);
     if (!name || !*name)
         return hg_refuse(parser->error, "'list' needs a file; write it like 'list cdn.netset'");
-    int folder_length = slash && *name != '/' ? (int)(slash + 1 - syntax->path) : 0;
-    char path[PATH_MAX + HG_MAX_LINE];
-    (void)snprintf(path, sizeof path, "%.*s%s", folder_length, syntax->path, name);
+    char *path = hg_path_beside(syntax->path, name);
     const struct hg_home *spared = hg_verdict_drops(parser->rule->verdict) ? syntax->home : NULL;
-    return hg_lists_read(syntax->lists, path, spared, &end->list, syntax->notices, parser->error);
+    int result = hg_lists_read(syntax->lists, path, spared, &end->list, syntax->notices, parser->error);
+    free(path);
+    return result;
 }
 
 static int parse_end(struct parser *parser, const char *word, struct hg_end *end)

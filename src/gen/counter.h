@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "config/list.h"
+#include "base/list.h"
 
 struct hg_counter_options {
     struct hg_strings rings;

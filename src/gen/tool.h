@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
-#include "config/list.h"
+#include "base/list.h"
 
 /* The last entries of every table of options. */
 #define HG_TOOL_OPTIONS                                                                                      \

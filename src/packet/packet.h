@@ -1,6 +1,7 @@
 /* What the parser finds in a frame. Every pointer points into that frame. */
 #pragma once
 
+#include <netinet/in.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -20,6 +21,17 @@ struct hg_tuple {
     uint8_t tcp_flags; /* 0 if not TCP, or only quoted */
     bool has_ports;
 };
+
+static inline bool hg_tuple_is_ip(const struct hg_tuple *tuple)
+{
+    return tuple->width == HG_IPV4 || tuple->width == HG_IPV6;
+}
+
+static inline bool hg_protocol_has_ports(uint8_t protocol)
+{
+    return protocol == IPPROTO_TCP || protocol == IPPROTO_UDP || protocol == IPPROTO_UDPLITE ||
+           protocol == IPPROTO_SCTP;
+}
 
 /* One level of IP fragmentation on the way in. */
 struct hg_fragment {

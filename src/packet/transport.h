@@ -17,9 +17,7 @@ HG_STEP bool hg_is_plain_transport(const struct hg_cursor *cursor, uint8_t proto
 HG_STEP struct hg_tuple hg_with_ports(const struct hg_cursor *cursor, struct hg_tuple tuple)
 {
     uint8_t protocol = tuple.protocol;
-    bool has_ports = protocol == IPPROTO_TCP || protocol == IPPROTO_UDP || protocol == IPPROTO_SCTP ||
-                     protocol == IPPROTO_UDPLITE;
-    if (has_ports && hg_has(cursor, HG_PORTS_SIZE))
+    if (hg_protocol_has_ports(protocol) && hg_has(cursor, HG_PORTS_SIZE))
         hg_read_ports(&tuple, cursor->at,
                       hg_has(cursor, HG_TCP_FLAGS_AT + 1) ? hg_plain_protocols.flags_mask[protocol] : 0);
     return tuple;

@@ -10,6 +10,7 @@
 
 #include <bsd/string.h>
 
+#include "base/files.h"
 #include "serve/listener.h"
 #include "serve/request.h"
 
@@ -71,16 +72,11 @@ static int unix_socket(void)
     return socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 }
 
-static int make_folders(struct sockaddr_un address, struct hg_error *error)
+static int make_folders(const char *path, struct hg_error *error)
 {
-    char *path = address.sun_path;
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        if (mkdir(path, FOLDER_MODE) < 0 && errno != EEXIST)
-            return hg_fail(error, "cannot create %s: %s; choose a folder that this user may write to", path,
-                           strerror(errno));
-        *slash = '/';
-    }
+    if (hg_make_parents(path, FOLDER_MODE))
+        return hg_fail(error, "cannot create the folder of %s: %s; choose one that this user may write to",
+                       path, strerror(errno));
     return 0;
 }
 
@@ -106,7 +102,7 @@ static int remove_stale(const struct sockaddr_un *address, struct hg_error *erro
 static int start(struct hg_server *server, struct event_base *events, struct hg_error *error)
 {
     const char *path = server->address.sun_path;
-    if (make_folders(server->address, error) < 0 || remove_stale(&server->address, error) < 0)
+    if (make_folders(server->address.sun_path, error) < 0 || remove_stale(&server->address, error) < 0)
         return -1;
     /* bind gives the file the socket's own mode less the umask, so it is never open to others. */
     int fd = unix_socket();

@@ -1,9 +1,9 @@
 #include "split/report.h"
 
 #include <inttypes.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 
 #define PROGRESS_INTERVAL (200 * HG_MILLISECOND)
@@ -18,9 +18,7 @@ void hg_progress_show(struct hg_progress *progress, const struct hg_reader *read
 {
     if (!progress->wanted)
         return;
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    uint64_t now = (uint64_t)time.tv_sec * HG_SECOND + (uint64_t)time.tv_nsec;
+    uint64_t now = hg_monotonic_now();
     if (now < progress->due)
         return;
     progress->due = now + PROGRESS_INTERVAL;
@@ -50,7 +48,7 @@ static void print_dropped(const char *name, uint64_t frames, uint64_t received)
     putchar('\n');
 }
 
-#define ROW_NAME(constant, name, meaning) "dropped: " name,
+#define ROW_NAME(constant, name, is_loss) "dropped: " name,
 
 void hg_report_totals(const struct hg_config *config, const struct hg_writer *writer,
                       const struct hg_offline_totals *totals)

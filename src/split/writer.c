@@ -7,8 +7,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/files.h"
+#include "base/list.h"
 #include "base/text.h"
-#include "config/list.h"
 
 static int fail_to_create(const char *path, struct hg_error *error)
 {
@@ -19,13 +20,7 @@ static int fail_to_create(const char *path, struct hg_error *error)
 static int make_folder(const char *folder, struct hg_error *error)
 {
     char *path = hg_format("%s/", folder);
-    int result = 0;
-    for (char *slash = strchr(path + 1, '/'); slash && !result; slash = strchr(slash + 1, '/')) {
-        *slash = 0;
-        if (mkdir(path, 0777) < 0 && errno != EEXIST)
-            result = fail_to_create(path, error);
-        *slash = '/';
-    }
+    int result = hg_make_parents(path, 0777) ? fail_to_create(folder, error) : 0;
     free(path);
     return result;
 }

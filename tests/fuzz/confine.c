@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/list.h"
 #include "config/document.h"
-#include "config/list.h"
 #include "filter/lines.h"
 #include "tests/unit/filter/fixture.h"
 

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "config/list.h"
+#include "base/list.h"
 #include "fuzz.h"
 
 static void replay(const char *path)

@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <sys/stat.h>
 
-#include "config/list.h"
+#include "base/list.h"
 #include "engine/control_frame.h"
 #include "frames.h"
 #include "packet/packet.h"

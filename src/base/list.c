@@ -1,4 +1,4 @@
-#include "config/list.h"
+#include "base/list.h"
 
 #include <stdarg.h>
 #include <stdio.h>

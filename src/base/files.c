@@ -1,0 +1,28 @@
+#include "base/files.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "base/list.h"
+
+char *hg_path_beside(const char *file, const char *path)
+{
+    const char *slash = file && *path && *path != '/' ? strrchr(file, '/') : NULL;
+    return hg_format("%.*s%s", slash ? (int)(slash + 1 - file) : 0, slash ? file : "", path);
+}
+
+int hg_make_parents(const char *path, mode_t mode)
+{
+    char *copy = hg_need(strdup(path));
+    int result = 0;
+    for (char *slash = strchr(copy, '/'); slash && !result; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        result = *copy && mkdir(copy, mode) < 0 && errno != EEXIST ? -1 : 0;
+        *slash = '/';
+    }
+    free(copy);
+    return result;
+}
