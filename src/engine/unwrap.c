@@ -4,7 +4,8 @@
 #include "base/text.h"
 #include "engine/control_frame.h"
 
-#define JOIN_WAIT (100 * HG_MILLISECOND)
+/* Longer than an lcore that shares its CPU may be kept from the next piece. */
+#define JOIN_WAIT HG_SECOND
 
 static uint64_t mac_value(const uint8_t *mac)
 {

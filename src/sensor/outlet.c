@@ -5,7 +5,7 @@
 #include "base/text.h"
 
 /* A port that takes nothing for this long has no link, or refuses that one frame and always will. */
-#define PATIENCE (100 * HG_MILLISECOND)
+#define PATIENCE HG_SECOND
 #define URGENT_PATIENCE (20 * HG_MILLISECOND)
 
 void hg_outlet_send_urgent(struct hg_outlet *outlet, struct rte_mbuf *frame, uint64_t now)

@@ -242,7 +242,7 @@ static void a_port_that_takes_nothing_costs_each_frame_once_however_it_was_cut(v
     (void)state;
     for (unsigned i = 0; i < 100; i++)
         send_one(SHORT, 4000);
-    for (unsigned i = 0; i < 1000; i++, sender.now += HG_MILLISECOND)
+    for (unsigned i = 0; i < 2000; i++, sender.now += HG_MILLISECOND)
         hg_outlet_flush(&outlet, &sender);
     assert_true(hg_outlet_is_empty(&outlet));
     assert_int_equal(tally->delivered, 50 / 3);
