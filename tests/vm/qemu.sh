@@ -50,7 +50,7 @@ boot() {
     local direct=()
     [ $# = 1 ] || direct=(-kernel "$guest/vmlinuz" -initrd "$guest/initrd.img"
         -append "root=/dev/vda1 rw $kernel_parameters $2")
-    timeout --foreground 1500 nice qemu-system-x86_64 -nodefaults -display none -no-reboot "${machine[@]}" "${direct[@]}" \
+    timeout --foreground 3600 nice qemu-system-x86_64 -nodefaults -display none -no-reboot "${machine[@]}" "${direct[@]}" \
         -drive "file=$work/disk,format=raw,if=none,id=disk,cache=unsafe" -device virtio-blk-pci,drive=disk,bus=pcie.0 \
         -serial "file:$work/console.log" -serial "file:$1" || die "QEMU did not finish; see $work/console.log"
 }

@@ -95,7 +95,8 @@ def _nics(element: Element, node: int) -> list[Nic]:
 
 def load_topology(recorded: Path | None) -> Topology:
     """This machine's, or the one in a file that lstopo wrote."""
-    text = recorded.read_bytes() if recorded else run(*LSTOPO.split())
+    # hwloc's x86 part runs on every CPU in turn, and would wait for ever behind a SCHED_FIFO lcore.
+    text = recorded.read_bytes() if recorded else run("env", "HWLOC_COMPONENTS=-x86", *LSTOPO.split())
     try:
         machine = ElementTree.fromstring(text)
         nodes = {int(node.attrib["os_index"]): _node(node) for node in _objects(machine, "NUMANode")}
