@@ -99,8 +99,8 @@ struct hg_pools hg_budget_pools_near(const struct hg_engine *engine, int socket)
 unsigned hg_engine_depth(const struct hg_engine *engine, const struct hg_config *config,
                          struct hg_error *error)
 {
-    unsigned queues = transmit_queues(engine) + ring_sensors(config),
-             depth = engine->buffers_for_queues / queues;
+    unsigned queues = RTE_MAX(transmit_queues(engine) + ring_sensors(config), 1u);
+    unsigned depth = engine->buffers_for_queues / queues;
     if (depth >= SHALLOWEST_QUEUE)
         return RTE_MIN(depth, HG_DEEPEST_QUEUE);
     too_few(engine->pools[0].plain->size, queues * SHALLOWEST_QUEUE - engine->buffers_for_queues, error);
