@@ -47,10 +47,11 @@ new_machine() {
 
 # boot LOG [KERNEL_PARAMETERS]: runs machine until it reboots or stops. Without parameters, GRUB boots it.
 boot() {
-    local direct=()
-    [ $# = 1 ] || direct=(-kernel "$guest/vmlinuz" -initrd "$guest/initrd.img"
+    # GRUB hangs without a screen.
+    local start=(-device "VGA,bus=pcie.0,addr=10")
+    [ $# = 1 ] || start=(-kernel "$guest/vmlinuz" -initrd "$guest/initrd.img"
         -append "root=/dev/vda1 rw $kernel_parameters $2")
-    timeout --foreground 3600 nice qemu-system-x86_64 -nodefaults -display none -no-reboot "${machine[@]}" "${direct[@]}" \
-        -drive "file=$work/disk,format=raw,if=none,id=disk,cache=unsafe" -device virtio-blk-pci,drive=disk,bus=pcie.0 \
+    timeout --foreground 3600 nice qemu-system-x86_64 -nodefaults -display none -no-reboot "${machine[@]}" "${start[@]}" \
+        -drive "file=$work/disk,format=raw,if=none,id=disk,cache=unsafe" -device virtio-blk-pci,drive=disk,bus=pcie.0,bootindex=1 \
         -serial "file:$work/console.log" -serial "file:$1" || die "QEMU did not finish; see $work/console.log"
 }
