@@ -1,4 +1,4 @@
-/* Makes up for two things in DPDK's af_packet driver that would lose frames without a count. */
+/* Makes up for what DPDK's af_packet driver does that would lose frames without a count, or fail to start. */
 #pragma once
 
 #include <stdint.h>
