@@ -53,7 +53,8 @@ headgate-host - prepare a server for headgate or its agent
 
 *-s, --sensor* _SENSOR_
 	As for *headgate*(8). Repeatable. Each Suricata thread, ring and tap gets a
-	core. The default is _suricata:ids_, with a thread on each core left on the
+	core, and the NIC of a _port:_ sensor is bound like an output.
+	The default is _suricata:ids_, with a thread on each core left on the
 	inputs' node, up to 16.
 
 *--cores* _N_

@@ -61,7 +61,7 @@ def test_two_roles_share_a_machine(host, with_link):
         "apply", "--role=agent", "-i", SECOND, "-s", "suricata:ids,threads=5", wrapper=with_link()
     )
     assert "CPUs 4,8-11 for suricata ids" in text
-    assert "hugepages=0:1404,1:444 isolcpus=managed_irq,domain,1-2,7 " in host.files()[GRUB]
+    assert "hugepages=0:1427,1:459 isolcpus=managed_irq,domain,1-2,7 " in host.files()[GRUB]
     host.run("undo", "--role=agent")
     assert host.files() == daemon_alone
 
@@ -95,6 +95,13 @@ def test_a_nic_in_use_is_refused(host, with_link, setup, complaint):
     words = ["-i", FIRST, "-o", SECOND, "-s", AGENT]
     assert complaint in host.run("apply", *words, status=2, wrapper=with_link(setup))
     assert host.files() == {}
+
+
+def test_a_port_sensors_nic_in_use_is_refused(host, with_link):
+    wrapper = with_link("ip address add 192.0.2.1/24 dev enp65s0")
+    assert "has the address" in host.run(
+        "apply", "-i", FIRST, "-s", "port:enp65s0", status=2, wrapper=wrapper
+    )
 
 
 def test_a_nic_under_a_bond_is_refused(host, with_link):

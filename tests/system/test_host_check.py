@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from host import FIRST, Host
+from host import FIRST, SECOND, Host
 
 CONFIG = "etc/headgate/headgate.yaml"
 PAGES = "sys/devices/system/node/node0/hugepages/hugepages-2048kB/nr_hugepages"
@@ -74,6 +74,21 @@ def test_each_flaw_gives_one_finding_with_a_cure(tmp_path, flaw, finding):
     else:
         assert lines == []
         assert "CPUs 2 are isolated" in text
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "inputs: [NIC]",
+        "output: NIC",
+        "outputs: [NIC]",
+        "sensor: port:NIC",
+        "groups: {a: {sensors: ['port:NIC,name=b']}}",
+    ],
+)
+def test_a_nic_is_checked_wherever_it_is_named(tmp_path, setting):
+    host = machine(tmp_path, {CONFIG: "eal: -l 0,2\n" + setting.replace("NIC", SECOND)})
+    assert f"{SECOND} (enp65s0, node 0) is on no driver" in host.run("check", status=1)
 
 
 def test_without_a_configuration_the_nics_are_listed(tmp_path):

@@ -10,6 +10,7 @@ import yaml
 
 from .cpus import parse_cpus
 from .errors import Refusal
+from .plan import sensor_port
 from .topology import PCI_ADDRESS, Nic, Topology
 
 # One item of --lcores: lcores, or lcores@CPUs, each a number, a range or a list in brackets.
@@ -49,12 +50,18 @@ def _listed(value: object) -> list[str]:
     return [str(item) for item in value] if isinstance(value, list) else [str(value)]
 
 
+def _items(settings: dict[str, object], key: str) -> list[str]:
+    """The key of a list may also be plural."""
+    return _listed(settings.get(key, [])) + _listed(settings.get(f"{key}s", []))
+
+
 def read_demands(path: Path, topology: Topology) -> Demands:
     try:
         # Any other loader takes 0000:00:03.0 for a number in base 60.
         settings = dict(yaml.load(path.read_bytes(), yaml.BaseLoader))
         eal = _eal_options(shlex.split(" ".join(_listed(settings.get("eal", [])))))
         forwarding = _forwarding_cpus(eal)
+        groups = [settings, *map(dict, dict(settings.get("groups", {})).values())]
         megabytes = [int(size) for size in eal.socket_mem.split(",") if size]
     except (yaml.YAMLError, argparse.ArgumentError, TypeError, ValueError) as error:
         cause = " ".join(str(error).split())
@@ -64,6 +71,7 @@ def read_demands(path: Path, topology: Topology) -> Demands:
         addresses = filter(PCI_ADDRESS.fullmatch, (name.partition(",")[0] for name in names))
         return list(dict.fromkeys(topology.nic(address, str(path)) for address in addresses))
 
-    inputs = _listed(settings.get("input", []))
-    every = nics(inputs + _listed(settings.get("output", [])) + eal.allow)
+    inputs = _items(settings, "input")
+    ports = [sensor_port(sensor) for group in groups for sensor in _items(group, "sensor")]
+    every = nics(inputs + _items(settings, "output") + ports + eal.allow)
     return Demands(forwarding, nics(inputs) or every, every, megabytes)

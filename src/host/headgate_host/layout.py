@@ -6,7 +6,7 @@ from typing import NamedTuple
 from . import memory
 from .cpus import format_cpus
 from .errors import Refusal
-from .plan import Plan, Request
+from .plan import Plan, Request, sensor_port
 from .topology import Core, Nic, Topology
 
 # One RX, two workers and one TX.
@@ -75,6 +75,12 @@ def _default_sensor(free: list[Core], nodes: list[int]) -> list[str]:
     return [f"suricata:ids,threads={min(near or len(free), MOST_SURICATA_THREADS)}"]
 
 
+def _by_address(sensor: str, ports: dict[str, Nic]) -> str:
+    """DPDK does not know a port: sensor's NIC by the name of its interface."""
+    name = sensor_port(sensor)
+    return f"port:{ports[name].address}{''.join(sensor.partition(',')[1:])}" if name else sensor
+
+
 def _refuse_shortage(free: list[Core], forwarding: int, reading: int) -> None:
     if forwarding + reading > len(free):
         raise Refusal(
@@ -127,7 +133,9 @@ def make_plan(topology: Topology, request: Request, others: list[Plan]) -> Plan:
     """Keeps clear of the cores and NICs of other plans on the same machine. Raises Refusal."""
     inputs = [topology.nic(name, "--input") for name in request.inputs]
     outputs = [topology.nic(name, "--output") for name in request.outputs]
-    nics = list(dict.fromkeys(inputs + outputs))
+    ports = {name: topology.nic(name, "--sensor") for name in map(sensor_port, request.sensors) if name}
+    sending = [*outputs, *ports.values()]
+    nics = list(dict.fromkeys(inputs + sending))
     _refuse_shared_nics(nics, others)
     if outputs and not request.sensors:
         raise Refusal("--output: no sensor is behind it; add --sensor agent:MAC, or leave it out")
@@ -141,10 +149,10 @@ def make_plan(topology: Topology, request: Request, others: list[Plan]) -> Plan:
     _refuse_shortage(free, count, sum(reader.threads for reader in readers) if request.sensors else 1)
 
     forwarding = _take(free, count, nodes)
-    sensors = request.sensors or _default_sensor(free, nodes)
+    sensors = [_by_address(sensor, ports) for sensor in request.sensors] or _default_sensor(free, nodes)
     reading = [(reader, _take(free, reader.threads, nodes)) for reader in _readers(sensors)]
     main = system[nodes[0]]
-    notes = _notes(inputs, outputs, forwarding, [core for _, cores in reading for core in cores])
+    notes = _notes(inputs, sending, forwarding, [core for _, cores in reading for core in cores])
     if request.role == "agent":
         notes += [f"the daemon reaches this agent with --sensor agent:{nic.mac}" for nic in inputs if nic.mac]
 
@@ -159,7 +167,7 @@ def make_plan(topology: Topology, request: Request, others: list[Plan]) -> Plan:
         every_cpu=sorted(cpu for core in topology.cores for cpu in core.cpus),
         page_megabytes=memory.page_megabytes(topology),
         megabytes=memory.megabytes_by_node(
-            topology, request, inputs, {main.node, *(n.node for n in outputs)}, [c.node for c in forwarding]
+            topology, request, inputs, {main.node, *(n.node for n in sending)}, [c.node for c in forwarding]
         ),
         realtime=request.realtime,
         settings=_settings(request, inputs, outputs, sensors),

@@ -7,9 +7,11 @@ from .errors import Refusal
 from .plan import Plan, Request
 from .topology import Nic, Topology
 
-# The most that the engine takes when it is not told. For every eight buffers there is a jumbo one.
+# The most that the engine takes when it is not told, and what each receive queue adds to that.
 DEFAULT_BUFFERS = 131072
-BUFFER_BYTES = 2560 + 9728 // 8
+QUEUE_BUFFERS = 4096
+# For every eight buffers there is a jumbo one.
+BUFFER_BYTES = 2560 + (10240 + 384) // 8
 DEFAULT_FLOWS = 1 << 20
 FLOW_BYTES = 80
 RULE_MEGABYTES = {"daemon": 1024, "agent": 64}
@@ -37,8 +39,9 @@ def megabytes_by_node(
     """In whole pages. forwarding_nodes has an entry for each forwarding lcore."""
     input_nodes = {nic.node for nic in inputs}
     need = dict.fromkeys(input_nodes | other_nodes | set(forwarding_nodes), float(BASE_MEGABYTES))
+    queues = len(inputs) * (1 if request.role == "agent" else len(forwarding_nodes))
     for node in input_nodes:
-        need[node] += (request.buffers or DEFAULT_BUFFERS) * BUFFER_BYTES / 2**20
+        need[node] += (request.buffers or DEFAULT_BUFFERS + queues * QUEUE_BUFFERS) * BUFFER_BYTES / 2**20
     for node, lcores in Counter(forwarding_nodes).items():
         # Each lcore's table is rounded up, which at worst doubles it.
         need[node] += (

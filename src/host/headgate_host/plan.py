@@ -7,6 +7,12 @@ PROGRAMS = {"daemon": "headgate", "agent": "headgate-agent"}
 CONFIGS = {"daemon": "/etc/headgate/headgate.yaml", "agent": "/etc/headgate/agent.yaml"}
 
 
+def sensor_port(sensor: str) -> str:
+    """The port of a port: sensor, or "" for any other kind."""
+    kind, _, target = sensor.partition(",")[0].partition(":")
+    return target.strip() if kind.strip().lower() == "port" else ""
+
+
 @dataclass(frozen=True)
 class Request:
     role: str
