@@ -10,6 +10,7 @@ add_project_arguments(
   '-DALLOW_EXPERIMENTAL_API',
   '-DHG_VERSION="@0@"'.format(meson.project_version()),
   '-fno-strict-aliasing',
+  '-fno-tree-slp-vectorize', # it joins pairs of scalar stores at a cost to the hot path
   '-Wshadow',
   '-Wmissing-prototypes',
   language: 'c')

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 
-#define HG_BURST 128
+#define HG_BURST 64
 #define HG_POOL_CACHE RTE_MEMPOOL_CACHE_MAX_SIZE
 
 #define HG_BUFFER_ROOM RTE_MBUF_DEFAULT_DATAROOM
@@ -60,6 +60,16 @@ static inline void *hg_buffer_prepend(struct rte_mbuf *buffer, uint16_t size)
     buffer->data_off -= size;
     buffer->pkt_len = buffer->data_len += size;
     return hg_bytes(buffer);
+}
+
+/* Takes a line from another core in one step. The compiler's own needs a newer CPU than DPDK's flags name. */
+static inline void hg_prefetch_for_writing(const void *line)
+{
+#ifdef RTE_ARCH_X86
+    __asm__ volatile("prefetchw %0" : : "m"(*(const char *)line));
+#else
+    rte_prefetch0_write(line);
+#endif
 }
 
 static inline void hg_prefetch_frames(struct rte_mbuf *const frames[], unsigned count)

@@ -72,5 +72,5 @@ int hg_lcore_run(void *argument);
 hg_emit_fn hg_route;
 hg_lane_fn hg_hand_over;
 unsigned hg_flush_outlets(struct hg_lcore *lcore);
-void hg_collect_loans(struct hg_lcore *lcore);
+void hg_tend_rings(struct hg_lcore *lcore, bool collect);
 bool hg_still_jammed(struct hg_jams *jams);

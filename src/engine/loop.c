@@ -6,7 +6,10 @@
 
 #define CHORE_INTERVAL HG_MILLISECOND
 #define SHARING_INTERVAL (10 * HG_MILLISECOND)
-#define SLOTS_SWEPT 1024 /* a chore; a table of a million connections takes two seconds */
+
+/* In one chore. A million connections take two seconds. */
+#define FEWEST_SWEPT 64u
+#define MOST_SWEPT 1024u
 
 #define YIELD_FOR (50 * HG_MICROSECOND)
 #define LONGEST_SLEEP HG_MILLISECOND
@@ -39,9 +42,10 @@ static void do_chores(struct hg_lcore *lcore, struct timers *timers, uint64_t no
 {
     timers->chores = now + CHORE_INTERVAL;
     hg_worker_advance(&lcore->worker, now);
-    hg_worker_sweep(&lcore->worker, SLOTS_SWEPT);
+    hg_worker_sweep(&lcore->worker,
+                    RTE_MIN(FEWEST_SWEPT + lcore->worker.flows.counts.active / 256, MOST_SWEPT));
     hg_receiver_expire(&lcore->receiver, now);
-    hg_collect_loans(lcore);
+    hg_tend_rings(lcore, true);
     hg_parking_expire(&lcore->sender);
     if (lcore->worker.snapshot->balances && now >= timers->sharing) {
         timers->sharing = now + SHARING_INTERVAL;
@@ -150,6 +154,9 @@ int hg_lcore_run(void *argument)
             packets += poll_inputs(lcore);
         else if (!packets)
             drain(lcore, now);
+        if (lcore->sender.hurried && packets < HG_BURST)
+            hg_tend_rings(lcore, false);
+        lcore->sender.hurried = packets >= HG_BURST;
         rte_rcu_qsbr_quiescent(crew->readers, lcore->index);
 
         if (!packets && !flushed)

@@ -110,7 +110,7 @@ static void run_burst(struct hg_offline *offline)
     struct hg_worker *worker = &offline->worker;
     hg_worker_advance(worker, offline->burst_start);
     /* The sweep only makes room here, and would cost a small capture more than all else. */
-    if (worker->flows.counts.active > worker->flows.capacity / 2)
+    if (hg_flows_dense(&worker->flows))
         hg_worker_sweep(worker, 8 * offline->count);
     hg_work(worker, offline->burst, offline->count, true);
     offline->count = 0;

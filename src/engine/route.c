@@ -77,10 +77,14 @@ unsigned hg_flush_outlets(struct hg_lcore *lcore)
     return moved;
 }
 
-void hg_collect_loans(struct hg_lcore *lcore)
+void hg_tend_rings(struct hg_lcore *lcore, bool collect)
 {
     const struct hg_snapshot *snapshot = lcore->worker.snapshot;
-    for (unsigned slot = 0; slot < snapshot->slots; slot++)
-        if (snapshot->rings[slot] && lcore->lane_of[slot] == slot)
+    for (unsigned slot = 0; slot < snapshot->slots; slot++) {
+        if (!snapshot->rings[slot] || lcore->lane_of[slot] != slot)
+            continue;
+        hg_lend_publish(snapshot->rings[slot], &lcore->sender);
+        if (collect)
             hg_lend_collect(snapshot->rings[slot]);
+    }
 }

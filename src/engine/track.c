@@ -146,8 +146,8 @@ static __rte_always_inline void track(struct hg_worker *worker, unsigned count, 
             hg_flow_continue(item->entry, signature, item->flow.tcp_flags, now, brief_timeout);
         uint32_t age;
         if (likely(flow != NULL)) {
-            item->entry = flow;
             age = flow->packets;
+            item->entry = flow;
         } else {
             flow = follow(worker, item);
             age = age_of(item);

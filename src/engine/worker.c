@@ -46,7 +46,7 @@ static void classify(struct hg_worker *worker, struct rte_mbuf *frames[], unsign
     hg_track(worker, count);
     hg_judge(worker, 0, count);
     hg_dispatch(worker, count);
-    if (unlikely(worker->flows.guest_count))
+    if (unlikely(hg_flows_unsettled(&worker->flows)))
         hg_flows_settle(&worker->flows);
 }
 

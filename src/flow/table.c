@@ -3,25 +3,45 @@
 #include <rte_malloc.h>
 
 #define BRIEF_TIMEOUT 30u
-#define EVICTION_REACH 16
+#define EVICTION_REACH 48
 #define BOTH_FINS (3u * HG_FLOW_FIN)
 
-static uint32_t lines_for(uint32_t capacity)
+/* The smallest table, which has room for two bursts beyond the point at which it grows. */
+#define FEWEST_LINES (4 * HG_MAX_GUESTS)
+
+/* Two for each entry that a burst can add, so that a move is over long before the new table must grow in
+ * turn. */
+#define SLOTS_MOVED (2 * HG_MAX_GUESTS)
+
+/* The tables take turns in two stretches of memory. The second is a quarter of the first. */
+static size_t lines_of(uint32_t capacity, unsigned table)
 {
-    return capacity + HG_MAX_GUESTS;
+    return (size_t)(capacity + HG_MAX_GUESTS) >> (table ? table + 1 : 0);
+}
+
+static size_t all_slots(uint32_t capacity)
+{
+    return 2 * (lines_of(capacity, 0) + lines_of(capacity, 1));
 }
 
 size_t hg_flows_bytes(struct hg_flow_options options)
 {
-    return (size_t)2 * lines_for(options.capacity) *
-           (sizeof(struct hg_flow) + options.extra_words * sizeof(uint32_t));
+    return all_slots(options.capacity) * (sizeof(struct hg_flow) + options.extra_words * sizeof(uint32_t));
+}
+
+static void move_to(struct hg_flows *flows, const struct hg_flow_table *table)
+{
+    flows->outgrown = flows->table;
+    flows->table = table;
+    flows->grows_at = table == flows->tables ? UINT32_MAX : (uint32_t)(table->lines / 2);
+    flows->hand = 0;
+    memset(flows->counting, 0, sizeof flows->counting);
 }
 
 int hg_flows_init(struct hg_flows *flows, struct hg_flow_options options, int socket, struct hg_error *error)
 {
     *flows = (struct hg_flows){
         .slots = rte_zmalloc_socket("flows", hg_flows_bytes(options), RTE_CACHE_LINE_SIZE, socket),
-        .lines = lines_for(options.capacity),
         .capacity = options.capacity,
         .extra_words = options.extra_words,
         .group_count = options.group_count,
@@ -33,7 +53,14 @@ int hg_flows_init(struct hg_flows *flows, struct hg_flow_options options, int so
                        "no room for a table of %u connections, which takes %zu MB of hugepages; reserve more "
                        "in /proc/sys/vm/nr_hugepages, or lower --flows",
                        options.capacity, (hg_flows_bytes(options) >> 20) + 1);
-    flows->extras = (uint32_t *)(flows->slots + (size_t)2 * flows->lines);
+    flows->extras = (uint32_t *)(flows->slots + all_slots(options.capacity));
+
+    unsigned count = 0;
+    do {
+        struct hg_flow *stretch = flows->slots + (count % 2 ? 2 * lines_of(options.capacity, 0) : 0);
+        flows->tables[count] = (struct hg_flow_table){stretch, lines_of(options.capacity, count)};
+    } while (++count < HG_FLOW_TABLES && lines_of(options.capacity, count) >= FEWEST_LINES);
+    move_to(flows, &flows->tables[count - 1]);
     return 0;
 }
 
@@ -49,18 +76,45 @@ void hg_flows_set_time(struct hg_flows *flows, uint64_t seconds)
     flows->now = now;
 }
 
-static struct hg_flow *after(const struct hg_flows *flows, struct hg_flow *slot)
+static struct hg_flow *after(const struct hg_flow_table *table, struct hg_flow *slot)
 {
-    return ++slot == flows->slots + (size_t)2 * flows->lines ? flows->slots : slot;
+    return ++slot == table->slots + 2 * table->lines ? table->slots : slot;
 }
 
 /* The entry with this signature, or the empty slot where it belongs. */
-static struct hg_flow *probe(const struct hg_flows *flows, uint64_t signature)
+static struct hg_flow *probe(const struct hg_flow_table *table, uint64_t signature)
 {
-    struct hg_flow *slot = hg_flows_home(flows, signature);
+    struct hg_flow *slot = hg_flow_home(table, signature);
     while (slot->signature != signature && slot->signature)
-        slot = after(flows, slot);
+        slot = after(table, slot);
     return slot;
+}
+
+static void copy(const struct hg_flows *flows, struct hg_flow *to, const struct hg_flow *from)
+{
+    *to = *from;
+    if (flows->extra_words)
+        memcpy(hg_flow_extras(flows, to), hg_flow_extras(flows, from), flows->extra_words * sizeof(uint32_t));
+}
+
+/* Closes the gap with later entries of the run, so that a probe can stop at the first empty slot. */
+static void vacate(const struct hg_flows *flows, const struct hg_flow_table *table, struct hg_flow *gap)
+{
+    for (struct hg_flow *flow = after(table, gap); flow->signature; flow = after(table, flow)) {
+        const struct hg_flow *home = hg_flow_home(table, flow->signature);
+        bool home_past_gap = gap < flow ? gap < home && home <= flow : gap < home || home <= flow;
+        if (home_past_gap)
+            continue;
+        copy(flows, gap, flow);
+        gap = flow;
+    }
+    *gap = (struct hg_flow){0};
+}
+
+static void move_in(struct hg_flows *flows, struct hg_flow *old)
+{
+    copy(flows, probe(flows->table, old->signature), old);
+    vacate(flows, flows->outgrown, old);
 }
 
 static bool is_established(const struct hg_flow *flow)
@@ -82,13 +136,18 @@ static bool has_expired(const struct hg_flows *flows, const struct hg_flow *flow
 
 const struct hg_flow *hg_flows_find(const struct hg_flows *flows, uint64_t signature)
 {
-    const struct hg_flow *flow = probe(flows, signature);
+    const struct hg_flow_table *outgrown = flows->outgrown;
+    const struct hg_flow *flow = probe(flows->table, signature);
+    if (!flow->signature && outgrown)
+        flow = probe(outgrown, signature);
     return flow->signature && !has_expired(flows, flow) ? flow : NULL;
 }
 
 struct hg_flow *hg_flows_enter(struct hg_flows *flows, uint64_t signature, bool *fresh)
 {
-    struct hg_flow *flow = probe(flows, signature);
+    struct hg_flow *flow = probe(flows->table, signature), *old;
+    if (unlikely(flows->outgrown) && !flow->signature && (old = probe(flows->outgrown, signature))->signature)
+        move_in(flows, old);
     *fresh = !flow->signature || has_expired(flows, flow);
     if (!flow->signature && ++flows->counts.active > flows->capacity) {
         flows->guests[flows->guest_count++] = signature;
@@ -149,23 +208,11 @@ bool hg_flow_advance(struct hg_flows *flows, struct hg_flow *flow, unsigned dire
     return false;
 }
 
-/* Closes the gap with later entries of the run, so that a probe can stop at the first empty slot. */
-static void vacate(struct hg_flows *flows, struct hg_flow *gap)
+static void forget(struct hg_flows *flows, struct hg_flow *flow)
 {
     flows->counts.active--;
-    flows->counts.anchors -= (gap->stamp & HG_FLOW_ANCHOR) != 0;
-    for (struct hg_flow *flow = after(flows, gap); flow->signature; flow = after(flows, flow)) {
-        const struct hg_flow *home = hg_flows_home(flows, flow->signature);
-        bool home_past_gap = gap < flow ? gap < home && home <= flow : gap < home || home <= flow;
-        if (home_past_gap)
-            continue;
-        *gap = *flow;
-        if (flows->extra_words)
-            memcpy(hg_flow_extras(flows, gap), hg_flow_extras(flows, flow),
-                   flows->extra_words * sizeof(uint32_t));
-        gap = flow;
-    }
-    *gap = (struct hg_flow){0};
+    flows->counts.anchors -= (flow->stamp & HG_FLOW_ANCHOR) != 0;
+    vacate(flows, flows->table, flow);
 }
 
 static bool is_over(const struct hg_flows *flows, const struct hg_flow *flow)
@@ -174,36 +221,47 @@ static bool is_over(const struct hg_flows *flows, const struct hg_flow *flow)
            (is_closed(flow) && hg_flow_silence(flows, flow) > flows->brief_timeout);
 }
 
-/* Near the guest: a connection that is over, or else the oldest that was never established. */
+/* The nearest entry that is over or was never established. To look for a better one costs cache misses. */
 static struct hg_flow *find_spare(const struct hg_flows *flows, uint64_t guest)
 {
-    struct hg_flow *slot = hg_flows_home(flows, guest), *oldest = NULL;
-    /* A small table is mostly gaps, so reach counts entries. */
-    for (unsigned seen = 0, steps = 0; seen < EVICTION_REACH / 2 && steps < 4 * EVICTION_REACH; steps++) {
-        if (slot->signature && !(slot->stamp & HG_FLOW_GUEST)) {
-            if (is_over(flows, slot))
-                return slot;
-            if (!is_established(slot) &&
-                (!oldest || hg_flow_silence(flows, slot) > hg_flow_silence(flows, oldest)))
-                oldest = slot;
-            seen += oldest ? 2 : 1;
-        }
-        slot = after(flows, slot);
-    }
-    return oldest;
+    struct hg_flow *slot = hg_flow_home(flows->table, guest);
+    for (unsigned steps = 0; steps < EVICTION_REACH; steps++, slot = after(flows->table, slot))
+        if (slot->signature && !(slot->stamp & HG_FLOW_GUEST) &&
+            (!is_established(slot) || is_over(flows, slot)))
+            return slot;
+    return NULL;
+}
+
+static void move_some(struct hg_flows *flows)
+{
+    const struct hg_flow_table *outgrown = flows->outgrown;
+    size_t end = RTE_MIN(flows->hand + (size_t)SLOTS_MOVED, 2 * outgrown->lines);
+    for (; flows->hand < end; flows->hand++)
+        while (outgrown->slots[flows->hand].signature)
+            move_in(flows, &outgrown->slots[flows->hand]);
+    if (end < 2 * outgrown->lines)
+        return;
+    flows->outgrown = NULL;
+    flows->hand = 0;
 }
 
 void hg_flows_settle(struct hg_flows *flows)
 {
+    if (flows->outgrown)
+        move_some(flows);
+    else if (flows->counts.active > flows->grows_at)
+        move_to(flows, flows->table - 1);
+
     for (unsigned i = 0; i < flows->guest_count; i++) {
-        struct hg_flow *guest = probe(flows, flows->guests[i]), *spare = find_spare(flows, flows->guests[i]);
+        struct hg_flow *guest = probe(flows->table, flows->guests[i]),
+                       *spare = find_spare(flows, flows->guests[i]);
         if (!spare || !is_over(flows, spare)) {
             flows->crowded_for = flows->brief_timeout;
             flows->counts.evicted += spare != NULL;
             flows->counts.untracked += spare == NULL;
         }
         guest->stamp &= ~(uint32_t)HG_FLOW_GUEST;
-        vacate(flows, spare ? spare : guest);
+        forget(flows, spare ? spare : guest);
     }
     flows->guest_count = 0;
 }
@@ -227,7 +285,7 @@ static bool reaches_a_sensor(const struct hg_flow *flow)
 static void visit(struct hg_flows *flows, struct hg_flow *flow, uint32_t oldest_verdict)
 {
     while (flow->signature && has_expired(flows, flow))
-        vacate(flows, flow);
+        forget(flows, flow);
     if (!flow->signature)
         return;
     forget_old(flow->verdicts, 2, oldest_verdict);
@@ -241,11 +299,16 @@ static void visit(struct hg_flows *flows, struct hg_flow *flow, uint32_t oldest_
 
 void hg_flows_sweep(struct hg_flows *flows, uint32_t slots, uint32_t oldest_verdict)
 {
-    uint32_t all = 2 * (uint32_t)flows->lines,
-             end = flows->counts.active ? RTE_MIN(flows->hand + slots, all) : all;
+    if (flows->outgrown) {
+        move_some(flows);
+        return;
+    }
+    struct hg_flow *table = flows->table->slots;
+    uint32_t all = 2 * (uint32_t)flows->table->lines;
+    uint32_t end = flows->counts.active ? RTE_MIN(flows->hand + slots, all) : all;
     for (uint32_t at = flows->hand; at < end && flows->counts.active; at++)
-        if (flows->slots[at].signature)
-            visit(flows, &flows->slots[at], oldest_verdict);
+        if (table[at].signature)
+            visit(flows, &table[at], oldest_verdict);
     flows->hand = end;
     if (end < all)
         return;

@@ -3,6 +3,9 @@
  *
  * Linear probing from the start of a cache line, at most about half full. Entries move only in
  * hg_flows_settle and hg_flows_sweep, so pointers to them hold for a whole burst.
+ *
+ * Few connections in a large table would each have a page and a cache line to themselves. So it starts
+ * small and moves, a little after each burst, into ever larger tables, whose memory it has from the start.
  */
 #pragma once
 
@@ -47,11 +50,18 @@ struct hg_flow_counts {
     uint32_t connections[HG_MAX_SENSORS]; /* that were open in the last of them */
 };
 
-struct hg_flows {
+struct hg_flow_table {
     struct hg_flow *slots;
-    uint32_t *extras;
     size_t lines;
-    uint32_t capacity, extra_words, group_count;
+};
+
+#define HG_FLOW_TABLES 16
+
+struct hg_flows {
+    const struct hg_flow_table *table, *outgrown; /* the latter is NULL once it is empty */
+    struct hg_flow *slots;                        /* of all the tables */
+    uint32_t *extras;
+    uint32_t grows_at, capacity, extra_words, group_count;
     uint32_t now, brief_timeout, timeout; /* seconds */
     uint32_t crowded_for;                 /* seconds more */
     struct hg_flow_counts counts;
@@ -59,6 +69,7 @@ struct hg_flows {
     unsigned guest_count;
     uint64_t guests[HG_MAX_GUESTS];
     uint32_t hand, counting[HG_MAX_SENSORS];
+    struct hg_flow_table tables[HG_FLOW_TABLES]; /* the largest first */
 };
 
 struct hg_flow_options {
@@ -73,9 +84,15 @@ void hg_flows_free(struct hg_flows *flows);
 
 void hg_flows_set_time(struct hg_flows *flows, uint64_t seconds);
 
-static inline struct hg_flow *hg_flows_home(const struct hg_flows *flows, uint64_t signature)
+static inline struct hg_flow *hg_flow_home(const struct hg_flow_table *table, uint64_t signature)
 {
-    return flows->slots + 2 * (size_t)((unsigned __int128)signature * flows->lines >> 64);
+    return table->slots + 2 * (size_t)((unsigned __int128)signature * table->lines >> 64);
+}
+
+/* Whether probes often run past the home line, so that the next is worth fetching too. */
+static inline bool hg_flows_dense(const struct hg_flows *flows)
+{
+    return flows->counts.active > flows->capacity / 2;
 }
 
 static inline uint32_t *hg_flow_extras(const struct hg_flows *flows, const struct hg_flow *flow)
@@ -83,10 +100,10 @@ static inline uint32_t *hg_flow_extras(const struct hg_flows *flows, const struc
     return flows->extras + (size_t)(flow - flows->slots) * flows->extra_words;
 }
 
-/* A connection takes the long way at its second packet and every 256th from there. */
+/* A connection takes the long way at its second packet and every 1,024th from there. */
 static inline bool hg_flow_at_milestone(uint32_t packets)
 {
-    return (uint8_t)packets == HG_ESTABLISHED;
+    return packets % 1024 == HG_ESTABLISHED;
 }
 
 /* The short way, for an ordinary packet of a connection in its home line. Else NULL, and nothing changed. */
@@ -126,7 +143,13 @@ static inline uint32_t hg_flow_silence(const struct hg_flows *flows, const struc
     return (flows->now - flow->stamp) & HG_FLOW_SECONDS;
 }
 
-/* After a burst: each guest takes the place of an entry that can be spared, or leaves. */
+/* Whether hg_flows_settle has anything to do. */
+static inline bool hg_flows_unsettled(const struct hg_flows *flows)
+{
+    return flows->guest_count || flows->outgrown || flows->counts.active > flows->grows_at;
+}
+
+/* After a burst: the table grows, or each guest takes the place of an entry that can be spared, or leaves. */
 void hg_flows_settle(struct hg_flows *flows);
 
 /* Visits some slots: removes the expired, forgets verdicts from before oldest_verdict, counts the open. */

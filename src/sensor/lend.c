@@ -7,7 +7,7 @@
 
 /* More than a reader holds while it works. A frame this far behind must not hold up the ones after it. */
 #define STRAGGLING 512
-#define LOOK_AHEAD 8
+#define SETTLED_AT_ONCE 64u
 
 static_assert(HG_DEEPEST_QUEUE < HG_RING_SLOTS, "what the gate admits must fit the ring");
 
@@ -63,16 +63,22 @@ static void free_returned(struct rte_mbuf *frames[], unsigned count)
     rte_pktmbuf_free_bulk(frames, count);
 }
 
-/* Takes back up to a burst, in the order of lending. Returns whether there may be more. */
+/* Takes back up to a batch, in the order of lending. Returns whether there may be more. */
 static bool settle(struct hg_shared_ring *ring, uint64_t forfeit)
 {
-    struct rte_mbuf *returned[HG_BURST];
-    uint64_t taken = RTE_MIN(taken_since(ring, ring->settled), ring->sent), at = ring->settled;
+    struct rte_mbuf *returned[SETTLED_AT_ONCE];
+    uint64_t taken = RTE_MIN(taken_since(ring, ring->settled), ring->published), at = ring->settled;
+    uint64_t end = RTE_MIN(taken, at + SETTLED_AT_ONCE);
+    /* The reader has touched both lines of each, and the driver will write both. */
+    for (uint64_t ahead = at; ahead < end; ahead++) {
+        const struct rte_mbuf *frame = ring->lent[ahead % HG_RING_SLOTS];
+        hg_prefetch_for_writing(frame);
+        hg_prefetch_for_writing(&frame->next);
+    }
+
     unsigned count = 0;
-    for (; at < taken && count < HG_BURST; at++) {
+    for (; at < end; at++) {
         struct rte_mbuf *frame = ring->lent[at % HG_RING_SLOTS];
-        if (at + LOOK_AHEAD < taken)
-            rte_prefetch0(ring->lent[(at + LOOK_AHEAD) % HG_RING_SLOTS]);
         if (take_back(ring, frame, at < forfeit)) {
             returned[count++] = frame;
         } else if (taken - at > STRAGGLING) {
@@ -82,15 +88,16 @@ static bool settle(struct hg_shared_ring *ring, uint64_t forfeit)
             break;
         }
     }
+    bool more = at - ring->settled == SETTLED_AT_ONCE;
     ring->settled = at;
     free_returned(returned, count);
-    return count == HG_BURST;
+    return more;
 }
 
 void hg_lend_collect(struct hg_shared_ring *ring)
 {
     uint64_t forfeit = atomic_load_explicit(&ring->forfeit, memory_order_acquire);
-    while (ring->settled != ring->sent && settle(ring, forfeit))
+    while (ring->settled != ring->published && settle(ring, forfeit))
         continue;
     for (unsigned i = ring->straggler_count; i-- > 0;) {
         if (take_back(ring, ring->stragglers[i].frame, ring->stragglers[i].position < forfeit)) {
@@ -100,13 +107,28 @@ void hg_lend_collect(struct hg_shared_ring *ring)
     }
 }
 
+void hg_lend_publish(struct hg_shared_ring *ring, struct hg_sender *sender)
+{
+    while (ring->published != ring->sent) {
+        unsigned first = ring->published % HG_RING_SLOTS;
+        unsigned count = (unsigned)RTE_MIN(ring->sent - ring->published, (uint64_t)HG_RING_SLOTS - first);
+        /* Only a reader that died in the middle of a dequeue leaves the ring fuller than the gate knows. */
+        if (!rte_ring_sp_enqueue_bulk(ring->ring, (void *const *)&ring->lent[first], count, NULL))
+            return;
+        ring->published += count;
+    }
+    sender->tallies[ring->sensor].delivered += ring->uncounted_frames;
+    sender->tallies[ring->sensor].bytes += ring->uncounted_bytes;
+    ring->uncounted_frames = ring->uncounted_bytes = 0;
+}
+
 void hg_lend(struct hg_shared_ring *ring, struct hg_sender *sender, struct rte_mbuf *frames[], unsigned count)
 {
-    struct hg_tally *tally = &sender->tallies[hg_tag_sensor(frames[0])];
     struct rte_mbuf *admitted[HG_MOST_ADMITTED];
+    ring->sensor = hg_tag_sensor(frames[0]);
 
     /* Not at once: a look at a buffer that the reader still works on takes the cache line from it. */
-    if (ring->gate.load >= RTE_MIN(3u * HG_BURST, sender->depth / 2))
+    if (ring->gate.load >= RTE_MIN(3 * SETTLED_AT_ONCE, sender->depth / 2))
         while (settle(ring, 0) && ring->gate.load > sender->depth / 2)
             continue;
     if (!hg_gate_is_open(&ring->gate, sender, count)) {
@@ -117,23 +139,18 @@ void hg_lend(struct hg_shared_ring *ring, struct hg_sender *sender, struct rte_m
     uint64_t bytes = 0, sent = ring->sent;
     unsigned cost = 0;
     for (unsigned i = 0; i < count; i++) {
-        rte_mbuf_refcnt_set(frames[i], 2);
-        bytes += frames[i]->data_len;
-        cost += hg_buffer_cost(frames[i]);
-        ring->lent[sent++ % HG_RING_SLOTS] = frames[i];
-    }
-    if (unlikely(rte_ring_sp_enqueue_bulk(ring->ring, (void *const *)frames, count, NULL) != count)) {
-        /* Only a reader that died in the middle of a dequeue leaves the ring fuller than the gate knows. */
-        for (unsigned i = 0; i < count; i++) {
-            rte_mbuf_refcnt_set(frames[i], 1);
-            hg_sender_drop(sender, frames[i], HG_GROUP_DROP_QUEUE_FULL);
-        }
-        return;
+        struct rte_mbuf *frame = frames[i];
+        rte_mbuf_refcnt_set(frame, 2);
+        bytes += frame->data_len;
+        cost += hg_buffer_cost(frame);
+        ring->lent[sent++ % HG_RING_SLOTS] = frame;
     }
     ring->sent = sent;
     ring->gate.load += cost;
-    tally->delivered += count;
-    tally->bytes += bytes;
+    ring->uncounted_frames += count;
+    ring->uncounted_bytes += bytes;
+    if (!sender->hurried || sent - ring->published >= SETTLED_AT_ONCE)
+        hg_lend_publish(ring, sender);
 }
 
 const struct hg_sensor_config *hg_shared_ring_config(const struct hg_shared_ring *ring)

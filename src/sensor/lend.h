@@ -17,7 +17,10 @@
 struct hg_shared_ring {
     struct rte_ring *ring;
     struct hg_gate gate;
-    uint64_t settled, sent; /* positions: lent holds the frames between them */
+    uint64_t settled, published,
+        sent; /* positions in lent: from published on, they are not in the ring yet */
+    uint64_t uncounted_frames, uncounted_bytes;
+    uint8_t sensor;
     unsigned straggler_count;
     uint64_t reclaimed;
 
@@ -41,9 +44,13 @@ struct rte_ring *hg_ring_named(const char *name, int socket, struct hg_error *er
 struct hg_shared_ring *hg_shared_ring_create(const struct hg_sensor_config *config, const char *name,
                                              int socket, struct hg_error *error);
 
-/* Takes up to a burst of frames for the ring's sensor. */
+/*
+ * Takes up to a burst of frames for the ring's sensor. Each touch of the ring costs cache misses, so a
+ * hurried sender gathers several bursts, and must call hg_lend_publish within a millisecond.
+ */
 void hg_lend(struct hg_shared_ring *ring, struct hg_sender *sender, struct rte_mbuf *frames[],
              unsigned count);
+void hg_lend_publish(struct hg_shared_ring *ring, struct hg_sender *sender);
 
 /* Takes back all that has been returned or is forfeit. The owner calls it about every millisecond. */
 void hg_lend_collect(struct hg_shared_ring *ring);

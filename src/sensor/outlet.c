@@ -121,14 +121,15 @@ void hg_outlet_send(struct hg_outlet *outlet, struct hg_sender *sender, struct r
     }
 
     const struct hg_framing *framings = sender->framings;
-    unsigned weighed = outlet->end, end = weighed;
+    unsigned weighed = outlet->end;
+    size_t end = weighed;
     for (unsigned i = 0; i < count; i++) {
         struct rte_mbuf *frame = frames[i];
         uint8_t sensor = hg_tag_sensor(frame);
         uint16_t length = frame->data_len;
         const struct hg_framing *framing = &framings[sensor];
         if (unlikely(length > framing->longest_wrapped)) {
-            end = append_framed(outlet, sender, frame, end);
+            end = append_framed(outlet, sender, frame, (unsigned)end);
             continue;
         }
         /* One store, which also covers two bytes of headroom. */
@@ -138,6 +139,6 @@ void hg_outlet_send(struct hg_outlet *outlet, struct hg_sender *sender, struct r
         outlet->backlog[end] = frame;
         outlet->receipts[end++] = (struct hg_receipt){.bytes = length, .sensor = sensor, .frames = 1};
     }
-    outlet->end = end;
+    outlet->end = (unsigned)end;
     drain(outlet, sender, weighed);
 }

@@ -55,6 +55,7 @@ struct hg_sender {
     const struct hg_framing *framings; /* by sensor */
     unsigned depth;                    /* of every queue */
     uint64_t now;
+    bool hurried;                  /* more frames are waiting already */
     uint16_t stream, stream_count; /* tells this lcore's pieces from the others' */
     struct hg_parking *parking;
     struct hg_tally tallies[HG_MAX_SENSORS];

@@ -9,7 +9,8 @@ struct hg_output {
     bool created;
     uint64_t frames, bytes;
     size_t used;
-    char buffer[HG_STREAM_BUFFER];
+    char buffer[16 << 10]; /* larger writes take large pages of the cache, which virtual machines are slow to
+                              supply */
 };
 
 struct hg_writer {

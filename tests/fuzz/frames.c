@@ -102,7 +102,7 @@ static void let_happen(struct rig *rig, const struct fuzz_step *step)
     if (step->event == FIRST_DOWN || step->event == SECOND_DRAINS)
         publish(rig, rig->snapshot->parser.link);
     if (step->event == SWEEP)
-        hg_worker_sweep(&rig->worker, 2 * rig->worker.flows.lines);
+        hg_worker_sweep(&rig->worker, UINT16_MAX);
 }
 
 void fuzz_run(struct fuzz_bytes input)

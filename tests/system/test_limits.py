@@ -152,7 +152,7 @@ def test_a_table_for_64m_connections_costs_a_split_only_what_it_uses(plain_lab):
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0
     assert pcap.read(plain_lab.folder / "out/sensor-0.pcap") == sent
-    assert usage.ru_maxrss < 1 << 20  # In KiB. The table takes 4 GiB.
+    assert usage.ru_maxrss < 1 << 20  # In KiB. The table takes 5 GiB.
 
 
 @pytest.mark.parametrize("option", [f"--flows={CONNECTIONS}", "--buffers=64M"])

@@ -43,7 +43,7 @@ def megabytes_by_node(
     for node in input_nodes:
         need[node] += (request.buffers or DEFAULT_BUFFERS + queues * QUEUE_BUFFERS) * BUFFER_BYTES / 2**20
     for node, lcores in Counter(forwarding_nodes).items():
-        # Each lcore's table is rounded up, which at worst doubles it.
+        # Twice over, for several workers' margins, shunting and groups with rules.
         need[node] += (
             2 * (request.flows or DEFAULT_FLOWS) * FLOW_BYTES / 2**20 * lcores / len(forwarding_nodes)
         )

@@ -25,7 +25,7 @@ static bool see(uint64_t connection, unsigned direction, uint8_t flags)
     uint64_t signature = signature_of(connection);
     bool fresh = false;
     struct hg_flow *flow =
-        hg_flow_continue(hg_flows_home(&flows, signature), signature, flags, flows.now, BRIEF);
+        hg_flow_continue(hg_flow_home(flows.table, signature), signature, flags, flows.now, BRIEF);
     if (!flow) {
         flow = hg_flows_enter(&flows, signature, &fresh);
         fresh |= hg_flow_advance(&flows, flow, direction, flags);
@@ -81,6 +81,25 @@ static void it_agrees_with_a_plain_list_while_entries_come_and_go(void **state)
         hg_flows_sweep(&flows, 1000, 0);
     assert_int_equal(flows.counts.active, 0);
     assert_int_equal(flows.counts.evicted + flows.counts.untracked, 0);
+}
+
+static void nothing_is_lost_while_the_table_grows(void **state)
+{
+    (void)state;
+    enum { CAPACITY = 300000 };
+    make_table(CAPACITY);
+    assert_true(flows.table->lines < CAPACITY / 32);
+    for (uint64_t i = 0, seed = 1; i < CAPACITY; i++) {
+        assert_true(see(i, 0, 0));
+        uint32_t earlier = random_below(&seed, (uint32_t)i + 1);
+        assert_true(known(earlier));
+        assert_false(see(earlier, 1, 0));
+    }
+    assert_int_equal(flows.counts.active, CAPACITY);
+    assert_int_equal(flows.counts.evicted + flows.counts.untracked, 0);
+    for (uint64_t census = flows.counts.census; flows.counts.census < census + 2;)
+        hg_flows_sweep(&flows, 1000, 0);
+    assert_int_equal(flows.counts.connections[0], CAPACITY);
 }
 
 static void a_flood_evicts_only_its_own_kind(void **state)
@@ -160,6 +179,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_agrees_with_a_plain_list_while_entries_come_and_go),
+        cmocka_unit_test(nothing_is_lost_while_the_table_grows),
         cmocka_unit_test(a_flood_evicts_only_its_own_kind),
         cmocka_unit_test(a_table_of_established_connections_turns_newcomers_away),
         cmocka_unit_test(only_a_close_by_both_sides_ends_a_connection_early),

@@ -102,6 +102,22 @@ static void the_longest_lose_first_and_only_near_the_top(void **state)
     assert_int_equal(accounted(), numbered);
 }
 
+static void a_hurried_sender_counts_only_what_it_has_published(void **state)
+{
+    (void)state;
+    sender.hurried = true;
+    for (unsigned i = 0; i < 3 * HG_RING_SLOTS; i++) {
+        lend(1, 1, SHORT, 60);
+        assert_in_range(numbered - tally->delivered, 0, HG_BURST);
+        assert_int_equal(hg_shared_ring_position(ring) + hg_shared_ring_unread(ring), tally->delivered);
+        read_from(ring->ring, 1);
+    }
+    lend(1, 1, SHORT, 60);
+    hg_lend_publish(ring, &sender);
+    assert_int_equal(tally->delivered, numbered);
+    assert_int_equal(tally->bytes, UINT64_C(60) * numbered);
+}
+
 static void jumbos_take_eight_places(void **state)
 {
     (void)state;
@@ -255,6 +271,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         QUEUE_TEST(the_longest_lose_first_and_only_near_the_top),
+        QUEUE_TEST(a_hurried_sender_counts_only_what_it_has_published),
         QUEUE_TEST(jumbos_take_eight_places),
         QUEUE_TEST(a_handshake_that_a_flood_crowded_out_arrives_in_order_once_answered),
         QUEUE_TEST(what_a_reader_holds_is_reused_only_once_it_is_forfeit),
