@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from lab import Cluster, Counter, Suricata, af_packet, drops, frames, samples, sensor
+from lab import Cluster, Counter, Suricata, af_packet, drops, frames, samples, sensor, wait_until
 from lab.survey import UNSEEN, Survey
 from wiring import (
     ANSWER,
@@ -103,8 +103,10 @@ def test_an_agent_that_is_stopped_under_traffic_loses_nothing(lab):
     cluster.start(SMALL)
     assert set(survey.ask(OLD).values()) == {"leaves", "stays"}
     agents[0].process.signal(signal.SIGTERM)
+    # The move may fall between a connection's two frames, so this only counts them.
     while agents[0].process.alive():
-        survey.ask(OLD)
+        number = survey.send(OLD)
+        wait_until(lambda number=number: len(survey.sightings(number)) == 2 * len(OLD), "every frame")
     agents[0].process.succeed()
     assert set(survey.ask(OLD).values()) == {"stays"}
 
