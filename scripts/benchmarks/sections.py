@@ -146,7 +146,7 @@ def idle() -> Iterator[Row]:
 
 
 def endurance() -> Iterator[Row]:
-    run = Endurance(str(OTHER))
+    run = Endurance(str(BOTH))
     yield Row("endurance-offered", "1,500-byte frames", Figure(run, "offered", "Gbit/s"), target=29.9)
     yield Row("endurance-loss", "lost in all", Figure(run, "loss", "%"), target=LOSS_TARGET, at_most=True)
     yield Row("endurance-port", "at the full input port", Figure(run, "port", "%"))
