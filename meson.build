@@ -28,6 +28,7 @@ programs = {}
 subdir('src/base')
 subdir('src/packet')
 subdir('src/filter')
+subdir('src/eal')
 subdir('src/config')
 subdir('src/balance')
 subdir('src/buffer')

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "config/eal_plan.h"
 #include "config/settings.h"
+#include "eal/plan.h"
 
 /* What getopt returns for an operand, and for the first row of the table. */
 enum { OPERAND = 1, FIRST_ROW = 256 };

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <sys/un.h>
 
-#include "config/eal_plan.h"
 #include "config/values.h"
+#include "eal/plan.h"
 
 /* Blames a top-level option, or its default. */
 static int blame(const struct hg_settings *settings, const char *name, struct hg_error *error)

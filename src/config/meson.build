@@ -4,11 +4,10 @@ paths_dep = declare_dependency(
   link_with: static_library('paths', 'paths.c',
     implicit_include_directories: false, dependencies: base_dep))
 
-config_needs = [paths_dep, packet_dep, dpdk, jansson, dependency('yaml-0.1')]
+config_needs = [paths_dep, eal_dep, packet_dep, dpdk, jansson, dependency('yaml-0.1')]
 config_dep = declare_dependency(
   dependencies: config_needs,
   link_with: static_library('config',
     'arguments.c', 'checks.c', 'config.c', 'document.c', 'file.c', 'help.c', 'options.c', 'reload.c',
     'sensors.c', 'settings.c', 'values.c',
-    'eal.c', 'eal_files.c', 'eal_log.c', 'eal_plan.c',
     implicit_include_directories: false, dependencies: config_needs))

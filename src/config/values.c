@@ -11,7 +11,7 @@
 #include <jansson.h>
 
 #include "base/text.h"
-#include "config/eal_plan.h"
+#include "eal/plan.h"
 
 int hg_read_choice(const char *text, const char *const names[], size_t count, unsigned *choice,
                    struct hg_error *error)

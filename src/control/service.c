@@ -9,7 +9,6 @@
 #include <rte_pdump.h>
 #include <systemd/sd-daemon.h>
 
-#include "config/eal.h"
 #include "control/answerer.h"
 #include "control/commands.h"
 #include "control/ledger.h"
@@ -17,6 +16,7 @@
 #include "control/reload.h"
 #include "control/shunt_list.h"
 #include "control/watch.h"
+#include "eal/eal.h"
 
 /* Time enough for the daemons to hear that an agent is stopping, and for what they had sent to arrive. */
 #define FAREWELL_MS 100

@@ -5,7 +5,7 @@
 #include <bsd/stdlib.h>
 
 #include "base/memory.h"
-#include "config/eal.h"
+#include "eal/eal.h"
 #include "engine/budget.h"
 #include "engine/crew.h"
 

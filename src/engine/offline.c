@@ -5,7 +5,7 @@
 #include <bsd/stdlib.h>
 
 #include "base/memory.h"
-#include "config/eal.h"
+#include "eal/eal.h"
 #include "engine/worker.h"
 
 /* Address space only: pages that are not used cost nothing. */

@@ -2,7 +2,7 @@
 
 #include <rte_bus.h>
 
-#include "config/eal.h"
+#include "eal/eal.h"
 #include "engine/af_packet.h"
 #include "engine/steering.h"
 

@@ -8,7 +8,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "config/eal.h"
+#include "eal/eal.h"
 #include "gen/tool.h"
 
 #define RX_DESCRIPTORS 128

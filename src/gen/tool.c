@@ -11,7 +11,7 @@
 #include <rte_pause.h>
 
 #include "base/text.h"
-#include "config/eal.h"
+#include "eal/eal.h"
 
 #define SPINS 32
 #define YIELDS 64

@@ -4,8 +4,8 @@
 #include <netinet/in.h>
 
 #include "base/text.h"
-#include "config/eal.h"
 #include "confine.h"
+#include "eal/eal.h"
 #include "filter/set.h"
 #include "frames.h"
 #include "packet/parse.h"

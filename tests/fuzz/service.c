@@ -5,9 +5,9 @@
 #include <rte_eth_ring.h>
 
 #include "base/hash.h"
-#include "config/eal.h"
 #include "confine.h"
 #include "control/shunt_list.h"
+#include "eal/eal.h"
 
 static struct rte_ring *make_port(const char *name)
 {

@@ -6,9 +6,9 @@
 
 #include <rte_malloc.h>
 
-#include "config/eal.h"
-#include "config/eal_plan.h"
 #include "config/paths.h"
+#include "eal/eal.h"
+#include "eal/plan.h"
 #include "fixture.h"
 
 /* Flags and ports; then words that DPDK's arguments, or the refusal, must and must not hold. */

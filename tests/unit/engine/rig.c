@@ -7,7 +7,7 @@
 #include <rte_ethdev.h>
 
 #include "base/memory.h"
-#include "config/eal.h"
+#include "eal/eal.h"
 
 static struct hg_error error;
 

@@ -10,7 +10,7 @@
 #include <rte_malloc.h>
 
 #include "base/text.h"
-#include "config/eal.h"
+#include "eal/eal.h"
 #include "fixture.h"
 #include "unit.h"
 

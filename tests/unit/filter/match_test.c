@@ -4,7 +4,7 @@
 #include <rte_log.h>
 #include <rte_malloc.h>
 
-#include "config/eal.h"
+#include "eal/eal.h"
 #include "filter/set.h"
 #include "fixture.h"
 #include "model.h"

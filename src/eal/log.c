@@ -1,4 +1,4 @@
-#include "config/eal_log.h"
+#include "eal/log.h"
 
 #include <signal.h>
 #include <stdatomic.h>

@@ -1,7 +1,7 @@
 /* The files through which DPDK processes of one --file-prefix meet. */
 #pragma once
 
-#include "config/eal_plan.h"
+#include "eal/plan.h"
 
 /* Fails if a primary would collide with another process, or if a secondary has no primary. */
 int hg_eal_check_neighbours(const struct hg_eal_plan *plan, struct hg_error *error);

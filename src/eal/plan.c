@@ -1,4 +1,4 @@
-#include "config/eal_plan.h"
+#include "eal/plan.h"
 
 #include <errno.h>
 #include <getopt.h>

@@ -1,4 +1,4 @@
-#include "config/eal.h"
+#include "eal/eal.h"
 
 #include <limits.h>
 #include <sched.h>
@@ -12,8 +12,8 @@
 #include <rte_ethdev.h>
 
 #include "base/text.h"
-#include "config/eal_files.h"
-#include "config/eal_log.h"
+#include "eal/files.h"
+#include "eal/log.h"
 
 #define PCI_DEVICES "/sys/bus/pci/devices/"
 

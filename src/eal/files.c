@@ -1,4 +1,4 @@
-#include "config/eal_files.h"
+#include "eal/files.h"
 
 #include <dirent.h>
 #include <errno.h>

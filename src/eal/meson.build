@@ -1,0 +1,4 @@
+eal_needs = [base_dep, dpdk]
+eal_dep = declare_dependency(
+  dependencies: eal_needs,
+  link_with: static_library('eal', 'eal.c', 'files.c', 'log.c', 'plan.c', dependencies: eal_needs))
