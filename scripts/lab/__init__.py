@@ -8,14 +8,15 @@ with Lab() as lab:
     assert counter.finish()["r"].packets == daemon.rest()["received"]
 """
 
-from .bench import Lab, missing_privilege
 from .build import BUILD, ROOT, program
 from .cluster import Cluster
+from .lab import Lab
 from .ledger import Ledger, check_balance, drops, sensor
 from .network import Cable, Network, af_packet
 from .primary import Primary
 from .process import LabError, Process, wait_until
 from .readers import Counter, Ipfixprobe, Suricata
+from .sandbox import missing_privilege
 
 __all__ = [
     "BUILD",

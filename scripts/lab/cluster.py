@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from .bench import Lab
+from .lab import Lab
 from .ledger import Ledger, sensor
 from .network import Cable, af_packet, jumbo_port
 from .primary import Primary
@@ -44,7 +44,7 @@ class Cluster:
         return self.daemon.stats()
 
     def rest(self, received: int = 0, read: bool = True) -> Ledger:
-        """Wait until the daemon rests and each agent has handed on all it was sent. For runs without loss."""
+        """Wait until the daemon and then each agent has processed its frames. None may be lost between."""
         ledger = self.daemon.rest(received, read)
         for agent, cable in zip(self.agents, self.cables, strict=True):
             agent.rest(sensor(ledger, cable.far)["delivered"] + agent.stats()["dropped"]["foreign"], read)

@@ -7,14 +7,15 @@ from collections import Counter as Multiset
 from pathlib import Path
 
 from . import frames, pcap, samples
-from .bench import GENTLE_RATE, Lab, missing_privilege
 from .build import program
 from .cluster import Cluster
+from .lab import GENTLE_RATE, Lab
 from .ledger import Ledger, drops
 from .process import LabError, Process
 from .readers import Alert, Counter, Ipfixprobe, Suricata
+from .sandbox import missing_privilege
 
-# For captures, which hold no leak. Each needs a whole connection.
+# A user's capture is unlikely to match samples.RULES. These match ordinary connections that are seen whole.
 EVERYDAY_RULES = """\
 alert http any any -> any any (msg:"HTTP request answered"; flow:established,to_client; \
 http.stat_code; pcre:"/^[1-5]/"; sid:11;)
@@ -49,7 +50,7 @@ def show_sensors(ledgers: dict[str, Ledger]) -> None:
 
 
 def show_alerts(lab: Lab, capture: Path, rules: Path, alerts: dict[str, Multiset[Alert]]) -> bool:
-    """Returns whether they are those of one Suricata on the whole capture."""
+    """Print the alerts. Returns whether they equal those of one Suricata that reads the whole capture."""
     for name, raised in alerts.items():
         print(f"\nSuricata on {name}: {raised.total()} alerts")
         for alert in list(raised)[:3]:
@@ -93,7 +94,7 @@ def run_live(lab: Lab, capture: Path, rules: Path) -> bool:
         flows = f" in {len(totals)} one-way flows" if exporting else ""
         print(f"{probe.process.name} on {name}: {sum(t.packets for t in totals)} packets{flows}")
     alerts = {name: suricata.finish() for name, suricata in suricatas.items()}
-    cluster.daemon.stop()  # It must not outlast its memif peer.
+    cluster.daemon.stop()  # It must stop polling the memif port before the generator disconnects.
     check_sent_whole(generator)
     same = show_alerts(lab, capture, rules, alerts)
     whole = not any(map(drops, ledgers.values()))

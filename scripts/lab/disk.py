@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from .bench import Lab
+from .lab import Lab
 
 
 def small_disk(lab: Lab, size: int) -> Path:

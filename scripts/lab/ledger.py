@@ -1,4 +1,4 @@
-"""Readings of what `headgatectl stats --json` prints."""
+"""Helpers for the ledger, which is the counters that `headgatectl stats --json` prints."""
 
 from collections import Counter
 from typing import Any
@@ -18,7 +18,7 @@ def sensor(ledger: Ledger, name: str) -> dict[str, Any]:
 
 
 def drops(ledger: Ledger) -> dict[str, int]:
-    """The reasons that counted anything: REASON at the top, GROUP.REASON in a group, and missed."""
+    """The drop counters that are not zero, by name: missed, REASON, or GROUP.REASON for a group's."""
     counts = {"missed": ledger["missed"], **ledger["dropped"]}
     for name, group in ledger["groups"].items():
         counts |= {f"{name}.{reason}": count for reason, count in group["dropped"].items()}

@@ -15,10 +15,10 @@ from .process import LabError, wait_until
 CLONE_NEWNET = 0x40000000
 THIS_NAMESPACE = "/proc/thread-self/ns/net"
 JUMBO_MTU = 9400
-QUIET = {
+SYSCTLS = {
     "ipv6/conf/all/disable_ipv6": "1",
     "ipv6/conf/default/disable_ipv6": "1",
-    # With these, a bridge trims, drops and reassembles IP packets.
+    # While these are on, a bridge trims, drops and reassembles IP packets.
     "bridge/bridge-nf-call-arptables": "0",
     "bridge/bridge-nf-call-iptables": "0",
     "bridge/bridge-nf-call-ip6tables": "0",
@@ -31,7 +31,7 @@ def _libc(function: str, *arguments: int) -> None:
 
 
 @contextmanager
-def _coming_back() -> Iterator[None]:
+def _restoring_namespace() -> Iterator[None]:
     with open(THIS_NAMESPACE, "rb") as home:
         try:
             yield
@@ -62,14 +62,14 @@ def jumbo_port(cable: Cable) -> str:
 
 
 class Network:
-    """It has no name and no mount, so it goes when it is closed and its last process has ended."""
+    """A namespace without a name or a mount, which the kernel removes once it is closed and unused."""
 
     def __init__(self) -> None:
         self._cables = 0
-        with _coming_back():
+        with _restoring_namespace():
             _libc("unshare", CLONE_NEWNET)
             self._namespace = os.open(THIS_NAMESPACE, os.O_RDONLY)
-            for name, value in QUIET.items():
+            for name, value in SYSCTLS.items():
                 if (setting := Path("/proc/sys/net", name)).exists():
                     setting.write_text(value)
         self.ip("link set lo up")
@@ -80,7 +80,7 @@ class Network:
     @contextmanager
     def entered(self) -> Iterator[None]:
         """Sockets and processes that this thread makes meanwhile belong to the namespace."""
-        with _coming_back():
+        with _restoring_namespace():
             _libc("setns", self._namespace, CLONE_NEWNET)
             yield
 

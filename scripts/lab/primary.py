@@ -1,25 +1,23 @@
-"""A running daemon or agent."""
+"""A running DPDK primary process: the daemon or an agent."""
 
 import json
 import socket
 import subprocess
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .build import program
 from .ledger import Ledger, unaccounted
 from .process import PATIENCE, LabError, Process, Word
-
-if TYPE_CHECKING:
-    from .bench import Lab
+from .sandbox import Sandbox
 
 
 class Primary:
-    """Made by Lab.daemon and Lab.agent. lcores counts those that forward; the main lcore comes on top."""
+    """Lab.daemon and Lab.agent make one. lcores is the number of forwarding lcores, without the main one."""
 
     def __init__(
         self,
-        lab: "Lab",
+        lab: Sandbox,
         name: str,
         options: Sequence[Word],
         ports: Sequence[str],
@@ -37,7 +35,7 @@ class Primary:
         """Start it, or start it again after its end, and wait until it forwards."""
         self.process = self.lab.start(*self.command)
         self.process.wait_for_output("forwarding")
-        self.stats()  # A refusal may hold that word too.
+        self.stats()  # An error message may contain that word too, so check that it answers.
         return self.process
 
     def stop(self) -> str:
@@ -47,7 +45,7 @@ class Primary:
         return [str(word) for word in (program("headgatectl"), "--control", self.control, *words)]
 
     def ctl(self, *words: Word, status: int = 0) -> str:
-        """Run headgatectl and insist on the status. Returns its output, or its message if status is not 0."""
+        """Run headgatectl, which must exit with this status. Returns stdout, or stderr if that is not 0."""
         done = subprocess.run(
             self.ctl_command(*words), capture_output=True, text=True, timeout=PATIENCE, check=False
         )
@@ -88,7 +86,10 @@ class Primary:
             raise LabError(f"{error}\nthe last ledger: {json.dumps(ledger)}") from None
 
     def rest(self, received: int = 0, read: bool = True) -> Ledger:
-        """Wait until that many frames are in, the ledger balances and, if read, no sensor has any queued."""
+        """Wait until that many frames were received, and each is counted as delivered or dropped.
+
+        With read, also wait until the sensors have emptied their queues.
+        """
 
         def at_rest(ledger: Ledger) -> bool:
             queued = read and any(entry.get("queued") for entry in ledger["sensors"])

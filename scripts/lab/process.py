@@ -11,7 +11,7 @@ from typing import TypeVar
 T = TypeVar("T")
 Word = str | int | Path
 
-# Only a failure waits this long, so it can be generous to a loaded machine.
+# The timeout of every wait, in seconds. Only a failure reaches it, so it is long enough for a loaded machine.
 PATIENCE = float(os.environ.get("HEADGATE_PATIENCE", "60"))
 
 
@@ -90,7 +90,7 @@ class Process:
         self.child.send_signal(number)
 
     def stop(self) -> str:
-        """Ask for a clean stop, insist on status 0, and return the output."""
+        """Send SIGTERM, wait for status 0, and return the output."""
         self.signal(signal.SIGTERM)
         return self.succeed()
 

@@ -1,6 +1,6 @@
 """Sensors as secondary processes. Each constructor returns once its reader reads.
 
-Start them before the traffic: a ring that stays unread for 200 ms is down, and its share moves.
+Start them before the traffic: a ring that stays unread for 200 ms is down, and its traffic moves away.
 With registered, a reader is started through `headgatectl run`.
 """
 
@@ -14,10 +14,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from . import pcap
-from .bench import Lab
 from .build import program
+from .lab import Lab
 from .primary import Primary
 from .process import Process, Word
+from .sandbox import Sandbox
 
 SURICATA_YAML = """\
 %YAML 1.1
@@ -89,7 +90,7 @@ class Alert(NamedTuple):
     dport: int
 
 
-def suricata_command(lab: Lab, rules: Path, overlay: str | None = None) -> tuple[Path, list[Word]]:
+def suricata_command(lab: Sandbox, rules: Path, overlay: str | None = None) -> tuple[Path, list[Word]]:
     """A fresh log folder, and a command that lacks only its source of packets."""
     folder = lab.path("suricata")
     folder.mkdir()
@@ -116,7 +117,7 @@ def _alerts(folder: Path) -> Multiset[Alert]:
 class Suricata:
     """Stock Suricata on a suricata: sensor, set up by what `headgatectl attach` prints."""
 
-    settings = ""  # More YAML.
+    settings = ""  # A subclass may add YAML to the configuration here.
 
     def __init__(self, primary: Primary, sensor: str, rules: Path, registered: bool = False) -> None:
         overlay = primary.ctl("attach", sensor) + self.settings

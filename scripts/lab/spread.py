@@ -1,6 +1,6 @@
-"""How evenly a mix with elephants is spread."""
+"""Measures how evenly traffic with a few elephant flows is spread over the sensors."""
 
-from .bench import Lab
+from .lab import Lab
 from .ledger import drops
 from .process import LabError, Word
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from . import pcap
-from .bench import Lab
+from .lab import Lab
 from .readers import Suricata, suricata_command
 
 
@@ -31,7 +31,7 @@ class Tcpdump:
 
 
 class SniffingSuricata(Suricata):
-    """On a kernel interface."""
+    """Suricata capturing from a kernel interface with libpcap."""
 
     def __init__(self, lab: Lab, interface: str, rules: Path) -> None:
         self.folder, command = suricata_command(lab, rules)
@@ -40,6 +40,6 @@ class SniffingSuricata(Suricata):
 
 
 class RoomySuricata(Suricata):
-    """On a suricata: sensor, with tables that a SYN flood does not fill."""
+    """Suricata on a suricata: sensor, with tables that a SYN flood does not fill."""
 
     settings = "flow: {memcap: 2gb, hash-size: 1048576}\nstream: {memcap: 2gb}\n"

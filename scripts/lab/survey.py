@@ -5,9 +5,10 @@ from itertools import count
 from pathlib import Path
 
 from . import frames, pcap
-from .bench import WINDOW, Lab
+from .lab import WINDOW, Lab
 from .process import LabError, wait_until
 
+# The payload of each frame starts with this, followed by the round and the connection.
 MARK = b"survey "
 UNSEEN = "unseen"
 
@@ -50,7 +51,7 @@ class Survey:
             found += [(int(rest.split()[0]), name) for rest in data.split(mark)[1:] if b" " in rest]
         return found
 
-    def _ask_few(self, connections: Sequence[int]) -> dict[int, str]:
+    def _ask_window(self, connections: Sequence[int]) -> dict[int, str]:
         expected = self.unseen() + 2 * len(connections)
         number = self.send(connections)
         wait_until(lambda: len(self.sightings(number)) + self.unseen() >= expected, "a round of the survey")
@@ -64,5 +65,5 @@ class Survey:
         """The sensor of each connection. Each frame must arrive once, and both directions together."""
         places: dict[int, str] = {}
         for start in range(0, len(connections), WINDOW):
-            places |= self._ask_few(connections[start : start + WINDOW])
+            places |= self._ask_window(connections[start : start + WINDOW])
         return places

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from lab import ROOT, Counter, program
-from lab.bench import hugepage_mounts
+from lab.sandbox import hugepage_mounts
 
 LEAST = ["-i", "0", "-s", "pcap:out.pcap"]
 NULL = "net_null0,no-rx=1"
