@@ -157,7 +157,7 @@ identity, _KIND_:_TARGET_, so renaming moves no traffic. There can be 256 sensor
 
 # EAL FLAGS
 
-What stands before *--* goes to DPDK. The usual flags are *-l* _CPUS_, *--lcores* _MAP_, *-a* _ADDRESS_,
+What stands before *--* goes to DPDK, which judges the flags that headgate does not know. The usual flags are *-l* _CPUS_, *--lcores* _MAP_, *-a* _ADDRESS_,
 *--vdev* _DEVICE_, *--socket-mem* _MB_, *--huge-dir* _DIR_ and *--file-prefix* _NAME_. The defaults differ
 from DPDK's:
 

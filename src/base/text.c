@@ -102,7 +102,7 @@ const char *hg_protocol_name(uint8_t protocol)
     return protocol_names[protocol];
 }
 
-static size_t edit_distance(const char *word, const char *name)
+size_t hg_edit_distance(const char *word, const char *name)
 {
     enum { LONGEST = 64 };
     size_t row[LONGEST + 1], length = strnlen(word, LONGEST);
@@ -123,7 +123,7 @@ const char *hg_nearest(const char *word, const char *const names[], size_t count
 {
     const char *best = names[0];
     for (size_t i = 1; i < count; i++)
-        if (edit_distance(word, names[i]) < edit_distance(word, best))
+        if (hg_edit_distance(word, names[i]) < hg_edit_distance(word, best))
             best = names[i];
     return best;
 }

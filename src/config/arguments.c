@@ -108,6 +108,18 @@ static int read_options(struct hg_settings *settings, const struct grammar *gram
     return 0;
 }
 
+static bool is_own_option(const char *word)
+{
+    if (word[0] != '-' || word[1] == '\0')
+        return false;
+    for (size_t i = 0; i < hg_option_count; i++)
+        if (hg_options[i].letter == word[1])
+            return true;
+    char name[80];
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(word + 2, "="), word + 2);
+    return word[1] == '-' && hg_option_find(name, HG_ON_COMMAND_LINE);
+}
+
 int hg_settings_from_arguments(struct hg_settings *settings, int argc, char *const argv[],
                                struct hg_error *error)
 {
@@ -115,8 +127,11 @@ int hg_settings_from_arguments(struct hg_settings *settings, int argc, char *con
     for (int i = 1; i < argc && !separator && settings->program != HG_SPLITTER; i++)
         if (strcmp(argv[i], "--") == 0)
             separator = i;
-    for (int i = 1; i < separator; i++)
+    for (int i = 1; i < separator; i++) {
+        if (is_own_option(argv[i]) && !hg_is_eal_flag(argv[i]))
+            return hg_refuse_as_eal_flag(argv[i], error);
         hg_strings_add(&settings->eal, argv[i]);
+    }
 
     struct grammar grammar = grammar_of(settings->program);
     int result = read_options(settings, &grammar, argc - separator, argv + separator, error);

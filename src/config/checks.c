@@ -59,7 +59,7 @@ static int check_eal(const struct hg_config *config, const struct hg_settings *s
 {
     struct hg_eal_plan plan;
     int result = hg_eal_plan(config->eal.items, config->eal.count, ports->items, ports->count, &plan, error);
-    if (!result && (plan.secondary || plan.either))
+    if (!result && (plan.secondary || plan.auto_proc_type))
         result = hg_refuse(error, "%s is always a primary process; remove the EAL flag --proc-type",
                            hg_program_names[config->program]);
     hg_eal_plan_free(&plan);

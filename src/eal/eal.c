@@ -2,22 +2,22 @@
 
 #include <limits.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 #include <bsd/string.h>
 #include <rte_ethdev.h>
 
 #include "base/text.h"
-#include "eal/files.h"
+#include "eal/hugepages.h"
+#include "eal/lcores.h"
 #include "eal/log.h"
+#include "eal/prefix.h"
 
 #define PCI_DEVICES "/sys/bus/pci/devices/"
 
-/* Ends a message about a port with the ports that exist. */
+/* Appends the list of existing ports to the error, and returns -1. */
 static int list_ports(struct hg_error *error)
 {
     uint16_t port, count = 0;
@@ -56,25 +56,70 @@ static int check_pci_devices_exist(const struct hg_strings *devices, struct hg_e
     return 0;
 }
 
-/* DPDK carries on when a device fails to probe. */
+/* rte_eal_init succeeds even if a device fails to probe, so each device must be seen to have a port. */
 static int check_probed(const struct hg_strings *devices, const char *cure, struct hg_error *error)
 {
     for (size_t i = 0; i < devices->count; i++) {
         const char *device = devices->items[i];
-        if (has_port(device) || strstr(device, "net_vdev_netvsc")) /* whose ports have other names */
+        /* The ports of net_vdev_netvsc are not named after it. */
+        if (has_port(device) || strstr(device, "net_vdev_netvsc"))
             continue;
-        const char *line = hg_eal_first_error();
         hg_error_set(error, HG_FAILED, "the device %s gave no port (DPDK: %s); %s", device,
-                     line ? line : "no driver took it", cure);
+                     hg_eal_first_error("no driver took it"), cure);
         return list_ports(error);
     }
     return 0;
 }
 
+/* Explains a failure of rte_eal_init that no check foresaw, by its rte_errno and in DPDK's own words. */
+static int explain_failure(const struct hg_eal_plan *plan, int number, struct hg_error *error)
+{
+    const char *line = hg_eal_first_error(rte_strerror(number));
+    /* DPDK chooses the IOVA mode after it has looked up the devices, and before it touches memory. */
+    bool reached_memory = rte_eal_iova_mode() != RTE_IOVA_DC;
+    if (number == EINVAL)
+        return hg_refuse(error, "the EAL flags are not valid (DPDK: %s); see 'EAL flags' in headgate(8)",
+                         line);
+    if (number == ENODEV && !reached_memory)
+        return hg_refuse(
+            error,
+            "no driver knows a device in the EAL flags (DPDK: %s); write it like -a 0000:3b:00.0 "
+            "or --vdev net_af_packet0,iface=eth1, and install its driver",
+            line);
+    if (plan->secondary)
+        return hg_fail(error,
+                       "cannot attach to the primary process (DPDK: %s); use its user and its version of "
+                       "DPDK, and " HG_PRIMARY_NEEDS_HUGEPAGES,
+                       line);
+    if (number == EACCES && reached_memory)
+        return hg_fail(error, "no hugepages are both free and mounted (DPDK: %s); " HG_RESERVE_HUGEPAGES,
+                       line);
+    if (number == ENOMEM)
+        return hg_fail(error,
+                       "DPDK cannot map its memory (DPDK: %s); ask for less with -m or --socket-mem, lift "
+                       "any limit on address space, or reserve more hugepages",
+                       line);
+    return hg_fail(error, "DPDK did not start (DPDK: %s); the EAL flag --log-level=lib.eal:debug shows more",
+                   line);
+}
+
+static int init_eal(const struct hg_eal_plan *plan, struct hg_error *error)
+{
+    /* DPDK overwrites entries of its argv, so it gets a copy. */
+    size_t count = plan->arguments.count;
+    char **argv = hg_need(calloc(count + 1, sizeof(char *)));
+    memcpy(argv, plan->arguments.items, count * sizeof(char *));
+    hg_eal_log_hold(plan->verbose);
+    int result = rte_eal_init((int)count, argv), number = rte_errno;
+    hg_eal_log_release();
+    free(argv);
+    return result < 0 ? explain_failure(plan, number, error) : 0;
+}
+
 static int start(const struct hg_eal_plan *plan, struct hg_error *error)
 {
-    if (check_pci_devices_exist(&plan->pci, error) || hg_eal_check_neighbours(plan, error) ||
-        hg_eal_init_quietly((int)plan->arguments.count, plan->arguments.items, plan->verbose, error))
+    if (check_pci_devices_exist(&plan->pci, error) || hg_eal_check_lcores(plan, error) ||
+        hg_eal_check_file_prefix(plan, error) || init_eal(plan, error))
         return -1;
     if (rte_eal_process_type() != RTE_PROC_PRIMARY)
         return 0;
@@ -97,31 +142,6 @@ int hg_eal_start(char *const flags[], size_t flag_count, char *const ports[], si
     return result;
 }
 
-static void wake(int signal __rte_unused)
-{
-}
-
-/*
- * Two thirds of DPDK's start-up is a sleep in which it measures the TSC. It goes by the time that really
- * passed, so a signal shortens the sleep at a small cost in precision.
- */
-static int start_in_haste(char *const flags[], size_t count, struct hg_error *error)
-{
-    const struct timespec period = {.tv_nsec = 5 * HG_MILLISECOND};
-    struct sigaction before, during = {.sa_handler = wake, .sa_flags = SA_RESTART};
-    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGURG};
-    timer_t timer;
-    sigaction(SIGURG, &during, &before);
-    bool ticking = timer_create(CLOCK_MONOTONIC, &event, &timer) == 0;
-    if (ticking)
-        timer_settime(timer, 0, &(struct itimerspec){period, period}, NULL);
-    int result = hg_eal_start(flags, count, NULL, 0, error);
-    if (ticking)
-        timer_delete(timer);
-    sigaction(SIGURG, &before, NULL);
-    return result;
-}
-
 int hg_eal_start_private(size_t heap_bytes, struct hg_error *error)
 {
     cpu_set_t cpus;
@@ -135,7 +155,7 @@ int hg_eal_start_private(size_t heap_bytes, struct hg_error *error)
     const char *setting = getenv("RUNTIME_DIRECTORY");
     char *directory = setting ? hg_need(strdup(setting)) : NULL;
     setenv("RUNTIME_DIRECTORY", "/dev/null", 1);
-    int result = start_in_haste(flags, RTE_DIM(flags), error);
+    int result = hg_eal_start(flags, RTE_DIM(flags), NULL, 0, error);
     if (directory)
         setenv("RUNTIME_DIRECTORY", directory, 1);
     else

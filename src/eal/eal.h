@@ -1,4 +1,7 @@
-/* Starts DPDK. The functions return 0 or -1; a failure gives one message, with the cause and the cure. */
+/*
+ * Starts DPDK. Each function returns 0, or -1 with one message that gives the cause and the cure.
+ * A process starts the EAL once, on its main thread.
+ */
 #pragma once
 
 #include <stddef.h>
@@ -6,8 +9,8 @@
 #include "base/error.h"
 
 /*
- * Starts the EAL with the user's flags. Only the PCI devices that the flags allow, or that stand by their
- * address among ports, are probed.
+ * Starts the EAL with the user's flags. A PCI device is probed only if the flags allow it or its address is
+ * among ports.
  */
 int hg_eal_start(char *const flags[], size_t flag_count, char *const ports[], size_t port_count,
                  struct hg_error *error);
@@ -15,5 +18,6 @@ int hg_eal_start(char *const flags[], size_t flag_count, char *const ports[], si
 /* Starts an EAL that needs no root, hugepages, device or file, and leaves the thread's CPUs as they were. */
 int hg_eal_start_private(size_t heap_bytes, struct hg_error *error);
 
-/* Finds a port by its number or its device's name. */
+/* Finds a port of the running EAL by its number or its device's name. The error lists the ports that exist.
+ */
 int hg_eal_find_port(const char *name, unsigned short *port, struct hg_error *error);

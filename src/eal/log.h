@@ -1,12 +1,13 @@
-/* Keeps what DPDK says while it starts, and turns a failure into one message. */
+/* Holds back DPDK's log while it starts, so that a failure can be reported in one line. */
 #pragma once
 
 #include <stdbool.h>
 
-#include "base/error.h"
+/* Takes over DPDK's log stream. Call it before rte_eal_init. With verbose, nothing is held back. */
+void hg_eal_log_hold(bool verbose);
 
-/* rte_eal_init without its chatter, unless verbose. From then on DPDK's errors go to stderr. */
-int hg_eal_init_quietly(int count, char *const arguments[], bool verbose, struct hg_error *error);
+/* Sends DPDK's log to stderr from now on: only its errors, unless hg_eal_log_hold was given verbose. */
+void hg_eal_log_release(void);
 
-/* The first error that DPDK logged while it started, or NULL. */
-const char *hg_eal_first_error(void);
+/* Returns the first error that DPDK logged while it started, or fallback if it logged none. */
+const char *hg_eal_first_error(const char *fallback);

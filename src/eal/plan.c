@@ -16,11 +16,25 @@
 
 #include "base/text.h"
 
-enum { OTHER = 256, PREFIX, HUGE_DIR, IN_MEMORY, LOG_LEVEL, NO_HUGE, NO_PCI, NO_SHCONF, PROC_TYPE, VDEV };
+enum {
+    OTHER = 256,
+    PREFIX,
+    HUGE_DIR,
+    IN_MEMORY,
+    IOVA_MODE,
+    LOG_LEVEL,
+    MAIN_LCORE,
+    NO_HUGE,
+    NO_PCI,
+    NO_SHCONF,
+    PROC_TYPE,
+    VDEV
+};
 
-/* The flags of DPDK 22.11 and 24.11 together. DPDK itself judges their values. */
+/* The flags of DPDK 22.11 and 24.11, listed to tell a flag from a value. Any other flag goes to DPDK unread.
+ */
 static const char letters[] = "+:a:b:c:d:l:m:n:r:s:S:v";
-static const struct option flags_of_dpdk[] = {
+static const struct option known_flags[] = {
     {"allow", required_argument, NULL, 'a'},
     {"base-virtaddr", required_argument, NULL, OTHER},
     {"block", required_argument, NULL, 'b'},
@@ -31,13 +45,13 @@ static const struct option flags_of_dpdk[] = {
     {"huge-unlink", optional_argument, NULL, OTHER},
     {"huge-worker-stack", optional_argument, NULL, OTHER},
     {"in-memory", no_argument, NULL, IN_MEMORY},
-    {"iova-mode", required_argument, NULL, OTHER},
+    {"iova-mode", required_argument, NULL, IOVA_MODE},
     {"lcores", required_argument, NULL, 'l'},
     {"legacy-mem", no_argument, NULL, OTHER},
     {"log-color", optional_argument, NULL, OTHER},
     {"log-level", required_argument, NULL, LOG_LEVEL},
     {"log-timestamp", optional_argument, NULL, OTHER},
-    {"main-lcore", required_argument, NULL, OTHER},
+    {"main-lcore", required_argument, NULL, MAIN_LCORE},
     {"match-allocations", no_argument, NULL, OTHER},
     {"mbuf-pool-ops-name", required_argument, NULL, OTHER},
     {"no-hpet", no_argument, NULL, OTHER},
@@ -68,10 +82,16 @@ bool hg_is_eal_flag(const char *word)
     if (word[1] != '-')
         return strchr(letters + 2, word[1]) && word[1] != ':';
     size_t length = strcspn(word + 2, "=");
-    for (const struct option *flag = flags_of_dpdk; flag->name; flag++)
+    for (const struct option *flag = known_flags; flag->name; flag++)
         if (strlen(flag->name) == length && strncmp(flag->name, word + 2, length) == 0)
             return true;
     return false;
+}
+
+int hg_refuse_as_eal_flag(const char *word, struct hg_error *error)
+{
+    return hg_refuse(error, "'%.80s' is not an EAL flag; EAL flags go before --, and other options after it",
+                     word);
 }
 
 bool hg_pci_name(const char *text, char name[HG_PCI_NAME_SIZE])
@@ -84,7 +104,7 @@ bool hg_pci_name(const char *text, char name[HG_PCI_NAME_SIZE])
 }
 
 /* Adds the address in the value of -a or -b, if it names a PCI device. */
-static void note_pci_device(struct hg_strings *list, const char *value)
+static void add_pci_device(struct hg_strings *list, const char *value)
 {
     static const char *const buses[] = {"pci:", "bus=pci,addr="};
     for (size_t i = 0; i < RTE_DIM(buses); i++)
@@ -96,53 +116,78 @@ static void note_pci_device(struct hg_strings *list, const char *value)
     free(address);
 }
 
-static void note_flag(struct hg_eal_plan *plan, int flag, const char *value)
+static void record_flag(struct hg_eal_plan *plan, int flag, const char *value)
 {
-    plan->lcores_given |= flag == 'l' || flag == 'c';
     plan->no_pci |= flag == NO_PCI;
     plan->verbose |= flag == LOG_LEVEL;
     plan->no_huge_files |= flag == NO_HUGE || flag == IN_MEMORY;
     plan->no_runtime_files |= flag == NO_SHCONF || flag == IN_MEMORY;
     if (flag == 'a' || flag == 'b')
-        note_pci_device(flag == 'a' ? &plan->pci : &plan->blocked, value);
+        add_pci_device(flag == 'a' ? &plan->pci : &plan->blocked, value);
     if (flag == VDEV)
         hg_strings_take(&plan->vdevs, hg_need(strndup(value, strcspn(value, ","))));
+    if (flag == 'l')
+        plan->lcore_list = value;
+    if (flag == 'c')
+        plan->lcore_mask = value;
+    if (flag == MAIN_LCORE)
+        plan->main_lcore = value;
     if (flag == PREFIX)
         plan->prefix = value;
     if (flag == HUGE_DIR)
         plan->huge_dir = value;
     if (flag == PROC_TYPE) {
         plan->secondary = strcasecmp(value, "secondary") == 0;
-        plan->either = strcasecmp(value, "auto") == 0;
+        plan->auto_proc_type = strcasecmp(value, "auto") == 0;
     }
 }
 
-static int refuse_flag(const char *word, struct hg_error *error)
+/* A flag that is one keystroke away from a known one is a typing mistake, which --check should catch. */
+static int check_spelling(const char *word, struct hg_error *error)
 {
-    const char *names[RTE_DIM(flags_of_dpdk) - 1];
-    for (size_t i = 0; i < RTE_DIM(names); i++)
-        names[i] = flags_of_dpdk[i].name;
-    char *name = hg_need(strndup(word, strcspn(word, "=")));
-    const char *nearest = hg_nearest(name + strspn(name, "-"), names, RTE_DIM(names));
-    free(name);
-    if (strncmp(word, "--", 2) == 0)
-        return hg_refuse(error, "'%.80s' is not an EAL flag; did you mean --%s? Other options go after --",
-                         word, nearest);
-    return hg_refuse(error, "'%.80s' is not an EAL flag; EAL flags go before --, and other options after it",
-                     word);
+    if (strncmp(word, "--", 2) != 0)
+        return 0;
+    char name[80];
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(word + 2, "="), word + 2);
+    for (const struct option *flag = known_flags; flag->name; flag++)
+        if (hg_edit_distance(name, flag->name) <= 1)
+            return hg_refuse(error,
+                             "'%.80s' is not an EAL flag; did you mean --%s? Other options go after --", word,
+                             flag->name);
+    return 0;
 }
 
-/* Copies all but -b, which an allow list makes needless and which DPDK refuses beside one. */
+/* Sets aside the unknown flag at words[first], with the next word if that looks like its value. */
+static void keep_unknown_flag(int count, char **words, int first, struct hg_eal_plan *plan)
+{
+    while (optind == first) /* getopt is still inside a word such as -xyz. */
+        getopt_long(count, words, letters, known_flags, NULL);
+    if (optind < count && words[optind][0] != '-' && !strchr(words[first], '='))
+        optind++;
+    for (int i = first; i < optind; i++)
+        hg_strings_add(&plan->unknown, words[i]);
+}
+
+/* Copies the flags into the plan. -b is left out: there is always an allow list, and DPDK refuses both at
+ * once. */
 static int read_flags(int count, char **words, struct hg_eal_plan *plan, struct hg_error *error)
 {
     optind = 0;
     for (int first = 1; first < count; first = optind) {
-        int flag = getopt_long(count, words, letters, flags_of_dpdk, NULL);
+        int flag = getopt_long(count, words, letters, known_flags, NULL);
         if (flag == ':')
             return hg_refuse(error, "the EAL flag %.80s needs a value; write one after it", words[first]);
-        if (flag == '?' || flag == -1)
-            return refuse_flag(words[first], error);
-        note_flag(plan, flag, optarg);
+        if (flag == -1)
+            return hg_refuse_as_eal_flag(words[first], error);
+        if (flag == IOVA_MODE && strcmp(optarg, "pa") != 0 && strcmp(optarg, "va") != 0)
+            return hg_refuse(error, "--iova-mode: '%.80s' is unknown; write pa or va", optarg);
+        if (flag == '?') {
+            if (check_spelling(words[first], error))
+                return -1;
+            keep_unknown_flag(count, words, first, plan);
+            continue;
+        }
+        record_flag(plan, flag, optarg);
         for (int i = first; i < optind && flag != 'b'; i++)
             hg_strings_add(&plan->arguments, words[i]);
     }
@@ -170,8 +215,8 @@ static int allow_named_devices(char *const ports[], size_t count, struct hg_eal_
 }
 
 /* Adds a flag that keeps a driver from taking devices unasked, unless the driver is absent or wanted. */
-static void restrain_driver(struct hg_eal_plan *plan, const char *library, const char *mention,
-                            const char *flag)
+static void disable_autoprobe(struct hg_eal_plan *plan, const char *library, const char *mention,
+                              const char *flag)
 {
     for (size_t i = 1; i < plan->arguments.count; i++)
         if (strstr(plan->arguments.items[i], mention))
@@ -182,7 +227,10 @@ static void restrain_driver(struct hg_eal_plan *plan, const char *library, const
     globfree(&found);
 }
 
-/* DPDK would take every CPU. A secondary gets an lcore id that its primary is unlikely to have. */
+/*
+ * Takes the first two usable CPUs, where DPDK would take them all. A secondary gets the highest lcore id,
+ * because it must not share one with its primary.
+ */
 static void choose_lcores(struct hg_eal_plan *plan)
 {
     cpu_set_t allowed;
@@ -198,6 +246,7 @@ static void choose_lcores(struct hg_eal_plan *plan)
         hg_strings_take(&plan->arguments, hg_format("--lcores=0@%d,1@%d", cpus[0], cpus[1]));
     else
         hg_strings_take(&plan->arguments, hg_format("--lcores=0@%d", cpus[0]));
+    plan->lcore_list = strchr(plan->arguments.items[plan->arguments.count - 1], '=') + 1;
 }
 
 int hg_eal_plan(char *const flags[], size_t flag_count, char *const ports[], size_t port_count,
@@ -217,16 +266,19 @@ int hg_eal_plan(char *const flags[], size_t flag_count, char *const ports[], siz
     if (plan->pci.count + plan->vdevs.count > HG_MAX_PORTS)
         return hg_refuse(error, "DPDK has only %d ports; name fewer devices", HG_MAX_PORTS);
 
-    restrain_driver(plan, RTE_EAL_PMD_PATH "/librte_bus_auxiliary.so*", "auxiliary:", "--allow=auxiliary:");
+    disable_autoprobe(plan, RTE_EAL_PMD_PATH "/librte_bus_auxiliary.so*", "auxiliary:", "--allow=auxiliary:");
     if (rte_hypervisor_get() == RTE_HYPERVISOR_HYPERV)
-        restrain_driver(plan, RTE_EAL_PMD_PATH "/librte_net_vdev_netvsc.so*", "net_vdev_netvsc",
-                        "--vdev=net_vdev_netvsc,ignore=1");
-    if (!plan->lcores_given)
+        disable_autoprobe(plan, RTE_EAL_PMD_PATH "/librte_net_vdev_netvsc.so*", "net_vdev_netvsc",
+                          "--vdev=net_vdev_netvsc,ignore=1");
+    if (!plan->lcore_list && !plan->lcore_mask)
         choose_lcores(plan);
     if (!plan->prefix) {
         plan->prefix = plan->secondary ? "headgate-agent" : program_invocation_short_name;
         hg_strings_take(&plan->arguments, hg_format("--file-prefix=%s", plan->prefix));
     }
+    /* Unknown flags go last, so that one which lacks its value cannot swallow --no-pci or --allow. */
+    for (size_t i = 0; i < plan->unknown.count; i++)
+        hg_strings_add(&plan->arguments, plan->unknown.items[i]);
     return 0;
 }
 
@@ -236,4 +288,5 @@ void hg_eal_plan_free(struct hg_eal_plan *plan)
     hg_strings_clear(&plan->pci);
     hg_strings_clear(&plan->vdevs);
     hg_strings_clear(&plan->blocked);
+    hg_strings_clear(&plan->unknown);
 }

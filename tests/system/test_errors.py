@@ -78,6 +78,12 @@ def test_bad_option_file_or_rule(plain_lab, name, words, message):
         (["-l", "x"], 2, "the lcore set is not valid"),
         (["-l", "5000"], 2, "as in -l 0,1"),
         (["--lcores=0@1000"], 2, "as in -l 0,1"),
+        (["--lcores=0@(0,1000)"], 2, "a missing CPU, 1000"),
+        (["-c", "0x1" + "0" * 250], 2, "a missing CPU, 1000"),
+        (["--lcores=1000@0"], 2, "an lcore id is too high"),
+        (["--lcores=(0,1@0"], 2, "the lcore set is not valid"),
+        (["--main-lcore=9"], 2, "--main-lcore is not in the lcore set"),
+        (["--input=0"], 2, "EAL flags go before --"),
         (["--lcores=0@0", "--main-lcore=1"], 2, "--main-lcore is not in the lcore set"),
         (["--vdev=net_nosuch0"], 2, "no driver knows"),
         (["--vdev=net_pcap0,rx_pcap=absent.pcap"], 1, "absent.pcap: No such file"),
@@ -87,6 +93,34 @@ def test_bad_option_file_or_rule(plain_lab, name, words, message):
 def test_bad_eal_flag(plain_lab, flags, status, message):
     command = [program("headgate"), "--no-pci", f"--file-prefix={plain_lab.prefix()}", *SMALL, *flags]
     assert message in refusal(plain_lab, status, *command, "--", *LEAST)
+
+
+@pytest.mark.parametrize(
+    ("flag", "words_of_dpdk"),
+    [
+        ("--of-a-newer-dpdk", "--of-a-newer-dpdk"),
+        ("--socket-mem=x", "--socket-mem"),
+        ("-dabsent.so", "absent.so"),
+    ],
+)
+def test_dpdk_judges_the_other_flags(plain_lab, flag, words_of_dpdk):
+    process = plain_lab.start(program("headgate"), *plain_lab.eal(), flag, "--no-huge", "--", *LEAST)
+    assert process.wait() == 2
+    assert "headgate: the EAL flags are not valid (DPDK: " in process.output()
+    assert words_of_dpdk in process.output()
+
+
+@pytest.mark.parametrize("lcores", ["-l{0}", "-c{1:#x}", "--lcores=(0-1, 3)@({0}),2@{0}-{0}"])
+def test_each_way_to_name_lcores_starts_dpdk(plain_lab, lcores):
+    cpu = min(os.sched_getaffinity(0))
+    flags = ["--no-pci", f"--file-prefix={plain_lab.prefix()}", *SMALL, lcores.format(cpu, 1 << cpu)]
+    assert "There are no ports" in refusal(plain_lab, 2, program("headgate"), *flags, "--", *LEAST)
+
+
+def test_runtime_directory_out_of_reach(plain_lab):
+    command = [program("headgate"), *plain_lab.eal(), *SMALL, "--", *LEAST, "--control=control.sock"]
+    line = refusal(plain_lab, 1, "env", "RUNTIME_DIRECTORY=/dev/null", *command)
+    assert "set RUNTIME_DIRECTORY" in line
 
 
 def test_absent_nic_is_refused_before_dpdk_starts(plain_lab):
