@@ -5,7 +5,7 @@ top=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 export HEADGATE_BUILD=${HEADGATE_BUILD:-$top/build} PYTHONDONTWRITEBYTECODE=1
 PATH=$PATH:/usr/sbin:/sbin
 
-# The Debian package must list what the build needs, so that list is the only one.
+# The build's packages are read from the Debian package's Build-Depends, so that they are listed once.
 mapfile -t build_packages < <(sed -n '/^Build-Depends:/,/^[A-Z]/ s/^ \+\([^ ,]*\).*/\1/p' "$top/scripts/debian/control")
 build_packages+=(gcc libc6-dev ninja-build)
 # shellcheck disable=SC2034 # for the scripts that source this file
@@ -51,7 +51,7 @@ apt_install() {
     [ "$status" = 0 ] || die "apt could not install what is needed:"$'\n'"$(tail -n 20 <<< "$log")"
 }
 
-# An unreachable source of other software is no reason to stop.
+# An unrelated apt source may be unreachable, which must not stop the script.
 apt_update() {
     apt-get update -qq "$@" || true
 }
@@ -66,7 +66,7 @@ install_packages() {
     apt_install "${wanted[@]}"
 }
 
-# Debian 12 has a Suricata with DPDK only in its backports. apt learns of them for this one call.
+# Debian 12 has a Suricata with DPDK only in its backports. That source is added for this one call of apt.
 install_suricata() {
     local mirror sources
     ! suricata --build-info 2> /dev/null | grep 'DPDK support: *yes' > /dev/null || return 0

@@ -18,8 +18,10 @@ from pathlib import Path
 from lab import BUILD
 
 from . import report, rounds, sections, targets
-from .rig import CPUS, Settings
 from .rows import Row
+from .testbed import CPUS, Settings
+
+SLOW_ROWS = ("alerts", "spread", "endurance", "highest")
 
 EXAMPLES = """examples:
   sudo scripts/bench                         the main table
@@ -45,12 +47,13 @@ def _parser() -> argparse.ArgumentParser:
     add, seconds = parser.add_argument, _within(0.1, 86400, float)
     add("names", nargs="*", metavar="NAME", help="a section, a row, or a row's name up to a hyphen (main)")
     add("--list", action="store_true", help="show the sections and rows")
-    add("--rounds", type=_within(1, 1000), help="launches of each runner (3; endurance, highest: 1)")
+    add("--rounds", type=_within(1, 1000), help=f"launches of each runner (3; {', '.join(SLOW_ROWS)}: 1)")
     add("--seed", type=_within(0, 2**64 - 1), default=1, help="of rules and traffic (1)")
     add("--seconds", type=seconds, default=1, help="measured in a launch (1)")
     add("--endurance", type=seconds, default=600, metavar="SECONDS", help="of the endurance run (600)")
     add("--gbits", type=_within(0.01, 400, float), default=30, help="offered in it (30)")
     add("--flows", type=_within(1000, 100_000), default=1000, help="in rows that name no number (1000)")
+    add("--flood", type=_within(1, 10**7), default=100_000, help="SYNs a second in alerts (100000)")
     add("--options", type=shlex.split, default=[], help="more for the daemon, as --options='--key flow'")
     add("--hold", type=seconds, metavar="SECONDS", help="one launch this long, without peers; prints its pid")
     add("--parse-only", action="store_true", help=argparse.SUPPRESS)
@@ -63,23 +66,23 @@ def _sections(flows: int) -> dict[str, list[Row]]:
     }
 
 
-def _named(name: str, menu: dict[str, list[Row]]) -> list[Row]:
-    rows = [row for section in menu.values() for row in section]
-    exact = menu.get(name) or [row for row in rows if row.name == name]
+def _named(name: str, by_section: dict[str, list[Row]]) -> list[Row]:
+    rows = [row for section in by_section.values() for row in section]
+    exact = by_section.get(name) or [row for row in rows if row.name == name]
     return exact or [row for row in rows if row.name.startswith(f"{name}-")]
 
 
 def main() -> int:
     parser = _parser()
     arguments = parser.parse_intermixed_args()
-    menu = _sections(arguments.flows)
+    by_section = _sections(arguments.flows)
     if arguments.list:
-        for name, section in menu.items():
+        for name, section in by_section.items():
             print(name, *(f"  {row.name:26}{row.title}" for row in section), sep="\n")
         return 0
     rows: list[Row] = []
     for name in arguments.names or ["main"]:
-        if not (named := _named(name, menu)):
+        if not (named := _named(name, by_section)):
             parser.error(f"there is no section or row {name!r}; --list shows them")
         rows += [row for row in named if row not in rows]
     if len(CPUS) < 2:
@@ -90,9 +93,7 @@ def main() -> int:
     hold = arguments.hold
     if hold:
         rows = [replace(row, peer=None, target=None, same_share=False) for row in rows]
-    count = arguments.rounds or (
-        1 if hold or any(row.name.startswith(("endurance", "highest")) for row in rows) else 3
-    )
+    count = arguments.rounds or (1 if hold or any(row.name.startswith(SLOW_ROWS) for row in rows) else 3)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with tempfile.TemporaryDirectory(prefix="bench-") as scratch:
         seconds = hold or arguments.seconds
@@ -102,6 +103,7 @@ def main() -> int:
             seconds,
             arguments.endurance,
             arguments.gbits,
+            arguments.flood,
             bool(hold),
             arguments.options,
         )

@@ -1,4 +1,4 @@
-"""Seeded connections, and their frames in every wrapping."""
+"""Seeded connections, and their frames in each encapsulation."""
 
 import random
 import struct
@@ -30,7 +30,7 @@ class Flow(NamedTuple):
 
 
 def _flow(rng: random.Random, rules: list[Rule]) -> Flow:
-    """One in five is aimed at a rule, which then drops one of its directions."""
+    """A random flow. One in five is built to match a rule, which then drops one of its directions."""
     flow = Flow(client(rng), server(rng), rng.randrange(1024, 65536), rng.choice(SERVICES), transport(rng))
     if not rules or rng.random() >= 0.2:
         return flow
@@ -55,7 +55,7 @@ def _udp(sport: int, dport: int, payload: bytes) -> bytes:
 
 
 def _segment(flow: Flow, size: int) -> bytes:
-    """What makes a frame of this size, behind Ethernet and IPv4."""
+    """A TCP or UDP segment that makes a frame of this size once Ethernet and IPv4 headers are added."""
     length = size - FCS - 14 - 20
     if flow.protocol == UDP:
         return _udp(flow.sport, flow.dport, bytes(length - 8))
@@ -67,7 +67,7 @@ def _ipv6(flow: Flow, segment: bytes) -> bytes:
     return struct.pack("!IHBB", 6 << 28, len(segment), flow.protocol, 64) + addresses + segment
 
 
-# From an IPv4 packet to the outer protocol and its payload.
+# Each takes the inner IPv4 packet, and returns the outer IP protocol and the outer packet's payload.
 TUNNELS: dict[str, Callable[[bytes], tuple[int, bytes]]] = {
     "vxlan": lambda ip: (UDP, _udp(49152, VXLAN_PORT, struct.pack("!II", 8 << 24, 256) + MACS + IPV4 + ip)),
     "gre": lambda ip: (GRE, bytes(2) + IPV4 + ip),
@@ -91,16 +91,19 @@ def _frame(flow: Flow, size: int, shape: str, ends: tuple[int, int]) -> bytes:
 
 
 def frames(flows: int, rules: list[Rule], size: int, shape: str, foreign: bool, seed: int) -> list[bytes]:
-    """A lap. The same flows come in the same order in every size and shape; a wrapping adds to the size."""
+    """The frames of a capture that will be replayed in a loop.
+
+    Every size and shape has the same flows in the same order. An encapsulation adds to the size.
+    """
     rng = random.Random(f"flows {seed}")
     table = [_flow(rng, rules) for _ in range(flows)]
     turns = list(range(max(flows, FEWEST_FRAMES)))
     rng.shuffle(turns)
     near, far = FOREIGN_ENDS if foreign else OWN_ENDS
-    lap = []
+    capture = []
     for turn in turns:
         flow, ends = table[turn % flows], (near, far)
         if (turn // flows + turn % flows) & 1:
             flow, ends = flow.backwards(), (far, near)
-        lap.append(_frame(flow, size or rng.choice(IMIX_SIZES), shape, ends))
-    return lap
+        capture.append(_frame(flow, size or rng.choice(IMIX_SIZES), shape, ends))
+    return capture

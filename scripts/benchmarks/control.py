@@ -13,12 +13,12 @@ from lab import Primary
 
 from . import counters
 from .daemon import Daemon, agents
-from .rig import Rig, require
 from .rows import Reading
 from .rules import Rules
 from .sources import SINK
+from .testbed import Testbed, require
 
-METRICS = "127.0.0.1:9464"  # in the rig's own network
+METRICS = "127.0.0.1:9464"  # in the testbed's own network
 COMMANDS = {
     "reload": "reload",
     "stats": "stats --json",
@@ -38,8 +38,8 @@ def _milliseconds(action: Callable[[], object], times: int = 3) -> float:
     return median(once() for _ in range(times))
 
 
-def _scrape(rig: Rig) -> None:
-    with rig.network.entered():
+def _scrape(testbed: Testbed) -> None:
+    with testbed.network.entered():
         link = HTTPConnection(METRICS)
         link.request("GET", "/metrics")
     reply = link.getresponse()
@@ -48,7 +48,7 @@ def _scrape(rig: Rig) -> None:
 
 
 def _restart(daemon: Primary) -> float:
-    """Milliseconds to the last line of its log, which says that it forwards. Polling would be coarser."""
+    """Milliseconds until it logs that it forwards. The log's mtime is more exact than polling would be."""
     daemon.stop()
     start = time.time()
     return 1e3 * (daemon.start().log.stat().st_mtime - start)
@@ -61,15 +61,15 @@ class Control:
     daemon: Daemon
     label = "control"
 
-    def measure(self, rig: Rig) -> Reading:
-        daemon = replace(self.daemon, options=(*self.daemon.options, f"--metrics={METRICS}")).start(rig)
+    def measure(self, testbed: Testbed) -> Reading:
+        daemon = replace(self.daemon, options=(*self.daemon.options, f"--metrics={METRICS}")).start(testbed)
         reading = {"start": _restart(daemon)}
         counters.warm_up(
-            daemon.process, partial(counters.sample, rig, daemon.prefix), self.daemon.source.warm_up
+            daemon.process, partial(counters.sample, testbed, daemon.prefix), self.daemon.source.warm_up
         )
         for name, command in COMMANDS.items():
             reading[name] = _milliseconds(partial(daemon.ctl, *command.split()))
-        return reading | {"metrics": _milliseconds(partial(_scrape, rig))}
+        return reading | {"metrics": _milliseconds(partial(_scrape, testbed))}
 
 
 def _megabytes(daemon: Primary) -> float:
@@ -80,16 +80,16 @@ def _megabytes(daemon: Primary) -> float:
 
 @dataclass(frozen=True)
 class Loading:
-    """What a reload from no rules to these takes. Start-up would add a constant that flatters a ratio."""
+    """The time and memory of a reload from no rules. A start would add a constant, and flatter ratios."""
 
     rules: Rules
     label = "reload"
 
-    def measure(self, rig: Rig) -> Reading:
-        wanted, given = self.rules.file(rig), rig.settings.scratch / "reloaded.rules"
+    def measure(self, testbed: Testbed) -> Reading:
+        wanted, given = self.rules.file(testbed), testbed.settings.scratch / "reloaded.rules"
         given.write_text("")
         options = "--input", "0", "--output", "1", "--sensor", agents()[0], "--rules", given
-        daemon = rig.daemon(*options, ports=["net_null_silent,no-rx=1", SINK])
+        daemon = testbed.daemon(*options, ports=["net_null_silent,no-rx=1", SINK])
         given.write_bytes(wanted.read_bytes())
         before = _megabytes(daemon)
         reading = {"load": _milliseconds(partial(daemon.request, "reload"), 1)}

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from lab import Process
 
-from .rig import WARM_UP, Rig, require
 from .rows import RATE, SHARE, Reading
+from .testbed import WARM_UP, Testbed, require
 
 MOST_TRIES = 20
 
@@ -25,8 +25,8 @@ class Sample(NamedTuple):
         return {RATE: received / (self.time - before.time) / 1e6, SHARE: (self.sent - before.sent) / received}
 
 
-def steadiest(read: Callable[[], tuple[int, int]], quick: float) -> Sample:
-    """Counters that are read slowly belong to no one moment, so it tries for a reading that is quick."""
+def quickest_sample(read: Callable[[], tuple[int, int]], quick: float) -> Sample:
+    """Read the counters until one read takes at most quick seconds, as a slow one has an uncertain time."""
     tries: list[tuple[float, Sample]] = []
     while not tries or (len(tries) < MOST_TRIES and tries[-1][0] > quick):
         start, counts, end = time.monotonic(), read(), time.monotonic()
@@ -34,17 +34,17 @@ def steadiest(read: Callable[[], tuple[int, int]], quick: float) -> Sample:
     return min(tries)[1]
 
 
-def sample(rig: Rig, prefix: str) -> Sample:
-    """Port 0 receives, and port 1 sends."""
+def sample(testbed: Testbed, prefix: str) -> Sample:
+    """What port 0 has received and port 1 has sent, from DPDK's telemetry socket."""
     with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as link:
-        link.connect(str(rig.folder / "dpdk" / prefix / "dpdk_telemetry.v2"))
+        link.connect(str(testbed.folder / "dpdk" / prefix / "dpdk_telemetry.v2"))
         link.recv(1024)
 
         def ask(port: int, counter: str) -> int:
             link.send(b"/ethdev/stats,%d" % port)
             return int(json.loads(link.recv(1 << 16))["/ethdev/stats"][counter])
 
-        return steadiest(lambda: (ask(0, "ipackets"), ask(1, "opackets")), 0.001)
+        return quickest_sample(lambda: (ask(0, "ipackets"), ask(1, "opackets")), 0.001)
 
 
 def warm_up(process: Process, probe: Callable[[], Sample], frames: int) -> None:
@@ -58,7 +58,7 @@ def warm_up(process: Process, probe: Callable[[], Sample], frames: int) -> None:
     time.sleep(WARM_UP)
 
 
-def rates(rig: Rig, process: Process, probe: Callable[[], Sample]) -> Reading:
+def rates(testbed: Testbed, process: Process, probe: Callable[[], Sample]) -> Reading:
     before = probe()
-    rig.let_run(process)
+    testbed.run_measured_interval(process)
     return probe().since(before)

@@ -10,10 +10,10 @@ from lab import Ledger, Primary, drops
 from lab.process import Word
 
 from . import counters
-from .rig import PINNED, Rig, require
 from .rows import SHARE, Reading
 from .rules import Rules
 from .sources import SINK, Looped, Source, Synthetic
+from .testbed import PINNED, Testbed, require
 
 WAYS = 4
 LEAST_OF_FAIR_SHARE = 0.72
@@ -51,7 +51,7 @@ def _stage_costs(before: Ledger, after: Ledger) -> Reading:
 
 @dataclass(frozen=True)
 class Daemon:
-    """From port 0 to sensors behind net_null."""
+    """The daemon, forwarding from the source on port 0 to sensors behind net_null."""
 
     source: Source
     rules: Rules
@@ -61,31 +61,38 @@ class Daemon:
     eal: tuple[str, ...] = ()
     sinks: int = 1
     expected_drops: tuple[str, ...] = ()
-    forwards: float | None = None  # the share, where no peer vouches for it
+    forwards: float | None = None  # The fraction that it must forward, in rows with no peer to compare.
     label = "headgate"
 
-    def start(self, rig: Rig) -> Primary:
-        rig.placement = self.placement
+    def start(self, testbed: Testbed) -> Primary:
+        testbed.placement = self.placement
         groups = {f"g{number}": {"sensors": sensors} for number, sensors in enumerate(self.groups)}
-        options: list[Word] = ["-c", rig.write("groups.yaml", json.dumps({"groups": groups})), "--input", 0]
-        options += ["--output", 1, "--rules", self.rules.file(rig)]
+        options: list[Word] = [
+            "-c",
+            testbed.write("groups.yaml", json.dumps({"groups": groups})),
+            "--input",
+            0,
+        ]
+        options += ["--output", 1, "--rules", self.rules.file(testbed)]
         if isinstance(self.source, Looped):
             options += ["--buffers", self.source.buffers]
-        ports = [self.source.port(rig), *(SINK.replace("0", str(n), 1) for n in range(self.sinks))]
-        options += [*self.options, *rig.settings.options]
-        return rig.daemon(*options, ports=ports, eal=[*self.eal, *self.source.flags(rig)])
+        ports = [self.source.port(testbed), *(SINK.replace("0", str(n), 1) for n in range(self.sinks))]
+        options += [*self.options, *testbed.settings.options]
+        return testbed.daemon(*options, ports=ports, eal=[*self.eal, *self.source.flags(testbed)])
 
-    def warm(self, rig: Rig) -> Primary:
-        daemon = self.start(rig)
-        counters.warm_up(daemon.process, partial(counters.sample, rig, daemon.prefix), self.source.warm_up)
+    def warm(self, testbed: Testbed) -> Primary:
+        daemon = self.start(testbed)
+        counters.warm_up(
+            daemon.process, partial(counters.sample, testbed, daemon.prefix), self.source.warm_up
+        )
         return daemon
 
-    def measure(self, rig: Rig) -> Reading:
-        daemon = self.warm(rig)
+    def measure(self, testbed: Testbed) -> Reading:
+        daemon = self.warm(testbed)
         before = daemon.stats()
-        reading = counters.rates(rig, daemon.process, partial(counters.sample, rig, daemon.prefix))
+        reading = counters.rates(testbed, daemon.process, partial(counters.sample, testbed, daemon.prefix))
         after = daemon.stats()
-        # The ledger is of one moment, as the counters of two ports are not.
+        # The two ports' counters are read at different times, so the share is taken from the ledger.
         copies = len(self.groups) * (after["received"] - before["received"])
         reading[SHARE] = (delivered(after) - delivered(before)) / copies
         if self.forwards is not None:
@@ -106,5 +113,5 @@ class Daemon:
             require(fresh > 0.8, f"only {fresh:.1%} of the packets began a connection")
         elif mix == "uniform":
             require(fresh < 0.001, f"{fresh:.1%} of the packets began a connection: no steady state")
-            # Copies take the turns of some flows, and flows aimed at one rule may coincide.
+            # Duplicates replace the frames of some flows, and flows built to match one rule may be equal.
             require(new["active"] > 0.75 * self.source.flows, f"it tracks only {new['active']} connections")

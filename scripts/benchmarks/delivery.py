@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from .daemon import WAYS, Daemon, agents, check_drops, delivered
 from .handoff import OVERLOAD, finish_reader, start_reader
-from .rig import Rig, require
 from .rows import RATE, Reading
 from .rules import Rules
 from .sources import Looped
+from .testbed import Testbed, require
 
 NUMBERS = range(WAYS)
 SENSORS = {
@@ -29,21 +29,21 @@ class Delivery:
 
     kind: str
     size: int
-    burn: str = "0us"  # by the reader of rings, for each packet
+    burn: str = "0us"  # The time that the rings' reader spends on each packet.
 
     @property
     def label(self) -> str:
         return f"{self.kind} sensors"
 
-    def measure(self, rig: Rig) -> Reading:
+    def measure(self, testbed: Testbed) -> Reading:
         sinks = 1 + WAYS * (self.kind == "port")
         daemon = Daemon(
             Looped(1000, size=self.size), Rules(0), groups=(SENSORS[self.kind],), sinks=sinks
-        ).warm(rig)
+        ).warm(testbed)
         rings = RINGS.get(self.kind)
-        reader = start_reader(rig, daemon.prefix, rings, f"--burn={self.burn}") if rings else None
+        reader = start_reader(testbed, daemon.prefix, rings, f"--burn={self.burn}") if rings else None
         before = daemon.stats()
-        rig.let_run(daemon.process)
+        testbed.run_measured_interval(daemon.process)
         after = daemon.stats()
         check_drops(before, after, OVERLOAD)
         microseconds = 1e6 * (after["uptime"] - before["uptime"])

@@ -11,21 +11,21 @@ from lab import pcap, program
 from lab.process import Word
 
 from .daemon import WAYS, check_spread
-from .rig import Rig, require
 from .rows import RATE, Reading
+from .testbed import Testbed, require
 
 FRAMES = 2_800_000  # a gigabyte of this mix
 
 
-def _capture(rig: Rig) -> Path:
+def _capture(testbed: Testbed) -> Path:
     def write(path: Path) -> None:
-        eal = *rig.eal(ports=[f"net_pcap0,tx_pcap={path}"]), "--no-huge", "-m", "128"
-        traffic = "--mix=realistic", "--flows=10k", f"--count={FRAMES}", f"--seed={rig.settings.seed}"
-        rig.run(program("headgate-gen"), *eal, "--", *traffic, "--linger=1ms")
+        eal = *testbed.eal(ports=[f"net_pcap0,tx_pcap={path}"]), "--no-huge", "-m", "128"
+        traffic = "--mix=realistic", "--flows=10k", f"--count={FRAMES}", f"--seed={testbed.settings.seed}"
+        testbed.run(program("headgate-gen"), *eal, "--", *traffic, "--linger=1ms")
         with path.open() as file:
             os.fsync(file)  # Or the kernel would write it out during some later launch.
 
-    return rig.kept("large.pcap", write)
+    return testbed.cached_file("large.pcap", write)
 
 
 def _processor_seconds() -> float:
@@ -34,7 +34,7 @@ def _processor_seconds() -> float:
 
 
 def _timed(capture: Path, output: Path, *command: Word) -> Reading:
-    """In MB a second. Every frame must come out, into files in that folder."""
+    """The command's speed in MB a second. It must write every frame to files in the output folder."""
     output.mkdir()
     start, spent = time.monotonic(), _processor_seconds()
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
@@ -51,8 +51,8 @@ def _timed(capture: Path, output: Path, *command: Word) -> Reading:
 class Split:
     label = "headgate-split"
 
-    def measure(self, rig: Rig) -> Reading:
-        capture, output = _capture(rig), rig.path("split")
+    def measure(self, testbed: Testbed) -> Reading:
+        capture, output = _capture(testbed), testbed.path("split")
         return _timed(capture, output, program("headgate-split"), capture, "-n", WAYS, "-w", output)
 
 
@@ -60,6 +60,6 @@ class Split:
 class Tcpdump:
     label = "tcpdump"
 
-    def measure(self, rig: Rig) -> Reading:
-        capture, output = _capture(rig), rig.path("copy")
+    def measure(self, testbed: Testbed) -> Reading:
+        capture, output = _capture(testbed), testbed.path("copy")
         return _timed(capture, output, "tcpdump", "-Z", "root", "-r", capture, "-w", output / "copy.pcap")

@@ -7,17 +7,19 @@ from dataclasses import dataclass
 from lab import Process, program
 
 from .daemon import WAYS, check_drops, check_spread
-from .rig import FORWARDING, READER_LCORE, Rig, require
 from .rows import RATE, Reading
 from .sources import Looped
+from .testbed import FORWARDING_CPU, READER_LCORE, Testbed, require
 
 # The source never pauses, so what a reader cannot take is dropped.
 OVERLOAD = ("shed", "parked", "queue_full")
 
 
-def start_reader(rig: Rig, prefix: str, rings: Sequence[str], *options: str) -> Process:
+def start_reader(testbed: Testbed, prefix: str, rings: Sequence[str], *options: str) -> Process:
     names = [f"--ring={ring}" for ring in rings]
-    reader = rig.start(program("headgate-count"), *rig.eal(prefix, READER_LCORE), "--", *names, *options)
+    reader = testbed.start(
+        program("headgate-count"), *testbed.eal(prefix, READER_LCORE), "--", *names, *options
+    )
     reader.wait_for_output("reading")
     return reader
 
@@ -35,13 +37,15 @@ class Agent:
     source: Looped
     label = "headgate-agent"
 
-    def measure(self, rig: Rig) -> Reading:
+    def measure(self, testbed: Testbed) -> Reading:
         rings = [f"r{number}" for number in range(WAYS)]
         options = [f"--sensor=ring:{ring}" for ring in rings] + [f"--buffers={self.source.buffers}"]
-        agent = rig.agent("--input", 0, *options, *rig.settings.options, ports=[self.source.port(rig)])
-        reader = start_reader(rig, agent.prefix, rings)
+        agent = testbed.agent(
+            "--input", 0, *options, *testbed.settings.options, ports=[self.source.port(testbed)]
+        )
+        reader = start_reader(testbed, agent.prefix, rings)
         before = agent.stats()
-        rig.let_run(agent.process)
+        testbed.run_measured_interval(agent.process)
         check_drops(before, agent.stats(), OVERLOAD)
         counts, rate = finish_reader(reader)
         check_spread(counts)
@@ -53,13 +57,13 @@ class BareRing:
     source: Looped
     label = "bare ring"
 
-    def measure(self, rig: Rig) -> Reading:
-        prefix = rig.prefix()
-        rig.placement = f"1@{FORWARDING}"
-        writer = rig.start(
-            program("tests/bench/bench-handoff"), *rig.eal(prefix, ports=[self.source.port(rig)])
+    def measure(self, testbed: Testbed) -> Reading:
+        prefix = testbed.prefix()
+        testbed.placement = f"1@{FORWARDING_CPU}"
+        writer = testbed.start(
+            program("tests/bench/bench-handoff"), *testbed.eal(prefix, ports=[self.source.port(testbed)])
         )
         writer.wait_for_output("forwarding")
-        reader = start_reader(rig, prefix, ["r0"])
-        rig.let_run(writer)
+        reader = start_reader(testbed, prefix, ["r0"])
+        testbed.run_measured_interval(writer)
         return {RATE: finish_reader(reader)[1]}

@@ -13,10 +13,10 @@ from lab import Process
 from lab.process import Word
 
 from . import counters
-from .rig import FORWARDING, OTHER, Rig
 from .rows import Reading
 from .rules import ANY_PORT, Ports, Rule, Rules
 from .sources import SINK, Looped
+from .testbed import CONTROL_CPU, FORWARDING_CPU, Testbed
 
 VSWITCHD = "/usr/lib/openvswitch-switch-dpdk/ovs-vswitchd-dpdk"
 MEGABYTES = 600
@@ -42,51 +42,55 @@ def _openflow(rule: Rule) -> str:
     return "".join(f"priority=100,{match}{sport}{dport},actions=drop\n" for sport, dport in ports)
 
 
-def _tool(rig: Rig, name: str, *words: Word) -> str:
-    return subprocess.check_output([name, "--timeout=60", *map(str, words)], env=rig.environment, text=True)
+def _tool(testbed: Testbed, name: str, *words: Word) -> str:
+    return subprocess.check_output(
+        [name, "--timeout=60", *map(str, words)], env=testbed.environment, text=True
+    )
 
 
-def _appctl(rig: Rig, *words: str) -> str:
-    return _tool(rig, "ovs-appctl", "-t", rig.folder / "switch.ctl", *words)
+def _appctl(testbed: Testbed, *words: str) -> str:
+    return _tool(testbed, "ovs-appctl", "-t", testbed.folder / "switch.ctl", *words)
 
 
-def _start(rig: Rig) -> Process:
-    """Its sockets and database are in the rig's folder, and its tap devices in the rig's network."""
-    rig.environment |= {f"OVS_{kind}DIR": str(rig.folder) for kind in ("RUN", "DB", "LOG", "SYSCONF")}
-    database, socket = rig.folder / "conf.db", rig.folder / "db.sock"
-    rig.run("ovsdb-tool", "create", database, "/usr/share/openvswitch/vswitch.ovsschema")
-    server = rig.start("ovsdb-server", database, f"--remote=punix:{socket}", "-vsyslog:off")
+def _start(testbed: Testbed) -> Process:
+    """Its sockets and database are in the testbed's folder, and its tap devices in the testbed's network."""
+    testbed.environment |= {f"OVS_{kind}DIR": str(testbed.folder) for kind in ("RUN", "DB", "LOG", "SYSCONF")}
+    database, socket = testbed.folder / "conf.db", testbed.folder / "db.sock"
+    testbed.run("ovsdb-tool", "create", database, "/usr/share/openvswitch/vswitch.ovsschema")
+    server = testbed.start("ovsdb-server", database, f"--remote=punix:{socket}", "-vsyslog:off")
     server.wait_for(socket.exists, "its socket")
     settings = {
         "dpdk-init": "true",
-        "dpdk-lcore-mask": hex(1 << OTHER),
-        "pmd-cpu-mask": hex(1 << FORWARDING),
+        "dpdk-lcore-mask": hex(1 << CONTROL_CPU),
+        "pmd-cpu-mask": hex(1 << FORWARDING_CPU),
         "dpdk-socket-mem": MEGABYTES,
         "dpdk-socket-limit": MEGABYTES + 2,
-        "dpdk-extra": f'"--no-pci --in-memory --no-telemetry --file-prefix={rig.prefix()}"',
+        "dpdk-extra": f'"--no-pci --in-memory --no-telemetry --file-prefix={testbed.prefix()}"',
     }
     words = [f"other_config:{key}={value}" for key, value in settings.items()]
-    _tool(rig, "ovs-vsctl", "--no-wait", "init", "--", "set", "Open_vSwitch", ".", *words)
-    options = "--disable-system", f"--unixctl={rig.folder}/switch.ctl", "-vsyslog:off"
-    return rig.start("taskset", "-c", OTHER, VSWITCHD, f"unix:{socket}", *options, name="ovs-vswitchd")
+    _tool(testbed, "ovs-vsctl", "--no-wait", "init", "--", "set", "Open_vSwitch", ".", *words)
+    options = "--disable-system", f"--unixctl={testbed.folder}/switch.ctl", "-vsyslog:off"
+    return testbed.start(
+        "taskset", "-c", CONTROL_CPU, VSWITCHD, f"unix:{socket}", *options, name="ovs-vswitchd"
+    )
 
 
-def _add_port(rig: Rig, name: str, number: int, device: str) -> None:
+def _add_port(testbed: Testbed, name: str, number: int, device: str) -> None:
     settings = "type=dpdk", f"ofport_request={number}", f'options:dpdk-devargs="{device}"'
-    _tool(rig, "ovs-vsctl", "add-port", "br0", name, "--", "set", "Interface", name, *settings)
+    _tool(testbed, "ovs-vsctl", "add-port", "br0", name, "--", "set", "Interface", name, *settings)
 
 
-def _counts(rig: Rig) -> tuple[int, int]:
-    text = _appctl(rig, "dpctl/show", "-s")
+def _counts(testbed: Testbed) -> tuple[int, int]:
+    text = _appctl(testbed, "dpctl/show", "-s")
     received = re.findall(r"port \d+: in .*?RX packets:(\d+)", text, re.DOTALL)
     sent = re.findall(r"port \d+: out .*?TX packets:(\d+)", text, re.DOTALL)
     return int(received[0]), int(sent[0])
 
 
-def _caches_are_full(rig: Rig) -> bool:
-    _appctl(rig, "dpif-netdev/pmd-stats-clear")
+def _caches_are_full(testbed: Testbed) -> bool:
+    _appctl(testbed, "dpif-netdev/pmd-stats-clear")
     time.sleep(0.25)
-    stats = _appctl(rig, "dpif-netdev/pmd-stats-show")
+    stats = _appctl(testbed, "dpif-netdev/pmd-stats-show")
     hits, misses = (
         sum(map(int, re.findall(rf"{word}.*: (\d+)$", stats, re.MULTILINE))) for word in ("hits", "miss with")
     )
@@ -99,21 +103,23 @@ class Ovs:
     rules: Rules
     label = "Open vSwitch"
 
-    def measure(self, rig: Rig) -> Reading:
-        switch = _start(rig)
+    def measure(self, testbed: Testbed) -> Reading:
+        switch = _start(testbed)
         bridge = "datapath_type=netdev", "fail_mode=secure"
-        _tool(rig, "ovs-vsctl", "add-br", "br0", "--", "set", "bridge", "br0", *bridge)
-        _add_port(rig, "out", 2, SINK)
-        _appctl(rig, "upcall/set-flow-limit", "200000")  # Or it starts at 10,000, and climbs slowly.
+        _tool(testbed, "ovs-vsctl", "add-br", "br0", "--", "set", "bridge", "br0", *bridge)
+        _add_port(testbed, "out", 2, SINK)
+        _appctl(testbed, "upcall/set-flow-limit", "200000")  # Or it starts at 10,000, and climbs slowly.
 
-        # This method takes one pass through the datapath, and dp_hash takes two.
+        # selection_method=hash takes one pass through the datapath, where the default, dp_hash, takes two.
         group = "group_id=1,type=select,selection_method=hash"
         group += "".join(f",bucket=actions=mod_dl_dst:02:00:00:00:01:0{n},output:2" for n in range(4))
-        flows = "".join(map(_openflow, self.rules.each(rig))) + "priority=1,actions=group:1\n"
-        ofctl = partial(_tool, rig, "ovs-ofctl", "-O", "OpenFlow15")
+        flows = "".join(map(_openflow, self.rules.each(testbed))) + "priority=1,actions=group:1\n"
+        ofctl = partial(_tool, testbed, "ovs-ofctl", "-O", "OpenFlow15")
         ofctl("add-group", "br0", group)
-        ofctl("--bundle", "add-flows", "br0", rig.write("flows", flows))
+        ofctl("--bundle", "add-flows", "br0", testbed.write("flows", flows))
 
-        _add_port(rig, "in", 1, self.source.port(rig))
-        switch.wait_for(lambda: _caches_are_full(rig), "an end to upcalls")
-        return counters.rates(rig, switch, partial(counters.steadiest, partial(_counts, rig), 0.01))
+        _add_port(testbed, "in", 1, self.source.port(testbed))
+        switch.wait_for(lambda: _caches_are_full(testbed), "an end to upcalls")
+        return counters.rates(
+            testbed, switch, partial(counters.quickest_sample, partial(_counts, testbed), 0.01)
+        )

@@ -1,4 +1,4 @@
-"""Traffic from headgate-gen, which does not wait: the endurance run, and a burst after silence."""
+"""Runs in which headgate-gen sends at a fixed rate, and what a full port refuses is lost."""
 
 import re
 import sys
@@ -10,10 +10,10 @@ from lab import Primary, Process, drops
 
 from .daemon import agents, delivered
 from .handoff import finish_reader, start_reader
-from .rig import OTHER, Rig, require
 from .rows import Reading
 from .rules import Rules
 from .sources import SINK
+from .testbed import CONTROL_CPU, Testbed, require
 
 LOSS_TARGET = 0.001  # percent
 SIZE = 1500
@@ -21,14 +21,14 @@ HIGHEST_TRIED, BISECTIONS, TRIAL = 64, 6, 5
 BURST_FRAMES, BURST_RATE = 200_000, "2Mpps"
 
 
-def _generator(rig: Rig, *options: str) -> Process:
-    rig.placement = f"0@{OTHER}"
-    return rig.generator("--lossy", f"--seed={rig.settings.seed}", *options)
+def _generator(testbed: Testbed, *options: str) -> Process:
+    testbed.placement = f"0@{CONTROL_CPU}"
+    return testbed.generator("--lossy", f"--seed={testbed.settings.seed}", *options)
 
 
-def _outcome(rig: Rig, generator: Process) -> tuple[int, int, float]:
-    """Once it has ended: the frames that its port took and refused, and its seconds."""
-    sent, report = rig.sent(generator), generator.output()
+def _outcome(testbed: Testbed, generator: Process) -> tuple[int, int, float]:
+    """Wait for the generator's end. Returns the frames sent, the frames refused, and the seconds it ran."""
+    sent, report = testbed.sent(generator), generator.output()
     return sent, int(re.findall(r"dropped (\d+) ", report)[0]), float(re.findall(r" in (\S+) s:", report)[0])
 
 
@@ -39,18 +39,23 @@ class Endurance:
     reader_cpus: str
     label = "endurance"
 
-    def measure(self, rig: Rig) -> Reading:
-        rig.memif_slots, rig.reader_cpus = 1 << 14, self.reader_cpus
-        options = "--input=0", "--sensor=ring:r", f"--rules={Rules(10_000).file(rig)}", *rig.settings.options
-        daemon = rig.daemon(*options, ports=[rig.memif()])
-        reader = start_reader(rig, daemon.prefix, ["r"])
-        pace = (
-            f"--rate={rig.settings.gbits * 1000:.0f}Mbps",
-            f"--duration={rig.settings.endurance * 1000:.0f}ms",
+    def measure(self, testbed: Testbed) -> Reading:
+        testbed.memif_slots, testbed.reader_cpus = 1 << 14, self.reader_cpus
+        options = (
+            "--input=0",
+            "--sensor=ring:r",
+            f"--rules={Rules(10_000).file(testbed)}",
+            *testbed.settings.options,
         )
-        generator = _generator(rig, f"--size={SIZE}", *pace)
-        rig.let_run(daemon.process, rig.settings.endurance)
-        sent, refused, seconds = _outcome(rig, generator)
+        daemon = testbed.daemon(*options, ports=[testbed.memif()])
+        reader = start_reader(testbed, daemon.prefix, ["r"])
+        pace = (
+            f"--rate={testbed.settings.gbits * 1000:.0f}Mbps",
+            f"--duration={testbed.settings.endurance * 1000:.0f}ms",
+        )
+        generator = _generator(testbed, f"--size={SIZE}", *pace)
+        testbed.run_measured_interval(daemon.process, testbed.settings.endurance)
+        sent, refused, seconds = _outcome(testbed, generator)
         dropped = drops(daemon.rest(sent))
         wanted = sent + refused - dropped.pop("rule", 0)
         lost = wanted - finish_reader(reader)[0][0]
@@ -59,7 +64,7 @@ class Endurance:
         )
         losses = {"loss": lost, "port": refused, "daemon": lost - refused}
         reading = {place: 100 * count / wanted for place, count in losses.items()} | dropped
-        # As the generator paces: without the frame check sequence.
+        # The generator's rate leaves out the frame check sequence, so this does too.
         return reading | {"offered": (sent + refused) * (SIZE - 4) * 8 / seconds / 1e9}
 
 
@@ -70,11 +75,13 @@ class Highest:
     trial: Endurance
     label = "highest rate"
 
-    def measure(self, rig: Rig) -> Reading:
+    def measure(self, testbed: Testbed) -> Reading:
         holds, fails = 0.0, float(HIGHEST_TRIED)
         for _ in range(BISECTIONS):
             gbits = (holds + fails) / 2
-            with Rig(replace(rig.settings, gbits=gbits, endurance=TRIAL * rig.settings.seconds)) as own:
+            with Testbed(
+                replace(testbed.settings, gbits=gbits, endurance=TRIAL * testbed.settings.seconds)
+            ) as own:
                 reading = self.trial.measure(own)
             print(f"    {gbits:g} Gbit/s: {reading}", file=sys.stderr)
             held = reading["loss"] < LOSS_TARGET and reading["offered"] > 0.99 * gbits
@@ -94,22 +101,22 @@ def _thread_seconds(daemon: Primary) -> dict[str, float]:
 
 @dataclass(frozen=True)
 class Idle:
-    """Percent of a CPU by role during a silence; then the frames lost of a burst that no queue holds."""
+    """Each role's CPU use without traffic, and then the loss from a burst that is longer than any queue."""
 
     placement: str
     label = "idle"
 
-    def measure(self, rig: Rig) -> Reading:
-        rig.memif_slots, rig.placement = 4096, self.placement  # as many as a NIC's queue is given
+    def measure(self, testbed: Testbed) -> Reading:
+        testbed.memif_slots, testbed.placement = 4096, self.placement  # as many as a NIC's queue is given
         options = ["--input=0", "--output=1", "--idle=sleep", *(f"--sensor={sensor}" for sensor in agents())]
-        daemon = rig.daemon(*options, *rig.settings.options, ports=[rig.memif(), SINK])
+        daemon = testbed.daemon(*options, *testbed.settings.options, ports=[testbed.memif(), SINK])
         roles = {str(lcore["id"]): lcore["role"] for lcore in daemon.stats()["lcores"]} | {
             "control": "control"
         }
         start, before = time.monotonic(), _thread_seconds(daemon)
-        rig.let_run(daemon.process)
+        testbed.run_measured_interval(daemon.process)
         after, seconds = _thread_seconds(daemon), time.monotonic() - start
         reading = {role: 100 * (after[name] - before[name]) / seconds for name, role in roles.items()}
 
-        sent, _, _ = _outcome(rig, _generator(rig, f"--count={BURST_FRAMES}", f"--rate={BURST_RATE}"))
+        sent, _, _ = _outcome(testbed, _generator(testbed, f"--count={BURST_FRAMES}", f"--rate={BURST_RATE}"))
         return reading | {"lost": BURST_FRAMES - delivered(daemon.rest(sent))}

@@ -9,22 +9,22 @@ from pathlib import Path
 from lab.process import Word
 
 from . import counters
-from .rig import CACHE, FORWARDING, Rig
 from .rows import Reading
 from .rules import Rules
 from .sources import SINK, Looped, Source
+from .testbed import CACHE, FORWARDING_CPU, Testbed
 
 EXAMPLES = Path("/usr/share/dpdk/examples")
 
 
-def _race(rig: Rig, source: Source, program: Word, *options: Word) -> Reading:
-    prefix = rig.prefix()
-    process = rig.start(
-        program, *rig.eal(prefix, ports=[source.port(rig), SINK]), *source.flags(rig), *options
+def _race(testbed: Testbed, source: Source, program: Word, *options: Word) -> Reading:
+    prefix = testbed.prefix()
+    process = testbed.start(
+        program, *testbed.eal(prefix, ports=[source.port(testbed), SINK]), *source.flags(testbed), *options
     )
-    probe = partial(counters.sample, rig, prefix)
+    probe = partial(counters.sample, testbed, prefix)
     counters.warm_up(process, probe, 100_000)
-    return counters.rates(rig, process, probe)
+    return counters.rates(testbed, process, probe)
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,9 @@ class Testpmd:
     source: Source
     label = "testpmd"
 
-    def measure(self, rig: Rig) -> Reading:
+    def measure(self, testbed: Testbed) -> Reading:
         options = f"--total-num-mbufs={self.source.buffers}", "--stats-period=100", "--no-flush-rx"
-        return _race(rig, self.source, "dpdk-testpmd", "--", *options)
+        return _race(testbed, self.source, "dpdk-testpmd", "--", *options)
 
 
 def _pkg_config(question: str) -> list[str]:
@@ -74,14 +74,15 @@ class L3fwd:
     rules: Rules
     label = "l3fwd"
 
-    def measure(self, rig: Rig) -> Reading:
+    def measure(self, testbed: Testbed) -> Reading:
         route = "R{0}/0 {0}/0 0 : 65535 0 : 65535 0/0x00 1\n"
-        ipv4 = rig.write("4.rules", self.rules.file(rig).read_text() + route.format("0.0.0.0"))
-        ipv6 = rig.write("6.rules", route.format(":".join(["0000"] * 8)))
+        ipv4 = testbed.write("4.rules", self.rules.file(testbed).read_text() + route.format("0.0.0.0"))
+        ipv6 = testbed.write("6.rules", route.format(":".join(["0000"] * 8)))
         algorithm = "avx512x32" if "avx512bw" in Path("/proc/cpuinfo").read_text() else "avx2"
         options = ["-p", "3", "--config=(0,0,1)", "--lookup=acl", "--parse-ptype", f"--alg={algorithm}"]
         options += [f"--rule_ipv4={ipv4}", f"--rule_ipv6={ipv6}"]
         if isinstance(self.source, Looped) and self.source.flows > 4000:
-            options.append("--rx-queue-size=65535")  # Its only way to a pool that holds the capture.
-        rig.placement = f"1@{FORWARDING}"
-        return _race(rig, self.source, _l3fwd(), "--force-max-simd-bitwidth=512", "--", *options)
+            # l3fwd sizes its mempool by its queues, and the pool must hold the whole capture.
+            options.append("--rx-queue-size=65535")
+        testbed.placement = f"1@{FORWARDING_CPU}"
+        return _race(testbed, self.source, _l3fwd(), "--force-max-simd-bitwidth=512", "--", *options)

@@ -10,7 +10,7 @@ SHARE_TOLERANCE = 0.01
 
 
 def fault(row: Row, rounds: Sequence[Round]) -> str | None:
-    """Why the row's figures mean nothing, if so."""
+    """The reason why the row is invalid, or None if it is valid."""
     for readings in rounds:
         for runner in row.runners:
             if runner not in readings:

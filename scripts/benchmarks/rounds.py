@@ -7,16 +7,16 @@ from subprocess import SubprocessError
 
 from lab import LabError
 
-from .rig import Rig, Settings
 from .rows import Reading, Round, Row, Runner
+from .testbed import Settings, Testbed
 
 
 def launch(runner: Runner, row: str, settings: Settings) -> Reading | None:
-    """None after a failure, which is printed."""
+    """Measure once, in a fresh testbed. If that fails, print why and return None."""
     start = time.monotonic()
     try:
-        with Rig(settings) as rig:
-            reading = runner.measure(rig)
+        with Testbed(settings) as testbed:
+            reading = runner.measure(testbed)
     except (LabError, OSError, SubprocessError) as error:
         print(f"  FAILED   {row}, {runner.label}: {error}", file=sys.stderr)
         return None
@@ -26,7 +26,7 @@ def launch(runner: Runner, row: str, settings: Settings) -> Reading | None:
 
 
 def run(rows: Sequence[Row], rounds: int, settings: Settings) -> list[Round]:
-    """Every other round goes backwards, so that a drifting machine favours nobody."""
+    """Every other round runs in reverse order, so that a drift in the machine's speed favours no runner."""
     first_rows: dict[Runner, str] = {}
     for row in rows:
         for runner in row.runners:

@@ -4,20 +4,21 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
-from .rig import Rig
+from .testbed import Testbed
 
-# By name. RATE is in Mpps taken from the source, and SHARE is the part of those that was forwarded.
+# The figures of one launch, by name. RATE is the Mpps taken from the source, and SHARE is the fraction
+# of those frames that was forwarded.
 Reading = dict[str, float]
 RATE, SHARE = "rate", "share"
 
 
 class Runner(Protocol):
-    """Hashable, and equal to another that would do the same."""
+    """Measures one program under one load. Runners that compare equal share one launch in each round."""
 
     @property
     def label(self) -> str: ...
 
-    def measure(self, rig: Rig) -> Reading: ...
+    def measure(self, testbed: Testbed) -> Reading: ...
 
 
 Round = Mapping[Runner, Reading]
@@ -25,6 +26,8 @@ Round = Mapping[Runner, Reading]
 
 @dataclass(frozen=True)
 class Figure:
+    """One value of a runner's reading, multiplied by factor to give the unit."""
+
     runner: Runner
     key: str = RATE
     unit: str = "Mpps"
@@ -36,7 +39,11 @@ class Figure:
 
 @dataclass(frozen=True)
 class Row:
-    """The target bounds the ratio to the peer, or without a peer the figure itself."""
+    """A line of the table.
+
+    The target is a minimum, or with at_most a maximum. It applies to the ratio of ours to the peer, or
+    without a peer to our figure itself. With same_share, both must forward the same fraction of the frames.
+    """
 
     name: str
     title: str
@@ -57,11 +64,11 @@ class Row:
 def versus(
     name: str, title: str, ours: Runner, peer: Runner, target: float | None = None, same_share: bool = True
 ) -> Row:
-    """One rate against another."""
+    """A row that compares the rates of two runners."""
     return Row(name, title, Figure(ours), Figure(peer), target, same_share=same_share)
 
 
-def brief(number: int) -> str:
+def abbreviate(number: int) -> str:
     """1k for 1,000, and 10M for 10,000,000."""
     for unit, size in (("M", 10**6), ("k", 10**3)):
         if number and not number % size:

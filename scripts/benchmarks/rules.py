@@ -7,7 +7,7 @@ from ipaddress import IPv4Address, IPv6Address
 from pathlib import Path
 from typing import NamedTuple
 
-from .rig import Rig
+from .testbed import Testbed
 
 Ports = tuple[int, int]
 TCP, UDP = 6, 17
@@ -70,13 +70,13 @@ def _rule(rng: random.Random) -> Rule:
 
 
 @cache
-def drawn(count: int, seed: int) -> list[Rule]:
+def random_rules(count: int, seed: int) -> list[Rule]:
     rng = random.Random(f"rules {seed}")
     return [_rule(rng) for _ in range(count)]
 
 
 def _blocklist(count: int, seed: int) -> str:
-    """Mostly single hosts, as published lists are, and all clear of the traffic."""
+    """Mostly single hosts, as published lists are, and none that matches the traffic."""
     rng = random.Random(f"list {seed}")
     lines = []
     for length in rng.choices((32, 28, 24), weights=(8, 1, 1), k=count):
@@ -89,25 +89,25 @@ def _blocklist(count: int, seed: int) -> str:
 class Rules:
     count: int
     ipv6: bool = False
-    wide: bool = False  # two last rules drop a sixteenth of the clients, for traffic that cannot be aimed
-    listed: int = 0  # prefixes in a drop list
-    first: str = ""  # a line before the others
+    wide: bool = False  # Adds two last rules, which drop the traffic of a sixteenth of the clients.
+    listed: int = 0  # Adds a drop list of this many prefixes.
+    first: str = ""  # A rule to put before the others.
 
-    def each(self, rig: Rig) -> list[Rule]:
+    def each(self, testbed: Testbed) -> list[Rule]:
         return (
-            drawn(self.count, rig.settings.seed)
+            random_rules(self.count, testbed.settings.seed)
             + [Rule(CLIENTS, 14, 0, 0), Rule(0, 0, CLIENTS, 14)] * self.wide
         )
 
-    def text(self, rig: Rig) -> str:
+    def text(self, testbed: Testbed) -> str:
         text = self.first and self.first + "\n"
         if self.listed:
-            seed = rig.settings.seed
-            path = rig.kept(
+            seed = testbed.settings.seed
+            path = testbed.cached_file(
                 f"{self.listed}.netset", lambda new: new.write_text(_blocklist(self.listed, seed))
             )
             text += f"drop host list {path.name}\n"
-        return text + "".join(map(Rule.ipv6 if self.ipv6 else Rule.classbench, self.each(rig)))
+        return text + "".join(map(Rule.ipv6 if self.ipv6 else Rule.classbench, self.each(testbed)))
 
-    def file(self, rig: Rig) -> Path:
-        return rig.kept(f"{hash(self):x}.rules", lambda new: new.write_text(self.text(rig)))
+    def file(self, testbed: Testbed) -> Path:
+        return testbed.cached_file(f"{hash(self):x}.rules", lambda new: new.write_text(self.text(testbed)))

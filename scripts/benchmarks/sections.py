@@ -4,18 +4,21 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from signal import SIGKILL, SIGTERM
 from statistics import mean
 
 from .captures import IMIX, IMIX_SIZES
 from .control import COMMANDS, Control, Loading
 from .daemon import Daemon, agents
 from .delivery import SENSORS, Delivery
+from .failover import Failover
+from .overload import CONNECTIONS, SPREAD_SEEDS, Alerts, Spread
 from .paced import BURST_FRAMES, BURST_RATE, LOSS_TARGET, Endurance, Highest, Idle
-from .rig import BOTH, FORWARDING, OTHER, PINNED
-from .rows import Figure, Row, brief, versus
+from .rows import Figure, Row, abbreviate, versus
 from .rules import Rules
 from .sources import Looped, Synthetic
-from .targets import RULES, STAGES, UNAIMED, racer, stage_alone
+from .targets import RULES, STAGES, SYNTHETIC_RULES, stage_alone, standard_daemon
+from .testbed import BOTH_CPUS, CONTROL_CPU, FORWARDING_CPU, PINNED
 
 FLOW_COUNTS = (1000, 100_000)
 PREAMBLE_AND_GAP = 20
@@ -35,7 +38,9 @@ def rules() -> Iterator[Row]:
     for name, each in sets.items():
         for flows in FLOW_COUNTS:
             title, ours = f"{titles[name]}, {flows:,} flows, against none", Daemon(Looped(flows), each)
-            yield versus(f"established-{name}-{brief(flows)}", title, ours, racer(flows, 0), 0.9)
+            yield versus(
+                f"established-{name}-{abbreviate(flows)}", title, ours, standard_daemon(flows, 0), 0.9
+            )
 
 
 def control() -> Iterator[Row]:
@@ -51,7 +56,7 @@ def control() -> Iterator[Row]:
 
 def features() -> Iterator[Row]:
     for flows in FLOW_COUNTS:
-        plain = racer(flows)
+        plain = standard_daemon(flows)
         tagged, tunnelled = (
             replace(plain, source=Looped(flows, RULES, shape)) for shape in ("qinq", "vxlan")
         )
@@ -64,23 +69,28 @@ def features() -> Iterator[Row]:
             ("shunt-never", plain, "--shunt-after=1000000000"),
         ):
             yield versus(
-                f"{name}-{brief(flows)}", f"{option}, against without", replace(base, options=(option,)), base
+                f"{name}-{abbreviate(flows)}",
+                f"{option}, against without",
+                replace(base, options=(option,)),
+                base,
             )
         shunting = replace(plain, options=("--shunt-after=4",), expected_drops=("shunted",), forwards=0)
         yield versus(
-            f"shunt-all-{brief(flows)}", "every connection shunted", shunting, plain, same_share=False
+            f"shunt-all-{abbreviate(flows)}", "every connection shunted", shunting, plain, same_share=False
         )
         for name, base, line in (
             ("vlan", tagged, "drop vlan 30"),
             ("bpf", plain, 'drop bpf "udp and len > 1200"'),
         ):
             ours = replace(base, rules=Rules(RULES, first=line))
-            yield versus(f"rule-{name}-{brief(flows)}", f"{line}, against without", ours, base)
-    lifelike, steady = (Daemon(Synthetic(100_000, mix, IMIX), UNAIMED) for mix in ("realistic", "uniform"))
-    balanced = replace(lifelike, options=("--placement=balanced",))
-    yield versus("realistic", "connections that come and go, against endless ones", lifelike, steady)
+            yield versus(f"rule-{name}-{abbreviate(flows)}", f"{line}, against without", ours, base)
+    realistic, steady = (
+        Daemon(Synthetic(100_000, mix, IMIX), SYNTHETIC_RULES) for mix in ("realistic", "uniform")
+    )
+    balanced = replace(realistic, options=("--placement=balanced",))
+    yield versus("realistic", "connections that come and go, against endless ones", realistic, steady)
     yield versus(
-        "realistic-balanced", "the same with --placement=balanced, against without", balanced, lifelike
+        "realistic-balanced", "the same with --placement=balanced, against without", balanced, realistic
     )
 
 
@@ -102,15 +112,15 @@ def sizes() -> Iterator[Row]:
 
 
 def host() -> Iterator[Row]:
-    million = Daemon(Synthetic(10**6), UNAIMED, ("--flows=1050000",))
-    for daemon in (*map(racer, FLOW_COUNTS), million):
-        flows = brief(daemon.source.flows)
-        small, loose = (
+    million = Daemon(Synthetic(10**6), SYNTHETIC_RULES, ("--flows=1050000",))
+    for daemon in (*map(standard_daemon, FLOW_COUNTS), million):
+        flows = abbreviate(daemon.source.flows)
+        small, unpinned = (
             replace(daemon, eal=("--no-huge", "-m", "1024")),
-            replace(daemon, placement=f"(0,1)@{BOTH}"),
+            replace(daemon, placement=f"(0,1)@{BOTH_CPUS}"),
         )
         yield versus(f"pages-{flows}", f"4 KB pages, against hugepages, {flows} flows", small, daemon)
-        yield versus(f"unpinned-{flows}", f"unpinned, against pinned, {flows} flows", loose, daemon)
+        yield versus(f"unpinned-{flows}", f"unpinned, against pinned, {flows} flows", unpinned, daemon)
 
 
 def cycles() -> Iterator[Row]:
@@ -135,7 +145,7 @@ def cycles() -> Iterator[Row]:
 def idle() -> Iterator[Row]:
     for mode, placement, roles in (
         ("parallel", PINNED, ["parallel"]),
-        ("pipeline", f"(0-3)@{BOTH}", [*STAGES]),
+        ("pipeline", f"(0-3)@{BOTH_CPUS}", [*STAGES]),
     ):
         for role in (*roles, "control"):
             yield Row(
@@ -146,7 +156,7 @@ def idle() -> Iterator[Row]:
 
 
 def endurance() -> Iterator[Row]:
-    run = Endurance(str(BOTH))
+    run = Endurance(str(BOTH_CPUS))
     yield Row("endurance-offered", "1,500-byte frames", Figure(run, "offered", "Gbit/s"), target=29.9)
     yield Row("endurance-loss", "lost in all", Figure(run, "loss", "%"), target=LOSS_TARGET, at_most=True)
     yield Row("endurance-port", "at the full input port", Figure(run, "port", "%"))
@@ -155,9 +165,9 @@ def endurance() -> Iterator[Row]:
 
 def highest() -> Iterator[Row]:
     for name, title, cpus in (
-        ("generator", "on the generator's CPU", OTHER),
-        ("daemon", "on the daemon's CPU", FORWARDING),
-        ("either", "on either CPU", BOTH),
+        ("generator", "on the generator's CPU", CONTROL_CPU),
+        ("daemon", "on the daemon's CPU", FORWARDING_CPU),
+        ("either", "on either CPU", BOTH_CPUS),
     ):
         yield Row(
             f"highest-{name}",
@@ -166,4 +176,48 @@ def highest() -> Iterator[Row]:
         )
 
 
-ALL = (rules, control, features, sensors, sizes, host, cycles, idle, endurance, highest)
+def alerts() -> Iterator[Row]:
+    for suffix, syn_flood in (("", False), ("-flood", True)):
+        for queue, shedding in (("shedding", True), ("tail-drop", False)):
+            name, run = f"alerts-{queue}{suffix}", Alerts(shedding, syn_flood)
+            title = f"alerts that fired, of {CONNECTIONS:,}: {run.label}{', in a SYN flood' * syn_flood}"
+            yield Row(f"{name}-fired", title, Figure(run, "fired", "%"))
+            yield Row(f"{name}-offered", "offered meanwhile", Figure(run, "offered", "frames/s"))
+            yield Row(f"{name}-read", "read by Suricata meanwhile", Figure(run, "read", "frames/s"))
+
+
+def spread() -> Iterator[Row]:
+    for name, option in (
+        ("hash", "--placement=hash"),
+        ("balanced", "--placement=balanced"),
+        ("shunt", "--shunt-after=1000"),
+    ):
+        for key in ("median", "least", "most"):
+            title = f"the busiest sensor with {option}, {key} of {SPREAD_SEEDS} seeds"
+            yield Row(f"spread-{name}-{key}", title, Figure(Spread(option), key, "times the mean"))
+
+
+def failover() -> Iterator[Row]:
+    for name, title, run in (
+        ("agent-killed", "the agent is killed", Failover("agent", SIGKILL)),
+        ("agent-stopped", "the agent is stopped with SIGTERM", Failover("agent", SIGTERM)),
+        ("suricata-killed", "its Suricata is killed", Failover("suricata", SIGKILL)),
+    ):
+        yield Row(f"failover-{name}", title, Figure(run, "gap", "ms"))
+
+
+ALL = (
+    rules,
+    control,
+    features,
+    sensors,
+    sizes,
+    host,
+    cycles,
+    idle,
+    endurance,
+    highest,
+    alerts,
+    spread,
+    failover,
+)

@@ -7,7 +7,7 @@ from pathlib import Path
 from lab import pcap, program
 
 from . import captures, rules
-from .rig import CACHE, Rig
+from .testbed import CACHE, Testbed
 
 SINK = "net_null0,no-rx=1"
 SPARE_BUFFERS = 31071
@@ -18,7 +18,7 @@ class Looped:
     """A capture that net_pcap keeps in the runner's own buffers, and copies out for ever."""
 
     flows: int
-    aimed_at: int = 0  # so many rules
+    rule_count: int = 0  # Some flows are built to match the rule set of this size.
     shape: str = "plain"
     size: int = 64
     foreign: bool = False
@@ -32,15 +32,15 @@ class Looped:
         """Frames after which every connection is established."""
         return 6 * max(self.flows, captures.FEWEST_FRAMES)
 
-    def port(self, rig: Rig) -> str:
+    def port(self, testbed: Testbed) -> str:
         def write(path: Path) -> None:
-            seed = rig.settings.seed
-            aims = rules.drawn(self.aimed_at, seed)
-            pcap.write(path, captures.frames(self.flows, aims, self.size, self.shape, self.foreign, seed))
+            seed = testbed.settings.seed
+            to_match = rules.random_rules(self.rule_count, seed)
+            pcap.write(path, captures.frames(self.flows, to_match, self.size, self.shape, self.foreign, seed))
 
-        return f"net_pcap0,rx_pcap={rig.kept(f'{hash(self):x}.pcap', write)},infinite_rx=1"
+        return f"net_pcap0,rx_pcap={testbed.cached_file(f'{hash(self):x}.pcap', write)},infinite_rx=1"
 
-    def flags(self, rig: Rig) -> list[str]:
+    def flags(self, testbed: Testbed) -> list[str]:
         return []
 
 
@@ -51,7 +51,7 @@ class Synthetic:
     flows: int
     mix: str = "uniform"
     size: int = 64
-    copy_period: int = 0  # every so many frames, one is a second copy
+    copy_period: int = 0  # One frame in this many is a duplicate.
 
     @property
     def buffers(self) -> int:
@@ -62,16 +62,16 @@ class Synthetic:
         """Frames after which every connection is established, or a table of the default size is full."""
         return 6 * self.flows if self.mix == "uniform" else 4_000_000
 
-    def port(self, rig: Rig) -> str:
+    def port(self, testbed: Testbed) -> str:
         return "net_null_source"
 
-    def flags(self, rig: Rig) -> list[str]:
-        """Also puts the model's settings in the rig's environment."""
-        words = self.mix, self.flows, self.size, rig.settings.seed, self.copy_period
-        rig.environment["BENCH_SOURCE"] = " ".join(map(str, words))
-        # The EAL loads nothing from below a folder that everyone may write, where a build may well be.
+    def flags(self, testbed: Testbed) -> list[str]:
+        """The EAL flags that load the plugin. Also puts its settings in the testbed's environment."""
+        words = self.mix, self.flows, self.size, testbed.settings.seed, self.copy_period
+        testbed.environment["BENCH_SOURCE"] = " ".join(map(str, words))
+        # The EAL refuses a plugin below a world-writable folder such as /tmp, so it gets a copy.
         CACHE.mkdir(parents=True, exist_ok=True)
-        copy = Path(shutil.copy(program("tests/bench/bench-source.so"), CACHE / f"{rig.folder.name}.so"))
+        copy = Path(shutil.copy(program("tests/bench/bench-source.so"), CACHE / f"{testbed.folder.name}.so"))
         return ["-d", str(copy.replace(CACHE / "bench-source.so"))]
 
 

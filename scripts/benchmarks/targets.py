@@ -9,46 +9,53 @@ from .files import Split, Tcpdump
 from .handoff import Agent, BareRing
 from .ovs import Ovs
 from .peers import L3fwd, Testpmd
-from .rig import BOTH, FORWARDING, OTHER
-from .rows import Figure, Row, brief, versus
+from .rows import Figure, Row, abbreviate, versus
 from .rules import Rules
 from .sources import Looped, Synthetic
+from .testbed import BOTH_CPUS, CONTROL_CPU, FORWARDING_CPU
 
 RULES = 10_000
-UNAIMED = Rules(RULES, wide=True)
+# Synthetic traffic is not built to match the rules, so two wide rules make sure that some is dropped.
+SYNTHETIC_RULES = Rules(RULES, wide=True)
 STAGES = ("rx", "worker", "tx")
 
 
-def racer(flows: int, rules: int = RULES) -> Daemon:
+def standard_daemon(flows: int, rules: int = RULES) -> Daemon:
     return Daemon(Looped(flows, rules), Rules(rules), forwards=None if rules else 1)
 
 
 def stage_alone(daemon: Daemon, stage: str) -> Figure:
-    """Its cost with a CPU to itself, where nothing preempts it, while the other stages share the other."""
-    lcores = [f"{n}@{FORWARDING if role == stage else OTHER}" for n, role in enumerate(("main", *STAGES))]
+    """A pipeline stage's time a packet. It gets a CPU to itself, because preemption would count as work."""
+    lcores = [
+        f"{n}@{FORWARDING_CPU if role == stage else CONTROL_CPU}" for n, role in enumerate(("main", *STAGES))
+    ]
     return Figure(replace(daemon, placement=",".join(lcores)), stage, "ns")
 
 
 def _race() -> Iterator[Row]:
     for rules, target in ((RULES, 2), (1000, 1.5), (0, 0.5)):
         for flows, times_ovs in ((1000, 4), (100_000, 10)):
-            ours, source = racer(flows, rules), Looped(flows, rules)
-            name, title = f"race-{brief(rules)}-{brief(flows)}", f"{rules:,} rules, {flows:,} flows"
+            ours, source = standard_daemon(flows, rules), Looped(flows, rules)
+            name, title = f"race-{abbreviate(rules)}-{abbreviate(flows)}", f"{rules:,} rules, {flows:,} flows"
             yield versus(name, title, ours, L3fwd(source, ours.rules) if rules else Testpmd(source), target)
             if rules == RULES:
-                yield versus(f"ovs-{brief(flows)}", title, ours, Ovs(source, ours.rules), times_ovs)
+                yield versus(f"ovs-{abbreviate(flows)}", title, ours, Ovs(source, ours.rules), times_ovs)
 
 
 def _churn() -> Iterator[Row]:
     source = Synthetic(1, "churn")
     yield versus(
-        "churn", "every packet a new connection", Daemon(source, UNAIMED), L3fwd(source, UNAIMED), 0.8
+        "churn",
+        "every packet a new connection",
+        Daemon(source, SYNTHETIC_RULES),
+        L3fwd(source, SYNTHETIC_RULES),
+        0.8,
     )
     yield Row("churn-source", "its source alone, under testpmd", Figure(Testpmd(source)))
 
 
 def _shapes(flows: int) -> Iterator[Row]:
-    plain, source = racer(flows), Looped(flows, RULES)
+    plain, source = standard_daemon(flows), Looped(flows, RULES)
     ipv6 = Daemon(replace(source, shape="ipv6"), Rules(RULES, ipv6=True))
     yield versus("ipv6", "IPv6, with IPv6 rules", ipv6, plain, 0.75)
     yield versus("vlans", "two VLAN tags", replace(plain, source=replace(source, shape="qinq")), plain, 0.75)
@@ -62,7 +69,7 @@ def _shapes(flows: int) -> Iterator[Row]:
 
 
 def _dedup(flows: int) -> Iterator[Row]:
-    plain = Daemon(Synthetic(flows), UNAIMED)
+    plain = Daemon(Synthetic(flows), SYNTHETIC_RULES)
     unique = replace(plain, options=("--dedup=10ms",))
     yield versus("dedup-none", "--dedup 10ms, no copies", unique, plain, 0.5)
     source = Synthetic(flows, copy_period=5)
@@ -74,18 +81,22 @@ def _dedup(flows: int) -> Iterator[Row]:
 
 
 def _tables() -> Iterator[Row]:
-    base = Daemon(Synthetic(100_000), UNAIMED)
+    base = Daemon(Synthetic(100_000), SYNTHETIC_RULES)
     for flows, target in ((10**6, 0.6), (10**7, 0.4)):
-        ours = Daemon(Synthetic(flows), UNAIMED, (f"--flows={flows + flows // 20}",))
+        ours = Daemon(Synthetic(flows), SYNTHETIC_RULES, (f"--flows={flows + flows // 20}",))
         yield versus(
-            f"live-{brief(flows)}", f"{brief(flows)} live connections, against 100k", ours, base, target
+            f"live-{abbreviate(flows)}",
+            f"{abbreviate(flows)} live connections, against 100k",
+            ours,
+            base,
+            target,
         )
     yield Row("live-source", "their source alone, under testpmd", Figure(Testpmd(base.source)))
 
 
 def _pipeline(flows: int) -> Iterator[Row]:
-    parallel = racer(flows)
-    shared = replace(parallel, placement=f"(0-3)@{BOTH}")
+    parallel = standard_daemon(flows)
+    shared = replace(parallel, placement=f"(0-3)@{BOTH_CPUS}")
     yield versus("pipeline", "three stages on two CPUs, against parallel", shared, parallel, 0.2)
     whole = Figure(parallel, "parallel", "ns")
     for stage in STAGES:

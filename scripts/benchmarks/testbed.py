@@ -9,11 +9,11 @@ from pathlib import Path
 
 from lab import Lab, LabError, Process
 
-# The forwarding CPU runs what is measured. The other runs control threads, readers and this program.
+# The forwarding CPU runs what is measured. The control CPU runs control threads, readers and this program.
 CPUS = sorted(os.sched_getaffinity(0))[:2]
-OTHER, FORWARDING = CPUS[0], CPUS[-1]
-BOTH = f"({OTHER},{FORWARDING})"
-PINNED = f"0@{OTHER},1@{FORWARDING}"
+CONTROL_CPU, FORWARDING_CPU = CPUS[0], CPUS[-1]
+BOTH_CPUS = f"({CONTROL_CPU},{FORWARDING_CPU})"
+PINNED = f"0@{CONTROL_CPU},1@{FORWARDING_CPU}"
 
 READER_LCORE = "127"
 WARM_UP = 0.15
@@ -22,49 +22,57 @@ CACHE = Path.home() / ".cache" / "headgate-bench"
 
 @dataclass(frozen=True)
 class Settings:
+    """The command line's options, and a scratch folder that lasts for the whole run."""
+
     scratch: Path
     seed: int
     seconds: float
     endurance: float
     gbits: float
+    flood: int
     hold: bool
     options: Sequence[str]
 
 
-def require(condition: object, complaint: str) -> None:
-    """A launch that did not do its job has no figure."""
+def require(condition: object, message: str) -> None:
+    """Fail the launch unless the condition holds. Its rows are then shown as INVALID."""
     if not condition:
-        raise LabError(complaint)
+        raise LabError(message)
 
 
-class Rig(Lab):
-    """A lab whose lcores are where the runner puts them."""
+class Testbed(Lab):
+    """A lab that pins lcores to CPUs.
+
+    placement is the EAL's --lcores for the programs that are started next. With None they are not pinned.
+    """
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         self.settings = settings
-        self.placement = PINNED
-        self.reader_cpus = str(OTHER)
+        self.placement: str | None = PINNED
+        self.reader_cpus = str(CONTROL_CPU)
         self.memif_slots = 1024
 
     def eal(self, prefix: str | None = None, lcores: str = "0", ports: Sequence[str] = ()) -> list[str]:
         placement = f"{lcores}@{self.reader_cpus}" if lcores == READER_LCORE else self.placement
         flags = super().eal(prefix, lcores, ports)
+        if placement is None:
+            return flags
         return [f"--lcores={placement}" if flag.startswith("--lcores=") else flag for flag in flags]
 
     def memif(self, number: int = 0, role: str = "server") -> str:
         return f"{super().memif(number, role)},rsize={self.memif_slots.bit_length() - 1}"
 
-    def kept(self, name: str, write: Callable[[Path], object]) -> Path:
-        """A file that is written once for all launches."""
+    def cached_file(self, name: str, write: Callable[[Path], object]) -> Path:
+        """The file of this name. The first launch that asks for it writes it, and later ones reuse it."""
         path = self.settings.scratch / name
         if not path.exists():
             write(unfinished := self.settings.scratch / "unfinished")
             unfinished.rename(path)
         return path
 
-    def let_run(self, process: Process, seconds: float | None = None) -> None:
-        """The time that is measured."""
+    def run_measured_interval(self, process: Process, seconds: float | None = None) -> None:
+        """Sleep for the time that is measured, and check that the process survived it."""
         if self.settings.hold:
             print(f"{process.name} runs: perf record -p {process.pid}", file=sys.stderr)
             for control in self.folder.glob("*.sock"):
