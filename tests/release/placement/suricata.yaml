@@ -1,0 +1,4 @@
+# Each thread is a sensor of its own.
+groups:
+  ids:
+    sensors: suricata:ids,threads=2

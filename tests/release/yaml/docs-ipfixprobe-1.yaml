@@ -1,0 +1,1 @@
+sensor: ring:probe,count=2

@@ -1,0 +1,5 @@
+groups:
+  flows:
+    strip-vlan: true
+    sensors:
+      - ring:probe,count=2

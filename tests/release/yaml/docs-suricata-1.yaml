@@ -1,0 +1,1 @@
+sensor: suricata:ids,threads=4

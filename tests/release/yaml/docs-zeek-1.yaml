@@ -1,0 +1,3 @@
+groups:
+  zeek:
+    sensors: [tap:zeek0, tap:zeek1]

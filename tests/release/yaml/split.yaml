@@ -1,0 +1,4 @@
+# The keys that only the splitter has.
+count: 3
+write: parts
+force: true
