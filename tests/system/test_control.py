@@ -98,7 +98,7 @@ def test_status_shows_rates_and_alarms(lab):
     assert "!! 1 of 1 sensors down: unread" in text
     ledger = json.loads(daemon.ctl("status", "--json"))
     assert ledger["loss"] == sensor(ledger, "unread")["loss"] > 0
-    assert ledger["per_second"]["received"] == ledger["inputs"][0]["per_second"]["received"]
+    assert ledger["per_second"]["received"] == ledger["inputs"][0]["per_second"]["received"] > 0
 
 
 @pytest.mark.needs("tmux")

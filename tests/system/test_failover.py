@@ -104,8 +104,10 @@ def test_an_agent_that_is_stopped_under_traffic_loses_nothing(lab):
     assert set(survey.ask(OLD).values()) == {"leaves", "stays"}
     agents[0].process.signal(signal.SIGTERM)
     # The move may fall between a connection's two frames, so this only counts them.
-    while agents[0].process.alive():
+    alive = True
+    while alive:
         number = survey.send(OLD)
+        alive = agents[0].process.alive()
         wait_until(lambda number=number: len(survey.sightings(number)) == 2 * len(OLD), "every frame")
     agents[0].process.succeed()
     assert set(survey.ask(OLD).values()) == {"stays"}
@@ -230,6 +232,7 @@ def test_only_a_sound_answer_on_the_output_changes_a_sensors_state(lab):
         assert "sensor a is up" not in daemon.process.output()
 
         daemon.wait_for(lambda now: wire.send(answer()) and sensor(now, "a")["state"] == "up", "an answer")
+        daemon.process.wait_for_output("sensor a is up")
 
 
 def test_an_agent_counts_bad_probes_and_learns_nothing_from_them(lab):

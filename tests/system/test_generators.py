@@ -57,7 +57,7 @@ def test_every_wrapping_has_right_checksums_and_sequence_numbers(plain_lab):
     for pattern, (protocols, trouble, _, ip, tcp, udp) in zip(expected, rows, strict=True):
         assert re.search(pattern, protocols)
         assert not trouble
-        assert set(ip) <= {"1", ","}
+        assert ip == ",".join(["1"] * protocols.split(":").count("ip"))
         assert (tcp or udp[-1]) == "1"
     assert {row[2][-2:] for row in rows} == {"", "02", "12", "10", "18", "11"}
 
@@ -78,13 +78,14 @@ def test_the_seed_decides(plain_lab):
     one, same, other = (
         generate(plain_lab, "--mix=realistic", "-n", 500, "--seed", seed) for seed in (1, 1, 2)
     )
+    assert len(one) == len(other) == 500
     assert one == same
     assert not set(one) & set(other)
 
 
 @pytest.mark.parametrize("rate", ["1kpps", "480kbps"])
 def test_the_rate_is_never_exceeded(plain_lab, rate):
-    assert len(generate(plain_lab, "--rate", rate, "--duration=200ms")) <= 201
+    assert 0 < len(generate(plain_lab, "--rate", rate, "--duration=200ms")) <= 201
 
 
 def test_a_capture_is_replayed_byte_for_byte(plain_lab):
@@ -145,7 +146,8 @@ def test_craft_writes_what_the_expressions_say_and_overwrites_nothing(plain_lab)
     expected = {("10.0.0.1", f"10.1.0.{host}", 9, port, 6) for host in range(4) for port in (22, 23)}
     assert set(map(frames.endpoints, made[:8])) == expected
     assert made[8:] == frames.conversation("::1", "::2", 4000, 80)
-    assert plain_lab.start(*command).wait() == 1
+    assert plain_lab.start(*command[:-1]).wait() == 1
+    assert pcap.read(capture) == made
 
 
 def test_craft_sends_on_an_interface(lab):

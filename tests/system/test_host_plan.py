@@ -96,7 +96,7 @@ def test_plan(tmp_path, topology, words, eal, lines):
         ("one-socket", ["-i", "0000:00:1f.2"], "is no PCI Ethernet card"),
         ("one-socket", ["-i", FIRST, "-o", SECOND], "no sensor is behind it"),
         ("one-socket", ["-i", FIRST, "-s", "ring:a,name=../../x"], "cannot be a unit's"),
-        ("one-socket", ["-i", FIRST, "-o", SECOND, "-s", "agent:02:00"], "02:00"),
+        ("one-socket", ["-i", FIRST, "-o", SECOND, "-s", "agent:02:00"], "'02:00' is not a MAC address"),
         ("one-socket", ["-i", FIRST, "--cores=0"], "is no count"),
     ],
 )

@@ -140,9 +140,12 @@ def test_the_last_of_2000000_entries_applies_and_one_more_is_refused(plain_lab):
     assert "more than 2000000 entries" in daemon_refusal(plain_lab, 2, *LEAST, "--rules", rules)
 
 
-@pytest.mark.parametrize("option", ["--rules", "--config"])
-def test_a_file_without_end(plain_lab, option):
-    assert "/dev/zero" in daemon_refusal(plain_lab, 2, *LEAST, option, "/dev/zero")
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [("--rules", "/dev/zero:1: a NUL byte"), ("--config", "/dev/zero: the file is larger than 1 MiB")],
+)
+def test_a_file_without_end(plain_lab, option, message):
+    assert message in daemon_refusal(plain_lab, 2, *LEAST, option, "/dev/zero")
 
 
 def test_a_table_for_64m_connections_costs_a_split_only_what_it_uses(plain_lab):

@@ -67,10 +67,15 @@ def test_promtool_accepts_the_page(lab, daemon):
 
 @pytest.mark.needs("prometheus")
 def test_prometheus_scrapes_and_runs_the_dashboard(lab, daemon):
+    # Some metrics exist only for an agent: sensor.
+    lab.daemon(
+        *("-i", "0", "-o", "1", "-s", "agent:02:00:00:00:01:01", "--metrics", "127.0.0.1:9478", "--flows=1k"),
+        ports=["net_null0,no-rx=1", "net_null1,no-rx=1"],
+    )
     job = {
         "job_name": "headgate",
         "scrape_interval": "200ms",
-        "static_configs": [{"targets": ["127.0.0.1:9477"]}],
+        "static_configs": [{"targets": ["127.0.0.1:9477", "127.0.0.1:9478"]}],
     }
     config = lab.write("prometheus.yml", json.dumps({"rule_files": [str(ALERTS)], "scrape_configs": [job]}))
     server = lab.start(
@@ -86,14 +91,28 @@ def test_prometheus_scrapes_and_runs_the_dashboard(lab, daemon):
         return json.loads(body)["data"]["result"]
 
     server.wait_for(lambda: (get(lab, 9090, "/-/ready") or [0])[0] == 200, "readiness")
-    server.wait_for(lambda: query("rate(headgate_received_packets_total[1m])"), "two scrapes")
-    [series] = query("headgate_sensor_delivered_packets_total")
+    server.wait_for(
+        lambda: len(query("rate(headgate_received_packets_total[1m])")) == 2, "two scrapes of each"
+    )
+    [series] = query('headgate_sensor_delivered_packets_total{instance="127.0.0.1:9477"}')
     assert (series["metric"]["sensor"], series["value"][1]) == (ODD_NAME, "50")
 
-    for panel in json.loads((ROOT / "configs/grafana.json").read_text())["panels"]:
-        for target in panel["targets"]:
-            expression = re.sub(r"\$__\w+", "1m", target["expr"].replace("$instance", ".*"))
-            assert query(expression) or expression.endswith("> 0"), expression
+    panels = json.loads((ROOT / "configs/grafana.json").read_text())["panels"]
+    expressions = [
+        re.sub(r"\$__\w+", "1m", target["expr"].replace("$instance", ".*"))
+        for panel in panels
+        for target in panel["targets"]
+    ]
+    # Nothing is being lost, so a final "> 0" would hide every series.
+    assert [text for text in expressions if not query(text.removesuffix("> 0"))] == []
+
+    # A misspelt name selects nothing, which "or vector(0)" or a quiet alert would hide.
+    selectors = set(re.findall(r"(headgate_\w+)({.*?})?", "\n".join([*expressions, ALERTS.read_text()])))
+    assert len(selectors) > 20
+    for metric, labels in selectors:
+        assert query(metric + labels), metric + labels
+        for reasons in re.findall(r'reason[!=~]+"(.*?)"', labels):
+            assert set(reasons.split("|")) <= {series["metric"]["reason"] for series in query(metric)}
 
 
 @pytest.mark.needs("promtool")

@@ -157,7 +157,9 @@ def test_two_erspan_copies_are_one_and_ipfixprobe_exports_what_is_inside(lab, mo
     daemon = groups_daemon(lab, groups, "--dedup=500ms", "--mode", mode, lcores=4)
     probe = Ipfixprobe(daemon, "probe")
     assert drops(lab.replay(traffic, daemon)) == {"duplicate": len(inner)}
-    assert probe.finish() == Ipfixprobe.on_file(lab, pcap.write(lab.path("inner.pcap"), inner))
+    expected = Ipfixprobe.on_file(lab, pcap.write(lab.path("inner.pcap"), inner))
+    assert sum(totals.packets for totals in expected.values()) == len(inner)
+    assert probe.finish() == expected
     assert sorted(pcap.read(untouched)) == sorted(traffic[::2])
 
 

@@ -157,7 +157,7 @@ def test_256_sensors_all_get_traffic_and_257_are_refused(lab):
 
     refused = lab.start(program("headgate"), *options, "-s", "tap:more", "--check")
     assert refused.wait() == 2
-    assert "256" in refused.output()
+    assert "too many sensors; keep at most 256" in refused.output()
 
 
 def test_a_single_lcore_forwards_and_answers(lab):

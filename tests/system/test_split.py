@@ -128,7 +128,7 @@ def test_cut_gzip_is_noticed_even_between_frames(tmp_path):
         (capture([], link=105), [], 1, "802.11"),
         (capture([], link=113), ["--decap"], 2, "--decap"),
         (capture([]), ["-F", "10.0.0.8/28"], 2, "host bits"),
-        (capture([]), ["--rules", "in"], 2, "in"),
+        (capture([]), ["--rules", "in"], 2, "in:1: a NUL byte"),
     ],
     ids=["missing", "empty", "text", "wireless", "decap", "address", "rules"],
 )

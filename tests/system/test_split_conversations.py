@@ -18,6 +18,7 @@ from lab import frames
 from splitting import MILLISECOND, OUTSIDER, OWN, Split, gre, gtp, packet_of
 
 COUNT = 80
+LATE_FRAGMENTS = "did not come in time"
 both_keys = pytest.mark.parametrize("key", ["pair", "flow"])
 
 
@@ -39,7 +40,7 @@ def shuffled(items, seed):
 def check(folder, groups, key):
     split = Split(folder, frames.interleave(groups), "--key", key)
     split.assert_whole_and_spread(groups)
-    assert "Fragments" not in split.report
+    assert LATE_FRAGMENTS not in split.report
 
 
 @both_keys
@@ -106,7 +107,7 @@ def test_an_early_fragment_waits_100_ms(tmp_path, pause, joins):
         split.assert_whole_and_spread(pairs)
     else:
         assert len(split.sensors(lasts)) == 1
-        assert f"in time: {COUNT}\n" in split.report
+        assert f"{LATE_FRAGMENTS}: {COUNT}\n" in split.report
 
 
 def test_fragments_that_never_complete_are_delivered_and_harm_no_others(tmp_path):
@@ -117,7 +118,7 @@ def test_fragments_that_never_complete_are_delivered_and_harm_no_others(tmp_path
         sent += [group[1], *orphans[number::COUNT], group[0]]
     split = Split(tmp_path, sent)
     split.assert_whole_and_spread([*groups, orphans])
-    assert f"in time: {len(orphans)}\n" in split.report
+    assert f"{LATE_FRAGMENTS}: {len(orphans)}\n" in split.report
 
 
 @both_keys

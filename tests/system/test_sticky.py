@@ -131,7 +131,7 @@ def test_a_sensor_that_returns_at_once_keeps_its_file_and_its_reader(lab):
     time.sleep(0.6)
     site.reload(sensors)
     after = lab.send(mirror.near, datagrams(200, 200), site.daemon)
-    assert len(pcap.read(capture)) == sensor(after, sensors[1])["delivered"]
+    assert len(pcap.read(capture)) == sensor(after, sensors[1])["delivered"] > 0
     parts = [sensor(ledger, "r")["delivered"] for ledger in (before, after)]
     assert all(parts)
     assert counter.finish()["r"].packets == sum(parts)
