@@ -1,80 +1,72 @@
-/* /metrics over HTTP/1.1, one request a connection. */
+/* Serves /metrics with evhttp, one request a connection. */
 #include <errno.h>
 #include <netinet/in.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
+#include <event2/bufferevent.h>
+
+#include "base/clock.h"
+#include "serve/client_limits.h"
 #include "serve/exporters.h"
-#include "serve/listener.h"
+#include "serve/http_limits.h"
 #include "serve/prometheus.h"
 
 struct hg_metrics {
-    struct hg_listener *listener;
+    struct evhttp *http;
+    struct hg_http_limits *limits;
     hg_ledger_fn *ledger;
     void *context;
+    struct evbuffer *page;
+    uint64_t page_expires;
 };
 
-struct page {
-    const char *status; /* NULL once it is sent */
-    json_t *ledger;     /* NULL for no body */
-    unsigned next;
-};
-
-static void serve(void *context, struct hg_client *client, const char *request, size_t length)
+/* A page is reused for as long as it took to write, so that a flood of scrapes leaves time for other work. */
+static struct evbuffer *current_page(struct hg_metrics *metrics)
 {
-    struct hg_metrics *metrics = context;
-    struct page *page = hg_need(calloc(1, sizeof *page));
-    char line[64] = "", method[8] = "", path[16] = "";
-    if (request)
-        memcpy(line, request, length < sizeof line ? length : sizeof line - 1);
-    if (sscanf(line, "%7s %15[^ ?]", method, path) != 2)
-        page->status = "400 Bad Request";
-    else if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
-        page->status = "405 Method Not Allowed";
-    else if (strcmp(path, "/metrics") != 0)
-        page->status = "404 Not Found";
-    else
-        *page = (struct page){"200 OK", method[0] == 'G' ? metrics->ledger(metrics->context) : NULL, 0};
-    hg_client_reply(client, page);
+    uint64_t start = hg_monotonic_now();
+    if (start < metrics->page_expires)
+        return metrics->page;
+    /* Replies that are still being sent keep the old page alive. */
+    evbuffer_free(metrics->page);
+    metrics->page = hg_need(evbuffer_new());
+    json_t *ledger = metrics->ledger(metrics->context);
+    hg_prometheus_write(ledger, metrics->page);
+    json_decref(ledger);
+    uint64_t end = hg_monotonic_now();
+    metrics->page_expires = end + (end - start);
+    return metrics->page;
 }
 
-/* In chunks, so that a scraper can tell a page that was cut off from a whole one. */
-static bool produce(void *reply, struct evbuffer *output)
+static void on_request(struct evhttp_request *request, void *metrics)
 {
-    struct page *page = reply;
-    if (page->status) {
-        evbuffer_add_printf(output,
-                            "HTTP/1.1 %s\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8\r\n"
-                            "Allow: GET, HEAD\r\nConnection: close\r\n%s\r\n",
-                            page->status, page->ledger ? "Transfer-Encoding: chunked\r\n" : "");
-        page->status = NULL;
-        return page->ledger != NULL;
-    }
-    struct evbuffer *chunk = hg_need(evbuffer_new());
-    bool more = hg_prometheus_write(page->ledger, page->next++, chunk);
-    evbuffer_add_printf(output, "%zx\r\n", evbuffer_get_length(chunk));
-    evbuffer_add_buffer(output, chunk);
-    evbuffer_add_printf(output, "\r\n%s", more ? "" : "0\r\n\r\n");
-    evbuffer_free(chunk);
-    return more;
+    struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
+    evhttp_add_header(headers, "Content-Type", "text/plain; version=0.0.4; charset=utf-8");
+    evhttp_add_header(headers, "Allow", "GET, HEAD");
+    evhttp_add_header(headers, "Connection", "close");
+
+    enum evhttp_cmd_type method = evhttp_request_get_command(request);
+    const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
+    int status = HTTP_OK;
+    if (method != EVHTTP_REQ_GET && method != EVHTTP_REQ_HEAD)
+        status = HTTP_BADMETHOD;
+    else if (!path || strcmp(path, "/metrics") != 0)
+        status = HTTP_NOTFOUND;
+    else if (method == EVHTTP_REQ_GET)
+        evbuffer_add_buffer_reference(evhttp_request_get_output_buffer(request), current_page(metrics));
+
+    struct bufferevent *stream = evhttp_connection_get_bufferevent(evhttp_request_get_connection(request));
+    evhttp_send_reply(request, status, NULL, NULL);
+    /* If it read on, evhttp would drop the reply to a client that has shut down its sending side. */
+    bufferevent_disable(stream, EV_READ);
 }
 
-static void release(void *reply)
-{
-    json_decref(((struct page *)reply)->ledger);
-    free(reply);
-}
-
-static const struct hg_protocol http = {"\r\n\r\n", serve, produce, release};
-
-struct hg_metrics *hg_metrics_open(struct event_base *events, const char *address, hg_ledger_fn *ledger,
-                                   void *context, struct hg_error *error)
+static struct evconnlistener *listen_on(struct event_base *events, const char *address,
+                                        struct hg_error *error)
 {
     union {
         struct sockaddr any;
-        struct sockaddr_in6 largest; /* the port lies at the same place for IPv4 */
+        struct sockaddr_in6 largest; /* The port lies at the same offset for IPv4. */
     } local;
     int length = sizeof local;
     if (evutil_parse_sockaddr_port(address, &local.any, &length) < 0 || !local.largest.sin6_port) {
@@ -83,25 +75,43 @@ struct hg_metrics *hg_metrics_open(struct event_base *events, const char *addres
                      address);
         return NULL;
     }
+    struct evconnlistener *listener = evconnlistener_new_bind(
+        events, NULL, NULL, LEV_OPT_REUSEABLE | LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_CLOSE_ON_FREE,
+        HG_LISTEN_BACKLOG, &local.any, length);
+    if (!listener)
+        hg_error_set(error, HG_FAILED, "--metrics %s: %s; choose a free port on one of this host's addresses",
+                     address, strerror(errno));
+    return listener;
+}
+
+struct hg_metrics *hg_metrics_open(struct event_base *events, const char *address, hg_ledger_fn *ledger,
+                                   void *context, struct hg_error *error)
+{
+    struct evconnlistener *listener = listen_on(events, address, error);
+    if (!listener)
+        return NULL;
+    struct evhttp *http = hg_need(evhttp_new(events));
     struct hg_metrics *metrics = hg_need(malloc(sizeof *metrics));
-    *metrics = (struct hg_metrics){.ledger = ledger, .context = context};
-    int fd = socket(local.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd >= 0 && evutil_make_listen_socket_reuseable(fd) == 0 &&
-        bind(fd, &local.any, (socklen_t)length) == 0)
-        metrics->listener = hg_listener_open(events, fd, &http, metrics);
-    if (metrics->listener)
-        return metrics;
-    hg_error_set(error, HG_FAILED, "--metrics %s: %s; choose a free port on one of this host's addresses",
-                 address, strerror(errno));
-    if (fd >= 0)
-        close(fd);
-    free(metrics);
-    return NULL;
+    *metrics = (struct hg_metrics){
+        .http = http,
+        .limits = hg_http_limits_apply(http, listener),
+        .ledger = ledger,
+        .context = context,
+        .page = hg_need(evbuffer_new()),
+    };
+    /* Every method reaches on_request, which answers 405 where evhttp would answer 501. */
+    evhttp_set_allowed_methods(http, UINT16_MAX);
+    evhttp_set_gencb(http, on_request, metrics);
+    hg_need(evhttp_bind_listener(http, listener));
+    return metrics;
 }
 
 void hg_metrics_close(struct hg_metrics *metrics)
 {
-    if (metrics)
-        hg_listener_close(metrics->listener);
+    if (!metrics)
+        return;
+    evhttp_free(metrics->http);
+    hg_http_limits_free(metrics->limits);
+    evbuffer_free(metrics->page);
     free(metrics);
 }

@@ -25,7 +25,10 @@ static const struct section groups = {"groups", {{"group", NULL}}};
 static const struct section sensors = {"sensors", {{"sensor", "name"}, {"group", "group"}, {"kind", "kind"}}};
 static const struct section lcores = {"lcores", {{"lcore", "id"}, {"role", "role"}}};
 
-/* A name that ends in _total is a counter's. A field that is an object yields one series a reason. */
+/*
+ * A metric whose name ends in _total is a counter, and any other is a gauge. If its field is an object, each
+ * member becomes a series, with the member's name as the label "reason".
+ */
 static const struct metric {
     const char *name;
     const struct section *section;
@@ -132,7 +135,8 @@ static void write_row(struct evbuffer *output, const struct metric *metric, stru
 {
     json_t *value = json_object_get(row.fields, metric->field), *count;
     const char *reason;
-    /* Among the drops stands one gauge, so that the ledger balances. It is a metric of its own. */
+    /* The ledger lists parked packets among the drops. Their number can fall, so they get a separate gauge.
+     */
     json_object_foreach (value, reason, count) {
         if (metric->word && strcmp(reason, metric->word) == 0)
             write_series(output, metric, row, NULL, count);
@@ -143,9 +147,8 @@ static void write_row(struct evbuffer *output, const struct metric *metric, stru
         write_series(output, metric, row, NULL, value);
 }
 
-bool hg_prometheus_write(json_t *ledger, unsigned number, struct evbuffer *output)
+static void write_metric(struct evbuffer *output, const struct metric *metric, json_t *ledger)
 {
-    const struct metric *metric = &metrics[number];
     const struct section *section = metric->section;
     evbuffer_add_printf(output, "# HELP headgate_%s %s\n# TYPE headgate_%s %s\n", metric->name, metric->help,
                         metric->name, strstr(metric->name, "_total") ? "counter" : "gauge");
@@ -160,5 +163,10 @@ bool hg_prometheus_write(json_t *ledger, unsigned number, struct evbuffer *outpu
     else
         json_object_foreach (part, row.key, row.fields)
             write_row(output, metric, row);
-    return number + 1 < sizeof metrics / sizeof *metrics;
+}
+
+void hg_prometheus_write(json_t *ledger, struct evbuffer *output)
+{
+    for (size_t i = 0; i < sizeof metrics / sizeof *metrics; i++)
+        write_metric(output, &metrics[i], ledger);
 }

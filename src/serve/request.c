@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* A result is written piece by piece: 100,000 rules at once would hold up the event loop. */
-struct reply {
+struct hg_reply {
     json_t *whole;
     void *member; /* of the result; NULL before the first */
     size_t element;
@@ -29,19 +29,19 @@ json_t *hg_request_decode(const char *bytes, size_t length, const struct hg_comm
     return NULL;
 }
 
-static void *reply_of(json_t *whole)
+static struct hg_reply *reply_of(json_t *whole)
 {
-    struct reply *reply = hg_need(calloc(1, sizeof *reply));
+    struct hg_reply *reply = hg_need(calloc(1, sizeof *reply));
     reply->whole = hg_need(whole);
     return reply;
 }
 
-void *hg_reply_of_result(json_t *result)
+struct hg_reply *hg_reply_of_result(json_t *result)
 {
     return reply_of(json_pack("{so?}", "result", result));
 }
 
-void *hg_reply_of_error(const struct hg_error *error)
+struct hg_reply *hg_reply_of_error(const struct hg_error *error)
 {
     return reply_of(json_pack("{sosi}", "error", hg_json_text(error->text), "status", (int)error->status));
 }
@@ -58,8 +58,8 @@ static void dump(struct evbuffer *output, const char *before, const json_t *valu
     append(after, strlen(after), output);
 }
 
-/* Returns whether the member is complete. */
-static bool produce_member(struct reply *reply, const char *before, struct evbuffer *output)
+/* Appends the current member of the result, or its next element if it is a list. Returns true at its end. */
+static bool produce_member(struct hg_reply *reply, const char *before, struct evbuffer *output)
 {
     json_t *value = json_object_iter_value(reply->member);
     size_t index = reply->element, count = json_array_size(value);
@@ -74,15 +74,15 @@ static bool produce_member(struct reply *reply, const char *before, struct evbuf
     }
     reply->element = (index + 1) % count;
     dump(output, index ? "," : "[", json_array_get(value, index), reply->element ? "" : "]");
-    /* Freeing a long list at once is slow too. */
+    /* Freeing a long list at once would hold up the loop too, so an element is freed as soon as it is sent.
+     */
     if (value->refcount == 1 && json_object_get(reply->whole, "result")->refcount == 1)
         json_array_set_new(value, index, json_null());
     return reply->element == 0;
 }
 
-bool hg_reply_produce(void *opaque, struct evbuffer *output)
+bool hg_reply_produce(struct hg_reply *reply, struct evbuffer *output)
 {
-    struct reply *reply = opaque;
     json_t *result = json_object_get(reply->whole, "result");
     if (json_object_size(result) == 0) {
         dump(output, "", reply->whole, "\n");
@@ -98,8 +98,8 @@ bool hg_reply_produce(void *opaque, struct evbuffer *output)
     return reply->member != NULL;
 }
 
-void hg_reply_release(void *reply)
+void hg_reply_release(struct hg_reply *reply)
 {
-    json_decref(((struct reply *)reply)->whole);
+    json_decref(reply->whole);
     free(reply);
 }

@@ -1,4 +1,4 @@
-/* The bytes of a control request and of its reply. No sockets here, so a fuzzer can call it all. */
+/* Decodes control requests and encodes their replies. It uses no socket, so that a fuzzer can call it. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,14 +7,21 @@
 
 #include "serve/server.h"
 
-/* Returns the request, a new reference, and finds its entry in commands. Returns NULL on error. */
+struct hg_reply;
+
+/* Returns the request as a new reference, and sets command to its entry in commands. Returns NULL on error.
+ */
 json_t *hg_request_decode(const char *bytes, size_t length, const struct hg_command *commands,
                           const struct hg_command **command, struct hg_error *error);
 
-/* Both make a reply for the two functions below. The first takes over the reference. */
-void *hg_reply_of_result(json_t *result);
-void *hg_reply_of_error(const struct hg_error *error);
+/* Makes the reply {"result": result}, and takes over the reference to result. */
+struct hg_reply *hg_reply_of_result(json_t *result);
 
-/* Appends the next piece, one element of a list at most, and returns whether more follows. */
-bool hg_reply_produce(void *reply, struct evbuffer *output);
-void hg_reply_release(void *reply);
+/* Makes the reply {"error": text, "status": status}. */
+struct hg_reply *hg_reply_of_error(const struct hg_error *error);
+
+/* Appends the next piece of the reply, at most one element of a list, and returns whether more follows. */
+bool hg_reply_produce(struct hg_reply *reply, struct evbuffer *output);
+
+/* Frees the reply, whether or not all of it was produced. */
+void hg_reply_release(struct hg_reply *reply);

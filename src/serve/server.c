@@ -24,7 +24,7 @@ struct hg_server {
     struct stat file;
 };
 
-/* A call is its client under another name. */
+/* struct hg_call is never defined. It is the handle by which commands know a struct hg_client. */
 static struct hg_client *client_of(const struct hg_call *call)
 {
     return (struct hg_client *)call;
@@ -64,8 +64,6 @@ static void serve(void *context, struct hg_client *client, const char *bytes, si
         hg_call_fail(call, &error);
     json_decref(request);
 }
-
-static const struct hg_protocol json_lines = {"\n", serve, hg_reply_produce, hg_reply_release};
 
 static int unix_socket(void)
 {
@@ -109,7 +107,7 @@ static int start(struct hg_server *server, struct event_base *events, struct hg_
     if (fd >= 0 && fchmod(fd, SOCKET_MODE) == 0 &&
         bind(fd, (struct sockaddr *)&server->address, sizeof server->address) == 0 &&
         chmod(path, SOCKET_MODE) == 0 && lstat(path, &server->file) == 0)
-        server->listener = hg_listener_open(events, fd, &json_lines, server);
+        server->listener = hg_listener_open(events, fd, serve, server);
     if (server->listener)
         return 0;
     hg_error_set(error, HG_FAILED, "%s; choose a folder that this user may write to", strerror(errno));

@@ -1,4 +1,7 @@
-/* The control socket: one JSON object on a line in, one out. Runs on the event loop's thread. */
+/*
+ * The control socket. A client sends one JSON object on a line, and gets one back. Only the event loop's
+ * thread may call these functions.
+ */
 #pragma once
 
 #include <sys/types.h>
@@ -12,7 +15,10 @@
 struct hg_server;
 struct hg_call;
 
-/* Must lead to exactly one answer, now or later, even if the client has gone. request is only borrowed. */
+/*
+ * Runs a command. It must lead to exactly one hg_call_answer or hg_call_fail, now or later, even if the
+ * client has gone. The request is valid only until it returns.
+ */
 typedef void hg_command_fn(void *context, struct hg_call *call, const json_t *request);
 
 struct hg_command {
@@ -20,9 +26,11 @@ struct hg_command {
     hg_command_fn *run;
 };
 
-/* Returns NULL on error. */
+/* Listens on a Unix socket at path, where it replaces a stale one. Returns NULL on error. */
 struct hg_server *hg_server_open(struct event_base *events, const char *path,
                                  const struct hg_command *commands, void *context, struct hg_error *error);
+
+/* Stops listening and removes the socket. Calls that are still open may be answered afterwards. */
 void hg_server_close(struct hg_server *server);
 
 /* Sends {"result": result}, and takes over the reference. */
@@ -31,4 +39,5 @@ void hg_call_answer(struct hg_call *call, json_t *result);
 /* Sends {"error": text, "status": status}. */
 void hg_call_fail(struct hg_call *call, const struct hg_error *error);
 
+/* Returns the id of the process that made the call, or 0 if it is not known. */
 pid_t hg_call_pid(const struct hg_call *call);

@@ -31,7 +31,7 @@ static void add_text(struct rte_tel_data *data, const char *key, const char *tex
     free(ascii);
 }
 
-/* A list is given by its length. */
+/* Of a list, only the length is added. */
 static void add_value(struct rte_tel_data *data, const char *key, const json_t *value)
 {
     char scaled[RTE_TEL_MAX_STRING_LEN];
@@ -58,7 +58,7 @@ static void add_object(struct rte_tel_data *data, const char *name, json_t *obje
         rte_tel_data_free(inner);
 }
 
-/* The ledger, with its groups as a list like the others. */
+/* Returns the ledger with its map of groups turned into a list, as inputs and sensors are. */
 static json_t *listed_ledger(void)
 {
     json_t *original = read_ledger(ledger_context), *ledger = json_copy(original);

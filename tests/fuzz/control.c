@@ -26,7 +26,7 @@ void fuzz_set_up(void)
 }
 
 /* A client here is the count of its replies. */
-void __wrap_hg_client_reply(struct hg_client *client, void *reply)
+void __wrap_hg_client_reply(struct hg_client *client, struct hg_reply *reply)
 {
     ++*(unsigned *)client;
     struct evbuffer *output = hg_need(evbuffer_new());

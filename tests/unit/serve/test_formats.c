@@ -70,8 +70,7 @@ static void metrics_keep_names_and_large_counts(void **state __attribute__((unus
                    "\"groups\": {\"a\\\"b\\\\c\\nd\": {\"dropped\": {\"shed\": 7, \"parked\": 2}}}}",
                    0, NULL);
     struct evbuffer *output = evbuffer_new();
-    for (unsigned number = 0; hg_prometheus_write(ledger, number, output);)
-        number++;
+    hg_prometheus_write(ledger, output);
     evbuffer_add(output, "", 1);
     const char *page = (char *)evbuffer_pullup(output, -1);
     static const char *const lines[] = {
