@@ -97,7 +97,7 @@ static int explain_failure(const struct hg_eal_plan *plan, int number, struct hg
     if (number == ENOMEM)
         return hg_fail(error,
                        "DPDK cannot map its memory (DPDK: %s); ask for less with -m or --socket-mem, lift "
-                       "any limit on address space, or reserve more hugepages",
+                       "any limit on address space, or " HG_RESERVE_HUGEPAGES,
                        line);
     return hg_fail(error, "DPDK did not start (DPDK: %s); the EAL flag --log-level=lib.eal:debug shows more",
                    line);

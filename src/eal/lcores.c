@@ -92,7 +92,7 @@ static int check_placement(const cpu_set_t *lcores, const cpu_set_t *cpus, struc
         if (check_cpus(cpus ? cpus : &own, &permitted, error))
             return -1;
         if (lcore >= RTE_MAX_LCORE)
-            return hg_refuse(error, "an lcore id is too high, for DPDK's end at %d; " CURE,
+            return hg_refuse(error, "an lcore id is too high: DPDK allows up to %d; " CURE,
                              RTE_MAX_LCORE - 1);
     }
     return 0;
@@ -127,14 +127,17 @@ static int check_list(const char *list, cpu_set_t *all, struct hg_error *error)
 static int check_mask(const char *mask, cpu_set_t *all, struct hg_error *error)
 {
     int lowest = 0;
-    for (const char *end = strchr(mask, '\0'); end > mask && isxdigit((unsigned char)end[-1]); end--) {
+    const char *end = strchr(mask, '\0');
+    while (end > mask && isblank((unsigned char)end[-1]))
+        end--;
+    for (; end > mask && isxdigit((unsigned char)end[-1]); end--) {
         unsigned long digit = strtoul((char[]){end[-1], '\0'}, NULL, 16);
         for (int bit = 0; bit < 4; bit++)
             if (digit >> bit & 1)
                 CPU_SET(lowest + bit, all);
         lowest += 4;
     }
-    return check_placement(all, NULL, error);
+    return CPU_COUNT(all) ? check_placement(all, NULL, error) : refuse_syntax(mask, error);
 }
 
 int hg_eal_check_lcores(const struct hg_eal_plan *plan, struct hg_error *error)

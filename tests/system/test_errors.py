@@ -76,6 +76,7 @@ def test_bad_option_file_or_rule(plain_lab, name, words, message):
         (["--no-hugh"], 2, "did you mean --no-huge?"),
         (["--iova-mode=x"], 2, "--iova-mode"),
         (["-l", "x"], 2, "the lcore set is not valid"),
+        (["-c", "zz"], 2, "the lcore set is not valid"),
         (["-l", "5000"], 2, "as in -l 0,1"),
         (["--lcores=0@1000"], 2, "as in -l 0,1"),
         (["--lcores=0@(0,1000)"], 2, "a missing CPU, 1000"),
@@ -110,7 +111,7 @@ def test_dpdk_judges_the_other_flags(plain_lab, flag, words_of_dpdk):
     assert words_of_dpdk in process.output()
 
 
-@pytest.mark.parametrize("lcores", ["-l{0}", "-c{1:#x}", "--lcores=(0-1, 3)@({0}),2@{0}-{0}"])
+@pytest.mark.parametrize("lcores", ["-l{0}", "-c{1:#x}", "-c{1:x} ", "--lcores=(0-1, 3)@({0}),2@{0}-{0}"])
 def test_each_way_to_name_lcores_starts_dpdk(plain_lab, lcores):
     cpu = min(os.sched_getaffinity(0))
     flags = ["--no-pci", f"--file-prefix={plain_lab.prefix()}", *SMALL, lcores.format(cpu, 1 << cpu)]
