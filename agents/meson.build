@@ -1,6 +1,10 @@
-readers_needs = [serve_dep, paths_dep, dpdk]
-readers_dep = declare_dependency(
-  dependencies: readers_needs,
-  link_with: static_library('readers',
-    'attach.c', 'ipfixprobe.c', 'process.c', 'quoting.c', 'readers.c', 'secondary.c', 'setting.c', 'suricata.c',
-    dependencies: readers_needs))
+reader_programs_dep = declare_dependency(
+  dependencies: secondary_dep,
+  link_with: static_library('reader_programs',
+    'programs.c', 'count/count.c', 'ipfixprobe/ipfixprobe.c', 'suricata/suricata.c',
+    dependencies: secondary_dep))
+
+programs += {
+  'headgate': [files('../src/cmd/headgate.c'), [control_dep, reader_programs_dep]],
+  'headgate-agent': [files('agent/headgate-agent.c'), [control_dep, reader_programs_dep]],
+}

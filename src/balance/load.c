@@ -21,15 +21,17 @@ void hg_load_fade(struct hg_load *load, uint64_t now)
     }
 }
 
-uint8_t hg_load_pick(struct hg_load *load, const struct hg_layout *layout)
+uint8_t hg_load_pick(struct hg_load *load, const struct hg_rendezvous *rendezvous)
 {
-    const struct hg_place *best = layout->places;
-    for (const struct hg_place *place = best + 1; place < layout->places + layout->count; place++) {
+    const struct hg_candidate *best = rendezvous->candidates;
+    for (const struct hg_candidate *candidate = best + 1;
+         candidate < rendezvous->candidates + rendezvous->count; candidate++) {
         /* With the frame that is being placed, so that idle sensors go by their weights too. */
-        uint64_t its = (load_of(load, place->sensor) + 1) * best->weight;
-        uint64_t least = (load_of(load, best->sensor) + 1) * place->weight;
-        if (its < least || (its == least && load->chosen_at[place->sensor] < load->chosen_at[best->sensor]))
-            best = place;
+        uint64_t its = (load_of(load, candidate->sensor) + 1) * best->weight;
+        uint64_t least = (load_of(load, best->sensor) + 1) * candidate->weight;
+        if (its < least ||
+            (its == least && load->chosen_at[candidate->sensor] < load->chosen_at[best->sensor]))
+            best = candidate;
     }
     load->chosen_at[best->sensor] = ++load->choices;
     return best->sensor;

@@ -1,7 +1,7 @@
 /* One worker's view of how many frames each sensor got lately, for balanced placement. */
 #pragma once
 
-#include "balance/layout.h"
+#include "balance/rendezvous.h"
 
 struct hg_load {
     uint64_t given[HG_MAX_SENSORS]; /* ever, by this worker; the others read it */
@@ -15,4 +15,4 @@ struct hg_load {
 void hg_load_fade(struct hg_load *load, uint64_t now);
 
 /* The sensor with the least load for its weight, in turn among equals. */
-uint8_t hg_load_pick(struct hg_load *load, const struct hg_layout *layout);
+uint8_t hg_load_pick(struct hg_load *load, const struct hg_rendezvous *rendezvous);

@@ -1,3 +1,3 @@
 balance_dep = declare_dependency(
   dependencies: [base_dep, libm],
-  link_with: static_library('balance', 'layout.c', 'load.c', 'standing.c', dependencies: [base_dep, libm]))
+  link_with: static_library('balance', 'health.c', 'load.c', 'rendezvous.c', dependencies: [base_dep, libm]))

@@ -2,24 +2,25 @@
 
 #include <rte_errno.h>
 
-static struct rte_mempool *create(const char *kind, unsigned count, unsigned cache, uint16_t note,
+static struct rte_mempool *create(const char *kind, unsigned count, unsigned cache, uint16_t priv_size,
                                   uint16_t room, int socket)
 {
     char name[RTE_MEMPOOL_NAMESIZE];
     snprintf(name, sizeof name, "hg.%s.%d", kind, socket);
-    return rte_pktmbuf_pool_create(name, count, cache, RTE_ALIGN(note, RTE_CACHE_LINE_SIZE),
+    return rte_pktmbuf_pool_create(name, count, cache, RTE_ALIGN(priv_size, RTE_CACHE_LINE_SIZE),
                                    RTE_PKTMBUF_HEADROOM + room, socket);
 }
 
 int hg_pools_create(struct hg_pools *pools, struct hg_pool_sizes sizes, int socket, struct hg_error *error)
 {
-    pools->plain = create("plain", sizes.plain, HG_POOL_CACHE, sizes.note, HG_BUFFER_ROOM, socket);
+    pools->plain = create("plain", sizes.plain, HG_POOL_CACHE, sizes.priv_size, HG_BUFFER_ROOM, socket);
     /* No cache, so that its count is exact and no lcore sits on the last ones. */
-    pools->jumbo = pools->plain ? create("jumbo", sizes.jumbo, 0, sizes.note, HG_JUMBO_ROOM, socket) : NULL;
+    pools->jumbo =
+        pools->plain ? create("jumbo", sizes.jumbo, 0, sizes.priv_size, HG_JUMBO_ROOM, socket) : NULL;
     if (pools->jumbo)
         return 0;
 
-    size_t overhead = sizeof(struct rte_mbuf) + sizes.note + RTE_PKTMBUF_HEADROOM + RTE_CACHE_LINE_SIZE;
+    size_t overhead = sizeof(struct rte_mbuf) + sizes.priv_size + RTE_PKTMBUF_HEADROOM + RTE_CACHE_LINE_SIZE;
     size_t bytes = sizes.plain * (HG_BUFFER_ROOM + overhead) + sizes.jumbo * (HG_JUMBO_ROOM + overhead);
     return hg_fail(error,
                    "no room for %u packet buffers, which take %zu MB of hugepages (%s); reserve more in "
@@ -38,4 +39,20 @@ struct rte_mbuf *hg_buffer_refit(const struct hg_pools *pools, struct rte_mbuf *
     }
     rte_pktmbuf_free(buffer);
     return whole;
+}
+
+unsigned hg_buffer_cut(const struct hg_pools *pools, struct rte_mbuf *frame, unsigned size,
+                       struct rte_mbuf *pieces[HG_MOST_PIECES])
+{
+    unsigned count = 1, length = frame->data_len;
+    for (unsigned offset = size; offset < length; offset += size, count++) {
+        pieces[count] = hg_buffer_of(pools, hg_bytes(frame) + offset, RTE_MIN(size, length - offset));
+        if (!pieces[count]) {
+            rte_pktmbuf_free_bulk(pieces + 1, count - 1);
+            return 0;
+        }
+    }
+    frame->pkt_len = frame->data_len = (uint16_t)RTE_MIN(size, length);
+    pieces[0] = frame;
+    return count;
 }

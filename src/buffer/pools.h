@@ -22,7 +22,7 @@ struct hg_pools {
 
 struct hg_pool_sizes {
     unsigned plain, jumbo;
-    uint16_t note; /* bytes of private data */
+    uint16_t priv_size; /* bytes of private data */
 };
 
 /* Returns 0 or -1. */
@@ -53,6 +53,16 @@ static inline struct rte_mbuf *hg_buffer_of(const struct hg_pools *pools, const 
 
 /* Frees a chain or an ill-fitting buffer, and returns its frame in one that fits; NULL if there is none. */
 struct rte_mbuf *hg_buffer_refit(const struct hg_pools *pools, struct rte_mbuf *buffer);
+
+/* The most buffers that one frame becomes: the longest frame over the least MTU. */
+#define HG_MOST_PIECES 20
+
+/*
+ * Cuts a frame after every size bytes. The first piece stays in the frame's buffer. Returns the number of
+ * pieces, or 0, with the frame untouched, for want of buffers.
+ */
+unsigned hg_buffer_cut(const struct hg_pools *pools, struct rte_mbuf *frame, unsigned size,
+                       struct rte_mbuf *pieces[HG_MOST_PIECES]);
 
 /* Makes room for a header, for which every buffer here has the headroom. */
 static inline void *hg_buffer_prepend(struct rte_mbuf *buffer, uint16_t size)

@@ -35,7 +35,7 @@ static int collect_ports(const struct hg_config *config, const struct hg_setting
         const struct hg_setting *setting = &settings->items[i];
         const struct hg_sensor_config *sensor = setting->option->type == &hg_sensors_value ? next : NULL;
         char port[HG_NAME_SIZE];
-        next += sensor ? sensor->members : 0;
+        next += sensor ? sensor->family_size : 0;
         if (!port_of(setting, sensor, port))
             continue;
         if (hg_strings_hold(ports, port)) {

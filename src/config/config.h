@@ -7,48 +7,18 @@
 
 #include "base/error.h"
 #include "base/list.h"
+#include "datapath/modes.h"
 #include "packet/home.h"
 #include "packet/key.h"
 #include "packet/trim.h"
+#include "sensor/sensor_config.h"
 
 enum hg_program { HG_DAEMON, HG_AGENT, HG_SPLITTER };
-enum hg_mode { HG_MODE_AUTO, HG_MODE_PIPELINE, HG_MODE_PARALLEL };
-enum hg_idle { HG_IDLE_AUTO, HG_IDLE_SLEEP, HG_IDLE_SPIN };
-enum hg_placement { HG_PLACE_HASH, HG_PLACE_BALANCED, HG_PLACEMENT_COUNT };
 
-enum hg_sensor_kind {
-    HG_SENSOR_AGENT,
-    HG_SENSOR_RING,
-    HG_SENSOR_SURICATA,
-    HG_SENSOR_TAP,
-    HG_SENSOR_VXLAN,
-    HG_SENSOR_PORT,
-    HG_SENSOR_PCAP,
-    HG_SENSOR_KIND_COUNT
-};
+enum hg_placement { HG_PLACE_HASH, HG_PLACE_BALANCED, HG_PLACEMENT_COUNT };
 
 extern const char *const hg_sensor_kind_names[HG_SENSOR_KIND_COUNT];
 extern const char *const hg_placement_names[HG_PLACEMENT_COUNT];
-
-#define HG_NAME_SIZE 128
-#define HG_TARGET_SIZE 512
-
-/* One sensor. ring:NAME,count=N and suricata:NAME,threads=N give N of these. Holds no pointer. */
-struct hg_sensor_config {
-    enum hg_sensor_kind kind;
-    char target[HG_TARGET_SIZE];        /* canonical: a MAC in lower case, a ring with its number */
-    char identity[HG_TARGET_SIZE + 16]; /* KIND:TARGET; suricata:NAME/I for each thread */
-    char name[HG_NAME_SIZE];            /* unique */
-    char family[HG_NAME_SIZE];          /* the name that all N share; else the same as name */
-    unsigned member, members;           /* which of the N this is; else 0 and 1 */
-    unsigned group, weight;
-    char output[HG_NAME_SIZE];      /* agent, vxlan: one of the outputs, or "" for the first */
-    bool health;                    /* agent */
-    unsigned mtu;                   /* agent: 0 to probe; vxlan */
-    uint8_t mac[6];                 /* agent, vxlan */
-    struct hg_prefix remote, local; /* vxlan: both IPv4 or both IPv6 */
-    uint32_t vni;
-};
 
 /* With the top level's settings already filled in. */
 struct hg_group_config {

@@ -94,9 +94,9 @@ static int read_value(struct hg_sensor_config *sensor, enum parameter parameter,
     case MTU:
         return read_unsigned(text, 576, HG_MAX_FRAME, &sensor->mtu, error);
     case COUNT:
-        return read_unsigned(text, 1, HG_MAX_SENSORS, &sensor->members, error);
+        return read_unsigned(text, 1, HG_MAX_SENSORS, &sensor->family_size, error);
     case THREADS:
-        return read_unsigned(text, 1, HG_MAX_SURICATA_THREADS, &sensor->members, error);
+        return read_unsigned(text, 1, HG_MAX_SURICATA_THREADS, &sensor->family_size, error);
     case MAC:
         return read_mac(text, &address, sensor->mac, error);
     case SRC:
@@ -211,13 +211,13 @@ static int name_member(const struct draft *draft, const char *file, struct hg_se
     char number[16] = "";
     if (draft->given >> COUNT & 1 || sensor->kind == HG_SENSOR_SURICATA)
         snprintf(number, sizeof number, "%s%u", sensor->kind == HG_SENSOR_SURICATA ? "/" : "",
-                 sensor->member);
+                 sensor->family_index);
     strlcpy(sensor->identity, hg_sensor_kind_names[sensor->kind], sizeof sensor->identity);
     strlcat(sensor->identity, ":", sizeof sensor->identity);
     strlcat(sensor->identity, sensor->target, sizeof sensor->identity);
     strlcat(sensor->identity, number, sizeof sensor->identity);
 
-    bool alone = sensor->kind == HG_SENSOR_SURICATA && sensor->members == 1;
+    bool alone = sensor->kind == HG_SENSOR_SURICATA && sensor->family_size == 1;
     strlcpy(sensor->name, sensor->family, sizeof sensor->name);
     if (strlcat(sensor->name, alone ? "" : number, sizeof sensor->name) >= sizeof sensor->name)
         return hg_refuse(error, "the name leaves no room for a number; shorten it");
@@ -263,13 +263,13 @@ static int add_members(struct hg_config *config, const struct draft *draft, cons
                        struct hg_error *error)
 {
     unsigned earlier = config->sensor_count;
-    if (earlier + draft->sensor.members > HG_MAX_SENSORS)
+    if (earlier + draft->sensor.family_size > HG_MAX_SENSORS)
         return hg_refuse(error, "there are too many sensors; keep at most %d, counting each ring and thread",
                          HG_MAX_SENSORS);
-    for (unsigned member = 0; member < draft->sensor.members; member++) {
+    for (unsigned family_index = 0; family_index < draft->sensor.family_size; family_index++) {
         struct hg_sensor_config *sensor = &config->sensors[config->sensor_count++];
         *sensor = draft->sensor;
-        sensor->member = member;
+        sensor->family_index = family_index;
         if (name_member(draft, file, sensor, error) ||
             check_distinct(sensor, config->sensors, earlier, error))
             return -1;
@@ -280,7 +280,7 @@ static int add_members(struct hg_config *config, const struct draft *draft, cons
 int hg_add_sensors(struct hg_config *config, unsigned group, const char *text, const char *file,
                    struct hg_error *error)
 {
-    struct draft draft = {.sensor = {.members = 1, .group = group, .weight = 1}};
+    struct draft draft = {.sensor = {.family_size = 1, .group = group, .weight = 1}};
     char *copy = hg_need(strdup(text));
     bool failed = read_draft(&draft, copy, error) || check_route(config, &draft, error) ||
                   add_members(config, &draft, file, error);

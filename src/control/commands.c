@@ -3,11 +3,11 @@
 #include <err.h>
 #include <stdlib.h>
 
-#include "agents/attach.h"
 #include "control/inspect.h"
 #include "control/ledger.h"
 #include "control/reload.h"
 #include "control/shunt_list.h"
+#include "secondary/attach.h"
 
 static void stats(void *context, struct hg_call *call, const json_t *request __rte_unused)
 {
@@ -22,7 +22,7 @@ static void reload(void *context, struct hg_call *call, const json_t *request __
 
 /* The sensors that the request names, between commas. If there are none, it fails the call and returns 0. */
 static unsigned named_sensors(struct hg_control *control, struct hg_call *call, const json_t *request,
-                              struct hg_member *members[HG_MAX_SENSORS])
+                              struct hg_sensor_entry *entries[HG_MAX_SENSORS])
 {
     const char *given = json_string_value(json_object_get(request, "sensor"));
     char *names = hg_need(strdup(given ? given : "")), *rest = names;
@@ -30,9 +30,9 @@ static unsigned named_sensors(struct hg_control *control, struct hg_call *call, 
     struct hg_error error;
     unsigned count = 1;
     while (rest && count) {
-        count = hg_roster_find(&control->roster, strsep(&rest, ","), members, &error);
+        count = hg_sensor_table_find(&control->sensor_table, strsep(&rest, ","), entries, &error);
         for (unsigned i = 0; i < count; i++)
-            named[members[i]->sensor.slot] = true;
+            named[entries[i]->sensor.slot] = true;
     }
     free(names);
     if (!count) {
@@ -40,18 +40,18 @@ static unsigned named_sensors(struct hg_control *control, struct hg_call *call, 
         return 0;
     }
     count = 0;
-    HG_FOR_EACH_MEMBER (member, &control->roster)
-        if (named[member->sensor.slot])
-            members[count++] = member;
+    HG_FOR_EACH_SENSOR (entry, &control->sensor_table)
+        if (named[entry->sensor.slot])
+            entries[count++] = entry;
     return count;
 }
 
-static bool others_remain(const struct hg_roster *roster, struct hg_member *const leaving[], unsigned count,
-                          unsigned group)
+static bool others_remain(const struct hg_sensor_table *sensor_table, struct hg_sensor_entry *const leaving[],
+                          unsigned count, unsigned group)
 {
     unsigned remaining = 0;
-    HG_FOR_EACH_MEMBER (member, roster)
-        remaining += !member->removed && !member->draining && member->sensor.config.group == group;
+    HG_FOR_EACH_SENSOR (entry, sensor_table)
+        remaining += !entry->removed && !entry->draining && entry->sensor.config.group == group;
     for (unsigned i = 0; i < count; i++)
         remaining -= !leaving[i]->draining && leaving[i]->sensor.config.group == group;
     return remaining > 0;
@@ -60,11 +60,11 @@ static bool others_remain(const struct hg_roster *roster, struct hg_member *cons
 static void set_draining(struct hg_control *control, struct hg_call *call, const json_t *request,
                          bool draining)
 {
-    struct hg_member *members[HG_MAX_SENSORS];
-    unsigned count = named_sensors(control, call, request, members);
+    struct hg_sensor_entry *entries[HG_MAX_SENSORS];
+    unsigned count = named_sensors(control, call, request, entries);
     for (unsigned i = 0; draining && i < count; i++) {
-        unsigned group = members[i]->sensor.config.group;
-        if (others_remain(&control->roster, members, count, group))
+        unsigned group = entries[i]->sensor.config.group;
+        if (others_remain(&control->sensor_table, entries, count, group))
             continue;
         struct hg_error error;
         hg_error_set(
@@ -80,9 +80,9 @@ static void set_draining(struct hg_control *control, struct hg_call *call, const
     json_t *names = json_array();
     pthread_mutex_lock(&control->lock);
     for (unsigned i = 0; i < count; i++) {
-        members[i]->draining = draining;
-        json_array_append_new(names, hg_json_text(members[i]->sensor.config.name));
-        warnx("sensor %s %s", members[i]->sensor.config.name,
+        entries[i]->draining = draining;
+        json_array_append_new(names, hg_json_text(entries[i]->sensor.config.name));
+        warnx("sensor %s %s", entries[i]->sensor.config.name,
               draining ? "is draining" : "takes new connections again");
     }
     pthread_mutex_unlock(&control->lock);
@@ -100,28 +100,28 @@ static void resume(void *context, struct hg_call *call, const json_t *request)
 }
 
 /* Suricata reads all the rings of its port, whichever was named. */
-static unsigned whole_port(struct hg_control *control, struct hg_member *members[HG_MAX_SENSORS],
+static unsigned whole_port(struct hg_control *control, struct hg_sensor_entry *entries[HG_MAX_SENSORS],
                            unsigned count)
 {
-    if (count != 1 || members[0]->sensor.config.kind != HG_SENSOR_SURICATA)
+    if (count != 1 || entries[0]->sensor.config.kind != HG_SENSOR_SURICATA)
         return count;
-    const char *port = members[0]->sensor.config.target;
+    const char *port = entries[0]->sensor.config.target;
     count = 0;
-    HG_FOR_EACH_MEMBER (member, &control->roster)
-        if (!member->removed && member->sensor.config.kind == HG_SENSOR_SURICATA &&
-            strcmp(member->sensor.config.target, port) == 0)
-            members[count++] = member;
+    HG_FOR_EACH_SENSOR (entry, &control->sensor_table)
+        if (!entry->removed && entry->sensor.config.kind == HG_SENSOR_SURICATA &&
+            strcmp(entry->sensor.config.target, port) == 0)
+            entries[count++] = entry;
     return count;
 }
 
 static void attach(void *context, struct hg_call *call, const json_t *request)
 {
     struct hg_control *control = context;
-    struct hg_member *members[HG_MAX_SENSORS];
+    struct hg_sensor_entry *entries[HG_MAX_SENSORS];
     const struct hg_sensor_config *sensors[HG_MAX_SENSORS];
-    unsigned count = whole_port(control, members, named_sensors(control, call, request, members));
+    unsigned count = whole_port(control, entries, named_sensors(control, call, request, entries));
     for (unsigned i = 0; i < count; i++) {
-        sensors[i] = &members[i]->sensor.config;
+        sensors[i] = &entries[i]->sensor.config;
         if (strcmp(sensors[i]->family, sensors[0]->family) == 0)
             continue;
         struct hg_error error;
@@ -130,26 +130,27 @@ static void attach(void *context, struct hg_call *call, const json_t *request)
         return;
     }
     if (count)
-        hg_call_answer(call, hg_attach_describe(sensors, count, control->config->control));
+        hg_call_answer(
+            call, hg_attach_describe(control->reader_programs, sensors, count, control->config->control));
 }
 
 static void run(void *context, struct hg_call *call, const json_t *request)
 {
     struct hg_control *control = context;
-    struct hg_member *members[HG_MAX_SENSORS];
-    struct hg_shared_ring *rings[HG_MAX_SENSORS];
+    struct hg_sensor_entry *entries[HG_MAX_SENSORS];
+    const struct hg_sensor *sensors[HG_MAX_SENSORS];
     struct hg_error error;
-    unsigned count = whole_port(control, members, named_sensors(control, call, request, members));
+    unsigned count = whole_port(control, entries, named_sensors(control, call, request, entries));
     int result = 0;
     for (unsigned i = 0; i < count; i++) {
-        rings[i] = members[i]->sensor.ring;
-        if (!hg_member_ops(members[i])->shared)
+        sensors[i] = &entries[i]->sensor;
+        if (!hg_entry_ops(entries[i])->shared)
             result = hg_refuse(&error, "sensor %s has no shared ring; run is for ring: and suricata: sensors",
-                               members[i]->sensor.config.name);
+                               entries[i]->sensor.config.name);
     }
     if (!count)
         return;
-    if (result || hg_readers_register(control->readers, rings, count, hg_call_pid(call), &error))
+    if (result || hg_readers_register(control->readers, sensors, count, hg_call_pid(call), &error))
         hg_call_fail(call, &error);
     else
         hg_call_answer(call, json_object());

@@ -2,23 +2,23 @@
 
 #include <stdlib.h>
 
-#include "control/answerer.h"
 #include "control/shunt_list.h"
+#include "wire/answerer.h"
 
-unsigned hg_member_mtu(const struct hg_member *member)
+unsigned hg_entry_mtu(const struct hg_sensor_entry *entry)
 {
-    return member->sensor.config.mtu ? member->sensor.config.mtu : member->path.mtu;
+    return entry->sensor.config.mtu ? entry->sensor.config.mtu : entry->path.mtu;
 }
 
 uint64_t hg_publish(struct hg_control *control)
 {
-    struct hg_seat seats[HG_MAX_SENSORS];
-    HG_FOR_EACH_MEMBER (member, &control->roster)
-        seats[member->sensor.slot] = (struct hg_seat){.sensor = &member->sensor,
-                                                      .removed = member->removed,
-                                                      .down = member->standing.down,
-                                                      .draining = member->draining,
-                                                      .mtu = hg_member_mtu(member)};
+    struct hg_sensor_state states[HG_MAX_SENSORS];
+    HG_FOR_EACH_SENSOR (entry, &control->sensor_table)
+        states[entry->sensor.slot] = (struct hg_sensor_state){.sensor = &entry->sensor,
+                                                              .removed = entry->removed,
+                                                              .down = entry->health.down,
+                                                              .draining = entry->draining,
+                                                              .mtu = hg_entry_mtu(entry)};
 
     struct hg_retired_snapshot *old = hg_need(malloc(sizeof *old));
     *old = (struct hg_retired_snapshot){.snapshot = control->snapshot, .next = control->retired};
@@ -28,12 +28,12 @@ uint64_t hg_publish(struct hg_control *control)
         .policy = control->policy,
         .adopted = control->answerer ? hg_answerer_adopted(control->answerer) : NULL,
         .link = HG_LINK_ETHERNET,
-        .seats = seats,
-        .slots = control->roster.slots,
-        .depth = control->roster.depth,
+        .states = states,
+        .slots = control->sensor_table.slots,
+        .depth = control->sensor_table.depth,
         .shunts = hg_shunt_list_compile(control->shunts),
     });
-    old->token = hg_engine_publish(control->engine, control->snapshot);
+    old->token = hg_dataplane_publish(control->dataplane, control->snapshot);
     return old->token;
 }
 
@@ -49,7 +49,7 @@ void hg_answer_in_force(struct hg_control *control, struct hg_call *call, json_t
 void hg_free_retired_snapshots(struct hg_control *control)
 {
     for (struct hg_retired_snapshot **link = &control->retired, *old; (old = *link);) {
-        if (!hg_engine_has_passed(control->engine, old->token)) {
+        if (!hg_dataplane_has_passed(control->dataplane, old->token)) {
             link = &old->next;
             continue;
         }
@@ -63,10 +63,10 @@ void hg_free_retired_snapshots(struct hg_control *control)
 
 int hg_apply_sensors(struct hg_control *control, const struct hg_config *config, struct hg_error *error)
 {
-    if (hg_roster_apply(&control->roster, config, error))
+    if (hg_sensor_table_apply(&control->sensor_table, config, error))
         return -1;
-    HG_FOR_EACH_MEMBER (member, &control->roster)
-        if (!member->removed && hg_member_ops(member)->shared)
-            hg_readers_watch(control->readers, member->sensor.ring);
+    HG_FOR_EACH_SENSOR (entry, &control->sensor_table)
+        if (!entry->removed && hg_entry_ops(entry)->shared)
+            hg_readers_watch(control->readers, &entry->sensor);
     return 0;
 }

@@ -4,8 +4,10 @@
 #include <event2/event.h>
 #include <jansson.h>
 
-#include "agents/readers.h"
-#include "control/roster.h"
+#include "control/policy_builder.h"
+#include "control/sensor_table.h"
+#include "control/snapshot_builder.h"
+#include "secondary/readers.h"
 #include "serve/server.h"
 
 struct hg_retired_snapshot {
@@ -27,15 +29,16 @@ struct hg_control {
     char **argv;
     struct hg_config *config;
     struct hg_policy *policy;
-    struct hg_engine *engine;
+    struct hg_dataplane *dataplane;
     struct event_base *events;
+    const struct hg_reader_program *const *reader_programs;
     struct hg_readers *readers;
 
     /* Held to change anything that the ledger shows, since telemetry reads it from other threads. */
     pthread_mutex_t lock;
     bool closed;
 
-    struct hg_roster roster;
+    struct hg_sensor_table sensor_table;
     struct hg_shunt_list *shunts;
     struct hg_reloader *reloader;
     struct hg_answerer *answerer; /* in an agent */
@@ -50,7 +53,7 @@ struct hg_control {
     struct hg_lcore_watch lcores[RTE_MAX_LCORE];
 };
 
-/* Builds a snapshot of the present state for the lcores. Returns the token for hg_engine_has_passed. */
+/* Builds a snapshot of the present state for the lcores. Returns the token for hg_dataplane_has_passed. */
 uint64_t hg_publish(struct hg_control *control);
 
 /* Publishes, and answers the call once every lcore follows the change. Takes over result. */
@@ -63,4 +66,4 @@ void hg_free_retired_snapshots(struct hg_control *control);
 int hg_apply_sensors(struct hg_control *control, const struct hg_config *config, struct hg_error *error);
 
 /* What frames to this sensor are cut to. */
-unsigned hg_member_mtu(const struct hg_member *member);
+unsigned hg_entry_mtu(const struct hg_sensor_entry *entry);

@@ -27,30 +27,27 @@ static json_t *port_json(const struct hg_control *control, const struct hg_port 
                      hg_prefix_format(&mac, text), "link", control->link_down[port->id] ? "down" : "up");
 }
 
-static uint64_t received_on(const struct hg_crew *crew, const struct hg_port *port)
+static uint64_t received_on(const struct hg_dataplane *dataplane, unsigned input)
 {
     uint64_t received = 0;
-    for (unsigned i = 0; i < crew->plan.lcores; i++) {
-        const struct hg_receiver *receiver = &crew->lcores[i]->receiver;
-        for (unsigned queue = 0; queue < receiver->queue_count; queue++)
-            received += receiver->queues[queue].port == port ? receiver->queues[queue].received : 0;
-    }
+    for (unsigned i = 0; i < dataplane->roles.lcores; i++)
+        received += dataplane->lcore_info[i].stats->received[input];
     return received;
 }
 
 static void add_ports(json_t *ledger, const struct hg_control *control)
 {
-    const struct hg_engine *engine = control->engine;
+    const struct hg_dataplane *dataplane = control->dataplane;
     json_t *inputs = json_array(), *outputs = json_array();
     uint64_t all_received = 0, all_missed = 0;
-    for (unsigned i = 0; i < engine->port_count; i++) {
-        const struct hg_port *port = &engine->ports[i];
+    for (unsigned i = 0; i < dataplane->ports.count; i++) {
+        const struct hg_port *port = &dataplane->ports.all[i];
         json_t *object = port_json(control, port);
-        json_array_append_new(i < engine->input_count ? inputs : outputs, object);
-        if (i >= engine->input_count)
+        json_array_append_new(i < dataplane->ports.input_count ? inputs : outputs, object);
+        if (i >= dataplane->ports.input_count)
             continue;
         struct hg_port_counts counts = hg_port_count(port);
-        uint64_t received = received_on(&engine->crew, port);
+        uint64_t received = received_on(dataplane, i);
         set_count(object, "received", received);
         set_count(object, "bytes", counts.bytes);
         set_count(object, "missed", counts.missed);
@@ -63,29 +60,29 @@ static void add_ports(json_t *ledger, const struct hg_control *control)
     json_object_set_new(ledger, "outputs", outputs);
 }
 
-static void add_input_drops(json_t *ledger, const struct hg_crew *crew)
+static void add_input_drops(json_t *ledger, const struct hg_dataplane *dataplane)
 {
     uint64_t dropped[HG_INPUT_DROP_COUNT] = {0};
-    for (unsigned i = 0; i < crew->plan.lcores; i++)
+    for (unsigned i = 0; i < dataplane->roles.lcores; i++)
         for (unsigned reason = 0; reason < HG_INPUT_DROP_COUNT; reason++)
-            dropped[reason] +=
-                crew->lcores[i]->receiver.dropped[reason] + crew->lcores[i]->worker.dropped[reason];
+            dropped[reason] += dataplane->lcore_info[i].stats->dropped[reason];
     json_object_set_new(ledger, "dropped", drops_json(input_drops, dropped, 0, HG_INPUT_DROP_COUNT));
 }
 
-static void add_by_kind(json_t *object, const struct hg_member *member, const struct hg_tally *tally)
+static void add_by_kind(json_t *object, const struct hg_sensor_entry *entry,
+                        const struct hg_sensor_stats *stats)
 {
-    const struct hg_shared_ring *ring = member->sensor.ring;
-    const struct hg_path *path = &member->path;
-    if (hg_member_ops(member)->open) {
+    const struct hg_shared_ring *ring = entry->sensor.ring;
+    const struct hg_path *path = &entry->path;
+    if (hg_entry_ops(entry)->open) {
         set_count(object, "queued", rte_ring_count(ring->ring));
         set_count(object, "lent", hg_shared_ring_lent(ring));
         set_count(object, "reclaimed", ring->reclaimed);
     }
-    if (member->sensor.config.kind == HG_SENSOR_AGENT)
-        set_count(object, "mtu", hg_member_mtu(member));
-    if (hg_member_is_probed(member)) {
-        set_count(object, "sent", tally->delivered);
+    if (entry->sensor.config.kind == HG_SENSOR_AGENT)
+        set_count(object, "mtu", hg_entry_mtu(entry));
+    if (hg_entry_is_probed(entry)) {
+        set_count(object, "sent", stats->delivered);
         set_count(object, "arrived", path->arrived_earlier + path->arrived);
         set_count(object, "lost", path->lost);
         set_count(object, "agent_delivered", path->agent_delivered);
@@ -93,33 +90,33 @@ static void add_by_kind(json_t *object, const struct hg_member *member, const st
     }
 }
 
-static json_t *sensor_json(const struct hg_control *control, const struct hg_member *member,
-                           const struct hg_tally *tally)
+static json_t *sensor_json(const struct hg_control *control, const struct hg_sensor_entry *entry,
+                           const struct hg_sensor_stats *stats)
 {
-    const struct hg_sensor_config *config = &member->sensor.config;
-    const struct hg_crew *crew = &control->engine->crew;
+    const struct hg_sensor_config *config = &entry->sensor.config;
+    const struct hg_dataplane *dataplane = control->dataplane;
     json_t *object = json_pack("{so so ss so si ss}", "name", hg_json_text(config->name), "identity",
                                hg_json_text(config->identity), "kind", hg_sensor_kind_names[config->kind],
                                "group", hg_json_text(control->config->groups[config->group].name), "weight",
-                               config->weight, "state", hg_member_state(member));
+                               config->weight, "state", hg_entry_state(entry));
     uint64_t connections = 0;
-    for (unsigned i = 0; i < crew->plan.lcores; i++)
-        connections += crew->lcores[i]->worker.flows.counts.connections[member->sensor.slot];
-    set_count(object, "delivered", tally->delivered);
-    set_count(object, "bytes", tally->bytes);
+    for (unsigned i = 0; i < dataplane->roles.lcores; i++)
+        connections += dataplane->lcore_info[i].stats->flows.connections[entry->sensor.slot];
+    set_count(object, "delivered", stats->delivered);
+    set_count(object, "bytes", stats->bytes);
     set_count(object, "connections", connections);
     json_object_set_new(
         object, "dropped",
-        drops_json(group_drops, tally->dropped, HG_GROUP_DROP_RULE + 1, HG_GROUP_DROP_RETIRED));
-    add_by_kind(object, member, tally);
+        drops_json(group_drops, stats->dropped, HG_GROUP_DROP_RULE + 1, HG_GROUP_DROP_RETIRED));
+    add_by_kind(object, entry, stats);
     return object;
 }
 
-static json_t *group_json(const struct hg_control *control, unsigned group, struct hg_tally sum)
+static json_t *group_json(const struct hg_control *control, unsigned group, struct hg_sensor_stats sum)
 {
-    const struct hg_crew *crew = &control->engine->crew;
-    for (unsigned i = 0; i < crew->plan.lcores; i++)
-        sum.dropped[HG_GROUP_DROP_RULE] += crew->lcores[i]->worker.group_rule_drops[group];
+    const struct hg_dataplane *dataplane = control->dataplane;
+    for (unsigned i = 0; i < dataplane->roles.lcores; i++)
+        sum.dropped[HG_GROUP_DROP_RULE] += dataplane->lcore_info[i].stats->group_rule_drops[group];
     sum.dropped[HG_GROUP_DROP_RETIRED] = sum.delivered;
     const struct hg_group *live = &control->snapshot->groups[group];
     return json_pack("{ss ss so}", "key", hg_key_names[live->key], "placement",
@@ -129,17 +126,17 @@ static json_t *group_json(const struct hg_control *control, unsigned group, stru
 
 static void add_sensors_and_groups(json_t *ledger, const struct hg_control *control)
 {
-    const struct hg_roster *roster = &control->roster;
+    const struct hg_sensor_table *sensor_table = &control->sensor_table;
     json_t *sensors = json_array(), *groups = json_object();
-    struct hg_tally sums[HG_MAX_GROUPS]; /* delivered is that of removed sensors alone */
-    memcpy(sums, roster->past, sizeof sums);
-    HG_FOR_EACH_MEMBER (member, roster) {
-        struct hg_tally tally = hg_member_tally(roster, member);
-        if (!member->removed) {
-            json_array_append_new(sensors, sensor_json(control, member, &tally));
-            tally.delivered = 0;
+    struct hg_sensor_stats sums[HG_MAX_GROUPS]; /* delivered is that of removed sensors alone */
+    memcpy(sums, sensor_table->past, sizeof sums);
+    HG_FOR_EACH_SENSOR (entry, sensor_table) {
+        struct hg_sensor_stats stats = hg_entry_stats(sensor_table, entry);
+        if (!entry->removed) {
+            json_array_append_new(sensors, sensor_json(control, entry, &stats));
+            stats.delivered = 0;
         }
-        hg_tally_add(&sums[member->sensor.config.group], &tally, 1);
+        hg_sensor_stats_add(&sums[entry->sensor.config.group], &stats, 1);
     }
     for (unsigned group = 0; group < control->config->group_count; group++)
         json_object_set_new(groups, control->config->groups[group].name,
@@ -150,15 +147,15 @@ static void add_sensors_and_groups(json_t *ledger, const struct hg_control *cont
 
 static void add_lcores(json_t *ledger, const struct hg_control *control)
 {
-    const struct hg_crew *crew = &control->engine->crew;
+    const struct hg_dataplane *dataplane = control->dataplane;
     json_t *lcores = json_array();
-    for (unsigned i = 0; i < crew->plan.lcores; i++) {
-        const struct hg_lcore *lcore = crew->lcores[i];
-        json_array_append_new(lcores, json_pack("{si ss sf sf sI ss}", "id", lcore->id, "role",
-                                                hg_plan_role(&crew->plan, i), "busy", control->lcores[i].load,
-                                                "busy_seconds", (double)lcore->pulse.busy / HG_SECOND,
-                                                "packets", (json_int_t)lcore->pulse.packets, "idle",
-                                                lcore->spins ? "spin" : "sleep"));
+    for (unsigned i = 0; i < dataplane->roles.lcores; i++) {
+        const struct hg_lcore_info *lcore = &dataplane->lcore_info[i];
+        json_array_append_new(
+            lcores, json_pack("{si ss sf sf sI ss}", "id", lcore->id, "role",
+                              hg_roles_name(&dataplane->roles, i), "busy", control->lcores[i].load,
+                              "busy_seconds", (double)lcore->stats->busy_ns / HG_SECOND, "packets",
+                              (json_int_t)lcore->stats->packets, "idle", lcore->spins ? "spin" : "sleep"));
     }
     json_object_set_new(ledger, "lcores", lcores);
 }
@@ -168,22 +165,22 @@ static void add_to(json_t *object, const char *name, uint64_t count)
     set_count(object, name, (uint64_t)json_integer_value(json_object_get(object, name)) + count);
 }
 
-static void add_state(json_t *ledger, const struct hg_crew *crew)
+static void add_state(json_t *ledger, const struct hg_dataplane *dataplane)
 {
     json_t *flows = json_object(), *fragments = json_object();
     uint64_t census = UINT64_MAX;
-    for (unsigned i = 0; i < crew->plan.lcores; i++) {
-        const struct hg_worker *worker = &crew->lcores[i]->worker;
-        const struct hg_flow_counts *counts = &worker->flows.counts;
-        uint32_t anchors = counts->anchors, active = counts->active;
-        add_to(flows, "capacity", worker->flows.capacity);
-        add_to(flows, "active", active - RTE_MIN(anchors, active));
+    for (unsigned i = 0; i < dataplane->roles.lcores; i++) {
+        const struct hg_lcore_stats *stats = dataplane->lcore_info[i].stats;
+        const struct hg_flow_stats *counts = &stats->flows;
+        uint32_t affinities = counts->affinities, active = counts->active;
+        add_to(flows, "capacity", counts->capacity);
+        add_to(flows, "active", active - RTE_MIN(affinities, active));
         add_to(flows, "created", counts->created);
         add_to(flows, "evicted", counts->evicted);
         add_to(flows, "untracked", counts->untracked);
-        add_to(fragments, "held", worker->datagrams.ever_held);
-        add_to(fragments, "unmatched", worker->datagrams.unmatched);
-        if (hg_plan_works(&crew->plan, i))
+        add_to(fragments, "held", stats->fragments.held);
+        add_to(fragments, "unmatched", stats->fragments.unmatched);
+        if (hg_roles_is_worker(&dataplane->roles, i))
             census = RTE_MIN(census, counts->census);
     }
     set_count(flows, "census", census);
@@ -191,10 +188,11 @@ static void add_state(json_t *ledger, const struct hg_crew *crew)
     json_object_set_new(ledger, "fragments", fragments);
 }
 
-static void add_buffers(json_t *ledger, const struct hg_engine *engine)
+static void add_buffers(json_t *ledger, const struct hg_dataplane *dataplane)
 {
     json_t *buffers = json_object();
-    for (const struct hg_pools *pools = engine->pools; pools < engine->pools + engine->pool_count; pools++) {
+    for (const struct hg_pools *pools = dataplane->pools; pools < dataplane->pools + dataplane->pool_count;
+         pools++) {
         add_to(buffers, "total", pools->plain->size);
         add_to(buffers, "in_use", rte_mempool_in_use_count(pools->plain));
         add_to(buffers, "jumbo_total", pools->jumbo->size);
@@ -205,17 +203,17 @@ static void add_buffers(json_t *ledger, const struct hg_engine *engine)
 
 static json_t *build(const struct hg_control *control)
 {
-    const struct hg_engine *engine = control->engine;
+    const struct hg_dataplane *dataplane = control->dataplane;
     json_t *ledger =
         json_pack("{ss ss ss sf}", "program", control->answerer ? "headgate-agent" : "headgate", "version",
-                  HG_VERSION, "mode", engine->crew.plan.pipeline ? "pipeline" : "parallel", "uptime",
-                  (double)(hg_engine_now(engine) - control->started_at) / HG_SECOND);
+                  HG_VERSION, "mode", dataplane->roles.pipeline ? "pipeline" : "parallel", "uptime",
+                  (double)(hg_dataplane_now(dataplane) - control->started_at) / HG_SECOND);
     add_ports(ledger, control);
-    add_input_drops(ledger, &engine->crew);
+    add_input_drops(ledger, dataplane);
     add_sensors_and_groups(ledger, control);
     add_lcores(ledger, control);
-    add_state(ledger, &engine->crew);
-    add_buffers(ledger, engine);
+    add_state(ledger, dataplane);
+    add_buffers(ledger, dataplane);
     json_object_set_new(ledger, "reloads",
                         json_pack("{sI sI}", "done", (json_int_t)control->reloads_done, "failed",
                                   (json_int_t)control->reloads_failed));

@@ -1,12 +1,14 @@
-control_needs = [engine_dep, readers_dep, serve_dep, dependency('libsystemd')]
+# The splitter needs the builders and nothing else of control.
+builders_needs = [config_dep, datapath_dep, sensor_dep]
+builders_dep = declare_dependency(
+  dependencies: builders_needs,
+  link_with: static_library('builders', 'dataplane_builder.c', 'policy_builder.c', 'snapshot_builder.c',
+    dependencies: builders_needs))
+
+control_needs = [builders_dep, secondary_dep, serve_dep, dependency('libsystemd')]
 control_dep = declare_dependency(
   dependencies: control_needs,
   link_with: static_library('control',
-    'answerer.c', 'commands.c', 'control.c', 'endpoints.c', 'inspect.c', 'ledger.c', 'path.c', 'prober.c',
-    'reload.c', 'roster.c', 'service.c', 'shunt_list.c', 'watch.c',
+    'agent_health.c', 'commands.c', 'control.c', 'endpoints.c', 'inspect.c', 'ledger.c', 'reload.c',
+    'sensor_table.c', 'service.c', 'shunt_list.c', 'watch.c',
     dependencies: control_needs))
-
-programs += {
-  'headgate': [files('../cmd/headgate.c'), [control_dep]],
-  'headgate-agent': [files('../../agents/headgate-agent.c'), [control_dep]],
-}

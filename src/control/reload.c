@@ -8,7 +8,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "base/clock.h"
-#include "control/prober.h"
+#include "control/agent_health.h"
 
 enum step { IDLE, PREPARING, PREPARED, SWAPPED, CLEARING, CLEARED };
 
@@ -69,8 +69,8 @@ static void *prepare_then_clear(void *argument)
         !(reloader->config = hg_config_load(control->config->program, control->argc, control->argv, error)) ||
         hg_config_check_reload(control->config, reloader->config, error) ||
         !(reloader->policy = hg_policy_read(reloader->config, HG_LINK_ETHERNET, error)) ||
-        hg_policy_compile(reloader->policy, control->policy, control->engine->crew.plan.lcores,
-                          control->engine->ports[0].socket, error);
+        hg_policy_compile(reloader->policy, control->policy, control->dataplane->roles.lcores,
+                          control->dataplane->ports.all[0].socket, error);
     reloader->step = PREPARED;
 
     sem_wait(&reloader->may_clear);
@@ -129,7 +129,7 @@ static void swap(struct hg_control *control)
         return;
     RTE_SWAP(control->config, reloader->config);
     RTE_SWAP(control->policy, reloader->policy);
-    hg_probe_newcomers(control);
+    hg_probe_new_agents(control);
     reloader->token = hg_publish(control);
 }
 
@@ -139,7 +139,7 @@ void hg_reloader_advance(struct hg_control *control)
     if (reloader->step == PREPARED)
         swap(control);
     if (reloader->step == SWAPPED &&
-        (reloader->failed || hg_engine_has_passed(control->engine, reloader->token))) {
+        (reloader->failed || hg_dataplane_has_passed(control->dataplane, reloader->token))) {
         report(control);
         reloader->step = CLEARING;
         sem_post(&reloader->may_clear);

@@ -9,10 +9,10 @@
 #include <rte_pdump.h>
 #include <systemd/sd-daemon.h>
 
-#include "control/answerer.h"
+#include "control/agent_health.h"
 #include "control/commands.h"
+#include "control/dataplane_builder.h"
 #include "control/ledger.h"
-#include "control/prober.h"
 #include "control/reload.h"
 #include "control/shunt_list.h"
 #include "control/watch.h"
@@ -69,18 +69,19 @@ static int start(struct service *service, struct hg_error *error)
         start_eal(config, error))
         return -1;
     service->eal_started = true;
-    if (!(control->engine = control->roster.engine = hg_engine_create(config, error)) ||
-        hg_policy_compile(control->policy, NULL, control->engine->crew.plan.lcores,
-                          control->engine->ports[0].socket, error))
+    if (!(control->dataplane = control->sensor_table.dataplane = hg_dataplane_from_config(config, error)) ||
+        hg_policy_compile(control->policy, NULL, control->dataplane->roles.lcores,
+                          control->dataplane->ports.all[0].socket, error))
         return -1;
-    control->readers = hg_readers_open(control->events);
+    control->answerer = config->program == HG_AGENT ? hg_answerer_for(control) : NULL;
+    control->readers = hg_readers_open(control->events, control->reader_programs);
     if (hg_apply_sensors(control, config, error))
         return -1;
 
-    control->started_at = control->lcores_seen_at = hg_engine_now(control->engine);
+    control->started_at = control->lcores_seen_at = hg_dataplane_now(control->dataplane);
     hg_publish(control);
-    hg_probe_newcomers(control);
-    if (hg_engine_start(control->engine, error))
+    hg_probe_new_agents(control);
+    if (hg_dataplane_start(control->dataplane, error))
         return -1;
     hg_telemetry_register(hg_ledger, control);
     rte_pdump_init();
@@ -105,7 +106,7 @@ static void on_tick(evutil_socket_t none __rte_unused, short what __rte_unused, 
 static void serve(struct service *service)
 {
     struct hg_control *control = &service->control;
-    const struct hg_plan *plan = &control->engine->crew.plan;
+    const struct hg_roles *roles = &control->dataplane->roles;
     struct event *signals =
         hg_need(event_new(control->events, service->signals, EV_READ | EV_PERSIST, on_signal, control));
     struct event *tick = hg_need(event_new(control->events, -1, EV_PERSIST, on_tick, control));
@@ -113,7 +114,7 @@ static void serve(struct service *service)
     event_add(tick, &(struct timeval){.tv_usec = HG_WATCH_INTERVAL_MS * 1000L});
 
     warnx("forwarding in %s mode: lcores %u, inputs %u, sensors %u, rules %u; control at %s",
-          plan->pipeline ? "pipeline" : "parallel", plan->lcores, control->engine->input_count,
+          roles->pipeline ? "pipeline" : "parallel", roles->lcores, control->dataplane->ports.input_count,
           control->config->sensor_count, hg_policy_rule_count(control->policy), control->config->control);
     sd_notify(0, "READY=1");
     event_base_dispatch(control->events);
@@ -122,16 +123,16 @@ static void serve(struct service *service)
     event_free(signals);
 
     for (unsigned waited = 0; control->answerer && waited < FAREWELL_MS; waited += HG_WATCH_INTERVAL_MS) {
-        hg_answer(control, HG_WIRE_STOPPING, hg_engine_now(control->engine));
+        hg_answer_daemons(control, HG_WIRE_STOPPING, hg_dataplane_now(control->dataplane));
         usleep(HG_WATCH_INTERVAL_MS * 1000);
     }
 }
 
-static void stop_engine(struct hg_control *control)
+static void stop_dataplane(struct hg_control *control)
 {
-    bool ran = control->engine->running;
+    bool ran = control->dataplane->running;
     /* A thread that is stuck may wake at any time, so nothing that it uses can be freed. */
-    if (!hg_engine_stop(control->engine))
+    if (!hg_dataplane_stop(control->dataplane))
         errx(HG_FAILED, "a forwarding lcore does not stop");
     json_t *ledger = ran ? hg_ledger(control) : NULL;
     if (ledger)
@@ -142,7 +143,7 @@ static void stop_engine(struct hg_control *control)
     pthread_mutex_lock(&control->lock);
     control->closed = true;
     pthread_mutex_unlock(&control->lock);
-    if (!hg_roster_close(&control->roster))
+    if (!hg_sensor_table_close(&control->sensor_table))
         errx(HG_FAILED, "a sensor's last frames cannot be written");
     hg_free_retired_snapshots(control);
     hg_snapshot_free(control->snapshot);
@@ -151,8 +152,8 @@ static void stop_engine(struct hg_control *control)
 static void stop(struct service *service)
 {
     struct hg_control *control = &service->control;
-    if (control->engine)
-        stop_engine(control);
+    if (control->dataplane)
+        stop_dataplane(control);
     hg_reloader_destroy(control->reloader);
     if (service->metrics)
         hg_metrics_close(service->metrics);
@@ -160,8 +161,8 @@ static void stop(struct service *service)
         hg_server_close(service->server);
     if (control->readers)
         hg_readers_close(control->readers);
-    if (control->engine)
-        hg_engine_destroy(control->engine);
+    if (control->dataplane)
+        hg_dataplane_destroy(control->dataplane);
     hg_policy_free(control->policy);
     if (service->eal_started)
         rte_eal_cleanup();
@@ -177,7 +178,7 @@ static int run(struct service *service, struct hg_error *error)
     control->events = hg_need(event_base_new());
     control->reloader = hg_reloader_create();
     control->shunts = hg_shunt_list_create();
-    control->answerer = control->config->program == HG_AGENT ? hg_answerer_create() : NULL;
+
     int result = start(service, error);
     if (!result)
         serve(service);
@@ -185,12 +186,14 @@ static int run(struct service *service, struct hg_error *error)
     return result;
 }
 
-int hg_service_main(enum hg_program program, int argc, char *argv[])
+int hg_service_main(enum hg_program program, const struct hg_reader_program *const reader_programs[],
+                    int argc, char *argv[])
 {
     /* Static, since telemetry's threads can look at it until the process ends. */
     static struct service service = {.control.lock = PTHREAD_MUTEX_INITIALIZER};
     struct hg_control *control = &service.control;
     struct hg_error error;
+    control->reader_programs = reader_programs;
     control->argc = argc;
     control->argv = argv;
     if (!(control->config = hg_config_load(program, argc, argv, &error)))

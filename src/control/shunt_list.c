@@ -64,7 +64,7 @@ static int read_shunt(const struct hg_control *control, const json_t *request, s
         return hg_refuse(error,
                          "give both ports for a connection, or neither and no protocol for a pair of hosts");
 
-    const struct hg_secret *secret = &control->engine->secret;
+    const struct hg_secret *secret = &control->dataplane->secret;
     struct hg_tuple tuple = hg_tuple_of(&endpoints.kept);
     shunt->ends = endpoints.kept;
     shunt->signature =
@@ -81,7 +81,7 @@ static int add(struct hg_control *control, const json_t *request, struct hg_erro
     double seconds = json_number_value(json_object_get(request, "seconds"));
     if (!(seconds > 0 && seconds <= LONGEST_SECONDS))
         return hg_refuse(error, "a shunt lasts more than no time, and a year at most");
-    shunt.expiry = hg_engine_now(control->engine) + (uint64_t)(seconds * HG_SECOND);
+    shunt.expiry = hg_dataplane_now(control->dataplane) + (uint64_t)(seconds * HG_SECOND);
 
     unsigned at = 0;
     while (at < list->count &&
@@ -128,7 +128,7 @@ void hg_command_shunt_list(void *context, struct hg_call *call, const json_t *re
 {
     const struct hg_control *control = context;
     const struct hg_shunt_list *list = control->shunts;
-    uint64_t now = hg_engine_now(control->engine);
+    uint64_t now = hg_dataplane_now(control->dataplane);
     json_t *shunts = json_array();
     for (const struct shunt *shunt = list->shunts; shunt < list->shunts + list->count; shunt++) {
         struct hg_tuple tuple = hg_tuple_of(&shunt->ends);

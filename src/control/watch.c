@@ -4,8 +4,7 @@
 
 #include <systemd/sd-daemon.h>
 
-#include "control/answerer.h"
-#include "control/prober.h"
+#include "control/agent_health.h"
 #include "control/reload.h"
 #include "control/shunt_list.h"
 
@@ -18,48 +17,48 @@
 
 /* Each of these returns why a sensor does not work, or NULL. */
 
-static const char *ring_fault(struct hg_member *member, uint64_t now)
+static const char *ring_fault(struct hg_sensor_entry *entry, uint64_t now)
 {
-    struct hg_shared_ring *ring = member->sensor.ring;
+    struct hg_shared_ring *ring = entry->sensor.ring;
     bool waiting = hg_shared_ring_unread(ring) != 0;
     uint64_t position = hg_shared_ring_position(ring);
-    if (!waiting || position != member->position)
-        member->unread_since = 0;
-    if (waiting && !member->unread_since)
-        member->unread_since = now;
-    member->position = position;
-    return member->unread_since && now - member->unread_since >= LONGEST_UNREAD
+    if (!waiting || position != entry->position)
+        entry->unread_since = 0;
+    if (waiting && !entry->unread_since)
+        entry->unread_since = now;
+    entry->position = position;
+    return entry->unread_since && now - entry->unread_since >= LONGEST_UNREAD
                ? "its frames are not being read"
                : NULL;
 }
 
-static const char *relay_fault(struct hg_member *member, uint64_t now)
+static const char *write_fault(struct hg_sensor_entry *entry, uint64_t now)
 {
-    const struct hg_relay *relay = &member->sensor.relay;
-    if (relay->failed != member->failures)
-        member->failed_at = now;
-    member->failures = relay->failed;
+    const struct hg_io_thread *io_thread = &entry->sensor.io_thread;
+    if (io_thread->failed != entry->failures)
+        entry->failed_at = now;
+    entry->failures = io_thread->failed;
     /* A tap refuses a runt, which says nothing about the tap. */
     bool failing =
-        member->failed_at && now - member->failed_at < RETRY_WRITING_AFTER && relay->failure != EINVAL;
-    return failing ? strerror(relay->failure) : NULL;
+        entry->failed_at && now - entry->failed_at < RETRY_WRITING_AFTER && io_thread->failure != EINVAL;
+    return failing ? strerror(io_thread->failure) : NULL;
 }
 
-static const char *fault_of(const struct hg_control *control, struct hg_member *member, uint64_t now)
+static const char *fault_of(const struct hg_control *control, struct hg_sensor_entry *entry, uint64_t now)
 {
-    if (hg_member_ops(member)->open) {
-        const char *unread = ring_fault(member, now), *unwritten = relay_fault(member, now);
+    if (hg_entry_ops(entry)->open) {
+        const char *unread = ring_fault(entry, now), *unwritten = write_fault(entry, now);
         return unwritten ? unwritten : unread;
     }
-    if (control->link_down[member->sensor.port])
+    if (control->link_down[entry->sensor.port])
         return "its port has no link";
-    if (!hg_member_is_probed(member))
+    if (!hg_entry_is_probed(entry))
         return NULL;
-    if (hg_path_is_silent(&member->path))
+    if (hg_path_is_silent(&entry->path))
         return "it does not answer";
-    if (member->path.state == HG_WIRE_STOPPING)
+    if (entry->path.state == HG_WIRE_STOPPING)
         return "it is stopping";
-    return member->path.state == HG_WIRE_READY ? NULL : "no sensor behind it is reading";
+    return entry->path.state == HG_WIRE_READY ? NULL : "no sensor behind it is reading";
 }
 
 /* What a group has, at least one of. */
@@ -68,11 +67,11 @@ struct outlook {
     bool steady, fading; /* of those that are up and work */
 };
 
-static void look_at(struct outlook *outlook, const struct hg_member *member, bool working)
+static void look_at(struct outlook *outlook, const struct hg_sensor_entry *entry, bool working)
 {
-    bool used = working && !member->standing.down;
-    bool fading = hg_member_is_probed(member) && hg_path_is_fading(&member->path);
-    outlook->up |= !member->standing.down;
+    bool used = working && !entry->health.down;
+    bool fading = hg_entry_is_probed(entry) && hg_path_is_fading(&entry->path);
+    outlook->up |= !entry->health.down;
     outlook->working |= working;
     outlook->steady |= used && !fading;
     outlook->fading |= used && fading;
@@ -91,29 +90,29 @@ static bool watch_sensors(struct hg_control *control, uint64_t now)
 {
     struct outlook outlooks[HG_MAX_GROUPS] = {0};
     const char *faults[HG_MAX_SENSORS] = {0};
-    HG_FOR_EACH_MEMBER (member, &control->roster) {
-        if (member->removed)
+    HG_FOR_EACH_SENSOR (entry, &control->sensor_table) {
+        if (entry->removed)
             continue;
-        faults[member->sensor.slot] = fault_of(control, member, now);
-        look_at(&outlooks[member->sensor.config.group], member, !faults[member->sensor.slot]);
+        faults[entry->sensor.slot] = fault_of(control, entry, now);
+        look_at(&outlooks[entry->sensor.config.group], entry, !faults[entry->sensor.slot]);
     }
     for (unsigned group = 0; group < HG_MAX_GROUPS; group++)
         if (!outlooks[group].working)
             control->unreachable_at[group] = now;
 
     bool changed = false;
-    HG_FOR_EACH_MEMBER (member, &control->roster) {
-        unsigned group = member->sensor.config.group;
-        if (member->removed || (hg_member_is_probed(member) &&
-                                awaits_others(&outlooks[group], now - control->unreachable_at[group])))
+    HG_FOR_EACH_SENSOR (entry, &control->sensor_table) {
+        unsigned group = entry->sensor.config.group;
+        if (entry->removed || (hg_entry_is_probed(entry) &&
+                               awaits_others(&outlooks[group], now - control->unreachable_at[group])))
             continue;
         /* With no other to turn to, there is no point in making it wait. */
         if (!outlooks[group].up)
-            member->standing.falls = 0;
-        const char *fault = faults[member->sensor.slot];
-        if (!hg_standing_update(&member->standing, !fault, now))
+            entry->health.falls = 0;
+        const char *fault = faults[entry->sensor.slot];
+        if (!hg_health_update(&entry->health, !fault, now))
             continue;
-        warnx("sensor %s is %s%s", member->sensor.config.name, fault ? "down: " : "up", fault ? fault : "");
+        warnx("sensor %s is %s%s", entry->sensor.config.name, fault ? "down: " : "up", fault ? fault : "");
         changed = true;
     }
     return changed;
@@ -121,30 +120,30 @@ static bool watch_sensors(struct hg_control *control, uint64_t now)
 
 static void empty_abandoned_rings(struct hg_control *control)
 {
-    HG_FOR_EACH_MEMBER (member, &control->roster) {
-        struct hg_shared_ring *ring = member->sensor.ring;
-        if (member->retired && ring && hg_member_ops(member)->shared && hg_shared_ring_unread(ring) &&
-            !hg_readers_present(control->readers, ring))
+    HG_FOR_EACH_SENSOR (entry, &control->sensor_table) {
+        struct hg_shared_ring *ring = entry->sensor.ring;
+        if (entry->retired && ring && hg_entry_ops(entry)->shared && hg_shared_ring_unread(ring) &&
+            !hg_readers_present(control->readers, &entry->sensor))
             hg_shared_ring_empty(ring);
     }
 }
 
 static bool has_a_reader(struct hg_control *control)
 {
-    HG_FOR_EACH_MEMBER (member, &control->roster)
-        if (!member->removed && !member->standing.down &&
-            (!hg_member_ops(member)->shared || hg_readers_present(control->readers, member->sensor.ring)))
+    HG_FOR_EACH_SENSOR (entry, &control->sensor_table)
+        if (!entry->removed && !entry->health.down &&
+            (!hg_entry_ops(entry)->shared || hg_readers_present(control->readers, &entry->sensor)))
             return true;
     return false;
 }
 
 static void watch_links(struct hg_control *control, uint64_t now)
 {
-    const struct hg_engine *engine = control->engine;
+    const struct hg_dataplane *dataplane = control->dataplane;
     if (now - control->links_seen_at < LINK_INTERVAL)
         return;
     control->links_seen_at = now;
-    for (const struct hg_port *port = engine->ports; port < engine->ports + engine->port_count; port++) {
+    HG_FOR_EACH_PORT (port, &dataplane->ports) {
         bool down = !hg_port_has_link(port);
         if (down != control->link_down[port->id])
             warnx("port %s: the link is %s", port->name, down ? "down" : "up");
@@ -155,20 +154,21 @@ static void watch_links(struct hg_control *control, uint64_t now)
 /* systemd's watchdog hears from us only while every forwarding lcore goes round. */
 static void watch_lcores(struct hg_control *control, uint64_t now)
 {
-    const struct hg_crew *crew = &control->engine->crew;
+    const struct hg_dataplane *dataplane = control->dataplane;
     uint64_t elapsed = now - control->lcores_seen_at;
     if (elapsed < LCORE_INTERVAL)
         return;
     control->lcores_seen_at = now;
     bool all_going = true;
-    for (unsigned i = 0; i < crew->plan.lcores; i++) {
+    for (unsigned i = 0; i < dataplane->roles.lcores; i++) {
         struct hg_lcore_watch *watch = &control->lcores[i];
-        struct hg_pulse pulse = crew->lcores[i]->pulse;
-        bool stuck = pulse.polls == watch->polls;
+        const struct hg_lcore_info *lcore = &dataplane->lcore_info[i];
+        uint64_t polls = lcore->stats->polls, busy = lcore->stats->busy_ns;
+        bool stuck = polls == watch->polls;
         if (stuck != watch->stuck)
-            warnx("lcore %u %s", crew->lcores[i]->id, stuck ? "has stopped forwarding" : "forwards again");
-        double load = (double)(pulse.busy - watch->busy) / (double)elapsed;
-        *watch = (struct hg_lcore_watch){pulse.polls, pulse.busy, stuck || load > 1 ? 1 : load, stuck};
+            warnx("lcore %u %s", lcore->id, stuck ? "has stopped forwarding" : "forwards again");
+        double load = (double)(busy - watch->busy) / (double)elapsed;
+        *watch = (struct hg_lcore_watch){polls, busy, stuck || load > 1 ? 1 : load, stuck};
         all_going &= !stuck;
     }
     if (all_going)
@@ -178,22 +178,22 @@ static void watch_lcores(struct hg_control *control, uint64_t now)
 void hg_watch(struct hg_control *control)
 {
     pthread_mutex_lock(&control->lock);
-    uint64_t now = hg_engine_now(control->engine);
+    uint64_t now = hg_dataplane_now(control->dataplane);
     watch_links(control, now);
     watch_lcores(control, now);
 
-    bool changed = hg_probe(control, now);
+    bool changed = hg_probe_agents(control, now);
     changed |= watch_sensors(control, now);
-    changed |= hg_roster_share_out(&control->roster);
+    changed |= hg_sensor_table_update_depth(&control->sensor_table);
     changed |= hg_shunt_list_expire(control->shunts, now);
     if (control->answerer)
-        changed |= hg_answer(control, has_a_reader(control) ? HG_WIRE_READY : HG_WIRE_NOT_READY, now);
+        changed |= hg_answer_daemons(control, has_a_reader(control) ? HG_WIRE_READY : HG_WIRE_NOT_READY, now);
     if (changed)
         hg_publish(control);
 
     hg_reloader_advance(control);
     hg_free_retired_snapshots(control);
-    hg_roster_retire(&control->roster, now - RETIRE_AFTER);
+    hg_sensor_table_retire(&control->sensor_table, now - RETIRE_AFTER);
     empty_abandoned_rings(control);
     pthread_mutex_unlock(&control->lock);
 }

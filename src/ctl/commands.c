@@ -7,7 +7,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "agents/run.h"
 #include "base/text.h"
 #include "ctl/connection.h"
 #include "ctl/figure.h"
@@ -15,6 +14,7 @@
 #include "ctl/sample.h"
 #include "ctl/table.h"
 #include "ctl/top.h"
+#include "secondary/run.h"
 
 /* In microseconds. */
 enum { SAMPLE_GAP = 500000, DRAIN_POLL = 200000, RUN_RETRY = 20000, RUN_PATIENCE = 2000000 };

@@ -91,7 +91,7 @@ void hg_rules_match_tuples(const struct hg_rules *rules, const struct hg_tuple *
 static bool is_marked(const uint8_t *marks, unsigned all_marks, const struct hg_packet *packet)
 {
     unsigned found = 0;
-    const uint8_t *macs = packet->judged_macs;
+    const uint8_t *macs = packet->trusted_macs;
     if (all_marks & HG_MARK_MAC && macs)
         found = (marks[hg_load16(macs + 4)] | marks[hg_load16(macs + HG_MAC + 4)]) & HG_MARK_MAC;
     for (unsigned i = 0; all_marks & HG_MARK_VLAN && i < packet->vlan_count; i++)
@@ -103,8 +103,8 @@ static bool is_marked(const uint8_t *marks, unsigned all_marks, const struct hg_
 
 static void put_frame_key(uint64_t *key, const struct hg_packet *packet, uint64_t tags, unsigned width)
 {
-    const struct hg_tuple *tuple = &packet->judged;
-    const uint8_t *macs = packet->judged_macs;
+    const struct hg_tuple *tuple = &packet->trusted;
+    const uint8_t *macs = packet->trusted_macs;
     key[0] = hg_key_head(tuple->ports, tuple->protocol,
                          (tuple->has_ports ? HG_HAS_PORTS : 0) | (macs ? HG_HAS_MACS : 0) |
                              (hg_tuple_is_ip(tuple) ? HG_HAS_IP : 0));
@@ -146,14 +146,14 @@ static void match_marked(const struct hg_rules *rules, const struct hg_frame fra
         keys.count = 0;
         for (unsigned i = 0; i < count; i++) {
             const struct hg_packet *packet = frames[marked[i]].packet;
-            if (family == HG_FAMILY_ANY || packet->judged.width == hg_families[family])
+            if (family == HG_FAMILY_ANY || packet->trusted.width == hg_families[family])
                 add_frame_keys(rules, family, packet, marked[i], &keys, verdicts);
         }
         hg_table_match(&rules->tables[true][family], &keys, verdicts);
     }
     for (unsigned i = 0; rules->use_lists[true] && i < count; i++) {
         const struct hg_frame *frame = &frames[marked[i]];
-        verdicts[marked[i]] = match_lists(rules, &frame->packet->judged, frame, verdicts[marked[i]]);
+        verdicts[marked[i]] = match_lists(rules, &frame->packet->trusted, frame, verdicts[marked[i]]);
     }
 }
 
@@ -170,7 +170,7 @@ void hg_rules_match_frames(const struct hg_rules *rules, const struct hg_frame f
         match_marked(rules, frames, marked, marked_count, verdicts);
 
     for (unsigned i = 0; rules->first_bpf && i < count; i++) {
-        struct hg_subject subject = {.tuple = &frames[i].packet->judged, .frame = &frames[i]};
+        struct hg_subject subject = {.tuple = &frames[i].packet->trusted, .frame = &frames[i]};
         if (rules->bpf_uses_lists)
             find_holders(rules, &subject);
         verdicts[i] = match_chain(rules->first_bpf, &subject, verdicts[i]);

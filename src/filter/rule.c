@@ -81,7 +81,7 @@ static bool end_holds(const struct hg_end *end, const struct hg_subject *subject
         return holder != NULL;
     }
     if (end->prefix.width == HG_MAC) {
-        const uint8_t *macs = subject->frame->packet->judged_macs;
+        const uint8_t *macs = subject->frame->packet->trusted_macs;
         return macs && hg_prefix_holds(&end->prefix, macs + (side == HG_SOURCE ? HG_MAC : 0), HG_MAC);
     }
     const struct hg_tuple *tuple = subject->tuple;

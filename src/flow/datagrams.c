@@ -23,7 +23,7 @@ static void release_one(struct hg_datagrams *datagrams, struct hg_datagram_entry
     __typeof__(datagrams->held[0]) *place = &datagrams->held[entry->first_waiting - 1];
     entry->first_waiting = place->next_waiting;
     datagrams->cost -= place->cost;
-    datagrams->unmatched += !entry->known;
+    datagrams->stats->unmatched += !entry->known;
     /* What follows a whole datagram is a second copy, or belongs to another whose first fragment is late. */
     if (entry->complete) {
         memset(entry->datagram.verdicts, 0, sizeof entry->datagram.verdicts);
@@ -143,7 +143,7 @@ static void hold(struct hg_datagrams *datagrams, struct hg_datagram_entry *entry
         entry->first_waiting = at + 1;
     entry->last_waiting = at + 1;
     datagrams->cost += cost;
-    datagrams->ever_held++;
+    datagrams->stats->held++;
 }
 
 const struct hg_datagram *hg_datagrams_later(struct hg_datagrams *datagrams, uint64_t signature,

@@ -33,11 +33,16 @@ struct hg_datagram_entry {
     bool known, complete;
 };
 
+struct hg_fragment_stats {
+    uint64_t held;      /* fragments that had to wait for their first one */
+    uint64_t unmatched; /* and those for which it never came */
+};
+
 struct hg_datagrams {
     hg_release_fn *release;
     void *context;
-    uint64_t ever_held, unmatched;
-    uint32_t oldest, next, cost; /* of held, a queue in which released places stay as gaps */
+    struct hg_fragment_stats *stats; /* in the lcore's block of counters */
+    uint32_t oldest, next, cost;     /* of held, a queue in which released places stay as gaps */
 
     struct {
         void *fragment;

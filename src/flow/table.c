@@ -7,16 +7,16 @@
 #define BOTH_FINS (3u * HG_FLOW_FIN)
 
 /* The smallest table, which has room for two bursts beyond the point at which it grows. */
-#define FEWEST_LINES (4 * HG_MAX_GUESTS)
+#define FEWEST_LINES (4 * HG_MAX_OVERFLOW)
 
 /* Two for each entry that a burst can add, so that a move is over long before the new table must grow in
  * turn. */
-#define SLOTS_MOVED (2 * HG_MAX_GUESTS)
+#define SLOTS_MOVED (2 * HG_MAX_OVERFLOW)
 
 /* The tables take turns in two stretches of memory. The second is a quarter of the first. */
 static size_t lines_of(uint32_t capacity, unsigned table)
 {
-    return (size_t)(capacity + HG_MAX_GUESTS) >> (table ? table + 1 : 0);
+    return (size_t)(capacity + HG_MAX_OVERFLOW) >> (table ? table + 1 : 0);
 }
 
 static size_t all_slots(uint32_t capacity)
@@ -38,10 +38,12 @@ static void move_to(struct hg_flows *flows, const struct hg_flow_table *table)
     memset(flows->counting, 0, sizeof flows->counting);
 }
 
-int hg_flows_init(struct hg_flows *flows, struct hg_flow_options options, int socket, struct hg_error *error)
+int hg_flows_init(struct hg_flows *flows, struct hg_flow_options options, struct hg_flow_stats *stats,
+                  int socket, struct hg_error *error)
 {
     *flows = (struct hg_flows){
         .slots = rte_zmalloc_socket("flows", hg_flows_bytes(options), RTE_CACHE_LINE_SIZE, socket),
+        .stats = stats,
         .capacity = options.capacity,
         .extra_words = options.extra_words,
         .group_count = options.group_count,
@@ -53,6 +55,7 @@ int hg_flows_init(struct hg_flows *flows, struct hg_flow_options options, int so
                        "no room for a table of %u connections, which takes %zu MB of hugepages; reserve more "
                        "in /proc/sys/vm/nr_hugepages, or lower --flows",
                        options.capacity, (hg_flows_bytes(options) >> 20) + 1);
+    *stats = (struct hg_flow_stats){.capacity = options.capacity};
     flows->extras = (uint32_t *)(flows->slots + all_slots(options.capacity));
 
     unsigned count = 0;
@@ -131,7 +134,7 @@ static bool has_expired(const struct hg_flows *flows, const struct hg_flow *flow
 {
     /* A reset keeps the long timeout, because one forged packet is enough for it. */
     bool lasting = is_established(flow) && (flow->stamp & BOTH_FINS) != BOTH_FINS;
-    return hg_flow_silence(flows, flow) > (lasting ? flows->timeout : flows->brief_timeout);
+    return hg_flow_idle_seconds(flows, flow) > (lasting ? flows->timeout : flows->brief_timeout);
 }
 
 const struct hg_flow *hg_flows_find(const struct hg_flows *flows, uint64_t signature)
@@ -149,30 +152,30 @@ struct hg_flow *hg_flows_enter(struct hg_flows *flows, uint64_t signature, bool 
     if (unlikely(flows->outgrown) && !flow->signature && (old = probe(flows->outgrown, signature))->signature)
         move_in(flows, old);
     *fresh = !flow->signature || has_expired(flows, flow);
-    if (!flow->signature && ++flows->counts.active > flows->capacity) {
-        flows->guests[flows->guest_count++] = signature;
-        flow->stamp = HG_FLOW_GUEST;
+    if (!flow->signature && ++flows->stats->active > flows->capacity) {
+        flows->overflows[flows->overflow_count++] = signature;
+        flow->stamp = HG_FLOW_OVERFLOW;
     }
     if (*fresh) {
-        *flow =
-            (struct hg_flow){.signature = signature, .stamp = flow->stamp & (HG_FLOW_GUEST | HG_FLOW_ANCHOR)};
+        *flow = (struct hg_flow){.signature = signature,
+                                 .stamp = flow->stamp & (HG_FLOW_OVERFLOW | HG_FLOW_AFFINITY)};
         if (flows->extra_words)
             memset(hg_flow_extras(flows, flow), 0, flows->extra_words * sizeof(uint32_t));
-        flows->counts.created++;
+        flows->stats->created++;
     }
     flow->stamp = (flow->stamp & ~HG_FLOW_SECONDS) | flows->now;
     return flow;
 }
 
-struct hg_flow *hg_flows_anchor(struct hg_flows *flows, uint64_t signature, bool established, bool *fresh)
+struct hg_flow *hg_flows_affinity(struct hg_flows *flows, uint64_t signature, bool established, bool *fresh)
 {
-    struct hg_flow *anchor = hg_flows_enter(flows, signature, fresh);
-    flows->counts.created -= *fresh;
-    flows->counts.anchors += !(anchor->stamp & HG_FLOW_ANCHOR);
-    anchor->stamp |= HG_FLOW_ANCHOR;
+    struct hg_flow *affinity = hg_flows_enter(flows, signature, fresh);
+    flows->stats->created -= *fresh;
+    flows->stats->affinities += !(affinity->stamp & HG_FLOW_AFFINITY);
+    affinity->stamp |= HG_FLOW_AFFINITY;
     if (established)
-        anchor->packets = HG_ESTABLISHED;
-    return anchor;
+        affinity->packets = HG_ESTABLISHED;
+    return affinity;
 }
 
 /*
@@ -182,7 +185,7 @@ struct hg_flow *hg_flows_anchor(struct hg_flows *flows, uint64_t signature, bool
 static bool reopen(struct hg_flows *flows, struct hg_flow *flow)
 {
     bool had_closed = (flow->stamp & BOTH_FINS) == BOTH_FINS;
-    flows->counts.created += had_closed;
+    flows->stats->created += had_closed;
     flow->packets = RTE_MIN(flow->packets, (uint32_t)HG_ESTABLISHED);
     flow->stamp &= ~(BOTH_FINS | HG_FLOW_RESET);
     if (flows->extra_words)
@@ -201,7 +204,7 @@ bool hg_flow_advance(struct hg_flows *flows, struct hg_flow *flow, unsigned dire
         flow->stamp |= HG_FLOW_RESET;
     else if (tcp_flags & HG_TCP_FIN)
         flow->stamp |= (uint32_t)HG_FLOW_FIN << direction;
-    else if (hg_flow_at_milestone(flow->packets))
+    else if (hg_flow_at_checkpoint(flow->packets))
         flow->stamp &= ~(BOTH_FINS | HG_FLOW_RESET); /* it goes on, so they were forged or are old */
     else
         flow->stamp &= ~(uint32_t)HG_FLOW_RESET;
@@ -210,23 +213,23 @@ bool hg_flow_advance(struct hg_flows *flows, struct hg_flow *flow, unsigned dire
 
 static void forget(struct hg_flows *flows, struct hg_flow *flow)
 {
-    flows->counts.active--;
-    flows->counts.anchors -= (flow->stamp & HG_FLOW_ANCHOR) != 0;
+    flows->stats->active--;
+    flows->stats->affinities -= (flow->stamp & HG_FLOW_AFFINITY) != 0;
     vacate(flows, flows->table, flow);
 }
 
 static bool is_over(const struct hg_flows *flows, const struct hg_flow *flow)
 {
     return has_expired(flows, flow) ||
-           (is_closed(flow) && hg_flow_silence(flows, flow) > flows->brief_timeout);
+           (is_closed(flow) && hg_flow_idle_seconds(flows, flow) > flows->brief_timeout);
 }
 
 /* The nearest entry that is over or was never established. To look for a better one costs cache misses. */
-static struct hg_flow *find_spare(const struct hg_flows *flows, uint64_t guest)
+static struct hg_flow *find_spare(const struct hg_flows *flows, uint64_t overflow)
 {
-    struct hg_flow *slot = hg_flow_home(flows->table, guest);
+    struct hg_flow *slot = hg_flow_home(flows->table, overflow);
     for (unsigned steps = 0; steps < EVICTION_REACH; steps++, slot = after(flows->table, slot))
-        if (slot->signature && !(slot->stamp & HG_FLOW_GUEST) &&
+        if (slot->signature && !(slot->stamp & HG_FLOW_OVERFLOW) &&
             (!is_established(slot) || is_over(flows, slot)))
             return slot;
     return NULL;
@@ -245,25 +248,25 @@ static void move_some(struct hg_flows *flows)
     flows->hand = 0;
 }
 
-void hg_flows_settle(struct hg_flows *flows)
+void hg_flows_maintain(struct hg_flows *flows)
 {
     if (flows->outgrown)
         move_some(flows);
-    else if (flows->counts.active > flows->grows_at)
+    else if (flows->stats->active > flows->grows_at)
         move_to(flows, flows->table - 1);
 
-    for (unsigned i = 0; i < flows->guest_count; i++) {
-        struct hg_flow *guest = probe(flows->table, flows->guests[i]),
-                       *spare = find_spare(flows, flows->guests[i]);
+    for (unsigned i = 0; i < flows->overflow_count; i++) {
+        struct hg_flow *overflow = probe(flows->table, flows->overflows[i]),
+                       *spare = find_spare(flows, flows->overflows[i]);
         if (!spare || !is_over(flows, spare)) {
             flows->crowded_for = flows->brief_timeout;
-            flows->counts.evicted += spare != NULL;
-            flows->counts.untracked += spare == NULL;
+            flows->stats->evicted += spare != NULL;
+            flows->stats->untracked += spare == NULL;
         }
-        guest->stamp &= ~(uint32_t)HG_FLOW_GUEST;
-        forget(flows, spare ? spare : guest);
+        overflow->stamp &= ~(uint32_t)HG_FLOW_OVERFLOW;
+        forget(flows, spare ? spare : overflow);
     }
-    flows->guest_count = 0;
+    flows->overflow_count = 0;
 }
 
 /* Stored verdicts are numbered on and on, and must be gone before the numbers come round again. */
@@ -278,7 +281,7 @@ static bool reaches_a_sensor(const struct hg_flow *flow)
 {
     bool passed =
         (flow->verdicts[0] && !(flow->verdicts[0] & 1)) || (flow->verdicts[1] && !(flow->verdicts[1] & 1));
-    return !(flow->stamp & HG_FLOW_ANCHOR) && !is_closed(flow) &&
+    return !(flow->stamp & HG_FLOW_AFFINITY) && !is_closed(flow) &&
            (passed || !(flow->verdicts[0] | flow->verdicts[1]));
 }
 
@@ -305,15 +308,15 @@ void hg_flows_sweep(struct hg_flows *flows, uint32_t slots, uint32_t oldest_verd
     }
     struct hg_flow *table = flows->table->slots;
     uint32_t all = 2 * (uint32_t)flows->table->lines;
-    uint32_t end = flows->counts.active ? RTE_MIN(flows->hand + slots, all) : all;
-    for (uint32_t at = flows->hand; at < end && flows->counts.active; at++)
+    uint32_t end = flows->stats->active ? RTE_MIN(flows->hand + slots, all) : all;
+    for (uint32_t at = flows->hand; at < end && flows->stats->active; at++)
         if (table[at].signature)
             visit(flows, &table[at], oldest_verdict);
     flows->hand = end;
     if (end < all)
         return;
-    memcpy(flows->counts.connections, flows->counting, sizeof flows->counting);
+    memcpy(flows->stats->connections, flows->counting, sizeof flows->counting);
     memset(flows->counting, 0, sizeof flows->counting);
     flows->hand = 0;
-    flows->counts.census++;
+    flows->stats->census++;
 }

@@ -2,7 +2,7 @@
  * The connections that one worker owns. Only that worker writes; the control thread may look.
  *
  * Linear probing from the start of a cache line, at most about half full. Entries move only in
- * hg_flows_settle and hg_flows_sweep, so pointers to them hold for a whole burst.
+ * hg_flows_maintain and hg_flows_sweep, so pointers to them hold for a whole burst.
  *
  * Few connections in a large table would each have a page and a cache line to themselves. So it starts
  * small and moves, a little after each burst, into ever larger tables, whose memory it has from the start.
@@ -21,8 +21,8 @@
 enum hg_flow_state {
     HG_FLOW_FIN = 1 << 24, /* and the next bit, for the other direction */
     HG_FLOW_RESET = 1 << 26,
-    HG_FLOW_ANCHOR = 1 << 27, /* no connection: it remembers the sensor of a key */
-    HG_FLOW_GUEST = 1 << 28,  /* it came to a full table, and may be gone after this burst */
+    HG_FLOW_AFFINITY = 1 << 27, /* no connection: it remembers the sensor of a key */
+    HG_FLOW_OVERFLOW = 1 << 28, /* it came to a full table, and may be gone after this burst */
 };
 
 #define HG_FLOW_SECONDS (HG_FLOW_FIN - 1u)
@@ -41,11 +41,12 @@ static_assert(2 * sizeof(struct hg_flow) == 64, "two entries share a cache line"
 enum { HG_EXTRA_PAYLOADS, HG_EXTRA_VERDICTS };
 
 /* A frame adds its connection and an anchor for each group at most. */
-#define HG_MAX_GUESTS ((1 + HG_MAX_GROUPS) * HG_BURST)
+#define HG_MAX_OVERFLOW ((1 + HG_MAX_GROUPS) * HG_BURST)
 
-struct hg_flow_counts {
+struct hg_flow_stats {
     uint64_t created, evicted, untracked;
-    uint32_t active, anchors;             /* the anchors are among the active */
+    uint32_t capacity;
+    uint32_t active, affinities;          /* the anchors are among the active */
     uint64_t census;                      /* sweeps completed */
     uint32_t connections[HG_MAX_SENSORS]; /* that were open in the last of them */
 };
@@ -64,10 +65,10 @@ struct hg_flows {
     uint32_t grows_at, capacity, extra_words, group_count;
     uint32_t now, brief_timeout, timeout; /* seconds */
     uint32_t crowded_for;                 /* seconds more */
-    struct hg_flow_counts counts;
+    struct hg_flow_stats *stats;          /* in the lcore's block of counters */
 
-    unsigned guest_count;
-    uint64_t guests[HG_MAX_GUESTS];
+    unsigned overflow_count;
+    uint64_t overflows[HG_MAX_OVERFLOW];
     uint32_t hand, counting[HG_MAX_SENSORS];
     struct hg_flow_table tables[HG_FLOW_TABLES]; /* the largest first */
 };
@@ -79,7 +80,8 @@ struct hg_flow_options {
 size_t hg_flows_bytes(struct hg_flow_options options);
 
 /* Returns 0 or -1. */
-int hg_flows_init(struct hg_flows *flows, struct hg_flow_options options, int socket, struct hg_error *error);
+int hg_flows_init(struct hg_flows *flows, struct hg_flow_options options, struct hg_flow_stats *stats,
+                  int socket, struct hg_error *error);
 void hg_flows_free(struct hg_flows *flows);
 
 void hg_flows_set_time(struct hg_flows *flows, uint64_t seconds);
@@ -92,7 +94,7 @@ static inline struct hg_flow *hg_flow_home(const struct hg_flow_table *table, ui
 /* Whether probes often run past the home line, so that the next is worth fetching too. */
 static inline bool hg_flows_dense(const struct hg_flows *flows)
 {
-    return flows->counts.active > flows->capacity / 2;
+    return flows->stats->active > flows->capacity / 2;
 }
 
 static inline uint32_t *hg_flow_extras(const struct hg_flows *flows, const struct hg_flow *flow)
@@ -101,19 +103,19 @@ static inline uint32_t *hg_flow_extras(const struct hg_flows *flows, const struc
 }
 
 /* A connection takes the long way at its second packet and every 1,024th from there. */
-static inline bool hg_flow_at_milestone(uint32_t packets)
+static inline bool hg_flow_at_checkpoint(uint32_t packets)
 {
     return packets % 1024 == HG_ESTABLISHED;
 }
 
 /* The short way, for an ordinary packet of a connection in its home line. Else NULL, and nothing changed. */
-static inline struct hg_flow *hg_flow_continue(struct hg_flow *home, uint64_t signature, uint8_t tcp_flags,
-                                               uint32_t now, uint32_t brief_timeout)
+static inline struct hg_flow *hg_flow_fast_update(struct hg_flow *home, uint64_t signature, uint8_t tcp_flags,
+                                                  uint32_t now, uint32_t brief_timeout)
 {
     struct hg_flow *flow = home + (home->signature != signature);
     uint32_t packets = flow->packets + 1;
     if (unlikely(flow->signature != signature || now - flow->stamp > brief_timeout ||
-                 (tcp_flags & (HG_TCP_SYN | HG_TCP_FIN | HG_TCP_RST)) || hg_flow_at_milestone(packets)))
+                 (tcp_flags & (HG_TCP_SYN | HG_TCP_FIN | HG_TCP_RST)) || hg_flow_at_checkpoint(packets)))
         return NULL;
     flow->packets = packets;
     flow->stamp = now;
@@ -127,7 +129,7 @@ struct hg_flow *hg_flows_enter(struct hg_flows *flows, uint64_t signature, bool 
 bool hg_flow_advance(struct hg_flows *flows, struct hg_flow *flow, unsigned direction, uint8_t tcp_flags);
 
 /* As hg_flows_enter, for an anchor. It is kept as long as an established connection once one has used it. */
-struct hg_flow *hg_flows_anchor(struct hg_flows *flows, uint64_t signature, bool established, bool *fresh);
+struct hg_flow *hg_flows_affinity(struct hg_flows *flows, uint64_t signature, bool established, bool *fresh);
 
 /* Changes nothing. NULL if there is no such entry, or it has expired. */
 const struct hg_flow *hg_flows_find(const struct hg_flows *flows, uint64_t signature);
@@ -135,22 +137,22 @@ const struct hg_flow *hg_flows_find(const struct hg_flows *flows, uint64_t signa
 /* Whether a connection may lately have lost its entry, or found no room. */
 static inline bool hg_flows_crowded(const struct hg_flows *flows)
 {
-    return flows->guest_count || flows->crowded_for;
+    return flows->overflow_count || flows->crowded_for;
 }
 
-static inline uint32_t hg_flow_silence(const struct hg_flows *flows, const struct hg_flow *flow)
+static inline uint32_t hg_flow_idle_seconds(const struct hg_flows *flows, const struct hg_flow *flow)
 {
     return (flows->now - flow->stamp) & HG_FLOW_SECONDS;
 }
 
-/* Whether hg_flows_settle has anything to do. */
-static inline bool hg_flows_unsettled(const struct hg_flows *flows)
+/* Whether hg_flows_maintain has anything to do. */
+static inline bool hg_flows_needs_maintenance(const struct hg_flows *flows)
 {
-    return flows->guest_count || flows->outgrown || flows->counts.active > flows->grows_at;
+    return flows->overflow_count || flows->outgrown || flows->stats->active > flows->grows_at;
 }
 
 /* After a burst: the table grows, or each guest takes the place of an entry that can be spared, or leaves. */
-void hg_flows_settle(struct hg_flows *flows);
+void hg_flows_maintain(struct hg_flows *flows);
 
 /* Visits some slots: removes the expired, forgets verdicts from before oldest_verdict, counts the open. */
 void hg_flows_sweep(struct hg_flows *flows, uint32_t slots, uint32_t oldest_verdict);

@@ -55,15 +55,15 @@ enum hg_trait {
 #define HG_MAX_FRAGMENT_LEVELS 4
 
 struct hg_packet {
-    struct hg_tuple flow;   /* the innermost headers: these choose the sensor */
-    struct hg_tuple judged; /* the innermost headers that can be trusted: rules see these */
-    uint8_t traits;         /* enum hg_trait */
+    struct hg_tuple flow;    /* the innermost headers: these choose the sensor */
+    struct hg_tuple trusted; /* the innermost headers that can be trusted: rules see these */
+    uint8_t traits;          /* enum hg_trait */
 
-    const uint8_t *flow_macs;   /* the innermost Ethernet header, or NULL */
-    const uint8_t *judged_macs; /* the innermost one that can be trusted, or NULL */
+    const uint8_t *flow_macs;    /* the innermost Ethernet header, or NULL */
+    const uint8_t *trusted_macs; /* the innermost one that can be trusted, or NULL */
 
     /* The judged IP packet without padding, or what follows the tags of a frame that is not IP. */
-    uint32_t judged_start, judged_end;
+    uint32_t trusted_start, trusted_end;
     /* The innermost Ethernet frame in the site's own unfragmented ERSPAN, VXLAN, Geneve or GRE; else 0, 0. */
     uint32_t carried_start, carried_end;
 

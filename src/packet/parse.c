@@ -50,7 +50,7 @@ HG_STEP void note_macs(const struct walk *walk, unsigned manner)
         return;
     walk->packet->flow_macs = walk->cursor.macs;
     if (manner & TRUSTED)
-        walk->packet->judged_macs = walk->cursor.macs;
+        walk->packet->trusted_macs = walk->cursor.macs;
 }
 
 /* For a level that is the innermost, or the innermost that can be trusted. */
@@ -58,9 +58,9 @@ HG_STEP void judge(const struct walk *walk, unsigned manner, struct hg_tuple tup
 {
     if (!(manner & TRUSTED))
         return;
-    walk->packet->judged = tuple;
-    walk->packet->judged_start = (uint32_t)(walk->network - walk->frame);
-    walk->packet->judged_end = (uint32_t)(walk->cursor.end - walk->frame);
+    walk->packet->trusted = tuple;
+    walk->packet->trusted_start = (uint32_t)(walk->network - walk->frame);
+    walk->packet->trusted_end = (uint32_t)(walk->cursor.end - walk->frame);
 }
 
 HG_STEP enum next finish(struct walk *walk, unsigned manner, struct hg_tuple tuple, bool has_payload)
@@ -178,7 +178,7 @@ HG_STEP enum next read_level(struct walk *walk, unsigned manner)
 HG_STEP struct walk begin(const struct hg_parser *parser, const uint8_t *frame, uint32_t length,
                           struct hg_packet *packet)
 {
-    packet->flow_macs = packet->judged_macs = NULL;
+    packet->flow_macs = packet->trusted_macs = NULL;
     packet->carried_start = packet->carried_end = 0;
     packet->vlan_count = packet->type_count = packet->fragment_count = 0;
     return (struct walk){parser, frame, packet, hg_open_frame(parser->link, frame, length), NULL, 0};

@@ -63,7 +63,7 @@ static int open_pcap(struct hg_sensor *sensor, struct hg_error *error)
         hg_error_set(error, HG_FAILED, "cannot write to %s: %s; make room on its disk", path,
                      strerror(errno));
         close(file);
-    } else if (hg_relay_start(sensor, file, write_records, error) == 0) {
+    } else if (hg_io_thread_start(sensor, file, write_records, error) == 0) {
         return 0;
     }
     unlink(path);

@@ -4,9 +4,8 @@
 /* Intel NICs stop their queue at a shorter frame, which --decap can make of what a tunnel carries. */
 #define SHORTEST_SAFE 17
 
-static unsigned leave_as_is(struct hg_sender *sender __rte_unused,
-                            const struct hg_framing *framing __rte_unused, struct rte_mbuf *frame,
-                            struct rte_mbuf *pieces[HG_MOST_PIECES])
+static unsigned leave_as_is(struct hg_tx *tx __rte_unused, const struct hg_encap *encap __rte_unused,
+                            struct rte_mbuf *frame, struct rte_mbuf *pieces[HG_MOST_PIECES])
 {
     if (frame->data_len < SHORTEST_SAFE) {
         size_t padding = SHORTEST_SAFE - frame->data_len;

@@ -4,7 +4,7 @@
 static int open_ring(struct hg_sensor *sensor, struct hg_error *error)
 {
     if (!sensor->ring)
-        sensor->ring = hg_shared_ring_create(&sensor->config, sensor->config.target, sensor->socket, error);
+        sensor->ring = hg_shared_ring_create(sensor->config.target, sensor->socket, error);
     return sensor->ring ? 0 : -1;
 }
 

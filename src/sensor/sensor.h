@@ -1,8 +1,8 @@
 /* The kinds of sensor, behind one interface. Each is fed either through a ring or out of a port. */
 #pragma once
 
-#include "config/config.h"
-#include "sensor/relay.h"
+#include "sensor/io_thread.h"
+#include "sensor/sensor_config.h"
 
 struct hg_sensor {
     struct hg_sensor_config config;
@@ -15,7 +15,7 @@ struct hg_sensor {
 
     /* Through a ring, which stays with the slot when the sensor is closed. */
     struct hg_shared_ring *ring;
-    struct hg_relay relay; /* the thread that reads it, if no other process does */
+    struct hg_io_thread io_thread; /* the thread that reads it, if no other process does */
 };
 
 struct hg_sensor_ops {
@@ -25,7 +25,7 @@ struct hg_sensor_ops {
     /* If not NULL, removes what open left behind for a sensor that was never used after all. */
     void (*undo)(const struct hg_sensor *sensor);
 
-    hg_frame_fn *frame; /* for a sensor behind a port */
+    hg_encap_fn *frame; /* for a sensor behind a port */
 
     bool shared; /* another process reads the ring */
 };
@@ -36,11 +36,4 @@ extern const struct hg_sensor_ops hg_agent_ops, hg_ring_ops, hg_suricata_ops, hg
 const struct hg_sensor_ops *hg_sensor_ops(enum hg_sensor_kind kind);
 
 /* mtu is that of the path to an agent. */
-struct hg_framing hg_sensor_framing(const struct hg_sensor *sensor, unsigned mtu);
-
-/*
- * Cuts a frame after every size bytes. The first piece stays in the frame's buffer. Returns the number of
- * pieces, or 0, with the frame untouched, for want of buffers.
- */
-unsigned hg_cut(const struct hg_pools *pools, struct rte_mbuf *frame, unsigned size,
-                struct rte_mbuf *pieces[HG_MOST_PIECES]);
+struct hg_encap hg_sensor_encap(const struct hg_sensor *sensor, unsigned mtu);

@@ -8,7 +8,7 @@
 static int check_port(uint16_t port, const struct hg_sensor_config *config, struct hg_error *error)
 {
     struct rte_eth_dev_info info;
-    if (rte_eth_dev_info_get(port, &info) == 0 && info.max_rx_queues == config->members)
+    if (rte_eth_dev_info_get(port, &info) == 0 && info.max_rx_queues == config->family_size)
         return 0;
     return hg_refuse(error, "the port net_ring_%s exists with other threads; choose another name, or restart",
                      config->target);
@@ -27,9 +27,9 @@ static int make_port(const struct hg_sensor *sensor, struct rte_ring *const ring
     struct rte_ring *unused[HG_MAX_SURICATA_THREADS] = {hg_ring_named("hg.unused", sensor->socket, error)};
     if (!unused[0])
         return -1;
-    for (unsigned i = 1; i < config->members; i++)
+    for (unsigned i = 1; i < config->family_size; i++)
         unused[i] = unused[0];
-    if (rte_eth_from_rings(config->target, rings, config->members, unused, config->members,
+    if (rte_eth_from_rings(config->target, rings, config->family_size, unused, config->family_size,
                            (unsigned)sensor->socket) < 0)
         return hg_fail(error, "cannot make the port %s (%s); DPDK has %d ports in all", name,
                        rte_strerror(rte_errno), RTE_MAX_ETHPORTS);
@@ -40,14 +40,14 @@ static int open_suricata(struct hg_sensor *sensor, struct hg_error *error)
 {
     const struct hg_sensor_config *config = &sensor->config;
     struct rte_ring *rings[HG_MAX_SURICATA_THREADS] = {0};
-    for (unsigned i = 0; i < config->members; i++) {
+    for (unsigned i = 0; i < config->family_size; i++) {
         char name[RTE_RING_NAMESIZE];
         snprintf(name, sizeof name, "hg.%.20s/%hhu", config->target, (uint8_t)i);
         rings[i] = hg_ring_named(name, sensor->socket, error);
         if (!rings[i])
             return -1;
-        if (i == config->member && !sensor->ring)
-            sensor->ring = hg_shared_ring_create(config, name, sensor->socket, error);
+        if (i == config->family_index && !sensor->ring)
+            sensor->ring = hg_shared_ring_create(name, sensor->socket, error);
     }
     return sensor->ring ? make_port(sensor, rings, error) : -1;
 }

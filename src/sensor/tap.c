@@ -66,7 +66,7 @@ static int open_tap(struct hg_sensor *sensor, struct hg_error *error)
 
     if (ioctl(tap, TUNSETIFF, &request) == 0) {
         if (seal(request.ifr_name, error) == 0 && bring_up(request, error) == 0)
-            return hg_relay_start(sensor, tap, write_frames, error);
+            return hg_io_thread_start(sensor, tap, write_frames, error);
     } else if (errno == EBUSY) {
         hg_error_set(error, HG_BAD_USAGE, "the interface %s exists; choose another name", request.ifr_name);
     } else {

@@ -82,23 +82,22 @@ static void add_ipv6(const struct hg_tunnel_ends *ends, struct rte_mbuf *piece, 
     memcpy(hg_buffer_prepend(piece, sizeof header), &header, sizeof header);
 }
 
-static unsigned frame_in_vxlan(struct hg_sender *sender, const struct hg_framing *framing,
-                               struct rte_mbuf *frame, struct rte_mbuf *pieces[HG_MOST_PIECES])
+static unsigned frame_in_vxlan(struct hg_tx *tx, const struct hg_encap *encap, struct rte_mbuf *frame,
+                               struct rte_mbuf *pieces[HG_MOST_PIECES])
 {
-    const struct hg_tunnel_ends *ends = &framing->vxlan;
+    const struct hg_tunnel_ends *ends = &encap->vxlan;
     bool ipv6 = ends->remote.width == HG_IPV6;
     add_tunnel(ends, frame);
 
-    unsigned size = framing->mtu - (ipv6 ? sizeof(struct ip6_hdr) : sizeof(struct ip));
+    unsigned size = encap->mtu - (ipv6 ? sizeof(struct ip6_hdr) : sizeof(struct ip));
     if (frame->data_len > size)
         size = RTE_ALIGN_FLOOR(size - (ipv6 ? sizeof(struct ip6_frag) : 0), 8);
     /* A router may cut any of them. Lcores take turns among the ids, so two never use one at once. */
-    uint32_t id =
-        (uint32_t)sender->frames_cut[hg_tag_sensor(frame)]++ * sender->stream_count + sender->stream;
+    uint32_t id = (uint32_t)tx->frames_cut[hg_tag_sensor(frame)]++ * tx->stream_count + tx->stream;
 
-    struct hg_wire_ethernet ethernet = *hg_framing_header(framing);
+    struct hg_wire_ethernet ethernet = encap->wrapper.ethernet;
     ethernet.type = ipv6 ? RTE_BE16(RTE_ETHER_TYPE_IPV6) : RTE_BE16(RTE_ETHER_TYPE_IPV4);
-    unsigned count = hg_cut(&sender->pools, frame, size, pieces);
+    unsigned count = hg_buffer_cut(&tx->pools, frame, size, pieces);
     for (unsigned i = 0; i < count; i++) {
         struct part part = {.id = id, .offset = (uint16_t)(i * size), .more = i + 1 < count};
         (ipv6 ? add_ipv6 : add_ipv4)(ends, pieces[i], part);

@@ -1,3 +1,3 @@
 programs += {'headgate-split': [
-  files('../cmd/headgate-split.c', 'reader.c', 'report.c', 'split.c', 'writer.c'),
-  [engine_dep, pcap, dependency('zlib')]]}
+  files('../cmd/headgate-split.c', 'offline.c', 'reader.c', 'report.c', 'split.c', 'writer.c'),
+  [builders_dep, pcap, dependency('zlib')]]}

@@ -6,7 +6,7 @@
 #include <pcap/pcap.h>
 #include <zlib.h>
 
-#include "engine/offline.h"
+#include "split/offline.h"
 
 /* Large enough that system calls hardly count, and small enough to stay in the cache. */
 #define HG_STREAM_BUFFER (128u << 10)

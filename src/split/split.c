@@ -29,14 +29,14 @@ static void catch_signals(const struct hg_reader *reader)
     sigaction(SIGTERM, &action, NULL);
 }
 
-static int feed_all(struct hg_reader *reader, struct hg_offline *engine, const struct hg_writer *writer,
+static int feed_all(struct hg_reader *reader, struct hg_offline *dataplane, const struct hg_writer *writer,
                     struct hg_error *error)
 {
     struct hg_progress progress = hg_progress_start();
     struct hg_record record;
     int result = 0;
     while (writer->failure.status == HG_DONE && (result = hg_reader_next(reader, &record, error)) > 0) {
-        hg_offline_feed(engine, &record);
+        hg_offline_feed(dataplane, &record);
         if (reader->frames % FRAMES_BETWEEN_PROGRESS == 1)
             hg_progress_show(&progress, reader);
     }
@@ -63,13 +63,13 @@ static int split_capture(const struct hg_config *config, struct hg_reader *reade
                          "leave the option out",
                          reader->name);
     struct hg_writer *writer = NULL;
-    struct hg_offline *engine = hg_offline_create(config, reader->link, deliver, &writer, error);
-    if (!engine)
+    struct hg_offline *dataplane = hg_offline_create(config, reader->link, deliver, &writer, error);
+    if (!dataplane)
         return -1;
     catch_signals(reader);
     writer = hg_writer_open(config, reader, error);
-    int result = writer ? feed_all(reader, engine, writer, error) : -1;
-    struct hg_offline_totals totals = hg_offline_finish(engine);
+    int result = writer ? feed_all(reader, dataplane, writer, error) : -1;
+    struct hg_offline_totals totals = hg_offline_finish(dataplane);
     if (!writer)
         return -1;
 

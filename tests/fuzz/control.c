@@ -85,9 +85,9 @@ void fuzz_run(struct fuzz_bytes input)
         fuzz_check(memchr(control->snapshot->takes, (int)group + 1, sizeof control->snapshot->takes));
 
     bool changed = hg_shunt_list_expire(control->shunts, UINT64_MAX);
-    HG_FOR_EACH_MEMBER (member, &control->roster) {
-        changed |= member->draining;
-        member->draining = false;
+    HG_FOR_EACH_SENSOR (entry, &control->sensor_table) {
+        changed |= entry->draining;
+        entry->draining = false;
     }
     if (changed)
         hg_publish(control);

@@ -5,7 +5,7 @@ if get_option('fuzz') and '-fsanitize=fuzzer-no-link' not in get_option('c_args'
   error('the fuzzers need clang and its flags; set up a new folder with --native-file tests/fuzz/clang.ini')
 endif
 
-fuzz_needs = [control_dep, rig_dep]
+fuzz_needs = [control_dep, harness_dep, reader_programs_dep]
 fuzz_support = static_library('fuzz', 'confine.c', 'fuzz.c', 'service.c', 'steps.c',
   '../unit/filter/fixture.c', dependencies: fuzz_needs)
 fuzz_wraps = ['-Wl,--wrap=hg_read_lines', '-Wl,--wrap=hg_document_load']

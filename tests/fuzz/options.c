@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "confine.h"
-#include "engine/policy.h"
+#include "control/policy_builder.h"
 
 void fuzz_set_up(void)
 {
@@ -14,7 +14,7 @@ static void check_sensors(const struct hg_config *config)
 {
     for (unsigned i = 0; i < config->sensor_count; i++) {
         const struct hg_sensor_config *sensor = &config->sensors[i];
-        fuzz_check(sensor->group < config->group_count && sensor->member < sensor->members);
+        fuzz_check(sensor->group < config->group_count && sensor->family_index < sensor->family_size);
         fuzz_check(sensor->weight >= 1 && sensor->weight <= HG_MAX_WEIGHT);
         fuzz_check_message(sensor->name);
         fuzz_check_message(sensor->identity);

@@ -26,7 +26,7 @@ void fuzz_set_up(void)
 
 static uint32_t search(const struct hg_rules *rules, const struct hg_frame *frame)
 {
-    const struct hg_tuple *tuple = &frame->packet->judged;
+    const struct hg_tuple *tuple = &frame->packet->trusted;
     struct hg_subject subject = {.tuple = tuple, .frame = frame};
     for (size_t side = HG_SOURCE; side <= HG_DESTINATION; side++)
         subject.holders[side] = hg_ranges_find(&rules->lists.ranges[tuple->width == HG_IPV6],
@@ -42,7 +42,7 @@ static void try_way(const struct hg_rules *rules, const struct hg_rule *rule, co
 {
     struct hg_packet packet;
     hg_parse(&parser, sample.bytes, sample.length, &packet);
-    struct hg_tuple *tuple = &packet.judged;
+    struct hg_tuple *tuple = &packet.trusted;
     uint8_t addresses[2 * HG_IPV6] = {0}, macs[2 * HG_MAC];
     memcpy(addresses, tuple->addresses, (size_t)2 * HG_IPV4);
     tuple->addresses = addresses;
@@ -55,7 +55,7 @@ static void try_way(const struct hg_rules *rules, const struct hg_rule *rule, co
     tuple->has_ports = hg_protocol_has_ports(tuple->protocol);
     tuple->ports = htobe32((uint32_t)way->ports[HG_SOURCE].low << 16 | way->ports[HG_DESTINATION].high);
     tuple->ports *= tuple->has_ports;
-    packet.judged_macs = macs;
+    packet.trusted_macs = macs;
     packet.vlans[packet.vlan_count++] = rule->vlan;
     if (rule->ethertype)
         packet.types[0] = rule->ethertype;

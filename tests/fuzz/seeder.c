@@ -5,11 +5,11 @@
 #include <sys/stat.h>
 
 #include "base/list.h"
-#include "engine/control_frame.h"
 #include "frames.h"
 #include "packet/packet.h"
 #include "steps.h"
 #include "wire.h"
+#include "wire/control_frame.h"
 
 enum { TUNNEL_SEEDS = 60, RIGS = 3, SOON = 1, LATE = 6, EVENT = 1 << 5 };
 

@@ -4,8 +4,10 @@
 
 #include <rte_eth_ring.h>
 
+#include "agents/programs.h"
 #include "base/hash.h"
 #include "confine.h"
+#include "control/dataplane_builder.h"
 #include "control/shunt_list.h"
 #include "eal/eal.h"
 
@@ -26,15 +28,17 @@ struct hg_control *fuzz_service(enum hg_program program, const char *yaml, struc
     *sent = make_port("first");
     make_port("second");
     fuzz_write_text("service", yaml);
-    control.readers = hg_readers_open(control.events = hg_need(event_base_new()));
+    control.reader_programs = hg_reader_programs;
+    control.readers = hg_readers_open(control.events = hg_need(event_base_new()), hg_reader_programs);
     control.shunts = hg_shunt_list_create();
     if (!(control.config = hg_config_load(program, RTE_DIM(arguments) - 1, arguments, &error)) ||
         !(control.policy = hg_policy_read(control.config, HG_LINK_ETHERNET, &error)) ||
         hg_policy_compile(control.policy, NULL, 1, SOCKET_ID_ANY, &error) ||
-        !(control.engine = control.roster.engine = hg_engine_create(control.config, &error)) ||
+        !(control.dataplane = control.sensor_table.dataplane =
+              hg_dataplane_from_config(control.config, &error)) ||
         hg_apply_sensors(&control, control.config, &error))
         errx(1, "%s", error.text);
-    control.engine->secret =
+    control.dataplane->secret =
         (struct hg_secret){{hg_scramble(1), hg_scramble(2), hg_scramble(3), hg_scramble(4)}};
     hg_publish(&control);
     return &control;

@@ -3,7 +3,7 @@
 #include <sanitizer/asan_interface.h>
 
 #include "base/text.h"
-#include "engine/worker.h"
+#include "datapath/worker.h"
 
 /* Apart from the program's own, which it fills without lifting a guard. */
 static struct hg_pools pools;
@@ -11,7 +11,7 @@ static struct hg_pools pools;
 static struct rte_mempool *create_pool(const char *name, uint16_t room)
 {
     return hg_need(rte_pktmbuf_pool_create(name, FUZZ_MOST_FRAMES, 0,
-                                           RTE_CACHE_LINE_ROUNDUP(sizeof(struct hg_note)),
+                                           RTE_CACHE_LINE_ROUNDUP(sizeof(struct hg_mbuf_priv)),
                                            RTE_PKTMBUF_HEADROOM + room, SOCKET_ID_ANY));
 }
 

@@ -1,12 +1,13 @@
 /* What an agent receives, and what a daemon hears back. Input: steps. */
 #include <endian.h>
 
-#include "control/answerer.h"
-#include "engine/control_frame.h"
-#include "engine/unwrap.h"
+#include "control/agent_health.h"
 #include "service.h"
 #include "steps.h"
 #include "wire.h"
+#include "wire/answerer.h"
+#include "wire/control_frame.h"
+#include "wire/unwrap.h"
 
 static struct hg_control *agent;
 static struct rte_ring *answers;
@@ -16,7 +17,7 @@ static struct hg_path path;
 void fuzz_set_up(void)
 {
     agent = fuzz_service(HG_AGENT, "ring: a,count=2", &answers);
-    memcpy(agent->engine->ports[0].mac, fuzz_agent_mac, HG_MAC);
+    memcpy(agent->dataplane->ports.all[0].mac, fuzz_agent_mac, HG_MAC);
 }
 
 static void hear(const uint8_t *frame, size_t length)
@@ -38,7 +39,7 @@ static void probe(unsigned rounds)
 
 static void answer(void)
 {
-    if (hg_answer(agent, HG_WIRE_READY, unwrapper.now))
+    if (hg_answer_daemons(agent, HG_WIRE_READY, unwrapper.now))
         hg_publish(agent);
     hg_free_retired_snapshots(agent);
     for (void *frame; rte_ring_dequeue(answers, &frame) == 0; rte_pktmbuf_free(frame)) {
@@ -52,7 +53,7 @@ static void answer(void)
 static unsigned unwrap(struct rte_mbuf *burst[], unsigned count)
 {
     static uint8_t sink[HG_MAX_FRAME];
-    count = hg_unwrap(&unwrapper, fuzz_agent_mac, burst, count);
+    count = hg_unwrap(&unwrapper, fuzz_agent_mac, burst, count).kept;
     for (unsigned i = 0; i < count; i++) {
         fuzz_check(burst[i]->pkt_len == burst[i]->data_len && burst[i]->data_len <= HG_MAX_FRAME);
         fuzz_check(burst[i]->data_len && burst[i]->data_off + burst[i]->data_len <= burst[i]->buf_len);
@@ -76,15 +77,21 @@ static struct rte_mbuf *receive(const struct fuzz_step *step, unsigned repeat)
 
 void fuzz_run(struct fuzz_bytes input)
 {
-    const struct hg_pools pools = agent->engine->ports[0].pools;
+    const struct hg_pools pools = agent->dataplane->ports.all[0].pools;
     uint64_t dropped[HG_INPUT_DROP_COUNT] = {0};
+    static struct hg_wire_stats daemons;
+    daemons = (struct hg_wire_stats){0};
     unwrapper = (struct hg_unwrapper){.pools = pools,
-                                      .probes = agent->engine->probes,
+                                      .probes = agent->dataplane->probes,
                                       .ethertype = agent->config->ethertype,
                                       .now = HG_SECOND,
+                                      .stats = &daemons,
                                       .dropped = dropped};
     free(agent->answerer);
-    agent->answerer = hg_answerer_create();
+    agent->answerer = hg_answerer_create((struct hg_answerer_conf){.ports = &agent->dataplane->ports,
+                                                                   .probes = unwrapper.probes,
+                                                                   .arrived = &daemons,
+                                                                   .ethertype = unwrapper.ethertype});
     hg_path_init(&path);
     path.session = FUZZ_SESSION;
 

@@ -8,7 +8,7 @@ unit_tests = {}
 subdir('packet')
 subdir('filter')
 subdir('config')
-subdir('engine')
+subdir('datapath')
 subdir('serve')
 subdir('gen')
 

@@ -74,7 +74,7 @@ static void describe_sensor(FILE *out, const struct hg_sensor_config *s)
 {
     char text[HG_PREFIX_TEXT_SIZE];
     fprintf(out, "{%s target=%s name=%s family=%s %u/%u group=%u weight=%u", s->identity, s->target, s->name,
-            s->family, s->member, s->members, s->group, s->weight);
+            s->family, s->family_index, s->family_size, s->group, s->weight);
     if (s->kind == HG_SENSOR_AGENT || s->kind == HG_SENSOR_VXLAN)
         fprintf(out, " output=%s health=%d mtu=%u mac=..%02x", s->output, s->health, s->mtu, s->mac[5]);
     if (s->kind == HG_SENSOR_VXLAN)

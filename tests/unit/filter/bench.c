@@ -42,21 +42,21 @@ static void make_flow(struct flow *flow, unsigned width, bool scattered)
         memcpy(flow->addresses, (uint8_t[]){10, (uint8_t)below(64)}, 2);
         memcpy(flow->addresses + width, (uint8_t[]){172, (uint8_t)(16 + below(16))}, 2);
     }
-    flow->packet = (struct hg_packet){.judged_macs = flow->macs,
+    flow->packet = (struct hg_packet){.trusted_macs = flow->macs,
                                       .vlan_count = 1,
                                       .type_count = 1,
                                       .vlans = {(uint16_t)below(4096)},
                                       .types = {0x0800}};
     uint32_t ports = (1024 + below(64512)) << 16;
     ports |= scattered ? below(65536) : services[below(10)];
-    flow->packet.judged =
+    flow->packet.trusted =
         (struct hg_tuple){flow->addresses, htonl(ports), below(3) ? 6 : 17, (uint8_t)width, 0, true};
 }
 
 static void write_prefix(FILE *file, const struct flow *flow, size_t side, unsigned length)
 {
     char text[HG_PREFIX_TEXT_SIZE];
-    unsigned width = flow->packet.judged.width;
+    unsigned width = flow->packet.trusted.width;
     struct hg_prefix prefix = hg_prefix_of(flow->addresses + side * width, width);
     prefix.length = (uint8_t)(length * width / HG_IPV4);
     (void)fprintf(file, "%s ", hg_prefix_format(&prefix, text));
@@ -70,10 +70,10 @@ static void write_classbench(FILE *file, const struct flow *flow, const unsigned
     write_prefix(file, flow, 0, lengths[0]);
     write_prefix(file, flow, 1, lengths[1]);
     for (unsigned side = 0; side < 2; side++) {
-        int port = (uint16_t)(ntohl(flow->packet.judged.ports) >> (side ? 0 : 16));
+        int port = (uint16_t)(ntohl(flow->packet.trusted.ports) >> (side ? 0 : 16));
         (void)fprintf(file, "%d : %d ", RTE_MAX(port - reach[side], 0), RTE_MIN(port + reach[side], 65535));
     }
-    (void)fprintf(file, "%u/%#x\n", flow->packet.judged.protocol, reach[1] < 65535 ? 0xff : 0);
+    (void)fprintf(file, "%u/%#x\n", flow->packet.trusted.protocol, reach[1] < 65535 ? 0xff : 0);
 }
 
 static void write_site(FILE *file, const struct flow *flow)
@@ -120,7 +120,7 @@ static void write_pair(FILE *file, const struct flow *flow)
     write_prefix(file, flow, 0, 32);
     (void)fputs("and ", file);
     write_prefix(file, flow, 1, 32);
-    (void)fprintf(file, "port %u\n", ntohl(flow->packet.judged.ports) >> 16);
+    (void)fprintf(file, "port %u\n", ntohl(flow->packet.trusted.ports) >> 16);
 }
 
 static void write_mac(FILE *file, const struct flow *flow)
@@ -189,9 +189,9 @@ static uint64_t time_burst(const struct hg_rules *rules, const struct flow *flow
     uint32_t verdicts[HG_RULES_BURST];
     for (unsigned i = 0; i < count; i++) {
         burst[i] = flows[i];
-        burst[i].packet.judged.addresses = burst[i].addresses;
-        burst[i].packet.judged_macs = burst[i].macs;
-        tuples[i] = &burst[i].packet.judged;
+        burst[i].packet.trusted.addresses = burst[i].addresses;
+        burst[i].packet.trusted_macs = burst[i].macs;
+        tuples[i] = &burst[i].packet.trusted;
         frames[i] = (struct hg_frame){.packet = &burst[i].packet};
     }
     uint64_t start = rte_rdtsc_precise();

@@ -81,7 +81,7 @@ static void check_burst(struct trial *trial, unsigned count)
     for (unsigned i = 0; i < count; i++) {
         model_make_packet(&trial->model, &trial->written[random_below(&trial->model.random, trial->count)],
                           &packets[i]);
-        tuples[i] = &packets[i].packet.judged;
+        tuples[i] = &packets[i].packet.trusted;
         frames[i] =
             (struct hg_frame){packets[i].macs, sizeof packets[i].macs, packets[i].length, &packets[i].packet};
     }
@@ -141,7 +141,7 @@ static uint32_t judge(const char *text, const uint8_t frame[sizeof query])
     struct hg_packet packet;
     hg_parse(&(struct hg_parser){.ethertype = 0xf1f0}, frame, sizeof query, &packet);
     uint32_t verdict;
-    hg_rules_match_tuples(rules, (const struct hg_tuple *[]){&packet.judged}, &verdict, 1);
+    hg_rules_match_tuples(rules, (const struct hg_tuple *[]){&packet.trusted}, &verdict, 1);
     if (hg_rules_need_frames(rules))
         hg_rules_match_frames(rules, &(struct hg_frame){frame, sizeof query, sizeof query, &packet}, &verdict,
                               1);

@@ -167,7 +167,7 @@ static void aim_end(struct model *model, const struct model_condition *condition
     if (prefix->width == HG_MAC) {
         copy_bits(packet->macs + HG_MAC * (1 - side), prefix->bytes, 0, 48);
     } else if (prefix->width) {
-        packet->packet.judged.width = prefix->width;
+        packet->packet.trusted.width = prefix->width;
         copy_bits(packet->addresses + side * prefix->width, prefix->bytes, 0, prefix->length);
     }
 }
@@ -184,7 +184,7 @@ static void aim_at(struct model *model, const struct model_condition *condition,
         unsigned beyond = below(model, 4) == 0;
         ports[side] = (uint16_t)(below(model, 2) ? condition->low - beyond : condition->high + beyond);
     } else if (word == PROTO) {
-        packet->packet.judged.protocol = (uint8_t)condition->low;
+        packet->packet.trusted.protocol = (uint8_t)condition->low;
     } else if (word == VLAN) {
         packet->packet.vlans[below(model, 2)] = (uint16_t)condition->low;
     }
@@ -193,14 +193,14 @@ static void aim_at(struct model *model, const struct model_condition *condition,
 void model_make_packet(struct model *model, const struct model_rule *aim, struct model_packet *packet)
 {
     struct hg_packet *parsed = &packet->packet;
-    struct hg_tuple *tuple = &parsed->judged;
+    struct hg_tuple *tuple = &parsed->trusted;
     *packet = (struct model_packet){.length = 50 + below(model, 30)};
     *tuple = (struct hg_tuple){packet->addresses, .protocol = protocols[below(model, 5)],
                                .width = below(model, 2) ? HG_IPV4 : HG_IPV6,
                                .tcp_flags = (uint8_t)below(model, 256)};
     make_address(model, packet->addresses, sizeof packet->addresses);
     make_address(model, packet->macs, sizeof packet->macs);
-    parsed->judged_macs = below(model, 8) ? packet->macs : NULL;
+    parsed->trusted_macs = below(model, 8) ? packet->macs : NULL;
     parsed->vlan_count = (uint8_t)below(model, below(model, 20) ? 4 : HG_MAX_TAGS + 1);
     parsed->type_count = (uint8_t)below(model, 4);
     for (unsigned i = 0; i < HG_MAX_TAGS; i++) {
@@ -215,7 +215,7 @@ void model_make_packet(struct model *model, const struct model_rule *aim, struct
 
     if (below(model, 10) == 0)
         *tuple =
-            (struct hg_tuple){parsed->judged_macs, .width = parsed->judged_macs ? HG_MAC : HG_NO_ADDRESS};
+            (struct hg_tuple){parsed->trusted_macs, .width = parsed->trusted_macs ? HG_MAC : HG_NO_ADDRESS};
     tuple->has_ports = tuple->protocol > 1 && below(model, 8);
     tuple->ports = tuple->has_ports ? htonl((uint32_t)ports[0] << 16 | ports[1]) : 0;
 }
@@ -224,14 +224,14 @@ static bool end_matches(const struct model *model, const struct model_condition 
                         size_t side, const struct hg_packet *packet)
 {
     const struct hg_prefix *prefix = &condition->prefixes[end];
-    unsigned width = packet->judged.width;
+    unsigned width = packet->trusted.width;
     if (prefix->width == HG_MAC)
-        return packet->judged_macs &&
-               hg_prefix_holds(prefix, packet->judged_macs + HG_MAC * (1 - side), HG_MAC);
+        return packet->trusted_macs &&
+               hg_prefix_holds(prefix, packet->trusted_macs + HG_MAC * (1 - side), HG_MAC);
     if (!condition->lists[end])
-        return !prefix->width || hg_prefix_holds(prefix, packet->judged.addresses + side * width, width);
+        return !prefix->width || hg_prefix_holds(prefix, packet->trusted.addresses + side * width, width);
     for (unsigned i = 0; width && i < MODEL_ENTRIES; i++)
-        if (hg_prefix_holds(&model->lists[condition->lists[end]][i], packet->judged.addresses + side * width,
+        if (hg_prefix_holds(&model->lists[condition->lists[end]][i], packet->trusted.addresses + side * width,
                             width))
             return true;
     return false;
@@ -240,9 +240,9 @@ static bool end_matches(const struct model *model, const struct model_condition 
 static bool side_matches(const struct model *model, const struct model_condition *condition, unsigned side,
                          const struct hg_packet *packet)
 {
-    unsigned port = (uint16_t)(ntohl(packet->judged.ports) >> (side ? 0 : 16));
+    unsigned port = (uint16_t)(ntohl(packet->trusted.ports) >> (side ? 0 : 16));
     if (condition->word >= SPORT)
-        return packet->judged.has_ports && condition->low <= port && port <= condition->high;
+        return packet->trusted.has_ports && condition->low <= port && port <= condition->high;
     return end_matches(model, condition, 0, side, packet) && end_matches(model, condition, 1, !side, packet);
 }
 
@@ -259,8 +259,8 @@ static bool condition_matches(const struct model *model, const struct model_cond
     case DPORT:
         return side_matches(model, condition, 1, packet);
     case PROTO:
-        return (packet->judged.width == HG_IPV4 || packet->judged.width == HG_IPV6) &&
-               !((packet->judged.protocol ^ condition->low) & condition->high);
+        return (packet->trusted.width == HG_IPV4 || packet->trusted.width == HG_IPV6) &&
+               !((packet->trusted.protocol ^ condition->low) & condition->high);
     case VLAN:
         for (unsigned i = 0; i < packet->vlan_count; i++)
             found |= packet->vlans[i] == condition->low;

@@ -41,9 +41,9 @@ static void describe_flow(FILE *out, const struct hg_packet *packet)
     for (unsigned bit = 0; bit < COUNT(traits); bit++)
         if (packet->traits >> bit & 1)
             fprintf(out, " %s", traits[bit]);
-    if (memcmp(&packet->flow, &packet->judged, sizeof packet->flow) != 0) {
+    if (memcmp(&packet->flow, &packet->trusted, sizeof packet->flow) != 0) {
         fputs(", judged ", out);
-        describe_tuple(out, &packet->judged);
+        describe_tuple(out, &packet->trusted);
     }
     for (const struct hg_fragment *f = packet->fragments; f < packet->fragments + packet->fragment_count; f++)
         fprintf(out, ", piece %u of %u/%u: %u at %u%s", f->id, f->addresses[f->width - 1], f->protocol,
@@ -55,7 +55,7 @@ static void describe_frame(FILE *out, const struct hg_packet *packet)
 {
     fprintf(out, "macs %d %d, judged %u-%u, carried %u-%u, vlans",
             packet->flow_macs ? packet->flow_macs[11] : -1,
-            packet->judged_macs ? packet->judged_macs[11] : -1, packet->judged_start, packet->judged_end,
+            packet->trusted_macs ? packet->trusted_macs[11] : -1, packet->trusted_start, packet->trusted_end,
             packet->carried_start, packet->carried_end);
     for (unsigned i = 0; i < packet->vlan_count; i++)
         fprintf(out, " %u", packet->vlans[i]);

@@ -89,12 +89,12 @@ static void assert_within(const uint8_t *part, size_t size, const uint8_t *bytes
 static void assert_sound(const struct hg_packet *packet, const uint8_t *bytes, uint32_t length)
 {
     assert_within(packet->flow.addresses, (size_t)2 * packet->flow.width, bytes, length);
-    assert_within(packet->judged.addresses, (size_t)2 * packet->judged.width, bytes, length);
+    assert_within(packet->trusted.addresses, (size_t)2 * packet->trusted.width, bytes, length);
     if (packet->flow_macs)
         assert_within(packet->flow_macs, HG_ETHERNET_SIZE, bytes, length);
-    if (packet->judged_macs)
-        assert_within(packet->judged_macs, HG_ETHERNET_SIZE, bytes, length);
-    assert_true(packet->judged_start <= packet->judged_end && packet->judged_end <= length);
+    if (packet->trusted_macs)
+        assert_within(packet->trusted_macs, HG_ETHERNET_SIZE, bytes, length);
+    assert_true(packet->trusted_start <= packet->trusted_end && packet->trusted_end <= length);
     assert_true(packet->carried_start <= packet->carried_end && packet->carried_end <= length);
     assert_true(packet->vlan_count <= HG_MAX_TAGS && packet->type_count <= HG_MAX_TAGS);
     assert_true(packet->fragment_count <= HG_MAX_FRAGMENT_LEVELS);
@@ -110,12 +110,12 @@ static void assert_as_thorough(const struct hg_parser *parser, const struct hg_p
     struct hg_packet other;
     hg_parse_thoroughly(parser, bytes, length, &other);
     SAME(flow);
-    SAME(judged);
+    SAME(trusted);
     SAME(traits);
     SAME(flow_macs);
-    SAME(judged_macs);
-    SAME(judged_start);
-    SAME(judged_end);
+    SAME(trusted_macs);
+    SAME(trusted_start);
+    SAME(trusted_end);
     SAME(carried_start);
     SAME(carried_end);
     SAME(vlan_count);
@@ -138,7 +138,7 @@ static bool examine(const struct hg_parser *parser, const struct frame *frame, u
     bool plain = parser->link == HG_LINK_ETHERNET && hg_parse_plain(bytes, length, &tuple);
     if (plain) {
         assert_memory_equal(&tuple, &packet.flow, sizeof tuple);
-        assert_memory_equal(&tuple, &packet.judged, sizeof tuple);
+        assert_memory_equal(&tuple, &packet.trusted, sizeof tuple);
         assert_int_equal((packet.traits & ~HG_PAYLOAD) | packet.fragment_count, 0);
     }
     struct hg_trim trim = {.strip_vlan = true, .decap = true};

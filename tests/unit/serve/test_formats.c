@@ -4,9 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "agents/quoting.h"
-#include "agents/secondary.h"
-#include "agents/setting.h"
+#include "agents/programs.h"
+#include "secondary/quoting.h"
+#include "secondary/reader_environment.h"
+#include "secondary/secondary.h"
 #include "serve/prometheus.h"
 #include "serve/request.h"
 
@@ -114,13 +115,13 @@ static void a_command_line_tells_what_is_read(void **state __attribute__((unused
 {
     static const struct {
         const char *words[8];
-        enum hg_habit habit;
+        enum hg_reads reads;
         const char *rings[5];
     } rows[] = {
         {{NULL}, HG_READS_ANYTHING, {NULL}},
         {{"dpdk-testpmd", "-r", "4"}, HG_READS_ANYTHING, {NULL}},
         {{"/usr/bin/dpdk-dumpcap"}, HG_READS_NOTHING, {NULL}},
-        {{"suricata", "--dpdk"}, HG_READS_SURICATA_PORTS, {NULL}},
+        {{"suricata", "--dpdk"}, HG_READS_PORTS, {NULL}},
         {{"headgate-count", "-r", "a", "-rb", "--ring=c", "--ri", "d"},
          HG_READS_NAMED_RINGS,
          {"a", "b", "c", "d"}},
@@ -137,7 +138,7 @@ static void a_command_line_tells_what_is_read(void **state __attribute__((unused
             hg_strings_add(&command, *word);
         for (const char *const *ring = rows[i].rings; *ring; ring++)
             hg_strings_add(&expected, *ring);
-        assert_int_equal(hg_habit_of(&command, &rings), rows[i].habit);
+        assert_int_equal(hg_reads_of(&command, hg_reader_programs, &rings), rows[i].reads);
         assert_true(hg_strings_equal(&rings, &expected));
         hg_strings_clear(&command);
         hg_strings_clear(&expected);

@@ -1,6 +1,0 @@
-#include "control/service.h"
-
-int main(int argc, char *argv[])
-{
-    return hg_service_main(HG_AGENT, argc, argv);
-}

@@ -1,0 +1,189 @@
+#include "agents/suricata/suricata.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <jansson.h>
+#include <rte_eal_memconfig.h>
+#include <rte_ethdev.h>
+#include <rte_tailq.h>
+
+#include <headgate/limits.h>
+
+#include "secondary/quoting.h"
+#include "serve/escape.h"
+
+struct port {
+    char name[RTE_ETH_NAME_MAX_LEN];
+};
+
+static struct port port_of(const struct hg_sensor_config *sensor)
+{
+    struct port port;
+    snprintf(port.name, sizeof port.name, "net_ring_%.32s", sensor->target);
+    return port;
+}
+
+/* Suricata 7 makes mempool_PORT, and 8 makes mp_QUEUE_PORT for each queue. */
+static bool serves(const char *pool, const struct port *port)
+{
+    int skipped = 0;
+    sscanf(pool, "mempool_%n", &skipped);
+    sscanf(pool, "mp_%*[0-9]_%n", &skipped);
+    return skipped && strcmp(pool + skipped, port->name) == 0;
+}
+
+struct pools {
+    struct rte_mempool *items[HG_MAX_SURICATA_THREADS];
+    unsigned count;
+    uintptr_t creator;
+};
+
+/* rte_mempool_lookup and rte_mempool_walk do not keep another process from freeing the pool meanwhile. */
+static struct pools find_pools(const struct port *port)
+{
+    struct rte_tailq_head *all = rte_eal_tailq_lookup("RTE_MEMPOOL");
+    struct rte_tailq_entry *entry;
+    struct pools found = {0};
+    rte_mcfg_tailq_read_lock();
+    TAILQ_FOREACH (entry, &all->tailq_head, next) {
+        struct rte_mempool *pool = entry->data;
+        if (!serves(pool->name, port) || found.count == RTE_DIM(found.items))
+            continue;
+        found.items[found.count++] = pool;
+        if (!STAILQ_EMPTY(&pool->mem_list))
+            found.creator = (uintptr_t)STAILQ_FIRST(&pool->mem_list)->free_cb;
+    }
+    rte_mcfg_tailq_read_unlock();
+    return found;
+}
+
+/* Suricata makes its pool before it reads its first frame, and a second Suricata cannot make it again. */
+static struct hg_port_pool find_port_pool(const struct hg_sensor_config *sensor)
+{
+    struct port port = port_of(sensor);
+    struct pools pools = find_pools(&port);
+    return (struct hg_port_pool){.exists = pools.count > 0, .creator = pools.creator};
+}
+
+static void free_chunk(struct rte_mempool_memhdr *chunk __rte_unused, void *zone)
+{
+    rte_memzone_free(zone);
+}
+
+/* Giving a page back needs every secondary's consent, and a stopped one would hold up the event loop. */
+static int keep_page(const struct rte_memseg_list *list __rte_unused, const struct rte_memseg *page,
+                     void *argument __rte_unused)
+{
+    ((struct rte_memseg *)page)->flags |= RTE_MEMSEG_FLAG_DO_NOT_FREE;
+    return 0;
+}
+
+static void reset_port(const struct hg_sensor_config *sensor)
+{
+    struct port port = port_of(sensor);
+    struct pools pools = find_pools(&port);
+    uint16_t id;
+    if (rte_eth_dev_get_port_by_name(port.name, &id) == 0)
+        rte_eth_dev_stop(id);
+    rte_memseg_walk(keep_page, NULL);
+    /* The first queue's goes last, since a successor may make its own as soon as that name is free. */
+    while (pools.count--) {
+        struct rte_mempool *pool = pools.items[pools.count];
+        for (struct rte_mempool_memhdr *chunk = STAILQ_FIRST(&pool->mem_list); chunk;
+             chunk = STAILQ_NEXT(chunk, next))
+            chunk->free_cb = free_chunk; /* it points into the dead process */
+        rte_mempool_free(pool);
+    }
+}
+
+/* A JSON string is a YAML string too. */
+static void write_setting(FILE *out, const char *key, const char *text)
+{
+    json_t *string = hg_json_text(text);
+    fprintf(out, "%s: ", key);
+    json_dumpf(string, out, JSON_ENCODE_ANY);
+    fputc('\n', out);
+    json_decref(string);
+}
+
+/* Suricata wants a CPU for each worker. Isolated ones make up the number first, and forwarding ones last. */
+static cpu_set_t widen(cpu_set_t cpus, int threads, int online)
+{
+    for (int forwarding = 0; forwarding < 2; forwarding++)
+        for (int cpu = 0; cpu < online && CPU_COUNT(&cpus) < threads; cpu++)
+            if (forwarding || !hg_cpu_forwards(cpu))
+                CPU_SET(cpu, &cpus);
+    return cpus;
+}
+
+static void write_threading(FILE *out, cpu_set_t spare, int threads)
+{
+    int online = (int)sysconf(_SC_NPROCESSORS_ONLN), first = 0;
+    while (!CPU_ISSET(first, &spare))
+        first++;
+    cpu_set_t workers = widen(spare, threads, online);
+    if (CPU_COUNT(&workers) > threads)
+        CPU_CLR(first, &workers);
+    /* From workers that have every CPU, Suricata would take away the management's. */
+    char *management = CPU_COUNT(&workers) < online ? hg_format("%d", first) : hg_format("%s", "");
+    char *list = hg_cpu_list(&workers);
+    if (threads > online)
+        hg_write_comment(out, "Suricata will refuse %d threads on %d CPUs; lower the sensor's threads=.",
+                         threads, online);
+    fprintf(
+        out,
+        "# Off the forwarding CPUs, if enough remain. On cores of the workers' own, use mode: exclusive.\n"
+        "threading:\n"
+        "  set-cpu-affinity: yes\n"
+        "  cpu-affinity:\n"
+        "    - management-cpu-set:\n"
+        "        cpu: [%s]\n"
+        "    - worker-cpu-set:\n"
+        "        cpu: [%s]\n"
+        "        mode: balanced\n",
+        management, list);
+    free(management);
+    free(list);
+}
+
+/* A file for Suricata's --include. */
+static void write_overlay(FILE *out, const struct hg_reader_environment *environment,
+                          const struct hg_sensor_config *const sensors[], unsigned count __rte_unused)
+{
+    const struct hg_sensor_config *sensor = sensors[0];
+    struct port port = port_of(sensor);
+    fputs("%YAML 1.1\n---\n", out);
+    hg_write_comment(out,
+                     "Save this as /etc/suricata/headgate.yaml, then run as the primary's user:\n"
+                     "%s suricata --dpdk --include /etc/suricata/headgate.yaml",
+                     environment->run);
+    fputs("dpdk:\n  eal-params:\n    proc-type: secondary\n    no-pci: \"\"\n", out);
+    write_setting(out, "    file-prefix", environment->prefix);
+    write_setting(out, "    huge-dir", environment->huge_dir);
+    write_setting(out, "    lcores", environment->lcores);
+    fputs("  interfaces:\n", out);
+    write_setting(out, "    - interface", port.name);
+    fprintf(out,
+            "      threads: %u # one for each ring; with fewer, the rest are never read\n"
+            "      mempool-size: %u # never used: the buffers are headgate's\n"
+            "      mempool-cache-size: 1\n"
+            "      rx-descriptors: 16\n"
+            "      tx-descriptors: 16\n"
+            "      copy-mode: none\n"
+            "      copy-iface: none\n"
+            "# A connection's two directions may carry different tags.\n"
+            "vlan:\n"
+            "  use-for-tracking: false\n",
+            sensor->family_size, 64 * sensor->family_size - 1);
+    write_threading(out, environment->cpus, (int)sensor->family_size);
+}
+
+const struct hg_reader_program hg_suricata_program = {
+    .name = "suricata",
+    .kind = HG_SENSOR_SURICATA,
+    .write_instructions = write_overlay,
+    .find_port_pool = find_port_pool,
+    .reset_port = reset_port,
+};

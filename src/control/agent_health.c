@@ -1,0 +1,95 @@
+#include "control/agent_health.h"
+
+#include "wire/answerer.h"
+#include "wire/prober.h"
+
+static bool is_probed_on(const struct hg_sensor_entry *entry, const struct hg_port *port)
+{
+    return hg_entry_is_probed(entry) && entry->sensor.port == port->id;
+}
+
+static void take_answer(void *context, const struct hg_port *port, const struct hg_wire_answer *answer)
+{
+    struct hg_control *control = context;
+    HG_FOR_EACH_SENSOR (entry, &control->sensor_table)
+        if (is_probed_on(entry, port) &&
+            memcmp(entry->sensor.config.mac, answer->control.ethernet.source, HG_MAC) == 0)
+            hg_path_take_answer(&entry->path, answer);
+}
+
+static void send_probe(const struct hg_control *control, const struct hg_sensor_entry *entry,
+                       const struct hg_port *port, unsigned padded_to)
+{
+    const struct hg_snapshot *snapshot = control->snapshot;
+    struct hg_probe probe = {
+        .agent_mac = entry->sensor.config.mac,
+        .session = entry->path.session,
+        .sent = hg_entry_stats(&control->sensor_table, entry).delivered,
+        .key_settings = {.key = snapshot->groups[entry->sensor.config.group].key,
+                         .inner = snapshot->parser.inner,
+                         .home = snapshot->parser.home},
+    };
+    hg_send_probe(port, control->config->ethertype, &probe, padded_to);
+}
+
+static void send_round(struct hg_control *control, const struct hg_port *port)
+{
+    HG_FOR_EACH_SENSOR (entry, &control->sensor_table) {
+        if (!is_probed_on(entry, port))
+            continue;
+        unsigned lengths[2], highest_mtu = entry->sensor.config.mtu ? 0 : port->mtu;
+        unsigned count = hg_path_next_round(&entry->path, highest_mtu, lengths);
+        for (unsigned i = 0; i < count; i++)
+            send_probe(control, entry, port, lengths[i]);
+    }
+}
+
+void hg_probe_new_agents(struct hg_control *control)
+{
+    HG_FOR_EACH_OUTPUT (port, &control->dataplane->ports)
+        HG_FOR_EACH_SENSOR (entry, &control->sensor_table)
+            if (is_probed_on(entry, port) && hg_path_is_new(&entry->path))
+                send_probe(control, entry, port, 0);
+}
+
+bool hg_probe_agents(struct hg_control *control, uint64_t now)
+{
+    /* The caller's tick may come a little early, and a round must not slip to the next one. */
+    bool due = now - control->probed_at >= (HG_PROBE_INTERVAL_MS - 5) * HG_MILLISECOND;
+    HG_FOR_EACH_OUTPUT (port, &control->dataplane->ports) {
+        if (port->use == HG_PORT_SENSOR)
+            continue;
+        hg_read_answers(port, control->config->ethertype, take_answer, control);
+        if (due)
+            send_round(control, port);
+    }
+    if (due)
+        control->probed_at = now;
+
+    bool changed = false;
+    HG_FOR_EACH_SENSOR (entry, &control->sensor_table)
+        changed |= hg_entry_is_probed(entry) &&
+                   control->snapshot->encaps[entry->sensor.slot].mtu != hg_entry_mtu(entry);
+    return changed;
+}
+
+struct hg_answerer *hg_answerer_for(const struct hg_control *control)
+{
+    const struct hg_dataplane *dataplane = control->dataplane;
+    return hg_answerer_create((struct hg_answerer_conf){.ports = &dataplane->ports,
+                                                        .probes = dataplane->probes,
+                                                        .arrived = &dataplane->lcore_info[0].stats->wire,
+                                                        .ethertype = control->config->ethertype});
+}
+
+bool hg_answer_daemons(struct hg_control *control, enum hg_wire_state state, uint64_t now)
+{
+    struct hg_agent_report report = {.state = state};
+    HG_FOR_EACH_SENSOR (entry, &control->sensor_table) {
+        struct hg_sensor_stats stats = hg_entry_stats(&control->sensor_table, entry);
+        report.delivered += stats.delivered;
+        for (unsigned reason = 0; reason < HG_GROUP_DROP_COUNT; reason++)
+            report.dropped += reason == HG_GROUP_DROP_PARKED ? 0 : stats.dropped[reason];
+    }
+    return hg_answer(control->answerer, &report, now);
+}

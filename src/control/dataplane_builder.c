@@ -1,0 +1,58 @@
+#include "control/dataplane_builder.h"
+
+#include "sensor/sensor.h"
+
+struct hg_flow_options hg_flow_options_of(const struct hg_config *config)
+{
+    struct hg_flow_options options = {.capacity = config->flows,
+                                      .timeout =
+                                          (uint32_t)((config->flow_timeout + HG_SECOND - 1) / HG_SECOND),
+                                      .group_count = config->group_count};
+    for (unsigned group = 0; group < config->group_count; group++) {
+        if (config->groups[group].shunt_after)
+            options.extra_words = RTE_MAX(options.extra_words, (uint32_t)HG_EXTRA_VERDICTS);
+        if (config->groups[group].rules.count)
+            options.extra_words = HG_EXTRA_VERDICTS + 2 * (group + 1);
+    }
+    return options;
+}
+
+unsigned hg_sensor_rings_of(const struct hg_config *config)
+{
+    unsigned rings = 0;
+    for (unsigned i = 0; i < config->sensor_count; i++)
+        rings += hg_sensor_ops(config->sensors[i].kind)->open != NULL;
+    return rings;
+}
+
+static int find_ports(struct hg_port_table *ports, const struct hg_config *config, struct hg_error *error)
+{
+    int result = 0;
+    enum hg_port_use input = config->program == HG_AGENT ? HG_PORT_WIRE : HG_PORT_MIRROR;
+    for (size_t i = 0; !result && i < config->inputs.count; i++)
+        result = hg_port_table_add(ports, "--input", config->inputs.items[i], input, error);
+    for (size_t i = 0; !result && i < config->outputs.count; i++)
+        result = hg_port_table_add(ports, "--output", config->outputs.items[i], HG_PORT_OUTPUT, error);
+    for (unsigned i = 0; !result && i < config->sensor_count; i++)
+        if (config->sensors[i].kind == HG_SENSOR_PORT)
+            result =
+                hg_port_table_add(ports, "--sensor port", config->sensors[i].target, HG_PORT_SENSOR, error);
+    return result;
+}
+
+struct hg_dataplane *hg_dataplane_from_config(const struct hg_config *config, struct hg_error *error)
+{
+    struct hg_dataplane_conf conf = {
+        .is_agent = config->program == HG_AGENT,
+        .ethertype = config->ethertype,
+        .mode = config->mode,
+        .idle = config->idle,
+        .rx_lcores = config->rx_lcores,
+        .tx_lcores = config->tx_lcores,
+        .buffers = config->buffers,
+        .sensor_rings = hg_sensor_rings_of(config),
+        .flows = hg_flow_options_of(config),
+        .dedup_window = config->dedup,
+    };
+    return find_ports(&conf.ports, config, error) ? NULL : hg_dataplane_create(&conf, error);
+}

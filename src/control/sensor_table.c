@@ -1,0 +1,243 @@
+#include "control/sensor_table.h"
+
+#include <unistd.h>
+
+#include "control/dataplane_builder.h"
+#include "datapath/buffer_budget.h"
+
+#define LONGEST_CLOSE (5 * HG_SECOND)
+#define LONGEST_PAUSE (200 * HG_MILLISECOND) /* less than it takes for an agent to count as silent */
+#define SHALLOWEST 128u
+
+static struct hg_sensor_stats slot_stats(const struct hg_sensor_table *table,
+                                         const struct hg_sensor_entry *entry)
+{
+    const struct hg_io_thread *io_thread = &entry->sensor.io_thread;
+    struct hg_sensor_stats stats = hg_dataplane_sensor_stats(table->dataplane, entry->sensor.slot);
+    if (hg_entry_ops(entry)->open && !hg_entry_ops(entry)->shared) {
+        stats.delivered = io_thread->written;
+        stats.bytes = io_thread->written_bytes;
+        stats.dropped[HG_GROUP_DROP_SEND_FAILED] += io_thread->failed;
+    }
+    return stats;
+}
+
+struct hg_sensor_stats hg_entry_stats(const struct hg_sensor_table *table,
+                                      const struct hg_sensor_entry *entry)
+{
+    struct hg_sensor_stats stats = slot_stats(table, entry);
+    hg_sensor_stats_add(&stats, &entry->baseline, -1);
+    return stats;
+}
+
+const char *hg_entry_state(const struct hg_sensor_entry *entry)
+{
+    return entry->health.down ? "down" : entry->draining ? "draining" : "up";
+}
+
+static struct hg_sensor_entry *with_identity(struct hg_sensor_table *table, const char *identity)
+{
+    HG_FOR_EACH_SENSOR (entry, table)
+        if (strcmp(entry->sensor.config.identity, identity) == 0)
+            return entry;
+    return NULL;
+}
+
+/* A shared ring is never given up, since a reader keeps its pointer; nor can another ring become one. */
+static struct hg_sensor_entry *free_slot(struct hg_sensor_table *table, const struct hg_sensor_config *config,
+                                         const bool wanted[])
+{
+    if (table->slots < HG_MAX_SENSORS) {
+        struct hg_sensor_entry *entry = &table->entries[table->slots];
+        entry->sensor.slot = (uint8_t)table->slots++;
+        entry->removed = entry->retired = true;
+        return entry;
+    }
+    struct hg_sensor_entry *oldest = NULL;
+    HG_FOR_EACH_SENSOR (entry, table) {
+        bool ring_in_way =
+            entry->sensor.ring && (hg_entry_ops(entry)->shared || hg_sensor_ops(config->kind)->shared);
+        if (entry->retired && !wanted[entry->sensor.slot] && !ring_in_way &&
+            (!oldest || entry->removed_at < oldest->removed_at))
+            oldest = entry;
+    }
+    return oldest;
+}
+
+static int find_port(struct hg_sensor_table *table, const struct hg_config *config, struct hg_sensor *sensor,
+                     struct hg_error *error)
+{
+    const struct hg_port_table *ports = &table->dataplane->ports;
+    const struct hg_port *port = &ports->all[ports->input_count];
+    if (sensor->config.kind == HG_SENSOR_PORT) {
+        port = hg_port_table_find(ports, sensor->config.target);
+        if (!port || port->use != HG_PORT_SENSOR)
+            return hg_refuse(error, "it needs a port of its own, which needs a restart");
+    } else if (*sensor->config.output) {
+        port = hg_port_table_find(ports, sensor->config.output);
+    }
+    sensor->port = port->id;
+    sensor->ethertype = config->ethertype;
+    memcpy(sensor->port_mac, port->mac, sizeof sensor->port_mac);
+    return 0;
+}
+
+/* The kernel takes a moment to remove a tap. Returns false if the sensor's thread has still not ended. */
+static bool finish_closing(struct hg_sensor_table *table, struct hg_sensor_entry *entry)
+{
+    uint64_t deadline = hg_dataplane_now(table->dataplane) + LONGEST_PAUSE;
+    while (!hg_io_thread_stop(&entry->sensor.io_thread) && hg_dataplane_now(table->dataplane) < deadline)
+        usleep(1000);
+    return !entry->sensor.io_thread.running;
+}
+
+/* Puts the sensor in the slot of a removed one, still as removed, and opens it unless it is still open. */
+static int fill_slot(struct hg_sensor_table *table, struct hg_sensor_entry *entry,
+                     const struct hg_config *config, const struct hg_sensor_config *sensor,
+                     struct hg_error *error)
+{
+    /* Parked frames are still to be counted, and stay with the slot. */
+    struct hg_sensor_stats past = hg_entry_stats(table, entry);
+    past.dropped[HG_GROUP_DROP_PARKED] = 0;
+    hg_sensor_stats_add(&table->past[entry->sensor.config.group], &past, 1);
+
+    entry->sensor.config = *sensor;
+    entry->sensor.socket = table->dataplane->ports.all[0].socket;
+    entry->baseline = slot_stats(table, entry);
+    entry->baseline.dropped[HG_GROUP_DROP_PARKED] = 0;
+    entry->health = (struct hg_health){0};
+    entry->draining = false;
+    entry->unread_since = entry->failed_at = 0;
+    hg_path_init(&entry->path);
+
+    const struct hg_sensor_ops *ops = hg_entry_ops(entry);
+    if (!ops->open)
+        return find_port(table, config, &entry->sensor, error);
+    if (entry->sensor.io_thread.stopping && !finish_closing(table, entry))
+        return hg_fail(error, "it is still being closed; reload again in a moment");
+    return entry->sensor.io_thread.running ? 0 : ops->open(&entry->sensor, error);
+}
+
+static void commit(struct hg_sensor_table *table, const struct hg_config *config,
+                   struct hg_sensor_entry *const chosen[], const bool wanted[])
+{
+    HG_FOR_EACH_SENSOR (entry, table) {
+        if (!entry->removed && !wanted[entry->sensor.slot])
+            entry->removed_at = hg_dataplane_now(table->dataplane);
+        entry->removed = !wanted[entry->sensor.slot];
+        entry->retired &= entry->removed;
+    }
+    for (unsigned i = 0; i < config->sensor_count; i++)
+        chosen[i]->sensor.config = config->sensors[i];
+}
+
+/* Of the sensors that were seated in vain, closes those that were opened for it. */
+static void undo(struct hg_sensor_entry *const chosen[], unsigned count)
+{
+    for (unsigned i = 0; i < count; i++) {
+        if (!chosen[i]->retired || !chosen[i]->sensor.io_thread.running)
+            continue;
+        while (!hg_io_thread_stop(&chosen[i]->sensor.io_thread))
+            usleep(100);
+        if (hg_entry_ops(chosen[i])->undo)
+            hg_entry_ops(chosen[i])->undo(&chosen[i]->sensor);
+    }
+}
+
+int hg_sensor_table_apply(struct hg_sensor_table *table, const struct hg_config *config,
+                          struct hg_error *error)
+{
+    unsigned depth = hg_budget_queue_depth(table->dataplane, hg_sensor_rings_of(config), error);
+    if (!depth)
+        return -1;
+    struct hg_sensor_entry *chosen[HG_MAX_SENSORS];
+    bool wanted[HG_MAX_SENSORS] = {0};
+    for (unsigned i = 0; i < config->sensor_count; i++)
+        if ((chosen[i] = with_identity(table, config->sensors[i].identity)))
+            wanted[chosen[i]->sensor.slot] = true;
+
+    for (unsigned i = 0; i < config->sensor_count; i++) {
+        const struct hg_sensor_config *sensor = &config->sensors[i];
+        if (!chosen[i] && !(chosen[i] = free_slot(table, sensor, wanted)))
+            hg_error_set(
+                error, HG_BAD_USAGE,
+                "there is room for %d sensors, with rings that were removed and sensors that are being "
+                "removed; remove first and add in another reload, or restart",
+                HG_MAX_SENSORS);
+        if (!chosen[i] || (chosen[i]->removed && fill_slot(table, chosen[i], config, sensor, error))) {
+            undo(chosen, i);
+            return hg_error_locate(error, "sensor %s", sensor->identity);
+        }
+        wanted[chosen[i]->sensor.slot] = true;
+    }
+    commit(table, config, chosen, wanted);
+    table->share = depth;
+    hg_sensor_table_update_depth(table);
+    return 0;
+}
+
+bool hg_sensor_table_update_depth(struct hg_sensor_table *table)
+{
+    unsigned spare = table->dataplane->buffers_for_queues, queues = spare / table->share;
+    HG_FOR_EACH_SENSOR (entry, table) {
+        unsigned held = entry->sensor.ring ? entry->sensor.ring->admission.load : 0;
+        if (held <= (entry->removed ? 0 : table->share + HG_BURST))
+            continue;
+        spare -= RTE_MIN(held, spare);
+        queues -= !entry->removed && queues > 1;
+    }
+    unsigned before = table->depth, left = RTE_MAX(spare / queues, SHALLOWEST);
+    table->depth = RTE_MIN(left, table->share);
+    return table->depth != before;
+}
+
+bool hg_sensor_table_retire(struct hg_sensor_table *table, uint64_t removed_before)
+{
+    bool all = true;
+    HG_FOR_EACH_SENSOR (entry, table) {
+        if (!entry->removed || entry->retired)
+            continue;
+        entry->retired = entry->removed_at < removed_before && hg_io_thread_stop(&entry->sensor.io_thread);
+        all &= entry->retired;
+    }
+    return all;
+}
+
+bool hg_sensor_table_close(struct hg_sensor_table *table)
+{
+    HG_FOR_EACH_SENSOR (entry, table)
+        entry->removed = true;
+    uint64_t deadline = hg_dataplane_now(table->dataplane) + LONGEST_CLOSE;
+    while (!hg_sensor_table_retire(table, UINT64_MAX)) {
+        if (hg_dataplane_now(table->dataplane) > deadline)
+            return false;
+        usleep(1000);
+    }
+    return true;
+}
+
+unsigned hg_sensor_table_find(struct hg_sensor_table *table, const char *name,
+                              struct hg_sensor_entry *found[HG_MAX_SENSORS], struct hg_error *error)
+{
+    const char *names[HG_MAX_SENSORS];
+    unsigned count = 0, present = 0;
+    HG_FOR_EACH_SENSOR (entry, table) {
+        const struct hg_sensor_config *config = &entry->sensor.config;
+        if (entry->removed)
+            continue;
+        names[present++] = config->name;
+        if (strcmp(name, config->name) == 0 || strcmp(name, config->identity) == 0) {
+            found[0] = entry;
+            return 1;
+        }
+        size_t kind = strlen(hg_sensor_kind_names[config->kind]) + 1;
+        bool with_kind = strncmp(name, config->identity, kind) == 0;
+        if (strcmp(name, config->family) == 0 || (with_kind && strcmp(name + kind, config->family) == 0))
+            found[count++] = entry;
+    }
+    if (!count)
+        hg_error_set(error, HG_BAD_USAGE,
+                     "there is no sensor '%.100s'; did you mean '%s'? status lists them all", name,
+                     hg_nearest(name, names, present));
+    return count;
+}

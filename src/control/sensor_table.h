@@ -1,0 +1,69 @@
+/* The sensors, by slot. One that a reload removes keeps its slot and its counts until the slot is needed. */
+#pragma once
+
+#include "balance/health.h"
+#include "config/config.h"
+#include "datapath/dataplane.h"
+#include "sensor/sensor.h"
+#include "wire/path.h"
+
+struct hg_sensor_entry {
+    struct hg_sensor sensor;
+    bool removed, draining;
+    bool retired; /* removed long enough ago that no frame is still on its way to it */
+    uint64_t removed_at;
+    struct hg_health health;
+    struct hg_sensor_stats baseline; /* what the slot had counted before this sensor */
+
+    uint64_t position, unread_since; /* of a ring */
+    uint64_t failures, failed_at;    /* of a relay */
+    struct hg_path path;             /* to an agent */
+};
+
+struct hg_sensor_table {
+    struct hg_dataplane *dataplane;
+    unsigned slots;
+    unsigned share, depth; /* what each queue may hold: in principle, and for now */
+    struct hg_sensor_entry entries[HG_MAX_SENSORS];
+    struct hg_sensor_stats past[HG_MAX_GROUPS]; /* of sensors whose slots have been used again */
+};
+
+#define HG_FOR_EACH_SENSOR(entry, table)                                                                     \
+    for (__typeof__ (&(table)->entries[0])(entry) = (table)->entries;                                        \
+         (entry) < (table)->entries + (table)->slots; (entry)++)
+
+/* Makes the configuration's sensors the present ones, or fails and leaves those as they were. */
+int hg_sensor_table_apply(struct hg_sensor_table *table, const struct hg_config *config,
+                          struct hg_error *error);
+
+/*
+ * An unread ring keeps what it held before a reload removed it or shrank its share. Takes that from the
+ * other queues, so that it is not missing at the inputs. Returns whether depth changed.
+ */
+bool hg_sensor_table_update_depth(struct hg_sensor_table *table);
+
+/* Closes sensors that were removed before this time. Returns whether all the removed are closed. */
+bool hg_sensor_table_retire(struct hg_sensor_table *table, uint64_t removed_before);
+
+/* Removes them all, and waits a little for files to be written. Returns false if one is stuck. */
+bool hg_sensor_table_close(struct hg_sensor_table *table);
+
+/* The present sensors with this name, identity or family. Returns their number, or 0 with an error. */
+unsigned hg_sensor_table_find(struct hg_sensor_table *table, const char *name,
+                              struct hg_sensor_entry *found[HG_MAX_SENSORS], struct hg_error *error);
+
+struct hg_sensor_stats hg_entry_stats(const struct hg_sensor_table *table,
+                                      const struct hg_sensor_entry *entry);
+
+static inline const struct hg_sensor_ops *hg_entry_ops(const struct hg_sensor_entry *entry)
+{
+    return hg_sensor_ops(entry->sensor.config.kind);
+}
+
+static inline bool hg_entry_is_probed(const struct hg_sensor_entry *entry)
+{
+    return !entry->removed && entry->sensor.config.kind == HG_SENSOR_AGENT && entry->sensor.config.health;
+}
+
+/* "up", "down" or "draining". */
+const char *hg_entry_state(const struct hg_sensor_entry *entry);

@@ -1,0 +1,121 @@
+#include "control/snapshot_builder.h"
+
+#include <stdlib.h>
+
+static void set_parser(struct hg_snapshot *snapshot, const struct hg_snapshot_parts *parts)
+{
+    const struct hg_config *config = parts->config;
+    snapshot->parser = (struct hg_parser){
+        .link = parts->link,
+        .inner = parts->adopted && !config->tunnels_given ? parts->adopted->inner : config->inner,
+        .ethertype = config->ethertype,
+        .home = parts->adopted && !config->home_given ? parts->adopted->home : config->home,
+    };
+}
+
+/* A sensor that is up and not draining is the best, one that is neither the worst. */
+static unsigned fitness(const struct hg_sensor_state *state)
+{
+    return 2u * !state->down + !state->draining;
+}
+
+static bool belongs_to(const struct hg_sensor_state *state, unsigned group)
+{
+    return !state->removed && state->sensor->config.group == group;
+}
+
+/* New connections go to the fittest there are, so a group in which nothing is up uses all its sensors. */
+static void choose_group_sensors(struct hg_snapshot *snapshot, const struct hg_snapshot_parts *parts,
+                                 unsigned index)
+{
+    struct hg_group *group = &snapshot->groups[index];
+    unsigned best = 0;
+    for (unsigned slot = 0; slot < parts->slots; slot++)
+        if (belongs_to(&parts->states[slot], index))
+            best = RTE_MAX(best, fitness(&parts->states[slot]));
+
+    for (unsigned slot = 0; slot < parts->slots; slot++) {
+        const struct hg_sensor_state *state = &parts->states[slot];
+        if (!belongs_to(state, index))
+            continue;
+        const struct hg_sensor_config *sensor = &state->sensor->config;
+        group->needs_entropy |= sensor->kind == HG_SENSOR_VXLAN;
+        if (fitness(state) / 2 == best / 2)
+            snapshot->keeps[slot] = (uint8_t)(index + 1);
+        if (fitness(state) == best) {
+            snapshot->takes[slot] = (uint8_t)(index + 1);
+            hg_rendezvous_add(&group->rendezvous, (uint8_t)slot, sensor->identity, sensor->weight,
+                              parts->config->program == HG_AGENT);
+        }
+    }
+}
+
+static void set_group(struct hg_snapshot *snapshot, const struct hg_snapshot_parts *parts, unsigned index)
+{
+    const struct hg_group_config *config = &parts->config->groups[index];
+    struct hg_group *group = &snapshot->groups[index];
+    group->key = parts->adopted && !config->key_given ? parts->adopted->key : config->key;
+    group->balanced =
+        config->placement == HG_PLACE_BALANCED && (group->key == HG_KEY_PAIR || group->key == HG_KEY_FLOW);
+    group->shunt_after = config->shunt_after;
+    group->trim = config->trim;
+    group->trims = config->trim.snaplen || config->trim.strip_vlan || config->trim.decap;
+    choose_group_sensors(snapshot, parts, index);
+
+    snapshot->counts_payloads |= group->shunt_after != 0;
+    snapshot->balances |= group->balanced;
+    snapshot->parse_fully |=
+        group->key == HG_KEY_MAC || group->shunt_after || parts->policy->sets[1 + index].needs_frames;
+    snapshot->simple &= group->key != HG_KEY_MAC && !group->balanced && !group->shunt_after &&
+                        !group->trims && !group->needs_entropy && !parts->policy->sets[1 + index].rules;
+}
+
+static void add_tunnel_mac(struct hg_snapshot *snapshot, const uint8_t *mac)
+{
+    unsigned at = 0;
+    while (at < snapshot->tunnel_mac_count && memcmp(snapshot->tunnel_macs[at], mac, HG_MAC) != 0)
+        at++;
+    memcpy(snapshot->tunnel_macs[at], mac, HG_MAC);
+    snapshot->tunnel_mac_count += at == snapshot->tunnel_mac_count;
+}
+
+static void set_destination(struct hg_snapshot *snapshot, const struct hg_sensor_state *state, unsigned slot)
+{
+    const struct hg_sensor *sensor = state->sensor;
+    bool by_port = hg_sensor_ops(sensor->config.kind)->frame != NULL;
+    snapshot->destinations[slot] = (uint16_t)(by_port ? HG_PORT_DESTINATIONS + (unsigned)sensor->port : slot);
+    snapshot->rings[slot] = sensor->ring;
+    snapshot->encaps[slot] = hg_sensor_encap(sensor, state->mtu);
+    snapshot->only_destination = slot == 0 || snapshot->only_destination == snapshot->destinations[slot]
+                                     ? snapshot->destinations[slot]
+                                     : -1;
+    if (sensor->config.kind == HG_SENSOR_VXLAN)
+        add_tunnel_mac(snapshot, sensor->port_mac);
+}
+
+struct hg_snapshot *hg_snapshot_create(const struct hg_snapshot_parts *parts)
+{
+    const struct hg_config *config = parts->config;
+    struct hg_snapshot *snapshot = hg_need(calloc(1, sizeof *snapshot));
+    snapshot->simple = config->group_count == 1 && !parts->shunts;
+    snapshot->parse_fully =
+        parts->link != HG_LINK_ETHERNET || config->dedup || parts->policy->sets[0].needs_frames;
+    snapshot->group_count = config->group_count;
+    snapshot->depth = parts->depth;
+    snapshot->policy = *parts->policy;
+    snapshot->shunts = parts->shunts;
+    snapshot->slots = parts->slots;
+    set_parser(snapshot, parts);
+    for (unsigned group = 0; group < config->group_count; group++)
+        set_group(snapshot, parts, group);
+    for (unsigned slot = 0; slot < parts->slots; slot++)
+        set_destination(snapshot, &parts->states[slot], slot);
+    return snapshot;
+}
+
+void hg_snapshot_free(struct hg_snapshot *snapshot)
+{
+    if (snapshot)
+        free(snapshot->shunts);
+    free(snapshot);
+}

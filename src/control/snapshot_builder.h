@@ -1,0 +1,28 @@
+/* Builds the lcores' snapshot from the configuration and the sensors' present state. */
+#pragma once
+
+#include "config/config.h"
+#include "datapath/snapshot.h"
+#include "sensor/sensor.h"
+#include "wire/key_settings.h"
+
+/* A sensor as one snapshot has it. */
+struct hg_sensor_state {
+    const struct hg_sensor *sensor;
+    bool removed, down, draining;
+    unsigned mtu;
+};
+
+struct hg_snapshot_parts {
+    const struct hg_config *config;
+    const struct hg_policy *policy;
+    const struct hg_key_settings *adopted; /* for what the configuration leaves open; may be NULL */
+    enum hg_link link;
+    const struct hg_sensor_state *states; /* by slot */
+    unsigned slots, depth;
+    struct hg_shunts *shunts; /* taken over */
+};
+
+/* Every group must have a seat that is not removed. */
+struct hg_snapshot *hg_snapshot_create(const struct hg_snapshot_parts *parts);
+void hg_snapshot_free(struct hg_snapshot *snapshot);

@@ -1,0 +1,104 @@
+#include "datapath/buffer_budget.h"
+
+#include "datapath/lcore.h"
+
+#define SHALLOWEST_QUEUE 256u
+#define USUAL_QUEUE 512u
+#define FEWEST_FOR_QUEUES (2 * HG_DEEPEST_QUEUE)
+#define USUAL_FOR_QUEUES (8 * HG_DEEPEST_QUEUE)
+#define JUMBOS_IN_TRANSIT 1024
+
+static unsigned transmit_queues(const struct hg_dataplane *dataplane)
+{
+    unsigned queues = 0;
+    HG_FOR_EACH_OUTPUT (port, &dataplane->ports)
+        queues += port->tx_queues;
+    return queues;
+}
+
+/* A NIC keeps a buffer in every descriptor, and frees what it has sent only when it needs the place. */
+static unsigned in_descriptors(const struct hg_dataplane *dataplane, bool receiving)
+{
+    unsigned buffers = 0;
+    HG_FOR_EACH_PORT (port, &dataplane->ports)
+        if (port->is_hardware)
+            buffers +=
+                receiving ? port->rx_queues * port->rx_descriptors : port->tx_queues * port->tx_descriptors;
+    return buffers;
+}
+
+static unsigned in_transit(const struct hg_dataplane *dataplane)
+{
+    const struct hg_roles *roles = &dataplane->roles;
+    unsigned links = roles->lcores == 1 ? 0 : roles->workers + roles->tx_lcores;
+    return in_descriptors(dataplane, false) + roles->lcores * (3 * HG_POOL_CACHE / 2 + 2 * HG_BURST) +
+           links * (HG_LCORE_RING_WATERMARK + HG_BURST) + roles->rx_lcores * HG_HELD_FRAGMENTS;
+}
+
+static int too_few(unsigned has, unsigned lacks, struct hg_error *error)
+{
+    return hg_refuse(error, "--buffers: %u are too few for these lcores, ports and sensors; give at least %u",
+                     has, has + lacks);
+}
+
+int hg_budget_create_pools(struct hg_dataplane *dataplane, const struct hg_dataplane_conf *conf,
+                           struct hg_error *error)
+{
+    unsigned queues = transmit_queues(dataplane) + conf->sensor_rings;
+    unsigned fixed = in_descriptors(dataplane, true) + in_transit(dataplane),
+             least = fixed + queues * SHALLOWEST_QUEUE;
+    if (conf->buffers && conf->buffers < least)
+        return too_few(conf->buffers, least - conf->buffers, error);
+
+    unsigned full = RTE_MAX(queues * HG_DEEPEST_QUEUE, FEWEST_FOR_QUEUES);
+    unsigned usual = RTE_MIN(full, RTE_MAX(queues * USUAL_QUEUE, USUAL_FOR_QUEUES));
+    struct hg_pool_sizes sizes = {.plain = conf->buffers ? conf->buffers : fixed + usual,
+                                  .priv_size = sizeof(struct hg_mbuf_priv)};
+    /* Buffers beyond this stay unused, rather than call for jumbos to match. */
+    dataplane->buffers_for_queues = RTE_MIN(sizes.plain - fixed, RTE_MAX(full, USUAL_FOR_QUEUES));
+    sizes.jumbo =
+        JUMBOS_IN_TRANSIT + in_descriptors(dataplane, false) +
+        (dataplane->buffers_for_queues + dataplane->roles.rx_lcores * HG_HELD_FRAGMENTS) / HG_JUMBO_COST;
+
+    HG_FOR_EACH_INPUT (input, &dataplane->ports) {
+        unsigned at = 0;
+        while (at < dataplane->pool_count && dataplane->pool_sockets[at] != input->socket)
+            at++;
+        if (at < dataplane->pool_count)
+            continue;
+        if (hg_pools_create(&dataplane->pools[at], sizes, input->socket, error))
+            return -1;
+        dataplane->pool_sockets[dataplane->pool_count++] = input->socket;
+    }
+    return 0;
+}
+
+void hg_budget_subtract_port_buffers(struct hg_dataplane *dataplane)
+{
+    /* Virtual ports too may keep buffers for good. */
+    for (unsigned i = 0; i < dataplane->pool_count; i++) {
+        unsigned left = rte_mempool_avail_count(dataplane->pools[i].plain);
+        left -= RTE_MIN(left, in_transit(dataplane));
+        dataplane->buffers_for_queues = RTE_MIN(dataplane->buffers_for_queues, left);
+    }
+}
+
+struct hg_pools hg_budget_pools_near(const struct hg_dataplane *dataplane, int socket)
+{
+    for (unsigned i = 0; i < dataplane->pool_count; i++)
+        if (dataplane->pool_sockets[i] == socket)
+            return dataplane->pools[i];
+    return dataplane->pools[0];
+}
+
+unsigned hg_budget_queue_depth(const struct hg_dataplane *dataplane, unsigned sensor_rings,
+                               struct hg_error *error)
+{
+    unsigned queues = RTE_MAX(transmit_queues(dataplane) + sensor_rings, 1u);
+    unsigned depth = dataplane->buffers_for_queues / queues;
+    if (depth >= SHALLOWEST_QUEUE)
+        return RTE_MIN(depth, HG_DEEPEST_QUEUE);
+    too_few(dataplane->pools[0].plain->size, queues * SHALLOWEST_QUEUE - dataplane->buffers_for_queues,
+            error);
+    return 0;
+}

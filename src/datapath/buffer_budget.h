@@ -1,0 +1,19 @@
+/* Shares the buffers out so that every queue can fill up at once without starving the inputs. */
+#pragma once
+
+#include "datapath/dataplane.h"
+
+/* Makes the pools, once the ports are planned. Returns 0 or -1. */
+int hg_budget_create_pools(struct hg_dataplane *dataplane, const struct hg_dataplane_conf *conf,
+                           struct hg_error *error);
+
+/* Sets buffers_for_queues, once the ports have taken theirs. */
+void hg_budget_subtract_port_buffers(struct hg_dataplane *dataplane);
+
+/* The pools on that node, or else the first. */
+struct hg_pools hg_budget_pools_near(const struct hg_dataplane *dataplane, int socket);
+
+/* How many frames each queue may hold beside this many sensor rings. Returns 0 if there are too few buffers.
+ */
+unsigned hg_budget_queue_depth(const struct hg_dataplane *dataplane, unsigned sensor_rings,
+                               struct hg_error *error);

@@ -1,0 +1,141 @@
+#include "datapath/dataplane.h"
+
+#include <unistd.h>
+
+#include <bsd/stdlib.h>
+
+#include "base/memory.h"
+#include "datapath/buffer_budget.h"
+#include "datapath/lcore.h"
+#include "datapath/lcore_setup.h"
+
+#define LONGEST_DRAIN (2 * HG_SECOND)
+
+/* The roles depend on how many RX queues the inputs can have, and the ports' queues then on the roles. */
+static int assign_roles_and_queues(struct hg_dataplane *dataplane, const struct hg_dataplane_conf *conf,
+                                   struct hg_error *error)
+{
+    unsigned lcores = RTE_MAX(rte_lcore_count() - 1, 1u), rx_queues = 1;
+    HG_FOR_EACH_INPUT (input, &dataplane->ports) {
+        hg_port_plan(input, lcores, 1);
+        rx_queues = RTE_MAX(rx_queues, (unsigned)input->rx_queues);
+    }
+    if (hg_roles_assign(&dataplane->roles, conf, lcores, rx_queues, error))
+        return -1;
+    HG_FOR_EACH_PORT (port, &dataplane->ports)
+        hg_port_plan(port, dataplane->roles.rx_lcores, dataplane->roles.tx_lcores);
+    return 0;
+}
+
+static int start_ports(struct hg_dataplane *dataplane, struct hg_error *error)
+{
+    HG_FOR_EACH_PORT (port, &dataplane->ports) {
+        port->pools = hg_budget_pools_near(dataplane, port->socket);
+        if (hg_port_start(port, error))
+            return -1;
+    }
+    hg_budget_subtract_port_buffers(dataplane);
+    return 0;
+}
+
+struct hg_dataplane *hg_dataplane_create(const struct hg_dataplane_conf *conf, struct hg_error *error)
+{
+    struct hg_dataplane *dataplane = hg_zeroed(sizeof *dataplane);
+    arc4random_buf(&dataplane->secret, sizeof dataplane->secret);
+    dataplane->ports = conf->ports;
+    if (assign_roles_and_queues(dataplane, conf, error) || hg_budget_create_pools(dataplane, conf, error) ||
+        start_ports(dataplane, error) || hg_lcores_create(dataplane, conf, error)) {
+        hg_dataplane_destroy(dataplane);
+        return NULL;
+    }
+    return dataplane;
+}
+
+void hg_dataplane_destroy(struct hg_dataplane *dataplane)
+{
+    hg_lcores_destroy(dataplane);
+    HG_FOR_EACH_PORT (port, &dataplane->ports)
+        hg_port_close(port);
+    hg_release_zeroed(dataplane, sizeof *dataplane);
+}
+
+uint64_t hg_dataplane_publish(struct hg_dataplane *dataplane, const struct hg_snapshot *snapshot)
+{
+    atomic_store_explicit(&dataplane->snapshot, snapshot, memory_order_release);
+    return rte_rcu_qsbr_start(dataplane->rcu);
+}
+
+bool hg_dataplane_has_passed(struct hg_dataplane *dataplane, uint64_t token)
+{
+    return !dataplane->running || rte_rcu_qsbr_check(dataplane->rcu, token, false);
+}
+
+static void *forwarding_thread(void *lcore)
+{
+    /* A spare id gives it a cache in each pool. rte_thread_register would shut secondary processes out. */
+    RTE_PER_LCORE(_lcore_id) = (rte_get_main_lcore() + 1) % RTE_MAX_LCORE;
+    hg_lcore_run(lcore);
+    return NULL;
+}
+
+int hg_dataplane_start(struct hg_dataplane *dataplane, struct hg_error *error)
+{
+    int result = 0;
+    dataplane->uses_forwarding_thread = dataplane->lcore_info[0].id == rte_get_main_lcore();
+    if (dataplane->uses_forwarding_thread)
+        result = pthread_create(&dataplane->forwarding_thread, NULL, forwarding_thread, dataplane->lcores[0]);
+    else
+        for (unsigned i = 0; !result && i < dataplane->roles.lcores; i++)
+            result = -rte_eal_remote_launch(hg_lcore_run, dataplane->lcores[i], dataplane->lcore_info[i].id);
+    dataplane->running = !result;
+    if (!result)
+        return 0;
+    dataplane->phase = HG_STOPPED;
+    rte_eal_mp_wait_lcore();
+    return hg_fail(error, "cannot start a forwarding lcore: %s", strerror(result));
+}
+
+/* Every lcore has found nothing to do since the last time that any of them did something. */
+static bool is_drained(const struct hg_dataplane *dataplane, uint64_t since)
+{
+    uint64_t drained = UINT64_MAX, worked = since;
+    for (unsigned i = 0; i < dataplane->roles.lcores; i++)
+        drained = RTE_MIN(drained, dataplane->lcore_info[i].stats->drained_at);
+    atomic_thread_fence(memory_order_acquire);
+    for (unsigned i = 0; i < dataplane->roles.lcores; i++)
+        worked = RTE_MAX(worked, dataplane->lcore_info[i].stats->worked_at);
+    return drained > worked;
+}
+
+static bool has_ended(struct hg_dataplane *dataplane)
+{
+    if (dataplane->uses_forwarding_thread)
+        return pthread_tryjoin_np(dataplane->forwarding_thread, NULL) == 0;
+    for (unsigned i = 0; i < dataplane->roles.lcores; i++)
+        if (rte_eal_get_lcore_state(dataplane->lcore_info[i].id) == RUNNING)
+            return false;
+    return true;
+}
+
+bool hg_dataplane_stop(struct hg_dataplane *dataplane)
+{
+    uint64_t start = hg_dataplane_now(dataplane);
+    dataplane->phase = HG_DRAINING;
+    while (dataplane->running && !is_drained(dataplane, start) &&
+           hg_dataplane_now(dataplane) - start < LONGEST_DRAIN)
+        usleep(1000);
+    dataplane->phase = HG_STOPPED;
+    while (dataplane->running && hg_dataplane_now(dataplane) - start < 2 * LONGEST_DRAIN) {
+        dataplane->running = !has_ended(dataplane);
+        usleep(1000);
+    }
+    return !dataplane->running;
+}
+
+struct hg_sensor_stats hg_dataplane_sensor_stats(const struct hg_dataplane *dataplane, unsigned slot)
+{
+    struct hg_sensor_stats sum = {0};
+    for (unsigned i = 0; i < dataplane->roles.lcores; i++)
+        hg_sensor_stats_add(&sum, &dataplane->lcore_info[i].stats->sensors[slot], 1);
+    return sum;
+}

@@ -1,0 +1,73 @@
+/* The ports, buffers and forwarding lcores of a daemon or an agent. Only the control thread calls these. */
+#pragma once
+
+#include <pthread.h>
+
+#include <rte_rcu_qsbr.h>
+
+#include "datapath/dataplane_conf.h"
+#include "datapath/lcore_stats.h"
+#include "datapath/roles.h"
+#include "datapath/snapshot.h"
+#include "datapath/steering.h"
+#include "datapath/tsc_clock.h"
+
+enum hg_phase { HG_RUNNING, HG_DRAINING, HG_STOPPED };
+
+/* How one forwarding lcore looks from outside the datapath. */
+struct hg_lcore_info {
+    unsigned id; /* the EAL's */
+    bool spins;  /* when it is idle, instead of sleeping */
+    const struct hg_lcore_stats *stats;
+};
+
+struct hg_dataplane {
+    /* Of all that the lcores read here, only these two change once they run. */
+    _Atomic(const struct hg_snapshot *) snapshot;
+    _Atomic enum hg_phase phase;
+
+    struct rte_rcu_qsbr *rcu; /* tells when no lcore uses an old snapshot any more */
+    struct hg_clock clock;
+    struct hg_roles roles;
+    struct hg_steering steering;
+    struct hg_secret secret;
+
+    /* By the lcore's index. A ring is NULL if no other lcore sends there. */
+    struct hg_lcore *lcores[RTE_MAX_LCORE];
+    struct hg_lcore_info lcore_info[RTE_MAX_LCORE];
+    struct rte_ring *inboxes[RTE_MAX_LCORE];  /* frames to classify */
+    struct rte_ring *outboxes[RTE_MAX_LCORE]; /* tagged frames to send */
+
+    struct hg_port_table ports;
+    struct rte_ring *probes; /* that an agent has received, for its control thread */
+
+    unsigned pool_count;
+    struct hg_pools pools[RTE_MAX_NUMA_NODES]; /* for each node that has an input */
+    int pool_sockets[RTE_MAX_NUMA_NODES];
+    unsigned buffers_for_queues; /* in each of them, once everything else has what it needs */
+
+    pthread_t forwarding_thread; /* forwards when the main lcore, which runs control, is the only one */
+    bool running, uses_forwarding_thread;
+};
+
+/* Makes the pools and lcores, and starts the ports. Needs the EAL. Returns NULL on error. */
+struct hg_dataplane *hg_dataplane_create(const struct hg_dataplane_conf *conf, struct hg_error *error);
+void hg_dataplane_destroy(struct hg_dataplane *dataplane);
+
+/* Launches the lcores. A snapshot must have been published. Returns 0 or -1. */
+int hg_dataplane_start(struct hg_dataplane *dataplane, struct hg_error *error);
+
+/* Stops receiving, lets the frames inside reach their sensors, and ends the lcores. False if one is stuck. */
+bool hg_dataplane_stop(struct hg_dataplane *dataplane);
+
+/* Returns a token. The snapshot that this one replaces may be freed once the lcores have passed the token. */
+uint64_t hg_dataplane_publish(struct hg_dataplane *dataplane, const struct hg_snapshot *snapshot);
+bool hg_dataplane_has_passed(struct hg_dataplane *dataplane, uint64_t token);
+
+static inline uint64_t hg_dataplane_now(const struct hg_dataplane *dataplane)
+{
+    return hg_clock_now(dataplane->clock);
+}
+
+/* The counts of the sensor in this slot, summed over the lcores. */
+struct hg_sensor_stats hg_dataplane_sensor_stats(const struct hg_dataplane *dataplane, unsigned slot);

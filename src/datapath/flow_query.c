@@ -1,0 +1,73 @@
+#include "datapath/flow_query.h"
+
+#include <stdlib.h>
+
+#include "datapath/lcore.h"
+
+/* Whether the rules have dropped every direction that they have judged. */
+static bool drops_all(const uint32_t verdicts[2])
+{
+    return (verdicts[0] || verdicts[1]) && (!verdicts[0] || hg_verdict_drops(verdicts[0])) &&
+           (!verdicts[1] || hg_verdict_drops(verdicts[1]));
+}
+
+static uint8_t dropped_for(const struct hg_flows *flows, const struct hg_flow *flow)
+{
+    unsigned groups = drops_all(flow->verdicts) ? UINT8_MAX : 0;
+    for (unsigned group = 0, word = HG_EXTRA_VERDICTS; word < flows->extra_words; group++, word += 2)
+        groups |= (unsigned)drops_all(hg_flow_extras(flows, flow) + word) << group;
+    return (uint8_t)groups;
+}
+
+struct hg_flow_info hg_query_flow(const struct hg_dataplane *dataplane, const struct hg_kept_tuple *ends)
+{
+    const struct hg_snapshot *snapshot = dataplane->snapshot;
+    const struct hg_steering *steering = &dataplane->steering;
+    struct hg_tuple tuple = hg_tuple_of(ends);
+    unsigned owner = steering->workers[hg_steering_bucket(steering, tuple.addresses, tuple.width)];
+    const struct hg_flows *flows = &dataplane->lcores[owner]->worker.flows;
+    uint64_t signature = hg_sign(&dataplane->secret, &tuple).value;
+
+    struct hg_flow_info info = {.ends = *ends};
+    const struct hg_flow *entry = hg_flows_find(flows, signature);
+    /* The worker may move another connection into the slot at any time, so the copy is checked again. */
+    struct hg_flow flow = entry ? *entry : (struct hg_flow){0};
+    info.tracked = entry && flow.signature == signature;
+    if (info.tracked) {
+        info.packets = flow.packets;
+        info.idle_seconds = hg_flow_idle_seconds(flows, &flow);
+        memcpy(info.sensors, flow.sensors, sizeof info.sensors);
+        info.dropped = dropped_for(flows, entry);
+        if (snapshot->counts_payloads)
+            info.shunted = hg_groups_past(snapshot, hg_flow_extras(flows, entry)[HG_EXTRA_PAYLOADS]);
+    }
+    if (snapshot->shunts)
+        info.shunted |= hg_shunts_match(snapshot->shunts, &dataplane->secret, &tuple, signature);
+    info.shunted &= (uint8_t)~info.dropped;
+    return info;
+}
+
+static int larger_first(const void *a, const void *b)
+{
+    const struct hg_flow_info *first = a, *second = b;
+    return (first->packets < second->packets) - (first->packets > second->packets);
+}
+
+struct hg_flow_info *hg_query_top_flows(const struct hg_dataplane *dataplane, size_t *count)
+{
+    enum { PER_WORKER = HG_TOP_FLOW_SETS * HG_TOP_FLOW_WAYS };
+    const struct hg_roles *roles = &dataplane->roles;
+    struct hg_flow_info *found = hg_need(calloc((size_t)roles->workers * PER_WORKER, sizeof *found));
+    *count = 0;
+    for (unsigned index = roles->first_worker; index < roles->first_worker + roles->workers; index++) {
+        for (unsigned i = 0; i < PER_WORKER; i++) {
+            struct hg_kept_tuple ends = dataplane->lcores[index]->worker.top_flows.tuples[i];
+            if (!hg_tuple_is_ip(&ends.tuple))
+                continue;
+            found[*count] = hg_query_flow(dataplane, &ends);
+            *count += found[*count].tracked;
+        }
+    }
+    qsort(found, *count, sizeof *found, larger_first);
+    return found;
+}

@@ -1,0 +1,21 @@
+/*
+ * Questions about connections, for the control thread. They are answered from the workers' tables without a
+ * lock and without stopping them, so an answer may be a moment old.
+ */
+#pragma once
+
+#include "datapath/dataplane.h"
+
+struct hg_flow_info {
+    struct hg_kept_tuple ends;
+    bool tracked; /* it has an entry; if not, only shunted is set below */
+    uint32_t packets, idle_seconds;
+    uint8_t sensors[HG_MAX_GROUPS];
+    uint8_t shunted, dropped; /* a bit for each group */
+};
+
+/* What the worker that owns this connection knows of it. */
+struct hg_flow_info hg_query_flow(const struct hg_dataplane *dataplane, const struct hg_kept_tuple *ends);
+
+/* The connections with the most packets, the largest first. Sets *count. Release the array with free. */
+struct hg_flow_info *hg_query_top_flows(const struct hg_dataplane *dataplane, size_t *count);

@@ -1,0 +1,50 @@
+/* One forwarding lcore. Both modes run the same loop; they differ in which stages an lcore has. */
+#pragma once
+
+#include "datapath/dataplane.h"
+#include "datapath/receive.h"
+#include "datapath/worker.h"
+#include "queue/txq.h"
+
+/*
+ * The rings between lcores drop nothing. One that is fuller than the mark makes its producers stop taking
+ * input, and the rest of it holds what they had already taken.
+ */
+#define HG_LCORE_RING_SLOTS 16384
+#define HG_LCORE_RING_WATERMARK 2048
+
+/* Rings that were over the mark when this lcore last added to them. */
+struct hg_congested_rings {
+    unsigned count;
+    const struct rte_ring *rings[RTE_MAX_LCORE];
+};
+
+struct hg_lcore {
+    struct hg_dataplane *dataplane;
+    unsigned index;
+    struct hg_congested_rings congested_inboxes, congested_outboxes;
+
+    struct hg_receiver receiver;
+
+    /* The lane of a destination: itself if this lcore serves it, else HG_DESTINATIONS plus who does. */
+    uint16_t next_hop_of[HG_DESTINATIONS];
+    int only_next_hop; /* -1 if there are several */
+    unsigned txq_count;
+    struct hg_txq *txqs[HG_MAX_PORTS], *txq_of_port[HG_MAX_PORTS];
+    struct rte_ring *urgent[HG_MAX_PORTS]; /* beside outlets; NULL where another lcore sends those */
+    struct hg_tx tx;
+    struct hg_batches batches;
+
+    struct hg_worker worker;
+    struct hg_lcore_stats stats;
+};
+
+/* The loop of the struct hg_lcore given. Returns 0 once the phase is HG_STOPPED. */
+int hg_lcore_run(void *argument);
+
+/* The transmit stage, and the ways between lcores. */
+hg_emit_fn hg_transmit;
+hg_batch_fn hg_hand_over;
+unsigned hg_flush_txqs(struct hg_lcore *lcore);
+void hg_service_sensor_rings(struct hg_lcore *lcore, bool collect);
+bool hg_still_congested(struct hg_congested_rings *congested);

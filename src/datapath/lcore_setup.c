@@ -1,0 +1,195 @@
+#include "datapath/lcore_setup.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "buffer/rings.h"
+#include "datapath/buffer_budget.h"
+#include "datapath/lcore.h"
+#include "eal/cpus.h"
+
+/* Spinning harms nobody only on isolated CPUs that no other lcore shares. */
+static bool has_cpus_to_itself(unsigned id, const rte_cpuset_t *isolated)
+{
+    rte_cpuset_t own = rte_lcore_cpuset(id), common;
+    CPU_AND(&common, &own, isolated);
+    bool alone = CPU_EQUAL(&common, &own);
+    unsigned other;
+    RTE_LCORE_FOREACH (other) {
+        rte_cpuset_t theirs = rte_lcore_cpuset(other);
+        CPU_AND(&common, &own, &theirs);
+        alone &= other == id || CPU_COUNT(&common) == 0;
+    }
+    return alone;
+}
+
+static struct rte_ring *make_ring(const char *kind, unsigned number, unsigned slots, int socket,
+                                  struct hg_error *error)
+{
+    char name[RTE_RING_NAMESIZE];
+    snprintf(name, sizeof name, "hg.%s%u", kind, number);
+    return hg_ring_create(name, slots, socket, RING_F_SC_DEQ, error);
+}
+
+/* Queue n of every input goes to one lcore. */
+static void give_input_queues(struct hg_dataplane *dataplane, struct hg_lcore *lcore,
+                              const struct hg_dataplane_conf *conf)
+{
+    struct hg_receiver *receiver = &lcore->receiver;
+    unsigned rx_lcores = dataplane->roles.rx_lcores;
+    receiver->dropped = lcore->stats.dropped;
+    HG_FOR_EACH_INPUT (port, &dataplane->ports) {
+        for (unsigned queue = lcore->index; lcore->index < rx_lcores && queue < port->rx_queues;
+             queue += rx_lcores) {
+            receiver->queues =
+                hg_need(reallocarray(receiver->queues, receiver->queue_count + 1, sizeof *receiver->queues));
+            receiver->queues[receiver->queue_count++] = (struct hg_input_queue){
+                port, (uint16_t)queue, &lcore->stats.received[port - dataplane->ports.all]};
+        }
+    }
+    if (!conf->is_agent || !receiver->queue_count)
+        return;
+    receiver->unwrapper = hg_need(calloc(1, sizeof *receiver->unwrapper));
+    receiver->unwrapper->pools = dataplane->ports.all[0].pools;
+    receiver->unwrapper->probes = dataplane->probes;
+    receiver->unwrapper->ethertype = conf->ethertype;
+    receiver->unwrapper->stats = &lcore->stats.wire;
+    receiver->unwrapper->dropped = lcore->stats.dropped;
+}
+
+static void set_next_hop(struct hg_lcore *lcore, unsigned destination, unsigned tx)
+{
+    unsigned server = lcore->dataplane->roles.first_tx + tx;
+    lcore->next_hop_of[destination] =
+        (uint16_t)(server == lcore->index ? destination : HG_DESTINATIONS + server);
+}
+
+/* A ring has one sender. A port's queues go to as many, beginning with another for each port. */
+static void give_destinations(struct hg_dataplane *dataplane, struct hg_lcore *lcore)
+{
+    const struct hg_roles *roles = &dataplane->roles;
+    bool sends = hg_roles_is_tx(roles, lcore->index);
+    for (unsigned slot = 0; slot < HG_MAX_SENSORS; slot++)
+        set_next_hop(lcore, slot, slot % roles->tx_lcores);
+    lcore->only_next_hop = !sends && roles->tx_lcores == 1 ? lcore->next_hop_of[0] : -1;
+
+    for (unsigned i = dataplane->ports.input_count; i < dataplane->ports.count; i++) {
+        struct hg_port *port = &dataplane->ports.all[i];
+        unsigned first = (i - dataplane->ports.input_count) % roles->tx_lcores;
+        unsigned turn = sends ? (lcore->index - roles->first_tx + roles->tx_lcores - first) % roles->tx_lcores
+                              : lcore->index;
+        unsigned queue = turn % port->tx_queues;
+        set_next_hop(lcore, HG_PORT_DESTINATIONS + port->id, (first + queue) % roles->tx_lcores);
+        if (!sends || queue != turn)
+            continue;
+        struct hg_txq *txq = hg_zeroed(sizeof *txq);
+        txq->port = port->id;
+        txq->queue = (uint16_t)queue;
+        lcore->urgent[lcore->txq_count] = queue == 0 ? port->urgent : NULL;
+        lcore->txqs[lcore->txq_count++] = lcore->txq_of_port[port->id] = txq;
+    }
+}
+
+/* A quarter more than its share where there are several, since pairs of hosts never spread evenly. */
+static uint32_t flows_for_each(const struct hg_roles *roles, uint32_t flows)
+{
+    return roles->workers == 1 ? flows : (flows + flows / 4 + roles->workers - 1) / roles->workers;
+}
+
+static int give_rings(struct hg_dataplane *dataplane, struct hg_lcore *lcore, int socket,
+                      struct hg_error *error)
+{
+    const struct hg_roles *roles = &dataplane->roles;
+    bool gets_fragments = lcore->index < roles->rx_lcores && roles->rx_lcores > 1;
+    if (roles->lcores > 1 && (hg_roles_is_worker(roles, lcore->index) || gets_fragments) &&
+        !(dataplane->inboxes[lcore->index] =
+              make_ring("inbox", lcore->index, HG_LCORE_RING_SLOTS, socket, error)))
+        return -1;
+    if (roles->lcores > 1 && hg_roles_is_tx(roles, lcore->index) &&
+        !(dataplane->outboxes[lcore->index] =
+              make_ring("outbox", lcore->index, HG_LCORE_RING_SLOTS, socket, error)))
+        return -1;
+
+    return 0;
+}
+
+static int create_lcore(struct hg_dataplane *dataplane, const struct hg_dataplane_conf *conf, unsigned index,
+                        struct hg_error *error)
+{
+    const struct hg_roles *roles = &dataplane->roles;
+    int socket = (int)rte_lcore_to_socket_id(dataplane->lcore_info[index].id);
+    struct hg_lcore *lcore = dataplane->lcores[index] = hg_zeroed(sizeof *lcore);
+    lcore->dataplane = dataplane;
+    lcore->index = index;
+    dataplane->lcore_info[index].stats = &lcore->stats;
+    lcore->tx.sensor_stats = lcore->stats.sensors;
+    lcore->tx.pools = hg_budget_pools_near(dataplane, socket);
+    lcore->tx.stream = (uint16_t)index;
+    lcore->tx.stream_count = (uint16_t)roles->lcores;
+    lcore->tx.parking = hg_parking_create();
+    give_input_queues(dataplane, lcore, conf);
+    give_destinations(dataplane, lcore);
+    rte_rcu_qsbr_thread_register(dataplane->rcu, index);
+    rte_rcu_qsbr_thread_online(dataplane->rcu, index);
+
+    struct hg_worker_conf worker = {
+        .index = index,
+        .socket = socket,
+        .secret = dataplane->secret,
+        .pools = lcore->tx.pools,
+        .steering = roles->workers > 1 ? &dataplane->steering : NULL,
+        .flows = conf->flows,
+        .dedup_window = conf->dedup_window,
+        .stats = &lcore->stats,
+        .emit = hg_transmit,
+        .hand_over = hg_hand_over,
+        .context = lcore,
+    };
+    worker.flows.capacity =
+        hg_roles_is_worker(roles, index) ? flows_for_each(roles, conf->flows.capacity) : 0;
+    return give_rings(dataplane, lcore, socket, error) ? -1 : hg_worker_init(&lcore->worker, &worker, error);
+}
+
+int hg_lcores_create(struct hg_dataplane *dataplane, const struct hg_dataplane_conf *conf,
+                     struct hg_error *error)
+{
+    enum { CONTROL_SLOTS = 1024 };
+    const struct hg_roles *roles = &dataplane->roles;
+    dataplane->clock = hg_clock_make();
+    dataplane->rcu = hg_zeroed(rte_rcu_qsbr_get_memsize(RTE_MAX_LCORE));
+    rte_rcu_qsbr_init(dataplane->rcu, RTE_MAX_LCORE);
+    hg_steering_init(&dataplane->steering, roles->rx_lcores, roles->first_worker, roles->workers);
+
+    if (!(dataplane->probes = make_ring("probes", 0, CONTROL_SLOTS, dataplane->ports.all[0].socket, error)))
+        return -1;
+    HG_FOR_EACH_OUTPUT (port, &dataplane->ports)
+        if (!(port->urgent = make_ring("urgent", port->id, CONTROL_SLOTS, port->socket, error)))
+            return -1;
+
+    rte_cpuset_t isolated = hg_isolated_cpus();
+    unsigned id = rte_lcore_count() == 1 ? rte_get_main_lcore() : rte_get_next_lcore(-1u, true, false);
+    for (unsigned index = 0; index < roles->lcores; index++, id = rte_get_next_lcore(id, true, false)) {
+        bool spins =
+            conf->idle == HG_IDLE_AUTO ? has_cpus_to_itself(id, &isolated) : conf->idle == HG_IDLE_SPIN;
+        dataplane->lcore_info[index] = (struct hg_lcore_info){.id = id, .spins = spins};
+        if (create_lcore(dataplane, conf, index, error))
+            return -1;
+    }
+    return 0;
+}
+
+void hg_lcores_destroy(struct hg_dataplane *dataplane)
+{
+    for (unsigned index = 0; index < dataplane->roles.lcores && dataplane->lcores[index]; index++) {
+        struct hg_lcore *lcore = dataplane->lcores[index];
+        hg_worker_free(&lcore->worker);
+        for (unsigned i = 0; i < lcore->txq_count; i++)
+            hg_release_zeroed(lcore->txqs[i], sizeof(struct hg_txq));
+        free(lcore->tx.parking);
+        free(lcore->receiver.unwrapper);
+        free(lcore->receiver.queues);
+        hg_release_zeroed(lcore, sizeof *lcore);
+    }
+    if (dataplane->rcu)
+        hg_release_zeroed(dataplane->rcu, rte_rcu_qsbr_get_memsize(RTE_MAX_LCORE));
+}

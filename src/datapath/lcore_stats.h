@@ -1,0 +1,32 @@
+/*
+ * One lcore's block of counters, which is all that the control thread reads of it. Only that lcore writes it,
+ * in aligned words, so a reader needs no lock and may see a count that is a moment old.
+ *
+ * To add a counter, add a field here, count in the pass that sees the event, and report it in
+ * control/ledger.c. A new reason for not delivering a frame needs only a row in headgate/ledger.h.
+ */
+#pragma once
+
+#include "flow/datagrams.h"
+#include "flow/table.h"
+#include "queue/sensor_stats.h"
+#include "wire/unwrap.h"
+
+struct hg_lcore_stats {
+    uint64_t polls;   /* turns of the loop */
+    uint64_t packets; /* taken from input queues and from other lcores */
+    uint64_t busy_ns;
+    uint64_t worked_at;  /* when it last had something to do */
+    uint64_t drained_at; /* during a stop, when it last found that it held no frame */
+
+    /* By input: the frames that the ledger must account for. A frame in pieces is one, and a probe is none.
+     */
+    uint64_t received[HG_MAX_INPUTS];
+    uint64_t dropped[HG_INPUT_DROP_COUNT];
+    uint64_t group_rule_drops[HG_MAX_GROUPS];
+
+    struct hg_flow_stats flows;
+    struct hg_fragment_stats fragments;
+    struct hg_sensor_stats sensors[HG_MAX_SENSORS];
+    struct hg_wire_stats wire; /* only in an agent's RX lcore */
+} __rte_cache_aligned;

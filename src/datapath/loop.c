@@ -1,0 +1,175 @@
+#include <sched.h>
+#include <sys/prctl.h>
+#include <time.h>
+
+#include "datapath/lcore.h"
+
+#define HOUSEKEEPING_INTERVAL HG_MILLISECOND
+#define SHARING_INTERVAL (10 * HG_MILLISECOND)
+
+/* In one chore. A million connections take two seconds. */
+#define FEWEST_SWEPT 64u
+#define MOST_SWEPT 1024u
+
+#define YIELD_FOR (50 * HG_MICROSECOND)
+#define LONGEST_SLEEP HG_MILLISECOND
+
+struct timers {
+    uint64_t housekeeping, sharing;
+};
+
+static void take_snapshot(struct hg_lcore *lcore)
+{
+    const struct hg_snapshot *snapshot =
+        atomic_load_explicit(&lcore->dataplane->snapshot, memory_order_acquire);
+    lcore->worker.snapshot = snapshot;
+    lcore->tx.encaps = snapshot->encaps;
+    lcore->tx.depth = snapshot->depth;
+}
+
+static void share_load(struct hg_lcore *lcore)
+{
+    const struct hg_roles *roles = &lcore->dataplane->roles;
+    struct hg_load *load = &lcore->worker.load;
+    for (unsigned sensor = 0; sensor < lcore->worker.snapshot->slots; sensor++) {
+        uint64_t given = 0;
+        for (unsigned i = roles->first_worker; i < roles->first_worker + roles->workers; i++)
+            given += lcore->dataplane->lcores[i]->worker.load.given[sensor];
+        load->elsewhere[sensor] = given - load->given[sensor];
+    }
+}
+
+static void do_housekeeping(struct hg_lcore *lcore, struct timers *timers, uint64_t now)
+{
+    timers->housekeeping = now + HOUSEKEEPING_INTERVAL;
+    hg_worker_advance(&lcore->worker, now);
+    hg_worker_sweep(&lcore->worker, RTE_MIN(FEWEST_SWEPT + lcore->stats.flows.active / 256, MOST_SWEPT));
+    hg_receiver_expire(&lcore->receiver, now);
+    hg_service_sensor_rings(lcore, true);
+    hg_parking_expire(&lcore->tx);
+    if (lcore->worker.snapshot->balances && now >= timers->sharing) {
+        timers->sharing = now + SHARING_INTERVAL;
+        share_load(lcore);
+    }
+}
+
+static bool is_congested(struct hg_congested_rings *congested)
+{
+    return unlikely(congested->count) && hg_still_congested(congested);
+}
+
+/* Queue by queue in turn, so that the two legs of a tap stay close in time. */
+static unsigned poll_inputs(struct hg_lcore *lcore)
+{
+    const struct hg_roles *roles = &lcore->dataplane->roles;
+    struct hg_receiver *receiver = &lcore->receiver;
+    unsigned taken = 0;
+    for (unsigned i = 0; i < receiver->queue_count; i++) {
+        if (is_congested(&lcore->congested_inboxes) || is_congested(&lcore->congested_outboxes))
+            break;
+        struct hg_input_queue *input = &receiver->queues[receiver->next_queue];
+        if (++receiver->next_queue == receiver->queue_count)
+            receiver->next_queue = 0;
+
+        struct rte_mbuf *frames[HG_BURST];
+        unsigned count;
+        taken += hg_receive(receiver, input, lcore->worker.now, frames, &count);
+        if (count && roles->pipeline && roles->workers == 1)
+            hg_hand_over(lcore, roles->first_worker, frames, count);
+        else if (count)
+            hg_classify(&lcore->worker, frames, count, true);
+    }
+    return taken;
+}
+
+/* A jammed inbox elsewhere does not stop this, or two lcores could wait for each other. */
+static unsigned poll_inbox(struct hg_lcore *lcore)
+{
+    struct rte_ring *inbox = lcore->dataplane->inboxes[lcore->index];
+    if (!inbox || is_congested(&lcore->congested_outboxes))
+        return 0;
+    struct rte_mbuf *frames[HG_BURST];
+    unsigned count = rte_ring_sc_dequeue_burst(inbox, (void **)frames, HG_BURST, NULL);
+    if (!count)
+        return 0;
+    hg_prefetch_frames(frames, count);
+    hg_classify(&lcore->worker, frames, count, lcore->dataplane->roles.workers == 1);
+    return count;
+}
+
+static unsigned poll_outbox(struct hg_lcore *lcore)
+{
+    struct rte_ring *outbox = lcore->dataplane->outboxes[lcore->index];
+    struct rte_mbuf *frames[HG_BURST];
+    unsigned count = outbox ? rte_ring_sc_dequeue_burst(outbox, (void **)frames, HG_BURST, NULL) : 0;
+    if (!count)
+        return 0;
+    /* Their worker may have known of a sensor that this lcore's snapshot does not have yet. */
+    take_snapshot(lcore);
+    hg_transmit(lcore, frames, count);
+    return count;
+}
+
+static void drain(struct hg_lcore *lcore, uint64_t now)
+{
+    hg_receiver_expire(&lcore->receiver, UINT64_MAX);
+    bool empty = !hg_datagrams_holding(&lcore->worker.datagrams);
+    hg_worker_release_all(&lcore->worker);
+    for (unsigned i = 0; i < lcore->txq_count; i++)
+        empty &= hg_txq_is_empty(lcore->txqs[i]);
+    if (empty && !lcore->congested_outboxes.count)
+        lcore->stats.drained_at = now;
+    else
+        lcore->stats.worked_at = hg_clock_now(lcore->dataplane->clock);
+}
+
+/* The longer the silence, the longer the sleep, so a pause between bursts costs little delay. */
+static void idle(const struct hg_lcore *lcore, uint64_t silence)
+{
+    if (lcore->dataplane->lcore_info[lcore->index].spins)
+        rte_pause();
+    else if (silence < YIELD_FOR)
+        sched_yield();
+    else
+        nanosleep(&(struct timespec){.tv_nsec = (long)RTE_MIN(silence / 4, LONGEST_SLEEP)}, NULL);
+}
+
+int hg_lcore_run(void *argument)
+{
+    struct hg_lcore *lcore = argument;
+    struct hg_dataplane *dataplane = lcore->dataplane;
+    struct hg_lcore_stats *stats = &lcore->stats;
+    struct timers timers = {0};
+    prctl(PR_SET_TIMERSLACK, (unsigned long)HG_MICROSECOND);
+
+    uint64_t now = hg_clock_now(dataplane->clock);
+    for (enum hg_phase phase;
+         (phase = atomic_load_explicit(&dataplane->phase, memory_order_relaxed)) != HG_STOPPED;) {
+        take_snapshot(lcore);
+        lcore->worker.now = lcore->tx.now = now;
+        if (unlikely(now >= timers.housekeeping))
+            do_housekeeping(lcore, &timers, now);
+
+        unsigned flushed = hg_flush_txqs(lcore), packets = poll_outbox(lcore) + poll_inbox(lcore);
+        if (likely(phase == HG_RUNNING))
+            packets += poll_inputs(lcore);
+        else if (!packets)
+            drain(lcore, now);
+        if (lcore->tx.more_waiting && packets < HG_BURST)
+            hg_service_sensor_rings(lcore, false);
+        lcore->tx.more_waiting = packets >= HG_BURST;
+        rte_rcu_qsbr_quiescent(dataplane->rcu, lcore->index);
+
+        if (!packets && !flushed)
+            idle(lcore, now - stats->worked_at);
+        uint64_t began = now;
+        now = hg_clock_now(dataplane->clock);
+        stats->polls++;
+        if (packets || flushed) {
+            stats->packets += packets;
+            stats->busy_ns += now - began;
+            stats->worked_at = now;
+        }
+    }
+    return 0;
+}

@@ -1,0 +1,8 @@
+datapath_needs = [balance_dep, filter_dep, flow_dep, queue_dep, threads]
+datapath_dep = declare_dependency(
+  dependencies: datapath_needs,
+  link_with: static_library('datapath',
+    'buffer_budget.c', 'dataplane.c', 'flow_query.c', 'lcore_setup.c', 'roles.c', 'steering.c',
+    'loop.c', 'receive.c', 'transmit.c',
+    'worker.c', 'parse_and_steer.c', 'fragments.c', 'track.c', 'apply_rules.c', 'dispatch.c',
+    dependencies: datapath_needs))

@@ -1,0 +1,82 @@
+#include "datapath/receive.h"
+
+#include <rte_ethdev.h>
+
+#include "base/text.h"
+
+/* How long input may wait for jumbo buffers to come back. After that, long frames are dropped. */
+#define JUMBO_PATIENCE (50 * HG_MILLISECOND)
+
+#define FEWEST_JUMBOS 512
+
+static __rte_noinline unsigned refit(struct hg_receiver *receiver, struct hg_input_queue *input, uint64_t now,
+                                     struct rte_mbuf *frames[], unsigned count)
+{
+    uint32_t longest = HG_MAX_FRAME + (receiver->unwrapper ? sizeof(struct hg_wire_ethernet) : 0);
+    unsigned kept = 0;
+    for (unsigned i = 0; i < count; i++) {
+        struct rte_mbuf *frame = frames[i];
+        if (frame->pkt_len > longest) {
+            receiver->dropped[HG_DROP_OVERSIZE]++;
+            rte_pktmbuf_free(frame);
+            continue;
+        }
+        if (frame->nb_segs > 1 || (input->port->receives_in_jumbos && frame->pkt_len <= HG_BUFFER_ROOM))
+            frame = hg_buffer_refit(&input->port->pools, frame);
+        if (!frame) {
+            receiver->dropped[HG_DROP_NO_BUFFER]++;
+            continue;
+        }
+        if (hg_buffer_cost(frame) > 1)
+            receiver->long_frames_until = now + JUMBO_PATIENCE;
+        frames[kept++] = frame;
+    }
+    *input->received += count - kept;
+    return kept;
+}
+
+static unsigned unwrap(struct hg_receiver *receiver, struct hg_input_queue *input, uint64_t now,
+                       struct rte_mbuf *frames[], unsigned count)
+{
+
+    receiver->unwrapper->now = now;
+    struct hg_unwrapped unwrapped = hg_unwrap(receiver->unwrapper, input->port->mac, frames, count);
+    *input->received += unwrapped.dropped;
+    if (receiver->unwrapper->took_jumbo_at == now)
+        receiver->long_frames_until = now + JUMBO_PATIENCE;
+    return unwrapped.kept;
+}
+
+unsigned hg_receive(struct hg_receiver *receiver, struct hg_input_queue *input, uint64_t now,
+                    struct rte_mbuf *frames[HG_BURST], unsigned *count)
+{
+    const struct hg_port *port = input->port;
+    *count = 0;
+    /* The jumbo buffers are few, and the later stages may hold them all before a ring is full. */
+    if (unlikely(now < receiver->long_frames_until) &&
+        rte_mempool_avail_count(port->pools.jumbo) < FEWEST_JUMBOS)
+        return 0;
+    unsigned taken = rte_eth_rx_burst(port->id, input->queue, frames, HG_BURST), kept = taken;
+    if (!taken)
+        return 0;
+
+    unsigned segments = 0;
+#pragma GCC unroll 4
+    for (unsigned i = 0; i < taken; i++) {
+        rte_prefetch0(hg_bytes(frames[i]));
+        segments |= frames[i]->nb_segs;
+    }
+    if (unlikely(segments > 1 || port->receives_in_jumbos))
+        kept = refit(receiver, input, now, frames, kept);
+    if (receiver->unwrapper)
+        kept = unwrap(receiver, input, now, frames, kept);
+    *input->received += kept;
+    *count = kept;
+    return taken;
+}
+
+void hg_receiver_expire(struct hg_receiver *receiver, uint64_t time)
+{
+    if (receiver->unwrapper)
+        *receiver->queues[0].received += hg_unwrapper_expire(receiver->unwrapper, time);
+}

@@ -1,0 +1,26 @@
+/* The receive stage: whole frames, as they were on the mirrored wire, from one lcore's input queues. */
+#pragma once
+
+#include "port/port.h"
+#include "wire/unwrap.h"
+
+struct hg_input_queue {
+    const struct hg_port *port;
+    uint16_t queue;
+    uint64_t *received; /* its port's, in the lcore's block of counters */
+};
+
+struct hg_receiver {
+    struct hg_unwrapper *unwrapper; /* in an agent */
+    uint64_t *dropped;              /* by enum hg_input_drop, in the lcore's block of counters */
+    uint64_t long_frames_until;     /* the jumbo pool is worth watching until then */
+    unsigned queue_count, next_queue;
+    struct hg_input_queue *queues;
+};
+
+/* Returns how many frames the port gave; *count of them are in frames, and go on. */
+unsigned hg_receive(struct hg_receiver *receiver, struct hg_input_queue *input, uint64_t now,
+                    struct rte_mbuf *frames[HG_BURST], unsigned *count);
+
+/* Gives up on frames whose pieces are overdue at this time. */
+void hg_receiver_expire(struct hg_receiver *receiver, uint64_t time);

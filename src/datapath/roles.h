@@ -1,0 +1,30 @@
+/* Which forwarding lcore runs which stages. They are numbered from 0: RX lcores first, TX lcores last. */
+#pragma once
+
+#include "datapath/dataplane_conf.h"
+
+/* In parallel mode the three ranges overlap. */
+struct hg_roles {
+    bool pipeline;
+    unsigned lcores;
+    unsigned rx_lcores;
+    unsigned first_worker, workers;
+    unsigned first_tx, tx_lcores;
+};
+
+/* rx_queues is the most that any input can have. Returns 0, or -1 if there are too few lcores. */
+int hg_roles_assign(struct hg_roles *roles, const struct hg_dataplane_conf *conf, unsigned lcores,
+                    unsigned rx_queues, struct hg_error *error);
+
+static inline bool hg_roles_is_worker(const struct hg_roles *roles, unsigned index)
+{
+    return index - roles->first_worker < roles->workers;
+}
+
+static inline bool hg_roles_is_tx(const struct hg_roles *roles, unsigned index)
+{
+    return index >= roles->first_tx;
+}
+
+/* "rx", "worker", "tx" or "parallel". */
+const char *hg_roles_name(const struct hg_roles *roles, unsigned index);

@@ -1,0 +1,58 @@
+/* All that the lcores know of the configuration. The control thread builds a new one for every change. */
+#pragma once
+
+#include "balance/rendezvous.h"
+#include "datapath/policy.h"
+#include "flow/shunts.h"
+#include "packet/key.h"
+#include "packet/parse.h"
+#include "packet/trim.h"
+#include "queue/shared_ring.h"
+
+/* A destination is the slot of a sensor that has a ring, or this plus a port. */
+#define HG_PORT_DESTINATIONS HG_MAX_SENSORS
+#define HG_DESTINATIONS (HG_PORT_DESTINATIONS + HG_MAX_PORTS)
+
+struct hg_group {
+    enum hg_key key;
+    bool balanced, trims, needs_entropy;
+    uint32_t shunt_after;
+    struct hg_trim trim;
+    struct hg_rendezvous rendezvous; /* of the sensors that take new connections */
+};
+
+struct hg_snapshot {
+    bool simple;      /* one group that places by an IP key's hash and does nothing else */
+    bool parse_fully; /* something needs more of a plain frame than its tuple */
+    bool counts_payloads, balances;
+    unsigned group_count, depth;
+    struct hg_policy policy;  /* borrowed */
+    struct hg_shunts *shunts; /* owned; NULL for none */
+
+    /* By sensor: its group plus one if it keeps its connections, or takes new ones; else 0. */
+    uint8_t keeps[HG_MAX_SENSORS], takes[HG_MAX_SENSORS];
+
+    /* These also cover removed sensors, for which frames may still be on their way. */
+    int only_destination; /* -1 if there are several */
+    unsigned slots;
+    uint16_t destinations[HG_MAX_SENSORS];
+    struct hg_shared_ring *rings[HG_MAX_SENSORS];
+    struct hg_encap encaps[HG_MAX_SENSORS];
+
+    unsigned tunnel_mac_count;
+    uint8_t tunnel_macs[HG_MAX_PORTS][HG_MAC]; /* of the ports that VXLAN leaves from */
+
+    struct hg_parser parser;
+    struct hg_group groups[HG_MAX_GROUPS];
+};
+
+/* The groups, a bit each, that shunt a connection once it has had this many packets with payload. */
+static inline uint8_t hg_groups_past(const struct hg_snapshot *snapshot, uint32_t payloads)
+{
+    unsigned groups = 0;
+    for (unsigned group = 0; group < snapshot->group_count; group++) {
+        uint32_t limit = snapshot->groups[group].shunt_after;
+        groups |= (unsigned)(limit && payloads >= limit) << group;
+    }
+    return (uint8_t)groups;
+}

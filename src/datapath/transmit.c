@@ -1,0 +1,92 @@
+/* Gets tagged frames to the lcore that serves their sensor, and there into its ring or its port. */
+#include "datapath/lcore.h"
+
+static void remember_congested(struct hg_congested_rings *congested, const struct rte_ring *ring)
+{
+    for (unsigned i = 0; i < congested->count; i++)
+        if (congested->rings[i] == ring)
+            return;
+    congested->rings[congested->count++] = ring;
+}
+
+bool hg_still_congested(struct hg_congested_rings *congested)
+{
+    while (congested->count &&
+           rte_ring_count(congested->rings[congested->count - 1]) <= HG_LCORE_RING_WATERMARK)
+        congested->count--;
+    return congested->count != 0;
+}
+
+static unsigned push(struct rte_ring *ring, struct hg_congested_rings *congested, struct rte_mbuf *frames[],
+                     unsigned count)
+{
+    unsigned room, pushed = rte_ring_enqueue_burst(ring, (void *const *)frames, count, &room);
+    if (unlikely(room < HG_LCORE_RING_SLOTS - HG_LCORE_RING_WATERMARK))
+        remember_congested(congested, ring);
+    return pushed;
+}
+
+void hg_hand_over(void *context, unsigned owner, struct rte_mbuf *frames[], unsigned count)
+{
+    struct hg_lcore *lcore = context;
+    for (unsigned i = push(lcore->dataplane->inboxes[owner], &lcore->congested_inboxes, frames, count);
+         i < count; i++)
+        hg_worker_drop(&lcore->worker, frames[i], HG_DROP_QUEUE_FULL);
+}
+
+static void send_to_next_hop(void *context, unsigned next_hop, struct rte_mbuf *frames[], unsigned count)
+{
+    struct hg_lcore *lcore = context;
+    if (next_hop < HG_PORT_DESTINATIONS) {
+        hg_shared_ring_send(lcore->worker.snapshot->rings[next_hop], &lcore->tx, frames, count);
+    } else if (next_hop < HG_DESTINATIONS) {
+        hg_txq_send(lcore->txq_of_port[next_hop - HG_PORT_DESTINATIONS], &lcore->tx, frames, count);
+    } else {
+        struct rte_ring *outbox = lcore->dataplane->outboxes[next_hop - HG_DESTINATIONS];
+        for (unsigned i = push(outbox, &lcore->congested_outboxes, frames, count); i < count; i++)
+            hg_tx_drop(&lcore->tx, frames[i], HG_GROUP_DROP_QUEUE_FULL);
+    }
+}
+
+void hg_transmit(void *context, struct rte_mbuf *frames[], unsigned count)
+{
+    struct hg_lcore *lcore = context;
+    const struct hg_snapshot *snapshot = lcore->worker.snapshot;
+    if (lcore->only_next_hop >= 0) {
+        send_to_next_hop(lcore, (unsigned)lcore->only_next_hop, frames, count);
+    } else if (snapshot->only_destination >= 0) {
+        send_to_next_hop(lcore, lcore->next_hop_of[snapshot->only_destination], frames, count);
+    } else {
+        for (unsigned i = 0; i < count; i++)
+            hg_batches_add(&lcore->batches,
+                           lcore->next_hop_of[snapshot->destinations[hg_tag_sensor(frames[i])]], frames[i]);
+        hg_batches_flush(&lcore->batches, send_to_next_hop, lcore);
+    }
+}
+
+unsigned hg_flush_txqs(struct hg_lcore *lcore)
+{
+    unsigned moved = 0;
+    for (unsigned i = 0; i < lcore->txq_count; i++) {
+        struct hg_txq *txq = lcore->txqs[i];
+        void *probe;
+        while (lcore->urgent[i] && txq->urgent_count < HG_URGENT_SLOTS &&
+               rte_ring_sc_dequeue(lcore->urgent[i], &probe) == 0)
+            hg_txq_send_urgent(txq, probe, lcore->tx.now);
+        if (!hg_txq_is_empty(txq))
+            moved += hg_txq_flush(txq, &lcore->tx);
+    }
+    return moved;
+}
+
+void hg_service_sensor_rings(struct hg_lcore *lcore, bool collect)
+{
+    const struct hg_snapshot *snapshot = lcore->worker.snapshot;
+    for (unsigned slot = 0; slot < snapshot->slots; slot++) {
+        if (!snapshot->rings[slot] || lcore->next_hop_of[slot] != slot)
+            continue;
+        hg_shared_ring_flush(snapshot->rings[slot], &lcore->tx);
+        if (collect)
+            hg_shared_ring_reclaim(snapshot->rings[slot]);
+    }
+}

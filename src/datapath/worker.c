@@ -1,0 +1,78 @@
+#include "datapath/worker.h"
+
+#include "datapath/passes.h"
+
+static_assert(HG_BURST <= HG_RULES_BURST, "the rules take a burst at once");
+
+int hg_worker_init(struct hg_worker *worker, const struct hg_worker_conf *conf, struct hg_error *error)
+{
+    worker->conf = *conf;
+    worker->datagrams.release = hg_release_fragment;
+    worker->datagrams.context = worker;
+    worker->datagrams.stats = &conf->stats->fragments;
+    worker->flows.stats = &conf->stats->flows;
+    if (conf->flows.capacity &&
+        hg_flows_init(&worker->flows, conf->flows, &conf->stats->flows, conf->socket, error))
+        return -1;
+    return conf->dedup_window ? hg_dedup_init(&worker->dedup, conf->dedup_window, conf->socket, error) : 0;
+}
+
+void hg_worker_free(struct hg_worker *worker)
+{
+    hg_flows_free(&worker->flows);
+    hg_dedup_free(&worker->dedup);
+}
+
+static void classify(struct hg_worker *worker, struct rte_mbuf *frames[], unsigned count, bool fresh)
+{
+    count = hg_parse_and_steer(worker, frames, count, fresh);
+    hg_batches_flush(&worker->handed, worker->conf.hand_over, worker->conf.context);
+    if (!count)
+        return;
+    hg_track(worker, count);
+    hg_apply_rules(worker, 0, count);
+    hg_dispatch(worker, count);
+    if (unlikely(hg_flows_needs_maintenance(&worker->flows)))
+        hg_flows_maintain(&worker->flows);
+}
+
+static void classify_released(struct hg_worker *worker)
+{
+    while (worker->released_first != worker->released_end) {
+        struct rte_mbuf *frames[HG_BURST];
+        unsigned count = 0;
+        while (count < HG_BURST && worker->released_first != worker->released_end)
+            frames[count++] = worker->released[worker->released_first++ % HG_RELEASED_SLOTS];
+        classify(worker, frames, count, false);
+    }
+}
+
+void hg_classify(struct hg_worker *worker, struct rte_mbuf *frames[], unsigned count, bool fresh)
+{
+    classify(worker, frames, count, fresh);
+    classify_released(worker);
+}
+
+void hg_worker_advance(struct hg_worker *worker, uint64_t now)
+{
+    worker->now = now;
+    hg_flows_set_time(&worker->flows, now / HG_SECOND);
+    if (worker->snapshot->balances)
+        hg_load_fade(&worker->load, now);
+    if (hg_datagrams_holding(&worker->datagrams)) {
+        hg_datagrams_expire(&worker->datagrams, now);
+        classify_released(worker);
+    }
+}
+
+void hg_worker_release_all(struct hg_worker *worker)
+{
+    hg_datagrams_expire(&worker->datagrams, UINT64_MAX);
+    classify_released(worker);
+}
+
+void hg_worker_sweep(struct hg_worker *worker, uint32_t slots)
+{
+    if (worker->conf.flows.capacity)
+        hg_flows_sweep(&worker->flows, slots, worker->snapshot->policy.sets[0].base);
+}

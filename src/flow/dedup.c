@@ -1,0 +1,61 @@
+#include "flow/dedup.h"
+
+#include <rte_bitops.h>
+#include <rte_common.h>
+#include <rte_malloc.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+/* Sized for a packet every 50 ns, with a set for each. */
+#define PACKET_INTERVAL 50
+#define FEWEST_SETS (UINT64_C(1) << 14)
+#define MOST_SETS (UINT64_C(1) << 19)
+
+size_t hg_dedup_bytes(uint64_t window)
+{
+    uint64_t sets = RTE_MAX(window / PACKET_INTERVAL, FEWEST_SETS);
+    return rte_align64prevpow2(RTE_MIN(sets, MOST_SETS)) * sizeof(struct hg_dedup_set);
+}
+
+int hg_dedup_init(struct hg_dedup *dedup, uint64_t window, int socket, struct hg_error *error)
+{
+    size_t bytes = hg_dedup_bytes(window);
+    *dedup = (struct hg_dedup){.sets = rte_zmalloc_socket("copies", bytes, RTE_CACHE_LINE_SIZE, socket),
+                               .mask = bytes / sizeof(struct hg_dedup_set) - 1,
+                               .window = window};
+    if (!dedup->sets)
+        return hg_fail(error,
+                       "no room for --dedup, which takes %zu MB of hugepages an lcore; reserve more in "
+                       "/proc/sys/vm/nr_hugepages, or shorten it",
+                       bytes >> 20);
+    return 0;
+}
+
+void hg_dedup_free(struct hg_dedup *dedup)
+{
+    rte_free(dedup->sets);
+}
+
+uint64_t hg_fingerprint(const struct hg_secret *secret, const uint8_t *frame, const struct hg_packet *packet)
+{
+    const uint8_t *start = frame + packet->trusted_start, *end = frame + packet->trusted_end;
+    const struct hg_tuple *trusted = &packet->trusted;
+    uint64_t head, detail;
+
+    if (trusted->width == HG_IPV4) {
+        head = hg_load64(start);
+        detail = start[9];
+        start = trusted->addresses;
+    } else if (trusted->width == HG_IPV6) {
+        head = hg_load32(start);
+        detail = (uint64_t)hg_load16(start + 4) << 8 | start[6];
+        start = trusted->addresses;
+    } else {
+        /* No router rewrites these MACs, and they may be all that tells two such frames apart. */
+        struct hg_signature macs = hg_sign(secret, trusted);
+        head = macs.value + macs.direction;
+        detail = packet->type_count ? packet->types[packet->type_count - 1] : 0;
+    }
+    return XXH3_64bits_withSeed(start, (size_t)(end - start), hg_sign_within(secret, head, detail));
+}

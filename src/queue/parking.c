@@ -1,0 +1,140 @@
+#include "queue/parking.h"
+
+#include <stdlib.h>
+
+#include "base/text.h"
+
+/* A newcomer pushes out the oldest of its row, so a handshake outlasts some 20,000 SYNs of a flood. */
+#define SLOTS 65536
+#define SLOTS_PER_BUCKET 8
+#define SLOTS_PER_SWEEP 512
+#define LONGEST_WAIT_US 750000
+
+struct slot {
+    uint32_t connection;
+    uint32_t since; /* microseconds; 0 while it is vacant */
+};
+
+struct frames {
+    uint16_t count, used, lengths[HG_MOST_PARKED];
+    uint8_t bytes[502]; /* enough for an IPv6 handshake with options, in a tunnel */
+};
+
+struct hg_parking {
+    unsigned occupied, hand;
+    struct slot slots[SLOTS];
+    struct frames frames[SLOTS];
+};
+
+struct hg_parking *hg_parking_create(void)
+{
+    return hg_need(calloc(1, sizeof(struct hg_parking)));
+}
+
+bool hg_parking_in_use(const struct hg_parking *parking)
+{
+    return parking->occupied != 0;
+}
+
+static uint32_t stamp(const struct hg_tx *tx)
+{
+    return (uint32_t)(tx->now / HG_MICROSECOND) | 1;
+}
+
+static unsigned bucket_of(const struct rte_mbuf *frame)
+{
+    /* With the sensor mixed in, so that the groups' copies of a packet do not crowd one row. */
+    return ((hg_tag_connection(frame) >> 8) + 257u * hg_tag_sensor(frame)) * SLOTS_PER_BUCKET % SLOTS;
+}
+
+/* The bay of the frame's connection, or BAYS. */
+static unsigned find(const struct hg_parking *parking, const struct rte_mbuf *frame)
+{
+    for (unsigned bucket = bucket_of(frame), at = bucket; at < bucket + SLOTS_PER_BUCKET; at++)
+        if (parking->slots[at].connection == hg_tag_connection(frame) && parking->slots[at].since)
+            return at;
+    return SLOTS;
+}
+
+unsigned hg_parking_count(const struct hg_parking *parking, const struct rte_mbuf *frame)
+{
+    unsigned at = find(parking, frame);
+    return at < SLOTS ? parking->frames[at].count : 0;
+}
+
+/* Counts this many of the bay's frames as lost for the reason. */
+static void vacate(struct hg_tx *tx, unsigned at, unsigned lost, enum hg_group_drop reason)
+{
+    struct hg_parking *parking = tx->parking;
+    uint64_t *dropped = tx->sensor_stats[(uint8_t)parking->slots[at].connection].dropped;
+    dropped[HG_GROUP_DROP_PARKED] -= parking->frames[at].count;
+    dropped[reason] += lost;
+    parking->slots[at].since = 0;
+    parking->occupied--;
+}
+
+static void shed(struct hg_tx *tx, unsigned at)
+{
+    vacate(tx, at, tx->parking->frames[at].count, HG_GROUP_DROP_SHED);
+}
+
+/* Gives the frame's connection a vacant bay, or else the one that has been taken longest. */
+static unsigned claim(struct hg_tx *tx, const struct rte_mbuf *frame)
+{
+    struct hg_parking *parking = tx->parking;
+    struct slot *slots = parking->slots;
+    uint32_t now = stamp(tx);
+    unsigned bucket = bucket_of(frame), best = bucket;
+    for (unsigned at = bucket + 1; at < bucket + SLOTS_PER_BUCKET && slots[best].since; at++)
+        if (!slots[at].since || now - slots[at].since > now - slots[best].since)
+            best = at;
+    if (slots[best].since)
+        shed(tx, best);
+    slots[best] = (struct slot){.connection = hg_tag_connection(frame), .since = now};
+    parking->frames[best].count = parking->frames[best].used = 0;
+    parking->occupied++;
+    return best;
+}
+
+void hg_park(struct hg_tx *tx, struct rte_mbuf *frame)
+{
+    struct hg_parking *parking = tx->parking;
+    unsigned at = find(parking, frame);
+    if (at == SLOTS && frame->data_len <= sizeof parking->frames[0].bytes)
+        at = claim(tx, frame);
+    struct frames *held = &parking->frames[at];
+    if (at == SLOTS || held->count == HG_MOST_PARKED || frame->data_len > sizeof held->bytes - held->used) {
+        hg_tx_drop(tx, frame, HG_GROUP_DROP_SHED);
+        return;
+    }
+    memcpy(held->bytes + held->used, hg_bytes(frame), frame->data_len);
+    held->used += frame->data_len;
+    held->lengths[held->count++] = frame->data_len;
+    hg_tx_drop(tx, frame, HG_GROUP_DROP_PARKED);
+}
+
+unsigned hg_unpark(struct hg_tx *tx, const struct rte_mbuf *frame, struct rte_mbuf *parked[HG_MOST_PARKED])
+{
+    unsigned at = find(tx->parking, frame), count = 0;
+    if (at == SLOTS)
+        return 0;
+    const struct frames *held = &tx->parking->frames[at];
+    const uint8_t *bytes = held->bytes;
+    for (unsigned i = 0; i < held->count; bytes += held->lengths[i++]) {
+        parked[count] = hg_buffer_of(&tx->pools, bytes, held->lengths[i]);
+        if (parked[count])
+            hg_tag_like(parked[count++], frame);
+    }
+    vacate(tx, at, held->count - count, HG_GROUP_DROP_NO_BUFFER);
+    return count;
+}
+
+void hg_parking_expire(struct hg_tx *tx)
+{
+    struct hg_parking *parking = tx->parking;
+    for (unsigned i = 0; i < SLOTS_PER_SWEEP && parking->occupied; i++) {
+        unsigned at = parking->hand++ % SLOTS;
+        if (parking->slots[at].since && stamp(tx) - parking->slots[at].since > LONGEST_WAIT_US)
+            shed(tx, at);
+    }
+}

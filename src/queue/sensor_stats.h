@@ -1,0 +1,22 @@
+/* What became of the frames for one sensor. */
+#pragma once
+
+#include <stdint.h>
+
+#include <headgate/ledger.h>
+
+/* One lcore writes it, in aligned words; the control thread reads it as it changes. */
+struct hg_sensor_stats {
+    uint64_t delivered, bytes;
+    uint64_t dropped[HG_GROUP_DROP_COUNT];
+};
+
+/* sign is 1 to add and -1 to subtract. */
+static inline void hg_sensor_stats_add(struct hg_sensor_stats *sum, const struct hg_sensor_stats *part,
+                                       int sign)
+{
+    sum->delivered += (uint64_t)sign * part->delivered;
+    sum->bytes += (uint64_t)sign * part->bytes;
+    for (unsigned reason = 0; reason < HG_GROUP_DROP_COUNT; reason++)
+        sum->dropped[reason] += (uint64_t)sign * part->dropped[reason];
+}

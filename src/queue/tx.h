@@ -1,0 +1,52 @@
+/* What one lcore needs to hand tagged frames to sensors, and its counts of what became of them. */
+#pragma once
+
+#include <headgate/wire.h>
+
+#include "base/prefix.h"
+#include "buffer/pools.h"
+#include "buffer/tag.h"
+#include "queue/sensor_stats.h"
+#include "wire/wrap.h"
+
+/* The most frames that a sensor's ring, or the backlog of an output queue, holds. */
+#define HG_DEEPEST_QUEUE 8000u
+
+struct hg_tx;
+struct hg_encap;
+
+/* Puts the frame in pieces as it must leave the port, and returns their number: 0 for want of buffers. */
+typedef unsigned hg_encap_fn(struct hg_tx *tx, const struct hg_encap *encap, struct rte_mbuf *frame,
+                             struct rte_mbuf *pieces[HG_MOST_PIECES]);
+
+/* How frames for one sensor leave a port. Part of a snapshot. */
+struct hg_encap {
+    struct hg_wrapper wrapper; /* the Ethernet header towards the sensor */
+    int32_t longest_wrapped;   /* a frame up to this length needs the wrapper and nothing else */
+    uint16_t mtu;
+    hg_encap_fn *frame; /* for any other */
+    struct hg_tunnel_ends {
+        struct hg_prefix local, remote;
+        uint32_t vni;
+    } vxlan;
+};
+
+struct hg_parking;
+
+struct hg_tx {
+    struct hg_pools pools;
+    const struct hg_encap *encaps; /* by sensor */
+    unsigned depth;                /* of every queue */
+    uint64_t now;
+    bool more_waiting;             /* more frames are waiting already */
+    uint16_t stream, stream_count; /* tells this lcore's pieces from the others' */
+    struct hg_parking *parking;
+    struct hg_sensor_stats *sensor_stats; /* by sensor, in the lcore's block of counters */
+    uint16_t frames_cut[HG_MAX_SENSORS];
+};
+
+static inline void hg_tx_drop(struct hg_tx *tx, struct rte_mbuf *frame, enum hg_group_drop reason)
+{
+    tx->sensor_stats[hg_tag_sensor(frame)].dropped[reason]++;
+    rte_pktmbuf_free(frame);
+}

@@ -1,0 +1,82 @@
+#include "secondary/attach.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "secondary/quoting.h"
+
+#include "serve/escape.h"
+
+/* In fresh memory, as headgatectl run takes them. */
+static char *names_of(const struct hg_sensor_config *const sensors[], unsigned count)
+{
+    if (count == sensors[0]->family_size)
+        return hg_format("%s", sensors[0]->family);
+    char *names = hg_format("%s", sensors[0]->name);
+    for (unsigned i = 1; i < count; i++) {
+        char *longer = hg_format("%s,%s", names, sensors[i]->name);
+        free(names);
+        names = longer;
+    }
+    return names;
+}
+
+static void write_secondary(FILE *out, const struct hg_reader_program *const programs[],
+                            const struct hg_sensor_config *const sensors[], unsigned count,
+                            const char *control)
+{
+    const struct hg_sensor_config *first = sensors[0];
+    char *names = names_of(sensors, count);
+    struct hg_reader_environment environment;
+    if (!hg_reader_environment_read(&environment, control, names))
+        hg_write_comment(out, "No reader can attach: restart the primary with hugepages, and without "
+                              "--no-huge, --in-memory or --huge-unlink.");
+    else
+        for (; *programs; programs++)
+            if ((*programs)->kind == first->kind)
+                (*programs)->write_instructions(out, &environment, sensors, count);
+    hg_reader_environment_clear(&environment);
+    free(names);
+}
+
+static void write_hint(FILE *out, const struct hg_sensor_config *sensor)
+{
+    switch (sensor->kind) {
+    case HG_SENSOR_TAP:
+        hg_write_word(out, "# Any libpcap tool reads this interface.\ntcpdump -n -i ", sensor->target);
+        fputc('\n', out);
+        break;
+    case HG_SENSOR_PCAP:
+        hg_write_word(out, "# Any libpcap tool reads this file.\ntcpdump -n -r ", sensor->target);
+        fputc('\n', out);
+        break;
+    case HG_SENSOR_AGENT:
+        hg_write_comment(out, "Run headgate-agent on the port with the MAC %s, and attach to its sensors.",
+                         sensor->target);
+        break;
+    case HG_SENSOR_VXLAN:
+        hg_write_comment(out, "On %s, capture UDP port 4789 with a sensor that decodes VXLAN; the VNI is %u.",
+                         sensor->target, sensor->vni);
+        break;
+    default:
+        hg_write_comment(out, "Capture at the far end of port %s; the frames are not wrapped.",
+                         sensor->target);
+    }
+}
+
+json_t *hg_attach_describe(const struct hg_reader_program *const programs[],
+                           const struct hg_sensor_config *const sensors[], unsigned count,
+                           const char *control)
+{
+    char *text;
+    size_t size;
+    FILE *out = hg_need(open_memstream(&text, &size));
+    if (sensors[0]->kind == HG_SENSOR_RING || sensors[0]->kind == HG_SENSOR_SURICATA)
+        write_secondary(out, programs, sensors, count, control);
+    else
+        write_hint(out, sensors[0]);
+    fclose(out);
+    json_t *answer = json_pack("{so}", "text", hg_json_text(text));
+    free(text);
+    return answer;
+}

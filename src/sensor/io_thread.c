@@ -1,0 +1,75 @@
+#include "sensor/io_thread.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "sensor/sensor.h"
+
+#define BATCH 64
+#define SHORTEST_NAP_US 50u
+#define LONGEST_NAP_US 1600u
+
+static void write_batch(struct hg_io_thread *io_thread, struct rte_mbuf *frames[], unsigned count)
+{
+    uint64_t failed = io_thread->write(io_thread->descriptor, frames, count), bytes = 0;
+    if (failed)
+        io_thread->failure = errno;
+    unsigned written = 0;
+    for (unsigned i = 0; i < count; i++, failed >>= 1) {
+        written += !(failed & 1);
+        bytes += failed & 1 ? 0 : frames[i]->data_len;
+    }
+    io_thread->written_bytes += bytes;
+    io_thread->written += written;
+    io_thread->failed += count - written;
+    rte_pktmbuf_free_bulk(frames, count);
+}
+
+static void *run(void *argument)
+{
+    struct hg_io_thread *io_thread = argument;
+    for (unsigned nap = SHORTEST_NAP_US;;) {
+        struct rte_mbuf *frames[BATCH];
+        bool stopping = io_thread->stopping;
+        unsigned count = rte_ring_sc_dequeue_burst(io_thread->ring->ring, (void **)frames, BATCH, NULL);
+        if (count) {
+            write_batch(io_thread, frames, count);
+            nap = SHORTEST_NAP_US;
+        } else if (stopping) {
+            close(io_thread->descriptor);
+            return NULL;
+        } else {
+            usleep(nap);
+            nap = RTE_MIN(2 * nap, LONGEST_NAP_US);
+        }
+    }
+}
+
+int hg_io_thread_start(struct hg_sensor *sensor, int descriptor, hg_write_fn *write, struct hg_error *error)
+{
+    char name[RTE_RING_NAMESIZE];
+    snprintf(name, sizeof name, "hg.relay%u", sensor->slot);
+    if (!sensor->ring)
+        sensor->ring = hg_shared_ring_create(name, sensor->socket, error);
+
+    struct hg_io_thread *io_thread = &sensor->io_thread;
+    io_thread->ring = sensor->ring;
+    io_thread->write = write;
+    io_thread->descriptor = descriptor;
+    io_thread->stopping = false;
+    int failure = sensor->ring ? pthread_create(&io_thread->thread, NULL, run, io_thread) : 0;
+    if (failure || !sensor->ring) {
+        close(descriptor);
+        return failure ? hg_fail(error, "cannot start a thread: %s", strerror(failure)) : -1;
+    }
+    pthread_setname_np(io_thread->thread, name);
+    io_thread->running = true;
+    return 0;
+}
+
+bool hg_io_thread_stop(struct hg_io_thread *io_thread)
+{
+    io_thread->stopping = true;
+    io_thread->running = io_thread->running && pthread_tryjoin_np(io_thread->thread, NULL) != 0;
+    return !io_thread->running;
+}

@@ -1,0 +1,38 @@
+/* The kinds of sensor, and what the user can say about one. config/sensors.c fills it in. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/prefix.h"
+
+enum hg_sensor_kind {
+    HG_SENSOR_AGENT,
+    HG_SENSOR_RING,
+    HG_SENSOR_SURICATA,
+    HG_SENSOR_TAP,
+    HG_SENSOR_VXLAN,
+    HG_SENSOR_PORT,
+    HG_SENSOR_PCAP,
+    HG_SENSOR_KIND_COUNT
+};
+
+#define HG_NAME_SIZE 128
+#define HG_TARGET_SIZE 512
+
+/* One sensor. ring:NAME,count=N and suricata:NAME,threads=N give N of these. Holds no pointer. */
+struct hg_sensor_config {
+    enum hg_sensor_kind kind;
+    char target[HG_TARGET_SIZE];        /* canonical: a MAC in lower case, a ring with its number */
+    char identity[HG_TARGET_SIZE + 16]; /* KIND:TARGET; suricata:NAME/I for each thread */
+    char name[HG_NAME_SIZE];            /* unique */
+    char family[HG_NAME_SIZE];          /* the name that all N share; else the same as name */
+    unsigned family_index, family_size; /* which of the N this is; else 0 and 1 */
+    unsigned group, weight;
+    char output[HG_NAME_SIZE];      /* agent, vxlan: one of the outputs, or "" for the first */
+    bool health;                    /* agent */
+    unsigned mtu;                   /* agent: 0 to probe; vxlan */
+    uint8_t mac[6];                 /* agent, vxlan */
+    struct hg_prefix remote, local; /* vxlan: both IPv4 or both IPv6 */
+    uint32_t vni;
+};

@@ -1,0 +1,146 @@
+#include "wire/answerer.h"
+
+#include <endian.h>
+#include <err.h>
+
+#include <bsd/stdlib.h>
+
+#include "base/text.h"
+#include "wire/control_frame.h"
+#include "wire/path.h"
+
+#define PROBES_READ 1024
+#define FORGET_AFTER (2 * HG_SECOND)
+
+struct daemon {
+    uint8_t mac[HG_MAC];
+    const struct hg_port *port;
+    uint32_t session;
+    uint64_t sent; /* as the wire has it */
+    uint64_t heard_at, answered_at, arrived;
+};
+
+struct hg_answerer {
+    struct hg_answerer_conf conf;
+    uint32_t boot;
+    struct hg_agent_report report;
+    struct daemon daemons[HG_MAX_DAEMONS];
+    const struct daemon
+        *adopted_from; /* whose keying is adopted, so that two that differ do not take turns */
+    struct hg_key_settings key_settings;
+};
+
+struct hg_answerer *hg_answerer_create(struct hg_answerer_conf conf)
+{
+    struct hg_answerer *answerer = hg_need(calloc(1, sizeof *answerer));
+    answerer->conf = conf;
+    answerer->boot = arc4random() | 1;
+    return answerer;
+}
+
+const struct hg_key_settings *hg_answerer_adopted(const struct hg_answerer *answerer)
+{
+    return answerer->adopted_from ? &answerer->key_settings : NULL;
+}
+
+static uint64_t arrived_from(const struct hg_answerer *answerer, const struct daemon *daemon)
+{
+    return hg_wire_arrived(answerer->conf.arrived, daemon->mac);
+}
+
+static void send_answer(struct hg_answerer *answerer, struct daemon *daemon, uint16_t probe_length,
+                        uint64_t now)
+{
+    daemon->answered_at = now;
+    daemon->arrived = arrived_from(answerer, daemon);
+
+    const struct hg_port *port = daemon->port;
+    struct hg_wire_answer answer = {
+        .control = hg_control_header(daemon->mac, port->mac, answerer->conf.ethertype, HG_WIRE_ANSWER,
+                                     sizeof answer),
+        .session = daemon->session,
+        .sent = daemon->sent,
+        .probe_length = probe_length,
+        .state = (uint8_t)answerer->report.state,
+        .boot = answerer->boot,
+        .arrived = htobe64(daemon->arrived),
+        .delivered = htobe64(answerer->report.delivered),
+        .dropped = htobe64(answerer->report.dropped),
+    };
+    struct rte_mbuf *frame = port->tx_queues ? hg_buffer_of(&port->pools, &answer, sizeof answer) : NULL;
+    if (frame && rte_eth_tx_burst(port->id, 0, &frame, 1) == 0)
+        rte_pktmbuf_free(frame);
+}
+
+static struct daemon *daemon_of(struct hg_answerer *answerer, const struct hg_wire_ethernet *header)
+{
+    struct daemon *daemons = answerer->daemons, *daemon = daemons, *oldest = daemons;
+    for (; daemon < daemons + HG_MAX_DAEMONS && memcmp(daemon->mac, header->source, HG_MAC) != 0; daemon++)
+        oldest = daemon->heard_at < oldest->heard_at ? daemon : oldest;
+    daemon = daemon < daemons + HG_MAX_DAEMONS ? daemon : oldest;
+    memcpy(daemon->mac, header->source, HG_MAC);
+    /* Only what is addressed to an input gets this far. */
+    for (daemon->port = answerer->conf.ports->all;
+         memcmp(daemon->port->mac, header->destination, HG_MAC) != 0;)
+        daemon->port++;
+    return daemon;
+}
+
+static bool adopt(struct hg_answerer *answerer, const struct daemon *daemon,
+                  const struct hg_wire_probe *probe)
+{
+    const struct daemon *adopted_from = answerer->adopted_from;
+    if (adopted_from && adopted_from != daemon && daemon->heard_at - adopted_from->heard_at < FORGET_AFTER)
+        return false;
+    struct hg_key_settings key_settings = {.key = probe->key, .inner = probe->inner};
+    for (const struct hg_wire_prefix *sent = probe->home; sent < probe->home + probe->home_count; sent++) {
+        struct hg_prefix prefix = hg_prefix_of(sent->bytes, sent->width);
+        prefix.length = sent->length;
+        hg_home_add(&key_settings.home, &prefix);
+    }
+    const struct hg_key_settings *old = &answerer->key_settings;
+    bool changed = !adopted_from || key_settings.key != old->key || key_settings.inner != old->inner ||
+                   key_settings.home.count != old->home.count ||
+                   memcmp(key_settings.home.prefixes, old->home.prefixes, sizeof old->home.prefixes) != 0;
+    answerer->adopted_from = daemon;
+    answerer->key_settings = key_settings;
+    return changed;
+}
+
+static bool take_probe(struct hg_answerer *answerer, const struct hg_wire_probe *probe, uint64_t now)
+{
+    struct daemon *daemon = daemon_of(answerer, &probe->control.ethernet);
+    if (daemon->session != probe->session) {
+        char text[HG_PREFIX_TEXT_SIZE];
+        struct hg_prefix mac = hg_prefix_of(daemon->mac, HG_MAC);
+        warnx("the daemon at %s probes this agent; its key is %s", hg_prefix_format(&mac, text),
+              hg_key_names[probe->key]);
+    }
+    daemon->session = probe->session;
+    daemon->sent = probe->sent;
+    daemon->heard_at = now;
+    send_answer(answerer, daemon, probe->control.length, now);
+    return adopt(answerer, daemon, probe);
+}
+
+bool hg_answer(struct hg_answerer *answerer, const struct hg_agent_report *report, uint64_t now)
+{
+    bool news = report->state != answerer->report.state, adopted = false;
+    answerer->report = *report;
+    void *frame;
+    for (unsigned i = 0; i < PROBES_READ && rte_ring_sc_dequeue(answerer->conf.probes, &frame) == 0; i++) {
+        adopted |= take_probe(answerer, (const void *)hg_bytes(frame), now);
+        rte_pktmbuf_free(frame);
+    }
+
+    /* An overloaded input loses probes too. Frames that still arrive show that the way is open. */
+    for (struct daemon *daemon = answerer->daemons; daemon < answerer->daemons + HG_MAX_DAEMONS; daemon++) {
+        if (!daemon->port || daemon->answered_at == now)
+            continue;
+        bool overdue = now - daemon->answered_at > 3 * HG_PROBE_INTERVAL_MS * HG_MILLISECOND / 2;
+        if ((news && now - daemon->answered_at < FORGET_AFTER) ||
+            (overdue && daemon->arrived != arrived_from(answerer, daemon)))
+            send_answer(answerer, daemon, 0, now);
+    }
+    return adopted;
+}

@@ -1,0 +1,57 @@
+#include "wire/control_frame.h"
+
+#include <endian.h>
+#include <stdbool.h>
+#include <string.h>
+
+#include "packet/key.h"
+
+static bool probe_is_sound(const struct hg_wire_probe *probe, size_t length)
+{
+    if (length < sizeof *probe || probe->key >= HG_KEY_COUNT || probe->inner > 1 ||
+        probe->home_count > HG_MAX_HOME_PREFIXES ||
+        length < sizeof *probe + probe->home_count * sizeof probe->home[0])
+        return false;
+    for (const struct hg_wire_prefix *prefix = probe->home; prefix < probe->home + probe->home_count;
+         prefix++)
+        if ((prefix->width != HG_IPV4 && prefix->width != HG_IPV6) || prefix->length > 8 * prefix->width)
+            return false;
+    return true;
+}
+
+static bool answer_is_sound(const struct hg_wire_answer *answer, size_t length)
+{
+    return length >= sizeof *answer && answer->state >= HG_WIRE_READY && answer->state <= HG_WIRE_STOPPING &&
+           be16toh(answer->probe_length) <= HG_MAX_FRAME;
+}
+
+static bool piece_is_sound(const struct hg_wire_piece *piece, size_t length)
+{
+    return length > sizeof *piece && be16toh(piece->total) <= HG_MAX_FRAME &&
+           be16toh(piece->offset) + length - sizeof *piece <= be16toh(piece->total);
+}
+
+enum hg_wire_type hg_control_frame_type(const uint8_t *frame, size_t length)
+{
+    const struct hg_wire_control *control = (const void *)frame;
+    if (length < sizeof *control || control->version != HG_WIRE_VERSION)
+        return 0;
+    size_t declared = sizeof control->ethernet + be16toh(control->length);
+    bool sound = declared <= length &&
+                 ((control->type == HG_WIRE_PROBE && probe_is_sound((const void *)frame, declared)) ||
+                  (control->type == HG_WIRE_ANSWER && answer_is_sound((const void *)frame, declared)) ||
+                  (control->type == HG_WIRE_PIECE && piece_is_sound((const void *)frame, declared)));
+    return sound ? control->type : 0;
+}
+
+struct hg_wire_control hg_control_header(const uint8_t *destination, const uint8_t *source,
+                                         uint16_t wrapping_ethertype, enum hg_wire_type type, size_t length)
+{
+    struct hg_wire_control control = {.ethernet.type = htobe16(wrapping_ethertype + 1),
+                                      .version = HG_WIRE_VERSION,
+                                      .type = (uint8_t)type,
+                                      .length = htobe16(length - sizeof control.ethernet)};
+    memcpy(control.ethernet.destination, destination, HG_MAC);
+    memcpy(control.ethernet.source, source, HG_MAC);
+    return control;
+}

@@ -1,0 +1,88 @@
+#include "wire/path.h"
+
+#include <endian.h>
+#include <sys/param.h>
+
+#include <bsd/stdlib.h>
+
+#define SILENT_ROUNDS 6
+#define UNCONFIRMED_ROUNDS 3
+
+/* Seldom, since a switch counts each probe that is too long as an error. */
+#define ROUNDS_BETWEEN_SEARCHES (60 * 1000 / HG_PROBE_INTERVAL_MS)
+
+void hg_path_init(struct hg_path *path)
+{
+    *path = (struct hg_path){.session = arc4random() | 1, .state = HG_WIRE_READY, .mtu = HG_DEFAULT_MTU};
+}
+
+bool hg_path_is_silent(const struct hg_path *path)
+{
+    return path->silent_rounds > SILENT_ROUNDS;
+}
+
+bool hg_path_is_fading(const struct hg_path *path)
+{
+    return path->silent_rounds > SILENT_ROUNDS / 2;
+}
+
+bool hg_path_is_new(const struct hg_path *path)
+{
+    return !path->boot && !path->silent_rounds;
+}
+
+/* Tries the highest first, then halves the range between what was answered and what was not. */
+static unsigned next_trial(struct hg_path *path, unsigned highest_mtu)
+{
+    if (!path->rounds_to_search--) {
+        path->rounds_to_search = ROUNDS_BETWEEN_SEARCHES;
+        path->ceiling = highest_mtu;
+        return highest_mtu > path->mtu ? highest_mtu : 0;
+    }
+    if (path->trial > path->mtu)
+        path->ceiling = path->trial - 1;
+    return path->ceiling > path->mtu ? (path->mtu + path->ceiling + 1) / 2 : 0;
+}
+
+unsigned hg_path_next_round(struct hg_path *path, unsigned highest_mtu, unsigned lengths[2])
+{
+    if (path->mtu > HG_DEFAULT_MTU &&
+        (++path->unconfirmed_rounds > UNCONFIRMED_ROUNDS || path->mtu > highest_mtu)) {
+        path->mtu = HG_DEFAULT_MTU;
+        path->rounds_to_search = 0;
+    }
+    if (hg_path_is_silent(path))
+        path->rounds_to_search = 0;
+
+    /* Only while answers come, so that silence is not taken for a limit. */
+    bool searching = path->boot && !path->silent_rounds;
+    path->trial = searching ? next_trial(path, highest_mtu) : 0;
+    path->silent_rounds += !hg_path_is_silent(path);
+    lengths[0] = path->mtu > HG_DEFAULT_MTU ? path->mtu : 0;
+    lengths[1] = path->trial;
+    return path->trial ? 2 : 1;
+}
+
+void hg_path_take_answer(struct hg_path *path, const struct hg_wire_answer *answer)
+{
+    if (answer->session != path->session)
+        return;
+    path->silent_rounds = 0;
+    path->state = answer->state;
+    if (be16toh(answer->probe_length) >= path->mtu) {
+        path->mtu = be16toh(answer->probe_length);
+        path->unconfirmed_rounds = 0;
+    }
+
+    if (answer->boot != path->boot)
+        path->arrived_earlier += path->arrived;
+    path->boot = answer->boot;
+    path->arrived = be64toh(answer->arrived);
+    path->agent_delivered = be64toh(answer->delivered);
+    path->agent_dropped = be64toh(answer->dropped);
+
+    /* What left before the probe did has arrived before it, or never will. */
+    uint64_t sent = be64toh(answer->sent), arrived = path->arrived_earlier + path->arrived;
+    if (sent > arrived)
+        path->lost = MAX(path->lost, sent - arrived);
+}

@@ -1,0 +1,60 @@
+/* The agent's side of the wire: takes the wrappers off, joins pieces, and passes probes on. One lcore's. */
+#pragma once
+
+#include <rte_ring.h>
+
+#include <headgate/ledger.h>
+#include <headgate/wire.h>
+
+#include "buffer/pools.h"
+
+#define HG_MAX_DAEMONS 64
+#define HG_JOINS 256
+
+/* A daemon that sends here. The control thread reads mac and arrived as they change. */
+struct hg_daemon_stats {
+    uint64_t mac; /* its six bytes */
+    uint64_t arrived, heard_at;
+    uint32_t session;
+};
+
+/* Part of the RX lcore's block of counters. */
+struct hg_wire_stats {
+    unsigned daemon_count;
+    struct hg_daemon_stats daemons[HG_MAX_DAEMONS];
+};
+
+/* The frame that one stream of pieces is at. */
+struct hg_join {
+    struct rte_mbuf *whole; /* NULL once it is complete or given up */
+    uint64_t deadline;
+    uint32_t stream; /* with its daemon; 0 in an unused join */
+    uint16_t frame, total;
+};
+
+struct hg_unwrapper {
+    struct hg_pools pools;
+    struct rte_ring *probes; /* to the control thread */
+    uint16_t ethertype;
+    struct hg_wire_stats *stats;
+    uint64_t *dropped; /* by enum hg_input_drop */
+    uint64_t now, took_jumbo_at;
+    unsigned dropped_in_call; /* what the running call is to return */
+    unsigned joining;
+    struct hg_join joins[HG_JOINS];
+};
+
+struct hg_unwrapped {
+    unsigned kept;    /* original frames, which are left at the start of the array */
+    unsigned dropped; /* frames that were counted under a reason. Probes and joined pieces are neither. */
+};
+
+/* mac is that of the port on which the frames came. */
+struct hg_unwrapped hg_unwrap(struct hg_unwrapper *unwrapper, const uint8_t mac[6], struct rte_mbuf *frames[],
+                              unsigned count);
+
+/* Gives up on frames whose next piece is overdue at this time. Returns their number. */
+unsigned hg_unwrapper_expire(struct hg_unwrapper *unwrapper, uint64_t time);
+
+/* How many frames have come from this daemon. Any thread. */
+uint64_t hg_wire_arrived(const struct hg_wire_stats *stats, const uint8_t mac[6]);
