@@ -18,10 +18,10 @@ bool hg_health_update(struct hg_health *health, bool working, uint64_t now)
     bool was_down = health->down;
     if (!working) {
         if (!was_down)
-            health->falls = now - health->up_since < CALM ? health->falls + 1 : 1;
+            health->failures = now - health->up_since < CALM ? health->failures + 1 : 1;
         health->failing_at = now;
         health->down = true;
-    } else if (was_down && now - health->failing_at >= wait_after(health->falls)) {
+    } else if (was_down && now - health->failing_at >= wait_after(health->failures)) {
         health->up_since = now;
         health->down = false;
     }

@@ -7,7 +7,7 @@
 /* All zero is a new sensor, which is up. */
 struct hg_health {
     bool down;
-    unsigned falls;      /* in a row, without a calm minute between them */
+    unsigned failures;   /* in a row, without a calm minute between them */
     uint64_t up_since;   /* nanoseconds */
     uint64_t failing_at; /* when it was last seen not to work */
 };

@@ -38,7 +38,7 @@ static json_t *explain_group(const struct hg_control *control, unsigned index,
     const struct hg_snapshot *snapshot = control->snapshot;
     const struct hg_group *group = &snapshot->groups[index];
     struct hg_tuple tuple = hg_tuple_of(&asked->kept);
-    bool sticky = seen->tracked && snapshot->keeps[seen->sensors[index]] == index + 1;
+    bool sticky = seen->tracked && snapshot->keeps_flows_in[seen->sensors[index]] == index + 1;
     bool lacks_ports =
         group->key == HG_KEY_FLOW && hg_protocol_has_ports(tuple.protocol) && asked->ports_given < 2;
 

@@ -181,7 +181,7 @@ static void add_state(json_t *ledger, const struct hg_dataplane *dataplane)
         add_to(fragments, "held", stats->fragments.held);
         add_to(fragments, "unmatched", stats->fragments.unmatched);
         if (hg_roles_is_worker(&dataplane->roles, i))
-            census = RTE_MIN(census, counts->census);
+            census = RTE_MIN(census, counts->sweeps);
     }
     set_count(flows, "census", census);
     json_object_set_new(ledger, "flows", flows);

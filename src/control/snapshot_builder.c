@@ -41,9 +41,9 @@ static void choose_group_sensors(struct hg_snapshot *snapshot, const struct hg_s
         const struct hg_sensor_config *sensor = &state->sensor->config;
         group->needs_entropy |= sensor->kind == HG_SENSOR_VXLAN;
         if (fitness(state) / 2 == best / 2)
-            snapshot->keeps[slot] = (uint8_t)(index + 1);
+            snapshot->keeps_flows_in[slot] = (uint8_t)(index + 1);
         if (fitness(state) == best) {
-            snapshot->takes[slot] = (uint8_t)(index + 1);
+            snapshot->takes_new_flows_in[slot] = (uint8_t)(index + 1);
             hg_rendezvous_add(&group->rendezvous, (uint8_t)slot, sensor->identity, sensor->weight,
                               parts->config->program == HG_AGENT);
         }
@@ -66,8 +66,8 @@ static void set_group(struct hg_snapshot *snapshot, const struct hg_snapshot_par
     snapshot->balances |= group->balanced;
     snapshot->parse_fully |=
         group->key == HG_KEY_MAC || group->shunt_after || parts->policy->sets[1 + index].needs_frames;
-    snapshot->simple &= group->key != HG_KEY_MAC && !group->balanced && !group->shunt_after &&
-                        !group->trims && !group->needs_entropy && !parts->policy->sets[1 + index].rules;
+    snapshot->fast_path &= group->key != HG_KEY_MAC && !group->balanced && !group->shunt_after &&
+                           !group->trims && !group->needs_entropy && !parts->policy->sets[1 + index].rules;
 }
 
 static void add_tunnel_mac(struct hg_snapshot *snapshot, const uint8_t *mac)
@@ -97,7 +97,7 @@ struct hg_snapshot *hg_snapshot_create(const struct hg_snapshot_parts *parts)
 {
     const struct hg_config *config = parts->config;
     struct hg_snapshot *snapshot = hg_need(calloc(1, sizeof *snapshot));
-    snapshot->simple = config->group_count == 1 && !parts->shunts;
+    snapshot->fast_path = config->group_count == 1 && !parts->shunts;
     snapshot->parse_fully =
         parts->link != HG_LINK_ETHERNET || config->dedup || parts->policy->sets[0].needs_frames;
     snapshot->group_count = config->group_count;

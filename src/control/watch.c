@@ -108,7 +108,7 @@ static bool watch_sensors(struct hg_control *control, uint64_t now)
             continue;
         /* With no other to turn to, there is no point in making it wait. */
         if (!outlooks[group].up)
-            entry->health.falls = 0;
+            entry->health.failures = 0;
         const char *fault = faults[entry->sensor.slot];
         if (!hg_health_update(&entry->health, !fault, now))
             continue;

@@ -156,7 +156,7 @@ static void dispatch_groups(struct hg_worker *worker, unsigned count)
 void hg_dispatch(struct hg_worker *worker, unsigned count)
 {
     struct rte_mbuf *passed[HG_BURST];
-    if (worker->snapshot->simple)
+    if (worker->snapshot->fast_path)
         emit(worker, passed, drop_by_top_level_rules(worker, count, passed, true));
     else
         dispatch_groups(worker, count);

@@ -22,7 +22,7 @@ struct hg_group {
 };
 
 struct hg_snapshot {
-    bool simple;      /* one group that places by an IP key's hash and does nothing else */
+    bool fast_path;   /* one group that places by an IP key's hash and does nothing else */
     bool parse_fully; /* something needs more of a plain frame than its tuple */
     bool counts_payloads, balances;
     unsigned group_count, depth;
@@ -30,7 +30,7 @@ struct hg_snapshot {
     struct hg_shunts *shunts; /* owned; NULL for none */
 
     /* By sensor: its group plus one if it keeps its connections, or takes new ones; else 0. */
-    uint8_t keeps[HG_MAX_SENSORS], takes[HG_MAX_SENSORS];
+    uint8_t keeps_flows_in[HG_MAX_SENSORS], takes_new_flows_in[HG_MAX_SENSORS];
 
     /* These also cover removed sensors, for which frames may still be on their way. */
     int only_destination; /* -1 if there are several */

@@ -41,7 +41,7 @@ static __rte_noinline void place(struct hg_worker *worker, const struct hg_packe
     }
     bool fresh;
     uint8_t *sensor = pair_affinity(worker, ctx, index, &fresh);
-    if (fresh || worker->snapshot->takes[*sensor] != index + 1)
+    if (fresh || worker->snapshot->takes_new_flows_in[*sensor] != index + 1)
         *sensor = choose(worker, ctx, group);
     ctx->entry->sensors[index] = *sensor;
 }
@@ -54,7 +54,7 @@ static void place_by_macs(struct hg_worker *worker, const struct hg_packet_ctx *
     bool fresh;
     uint8_t *sensor =
         affinity(worker, ctx, ctx->signature ^ hg_sign_pair(secret, macs, HG_MAC), index, &fresh);
-    if (fresh || worker->snapshot->keeps[*sensor] != index + 1)
+    if (fresh || worker->snapshot->keeps_flows_in[*sensor] != index + 1)
         *sensor = choose(worker, ctx, &worker->snapshot->groups[index]);
     ctx->entry->sensors[index] = *sensor;
 }
@@ -65,7 +65,7 @@ static void keep_placed(struct hg_worker *worker, const struct hg_packet_ctx *ct
     const uint8_t *macs = group->key == HG_KEY_MAC ? hg_ctx_macs(worker, ctx) : NULL;
     if (macs) {
         place_by_macs(worker, ctx, macs, index);
-    } else if (unlikely(worker->snapshot->keeps[ctx->entry->sensors[index]] != index + 1)) {
+    } else if (unlikely(worker->snapshot->keeps_flows_in[ctx->entry->sensors[index]] != index + 1)) {
         place(worker, ctx, index);
     } else if (has_pair_affinity(group)) {
         bool fresh;
@@ -121,7 +121,7 @@ static __rte_noinline struct hg_flow *follow(struct hg_worker *worker, struct hg
     ctx->entry = flow;
     /* The close may have been forged, so it moves only from a sensor that takes no new connections. */
     for (unsigned group = 0; (fresh || reopened) && group < worker->snapshot->group_count; group++)
-        if (fresh || worker->snapshot->takes[flow->sensors[group]] != group + 1)
+        if (fresh || worker->snapshot->takes_new_flows_in[flow->sensors[group]] != group + 1)
             place(worker, ctx, group);
     if (hg_flow_at_checkpoint(flow->packets))
         hg_top_flows_offer(&worker->top_flows, &worker->flows, flow, &ctx->flow);
@@ -161,7 +161,7 @@ static __rte_always_inline void track(struct hg_worker *worker, unsigned count, 
             update_groups(worker, ctx, hg_verdict_drops(stored));
             continue;
         }
-        if (unlikely(!snapshot->keeps[flow->sensors[0]]))
+        if (unlikely(!snapshot->keeps_flows_in[flow->sensors[0]]))
             place(worker, ctx, 0);
         hg_tag(ctx->frame, flow->sensors[0], signature, age);
     }
@@ -169,7 +169,7 @@ static __rte_always_inline void track(struct hg_worker *worker, unsigned count, 
 
 void hg_track(struct hg_worker *worker, unsigned count)
 {
-    if (worker->snapshot->simple)
+    if (worker->snapshot->fast_path)
         track(worker, count, true);
     else
         track(worker, count, false);

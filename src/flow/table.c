@@ -318,5 +318,5 @@ void hg_flows_sweep(struct hg_flows *flows, uint32_t slots, uint32_t oldest_verd
     memcpy(flows->stats->connections, flows->counting, sizeof flows->counting);
     memset(flows->counting, 0, sizeof flows->counting);
     flows->hand = 0;
-    flows->stats->census++;
+    flows->stats->sweeps++;
 }

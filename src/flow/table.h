@@ -47,7 +47,7 @@ struct hg_flow_stats {
     uint64_t created, evicted, untracked;
     uint32_t capacity;
     uint32_t active, affinities;          /* the anchors are among the active */
-    uint64_t census;                      /* sweeps completed */
+    uint64_t sweeps;                      /* sweeps completed */
     uint32_t connections[HG_MAX_SENSORS]; /* that were open in the last of them */
 };
 

@@ -11,7 +11,7 @@
 
 static_assert(HG_DEEPEST_QUEUE < HG_RING_SLOTS, "what the gate admits must fit the ring");
 
-struct rte_ring *hg_ring_named(const char *name, int socket, struct hg_error *error)
+struct rte_ring *hg_ring_find_or_create(const char *name, int socket, struct hg_error *error)
 {
     struct rte_ring *ring = rte_ring_lookup(name);
     return ring ? ring : hg_ring_create(name, HG_RING_SLOTS, socket, RING_F_SP_ENQ | RING_F_SC_DEQ, error);
@@ -19,7 +19,7 @@ struct rte_ring *hg_ring_named(const char *name, int socket, struct hg_error *er
 
 struct hg_shared_ring *hg_shared_ring_create(const char *name, int socket, struct hg_error *error)
 {
-    struct rte_ring *shared = hg_ring_named(name, socket, error);
+    struct rte_ring *shared = hg_ring_find_or_create(name, socket, error);
     if (!shared)
         return NULL;
     struct hg_shared_ring *ring = hg_need(aligned_alloc(RTE_CACHE_LINE_SIZE, sizeof *ring));

@@ -36,7 +36,7 @@ struct hg_shared_ring {
 };
 
 /* Finds or makes the rte_ring. Returns NULL on error. */
-struct rte_ring *hg_ring_named(const char *name, int socket, struct hg_error *error);
+struct rte_ring *hg_ring_find_or_create(const char *name, int socket, struct hg_error *error);
 
 /* Returns NULL on error. */
 struct hg_shared_ring *hg_shared_ring_create(const char *name, int socket, struct hg_error *error);

@@ -24,7 +24,8 @@ static int make_port(const struct hg_sensor *sensor, struct rte_ring *const ring
         return check_port(port, config, error);
 
     /* Suricata wants as many queues to send on, and as an IDS never uses them. */
-    struct rte_ring *unused[HG_MAX_SURICATA_THREADS] = {hg_ring_named("hg.unused", sensor->socket, error)};
+    struct rte_ring *unused[HG_MAX_SURICATA_THREADS] = {
+        hg_ring_find_or_create("hg.unused", sensor->socket, error)};
     if (!unused[0])
         return -1;
     for (unsigned i = 1; i < config->family_size; i++)
@@ -43,7 +44,7 @@ static int open_suricata(struct hg_sensor *sensor, struct hg_error *error)
     for (unsigned i = 0; i < config->family_size; i++) {
         char name[RTE_RING_NAMESIZE];
         snprintf(name, sizeof name, "hg.%.20s/%hhu", config->target, (uint8_t)i);
-        rings[i] = hg_ring_named(name, sensor->socket, error);
+        rings[i] = hg_ring_find_or_create(name, sensor->socket, error);
         if (!rings[i])
             return -1;
         if (i == config->family_index && !sensor->ring)

@@ -82,7 +82,8 @@ void fuzz_run(struct fuzz_bytes input)
     while (input.size)
         serve(fuzz_until(&input, "\n"));
     for (unsigned group = 0; group < control->config->group_count; group++)
-        fuzz_check(memchr(control->snapshot->takes, (int)group + 1, sizeof control->snapshot->takes));
+        fuzz_check(memchr(control->snapshot->takes_new_flows_in, (int)group + 1,
+                          sizeof control->snapshot->takes_new_flows_in));
 
     bool changed = hg_shunt_list_expire(control->shunts, UINT64_MAX);
     HG_FOR_EACH_SENSOR (entry, &control->sensor_table) {
