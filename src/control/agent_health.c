@@ -91,5 +91,5 @@ bool hg_answer_daemons(struct hg_control *control, enum hg_wire_state state, uin
         for (unsigned reason = 0; reason < HG_GROUP_DROP_COUNT; reason++)
             report.dropped += reason == HG_GROUP_DROP_PARKED ? 0 : stats.dropped[reason];
     }
-    return hg_answer(control->answerer, &report, now);
+    return hg_answerer_poll(control->answerer, &report, now);
 }

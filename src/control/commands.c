@@ -86,7 +86,7 @@ static void set_draining(struct hg_control *control, struct hg_call *call, const
               draining ? "is draining" : "takes new connections again");
     }
     pthread_mutex_unlock(&control->lock);
-    hg_answer_in_force(control, call, json_pack("{so}", "sensors", names));
+    hg_publish_and_answer(control, call, json_pack("{so}", "sensors", names));
 }
 
 static void drain(void *context, struct hg_call *call, const json_t *request)

@@ -37,7 +37,7 @@ uint64_t hg_publish(struct hg_control *control)
     return old->token;
 }
 
-void hg_answer_in_force(struct hg_control *control, struct hg_call *call, json_t *result)
+void hg_publish_and_answer(struct hg_control *control, struct hg_call *call, json_t *result)
 {
     pthread_mutex_lock(&control->lock);
     hg_publish(control);

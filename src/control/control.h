@@ -57,7 +57,7 @@ struct hg_control {
 uint64_t hg_publish(struct hg_control *control);
 
 /* Publishes, and answers the call once every lcore follows the change. Takes over result. */
-void hg_answer_in_force(struct hg_control *control, struct hg_call *call, json_t *result);
+void hg_publish_and_answer(struct hg_control *control, struct hg_call *call, json_t *result);
 
 /* Frees the snapshots that no lcore uses any more. */
 void hg_free_retired_snapshots(struct hg_control *control);

@@ -46,7 +46,7 @@ static void add_ports(json_t *ledger, const struct hg_control *control)
         json_array_append_new(i < dataplane->ports.input_count ? inputs : outputs, object);
         if (i >= dataplane->ports.input_count)
             continue;
-        struct hg_port_counts counts = hg_port_count(port);
+        struct hg_port_counts counts = hg_port_read_counts(port);
         uint64_t received = received_on(dataplane, i);
         set_count(object, "received", received);
         set_count(object, "bytes", counts.bytes);

@@ -114,14 +114,14 @@ void hg_command_shunt_add(void *context, struct hg_call *call, const json_t *req
 {
     struct hg_error error;
     add(context, request, &error) ? hg_call_fail(call, &error)
-                                  : hg_answer_in_force(context, call, json_object());
+                                  : hg_publish_and_answer(context, call, json_object());
 }
 
 void hg_command_shunt_del(void *context, struct hg_call *call, const json_t *request)
 {
     struct hg_error error;
     delete_matching(context, request, &error) ? hg_call_fail(call, &error)
-                                              : hg_answer_in_force(context, call, json_object());
+                                              : hg_publish_and_answer(context, call, json_object());
 }
 
 void hg_command_shunt_list(void *context, struct hg_call *call, const json_t *request __rte_unused)

@@ -82,7 +82,7 @@ static void add_tunnel_mac(struct hg_snapshot *snapshot, const uint8_t *mac)
 static void set_destination(struct hg_snapshot *snapshot, const struct hg_sensor_state *state, unsigned slot)
 {
     const struct hg_sensor *sensor = state->sensor;
-    bool by_port = hg_sensor_ops(sensor->config.kind)->frame != NULL;
+    bool by_port = hg_sensor_ops(sensor->config.kind)->encapsulate != NULL;
     snapshot->destinations[slot] = (uint16_t)(by_port ? HG_PORT_DESTINATIONS + (unsigned)sensor->port : slot);
     snapshot->rings[slot] = sensor->ring;
     snapshot->encaps[slot] = hg_sensor_encap(sensor, state->mtu);

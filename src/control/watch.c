@@ -70,7 +70,7 @@ struct outlook {
 static void look_at(struct outlook *outlook, const struct hg_sensor_entry *entry, bool working)
 {
     bool used = working && !entry->health.down;
-    bool fading = hg_entry_is_probed(entry) && hg_path_is_fading(&entry->path);
+    bool fading = hg_entry_is_probed(entry) && hg_path_is_missing_answers(&entry->path);
     outlook->up |= !entry->health.down;
     outlook->working |= working;
     outlook->steady |= used && !fading;

@@ -208,7 +208,7 @@ bool hg_port_has_link(const struct hg_port *port)
     return rte_eth_link_get_nowait(port->id, &link) != 0 || link.link_status == RTE_ETH_LINK_UP;
 }
 
-struct hg_port_counts hg_port_count(const struct hg_port *port)
+struct hg_port_counts hg_port_read_counts(const struct hg_port *port)
 {
     struct rte_eth_stats stats = {0};
     rte_eth_stats_get(port->id, &stats);

@@ -53,4 +53,4 @@ struct hg_port_counts {
     uint64_t missed; /* frames that the port lost before headgate could read them */
 };
 
-struct hg_port_counts hg_port_count(const struct hg_port *port);
+struct hg_port_counts hg_port_read_counts(const struct hg_port *port);

@@ -102,7 +102,7 @@ static __rte_noinline unsigned append_framed(struct hg_txq *txq, struct hg_tx *t
 {
     struct hg_tx_record record = {.bytes = frame->data_len, .sensor = hg_tag_sensor(frame), .frames = 1};
     const struct hg_encap *encap = &tx->encaps[record.sensor];
-    unsigned count = encap->frame(tx, encap, frame, txq->backlog + end);
+    unsigned count = encap->encapsulate(tx, encap, frame, txq->backlog + end);
     if (!count)
         hg_tx_drop(tx, frame, HG_GROUP_DROP_NO_BUFFER);
     for (unsigned i = 0; i < count; i++)

@@ -8,4 +8,4 @@ static unsigned wrap_in_pieces(struct hg_tx *tx, const struct hg_encap *encap, s
     return hg_wrap_in_pieces(frame, &encap->wrapper, encap->mtu, label, &tx->pools, pieces);
 }
 
-const struct hg_sensor_ops hg_agent_ops = {.frame = wrap_in_pieces};
+const struct hg_sensor_ops hg_agent_ops = {.encapsulate = wrap_in_pieces};

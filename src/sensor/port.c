@@ -15,4 +15,4 @@ static unsigned leave_as_is(struct hg_tx *tx __rte_unused, const struct hg_encap
     return 1;
 }
 
-const struct hg_sensor_ops hg_port_ops = {.frame = leave_as_is};
+const struct hg_sensor_ops hg_port_ops = {.encapsulate = leave_as_is};

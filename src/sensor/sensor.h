@@ -25,7 +25,7 @@ struct hg_sensor_ops {
     /* If not NULL, removes what open left behind for a sensor that was never used after all. */
     void (*undo)(const struct hg_sensor *sensor);
 
-    hg_encap_fn *frame; /* for a sensor behind a port */
+    hg_encap_fn *encapsulate; /* for a sensor behind a port */
 
     bool shared; /* another process reads the ring */
 };

@@ -106,4 +106,4 @@ static unsigned frame_in_vxlan(struct hg_tx *tx, const struct hg_encap *encap, s
     return count;
 }
 
-const struct hg_sensor_ops hg_vxlan_ops = {.frame = frame_in_vxlan};
+const struct hg_sensor_ops hg_vxlan_ops = {.encapsulate = frame_in_vxlan};

@@ -123,7 +123,7 @@ static bool take_probe(struct hg_answerer *answerer, const struct hg_wire_probe 
     return adopt(answerer, daemon, probe);
 }
 
-bool hg_answer(struct hg_answerer *answerer, const struct hg_agent_report *report, uint64_t now)
+bool hg_answerer_poll(struct hg_answerer *answerer, const struct hg_agent_report *report, uint64_t now)
 {
     bool news = report->state != answerer->report.state, adopted = false;
     answerer->report = *report;

@@ -28,7 +28,7 @@ struct hg_answerer *hg_answerer_create(struct hg_answerer_conf conf);
  * Answers the probes that have come, and tells every daemon of a change of state. Returns whether it adopted
  * other key settings.
  */
-bool hg_answer(struct hg_answerer *answerer, const struct hg_agent_report *report, uint64_t now);
+bool hg_answerer_poll(struct hg_answerer *answerer, const struct hg_agent_report *report, uint64_t now);
 
 /* NULL until a probe has come. */
 const struct hg_key_settings *hg_answerer_adopted(const struct hg_answerer *answerer);

@@ -21,7 +21,7 @@ bool hg_path_is_silent(const struct hg_path *path)
     return path->silent_rounds > SILENT_ROUNDS;
 }
 
-bool hg_path_is_fading(const struct hg_path *path)
+bool hg_path_is_missing_answers(const struct hg_path *path)
 {
     return path->silent_rounds > SILENT_ROUNDS / 2;
 }

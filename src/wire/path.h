@@ -32,7 +32,7 @@ void hg_path_take_answer(struct hg_path *path, const struct hg_wire_answer *answ
 bool hg_path_is_silent(const struct hg_path *path);
 
 /* Whether it is at least half-way to being silent. */
-bool hg_path_is_fading(const struct hg_path *path);
+bool hg_path_is_missing_answers(const struct hg_path *path);
 
 /* Whether it has had no round yet. */
 bool hg_path_is_new(const struct hg_path *path);

@@ -37,7 +37,7 @@ static unsigned cut(struct hg_tx *tx, unsigned mtu, uint32_t length, struct rte_
     struct hg_encap encap = hg_sensor_encap(&sensor, mtu);
     struct rte_mbuf *frame = harness_buffer(noise + length % 256, length);
     hg_tag(frame, 0, 0, 0);
-    unsigned count = encap.frame(tx, &encap, frame, pieces);
+    unsigned count = encap.encapsulate(tx, &encap, frame, pieces);
     for (unsigned i = 0; i < count; i++) {
         assert_true(pieces[i]->pkt_len <= sizeof(struct hg_wire_ethernet) + mtu);
         struct rte_mbuf *received = harness_buffer(hg_bytes(pieces[i]), RTE_MAX(pieces[i]->pkt_len, 60u));
