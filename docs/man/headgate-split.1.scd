@@ -10,7 +10,7 @@ headgate-split - split a capture so that no part holds half a conversation
 
 # DESCRIPTION
 
-*headgate-split* runs the engine of *headgate*(8) over a file, without root or hugepages. It writes
+*headgate-split* runs the datapath of *headgate*(8) over a file, without root or hugepages. It writes
 _DIR/sensor-0.pcap_ and on, all _COUNT_ of them, and ends with a table of what went where. On a terminal it
 shows its progress. It waits for a slow disk and drops only what the options tell it to, and headgate's own
 wrapped frames.

@@ -97,7 +97,7 @@ one role.
 	The silence after which an established connection is forgotten, 1s to 30d. The default is 10m. Other
 	connections go after 30 s.
 
-## Engine
+## Datapath
 
 *--mode* *pipeline*|*parallel*|*auto*
 	RX, worker and TX lcores joined by rings; or every lcore doing all three on queues of its own. *auto*,
@@ -157,7 +157,7 @@ identity, _KIND_:_TARGET_, so renaming moves no traffic. There can be 256 sensor
 
 # EAL FLAGS
 
-What stands before *--* goes to DPDK, which judges the flags that headgate does not know. The usual flags are *-l* _CPUS_, *--lcores* _MAP_, *-a* _ADDRESS_,
+What stands before *--* goes to DPDK, which checks the flags that headgate does not know. The usual flags are *-l* _CPUS_, *--lcores* _MAP_, *-a* _ADDRESS_,
 *--vdev* _DEVICE_, *--socket-mem* _MB_, *--huge-dir* _DIR_ and *--file-prefix* _NAME_. The defaults differ
 from DPDK's:
 

@@ -110,7 +110,7 @@ def run_on_files(lab: Lab, capture: Path, rules: Path, reason: str) -> bool:
     print(
         f"\nThe daemon, agents and live sensors are left out, as that part {reason}: try sudo scripts/demo."
     )
-    print("This is the same engine in headgate-split, spreading the file over two sensors.\n")
+    print("This is the same datapath in headgate-split, spreading the file over two sensors.\n")
     folder = lab.path("split")
     print(lab.run(program("headgate-split"), capture, "-n", 2, "-w", folder), end="")
     if not shutil.which("suricata"):

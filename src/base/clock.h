@@ -1,4 +1,4 @@
-/* The system's monotonic clock, for everything but the engine, which reads the time stamp counter. */
+/* The system's monotonic clock. The datapath reads the time stamp counter instead. */
 #pragma once
 
 #include <time.h>

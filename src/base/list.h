@@ -9,6 +9,7 @@ struct hg_strings {
     size_t count;
 };
 
+/* Formats like printf into memory that the caller frees. */
 char *hg_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
 
 /* Appends a copy. */
@@ -17,7 +18,10 @@ void hg_strings_add(struct hg_strings *list, const char *text);
 /* Appends text that is already in fresh memory. */
 void hg_strings_take(struct hg_strings *list, char *text);
 
+/* Returns whether the list contains this text. */
 bool hg_strings_hold(const struct hg_strings *list, const char *text);
+
+/* Returns whether both lists have the same texts in the same order. */
 bool hg_strings_equal(const struct hg_strings *a, const struct hg_strings *b);
 
 /* Frees the items and leaves an empty list. */

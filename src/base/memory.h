@@ -12,6 +12,7 @@ static inline void *hg_zeroed(size_t size)
     return hg_need(memory == MAP_FAILED ? NULL : memory);
 }
 
+/* Frees memory from hg_zeroed, given the same size. */
 static inline void hg_release_zeroed(void *memory, size_t size)
 {
     munmap(memory, size);

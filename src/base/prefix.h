@@ -26,6 +26,11 @@ int hg_prefix_parse(const char *text, enum hg_host_bits host_bits, struct hg_pre
 /* Returns text. The length is left out for a single address. */
 const char *hg_prefix_format(const struct hg_prefix *prefix, char text[HG_PREFIX_TEXT_SIZE]);
 
+/* Returns the prefix that contains only this address. */
 struct hg_prefix hg_prefix_of(const uint8_t *address, unsigned width);
+
+/* Returns whether the prefix contains the address. One of another width never matches. */
 bool hg_prefix_holds(const struct hg_prefix *prefix, const uint8_t *address, unsigned width);
+
+/* Returns whether outer contains every address of inner. */
 bool hg_prefix_covers(const struct hg_prefix *outer, const struct hg_prefix *inner);

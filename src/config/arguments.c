@@ -9,16 +9,17 @@
 /* What getopt returns for an operand, and for the first row of the table. */
 enum { OPERAND = 1, FIRST_ROW = 256 };
 
-struct grammar {
+struct getopt_tables {
     char letters[64];
     struct option *words;
 };
 
-static struct grammar grammar_of(enum hg_program program)
+static struct getopt_tables make_getopt_tables(enum hg_program program)
 {
-    struct grammar grammar = {"-:", hg_need(calloc(2 * hg_option_count + 1, sizeof(struct option)))};
-    struct option *word = grammar.words;
-    char *letter = strchr(grammar.letters, '\0');
+    struct getopt_tables getopt_tables = {"-:",
+                                          hg_need(calloc(2 * hg_option_count + 1, sizeof(struct option)))};
+    struct option *word = getopt_tables.words;
+    char *letter = strchr(getopt_tables.letters, '\0');
     for (size_t i = 0; i < hg_option_count; i++) {
         const struct hg_option *option = &hg_options[i];
         if (!(option->scopes & HG_ON_COMMAND_LINE) || !hg_option_serves(option, program))
@@ -32,7 +33,7 @@ static struct grammar grammar_of(enum hg_program program)
         if (option->letter && option->argument)
             *letter++ = ':';
     }
-    return grammar;
+    return getopt_tables;
 }
 
 static const struct hg_option *option_of(int code)
@@ -84,11 +85,12 @@ static int take_option(struct hg_settings *settings, const struct hg_option *opt
 }
 
 /* The leading "-" of the letters makes getopt keep to the order of argv, and so leave it as it is. */
-static int read_options(struct hg_settings *settings, const struct grammar *grammar, int argc,
+static int read_options(struct hg_settings *settings, const struct getopt_tables *getopt_tables, int argc,
                         char *const argv[], struct hg_error *error)
 {
     optind = 0;
-    for (int at = 1, code; (code = getopt_long(argc, argv, grammar->letters, grammar->words, NULL)) != -1;
+    for (int at = 1, code;
+         (code = getopt_long(argc, argv, getopt_tables->letters, getopt_tables->words, NULL)) != -1;
          at = optind) {
         if (code == '?')
             return refuse_word(settings->program, argv[at], error);
@@ -133,8 +135,8 @@ int hg_settings_from_arguments(struct hg_settings *settings, int argc, char *con
         hg_strings_add(&settings->eal, argv[i]);
     }
 
-    struct grammar grammar = grammar_of(settings->program);
-    int result = read_options(settings, &grammar, argc - separator, argv + separator, error);
-    free(grammar.words);
+    struct getopt_tables getopt_tables = make_getopt_tables(settings->program);
+    int result = read_options(settings, &getopt_tables, argc - separator, argv + separator, error);
+    free(getopt_tables.words);
     return result;
 }

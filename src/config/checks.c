@@ -7,11 +7,11 @@
 #include "config/values.h"
 #include "eal/plan.h"
 
-/* Blames a top-level option, or its default. */
-static int blame(const struct hg_settings *settings, const char *name, struct hg_error *error)
+/* Prefixes the error with where a top-level option was set, or with its name if it was not. */
+static int locate_option(const struct hg_settings *settings, const char *name, struct hg_error *error)
 {
     const struct hg_setting *setting = hg_settings_find(settings, name, HG_TOP_LEVEL);
-    return setting ? hg_setting_blame(settings, setting, error) : hg_error_locate(error, "--%s", name);
+    return setting ? hg_setting_locate_error(settings, setting, error) : hg_error_locate(error, "--%s", name);
 }
 
 /* The port that a setting takes for itself, if any. */
@@ -41,13 +41,13 @@ static int collect_ports(const struct hg_config *config, const struct hg_setting
         if (hg_strings_hold(ports, port)) {
             hg_error_set(error, HG_BAD_USAGE,
                          "port %s is named twice; a port can be one input, one output or one sensor", port);
-            return hg_setting_blame(settings, setting, error);
+            return hg_setting_locate_error(settings, setting, error);
         }
         if (ports->count == HG_MAX_PORTS) {
             hg_error_set(error, HG_BAD_USAGE,
                          "DPDK has only %d ports; use fewer inputs, outputs, port: and suricata: sensors",
                          HG_MAX_PORTS);
-            return hg_setting_blame(settings, setting, error);
+            return hg_setting_locate_error(settings, setting, error);
         }
         hg_strings_add(ports, port);
     }
@@ -63,7 +63,7 @@ static int check_eal(const struct hg_config *config, const struct hg_settings *s
         result = hg_refuse(error, "%s is always a primary process; remove the EAL flag --proc-type",
                            hg_program_names[config->program]);
     hg_eal_plan_free(&plan);
-    return result && !settings->eal.count ? blame(settings, "eal", error) : result;
+    return result && !settings->eal.count ? locate_option(settings, "eal", error) : result;
 }
 
 int hg_check_live(const struct hg_config *config, const struct hg_settings *settings, struct hg_error *error)
@@ -73,12 +73,12 @@ int hg_check_live(const struct hg_config *config, const struct hg_settings *sett
         hg_error_set(error, HG_BAD_USAGE,
                      "'%.200s' is too long for a socket; give a path of at most %zu bytes", config->control,
                      longest_path);
-        return blame(settings, "control", error);
+        return locate_option(settings, "control", error);
     }
     if (config->mode == HG_MODE_PARALLEL && (config->rx_lcores || config->tx_lcores)) {
         hg_error_set(error, HG_BAD_USAGE,
                      "parallel mode has no stages; remove this, or choose --mode pipeline");
-        return blame(settings, config->rx_lcores ? "rx-lcores" : "tx-lcores", error);
+        return locate_option(settings, config->rx_lcores ? "rx-lcores" : "tx-lcores", error);
     }
     struct hg_strings ports = {0};
     bool failed =

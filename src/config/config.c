@@ -26,7 +26,7 @@ static int apply(const struct hg_settings *settings, int origin, struct hg_confi
         const struct hg_setting *setting = &settings->items[i];
         if (setting->group == origin && setting->option->size &&
             hg_option_read(setting->option, setting->text, base_of(setting->option, config, group), error))
-            return hg_setting_blame(settings, setting, error);
+            return hg_setting_locate_error(settings, setting, error);
     }
     group->key_given |= hg_settings_find(settings, "key", origin) != NULL;
     return 0;
@@ -75,8 +75,8 @@ static int add_group(const struct hg_settings *settings, int origin, const struc
                  "hash placement",
                  hg_key_names[group->key], group->name);
     const struct hg_setting *own = hg_settings_find(settings, "placement", origin);
-    return hg_setting_blame(settings, own ? own : hg_settings_find(settings, "placement", HG_TOP_LEVEL),
-                            error);
+    return hg_setting_locate_error(settings,
+                                   own ? own : hg_settings_find(settings, "placement", HG_TOP_LEVEL), error);
 }
 
 static unsigned group_index(const struct hg_config *config, const char *name)
@@ -99,7 +99,7 @@ static int read_sensors(const struct hg_settings *settings, struct hg_config *co
                                                                : settings->group_names.items[setting->group]);
         served[group] = true;
         if (hg_add_sensors(config, group, setting->text, setting->line ? settings->file : NULL, error))
-            return hg_setting_blame(settings, setting, error);
+            return hg_setting_locate_error(settings, setting, error);
     }
     for (size_t i = 0; i < settings->group_names.count; i++)
         if (!served[group_index(config, settings->group_names.items[i])])

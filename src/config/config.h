@@ -66,6 +66,7 @@ struct hg_config {
 struct hg_config *hg_config_load(enum hg_program program, int argc, char *const argv[],
                                  struct hg_error *error);
 
+/* Frees a configuration. It accepts NULL. */
 void hg_config_free(struct hg_config *config);
 
 /* Returns -1 and names the option if next differs from running in something that needs a restart. */

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 
 /* libyaml's time grows with the square of the depth and of the anchors, and aliases multiply the size. */
-enum { MOST_BYTES = 1 << 20, MOST_DEPTH = 8, MOST_REFERENCES = 1000, LONGEST_SCALAR = 16384 };
+enum { MAX_BYTES = 1 << 20, MAX_DEPTH = 8, MAX_REFERENCES = 1000, LONGEST_SCALAR = 16384 };
 
 struct source {
     const char *path;
@@ -12,7 +12,7 @@ struct source {
     size_t size;
 };
 
-struct tally {
+struct event_counts {
     unsigned documents, depth, references;
 };
 
@@ -20,21 +20,23 @@ static int read_source(struct source *source, struct hg_error *error)
 {
     FILE *file = fopen(source->path, "re");
     if (file)
-        source->size = fread(source->bytes, 1, MOST_BYTES + 1, file);
+        source->size = fread(source->bytes, 1, MAX_BYTES + 1, file);
     int failure = !file || ferror(file) ? errno : 0;
     if (file)
         fclose(file);
     if (failure)
         return hg_refuse(error, "%s: %s; give --config a YAML file that this user can read", source->path,
                          strerror(failure));
-    if (source->size > MOST_BYTES)
+    if (source->size > MAX_BYTES)
         return hg_refuse(error,
                          "%s: the file is larger than 1 MiB; keep long lists of addresses in rules files",
                          source->path);
     return 0;
 }
 
-/* Text pasted from a web page has them, and YAML takes them for letters. Comments and quotes may keep them.
+/*
+ * Refuses no-break spaces, which come with text pasted from a web page and which YAML takes for letters. They
+ * are allowed in comments and quotes.
  */
 static int check_spaces(const struct source *source, struct hg_error *error)
 {
@@ -69,31 +71,31 @@ static int refuse_syntax(const struct source *source, const yaml_parser_t *parse
                      source->path, parser->problem_mark.line + 1, problem, context);
 }
 
-/* NULL if the event is within bounds. */
-static const char *judge(const yaml_event_t *event, struct tally *tally)
+/* Returns the error message for an event that exceeds a limit, or else NULL. */
+static const char *check_event(const yaml_event_t *event, struct event_counts *event_counts)
 {
     const yaml_char_t *anchor = NULL, *tag = NULL;
     switch (event->type) {
     case YAML_DOCUMENT_START_EVENT:
-        tally->documents++;
+        event_counts->documents++;
         return NULL;
     case YAML_SEQUENCE_END_EVENT:
     case YAML_MAPPING_END_EVENT:
-        tally->depth--;
+        event_counts->depth--;
         return NULL;
     case YAML_SEQUENCE_START_EVENT:
-        tally->depth++;
+        event_counts->depth++;
         anchor = event->data.sequence_start.anchor;
         break;
     case YAML_MAPPING_START_EVENT:
-        tally->depth++;
+        event_counts->depth++;
         anchor = event->data.mapping_start.anchor;
         break;
     case YAML_ALIAS_EVENT:
         anchor = event->data.alias.anchor;
         break;
     case YAML_SCALAR_EVENT:
-        if (!event->data.scalar.length && !tally->depth)
+        if (!event->data.scalar.length && !event_counts->depth)
             return NULL; /* an empty document, as after a last "---" */
         if (event->data.scalar.length > LONGEST_SCALAR)
             return "the value is longer than 16 KiB; look for a quote left open, or write a list";
@@ -105,11 +107,11 @@ static const char *judge(const yaml_event_t *event, struct tally *tally)
     default:
         return NULL;
     }
-    if (tally->documents > 1)
+    if (event_counts->documents > 1)
         return "this is a second YAML document; remove the '---' before it";
-    if (tally->depth > MOST_DEPTH)
+    if (event_counts->depth > MAX_DEPTH)
         return "this is nested too deeply; see headgate.yaml(5) for the layout";
-    if (anchor && ++tally->references > MOST_REFERENCES)
+    if (anchor && ++event_counts->references > MAX_REFERENCES)
         return "there are more than 1,000 anchors and aliases; write the values out";
     if (tag && tag[0] == '!')
         return "tags such as !include are not supported; write the value itself, in quotes if it starts with "
@@ -119,12 +121,12 @@ static const char *judge(const yaml_event_t *event, struct tally *tally)
 
 static int check_bounds(const struct source *source, yaml_parser_t *parser, struct hg_error *error)
 {
-    struct tally tally = {0};
+    struct event_counts event_counts = {0};
     for (bool ended = false; !ended;) {
         yaml_event_t event;
         if (!yaml_parser_parse(parser, &event))
             return refuse_syntax(source, parser, error);
-        const char *complaint = judge(&event, &tally);
+        const char *complaint = check_event(&event, &event_counts);
         size_t line = event.start_mark.line + 1;
         ended = event.type == YAML_STREAM_END_EVENT;
         yaml_event_delete(&event);
@@ -151,7 +153,7 @@ static int parse(const struct source *source, yaml_document_t *document, struct 
 
 int hg_document_load(const char *path, yaml_document_t *document, struct hg_error *error)
 {
-    struct source source = {.path = path, .bytes = hg_need(malloc(MOST_BYTES + 1))};
+    struct source source = {.path = path, .bytes = hg_need(malloc(MAX_BYTES + 1))};
     bool failed = read_source(&source, error) || check_spaces(&source, error) ||
                   parse(&source, NULL, error) || parse(&source, document, error);
     free(source.bytes);

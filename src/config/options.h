@@ -47,4 +47,5 @@ const struct hg_option *hg_option_find(const char *name, enum hg_scope scope);
 /* The name that a misspelt word most likely meant. */
 const char *hg_option_nearest(const char *word, enum hg_program program, enum hg_scope scope);
 
+/* Prints the program's --help to standard output. */
 void hg_print_help(enum hg_program program);

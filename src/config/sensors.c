@@ -32,7 +32,7 @@ static const unsigned parameters_of[HG_SENSOR_KIND_COUNT] = {
 };
 
 /* What the sensors of one text have in common. */
-struct draft {
+struct spec {
     struct hg_sensor_config sensor;
     unsigned given; /* a bit for each parameter */
 };
@@ -106,13 +106,13 @@ static int read_value(struct hg_sensor_config *sensor, enum parameter parameter,
     }
 }
 
-static int read_parameter(struct draft *draft, char *text, struct hg_error *error)
+static int read_parameter(struct spec *spec, char *text, struct hg_error *error)
 {
     const char *names[PARAMETER_COUNT], *key = trimmed(strsep(&text, "="));
     enum parameter parameters[PARAMETER_COUNT];
     unsigned count = 0, choice;
     for (unsigned i = 0; i < PARAMETER_COUNT; i++)
-        if (i <= WEIGHT || parameters_of[draft->sensor.kind] >> i & 1) {
+        if (i <= WEIGHT || parameters_of[spec->sensor.kind] >> i & 1) {
             parameters[count] = i;
             names[count++] = parameter_names[i];
         }
@@ -120,10 +120,10 @@ static int read_parameter(struct draft *draft, char *text, struct hg_error *erro
         return hg_error_locate(error, "after a comma");
     if (!text)
         return hg_refuse(error, "%s has no value; write %s=VALUE", key, key);
-    if (draft->given >> parameters[choice] & 1)
+    if (spec->given >> parameters[choice] & 1)
         return hg_refuse(error, "%s is given twice; keep one", key);
-    draft->given |= 1U << parameters[choice];
-    return read_value(&draft->sensor, parameters[choice], trimmed(text), error)
+    spec->given |= 1U << parameters[choice];
+    return read_value(&spec->sensor, parameters[choice], trimmed(text), error)
                ? hg_error_locate(error, "%s", key)
                : 0;
 }
@@ -162,10 +162,10 @@ static int read_target(struct hg_sensor_config *sensor, const char *text, struct
     }
 }
 
-static int check_route(const struct hg_config *config, const struct draft *draft, struct hg_error *error)
+static int check_route(const struct hg_config *config, const struct spec *spec, struct hg_error *error)
 {
-    const struct hg_sensor_config *sensor = &draft->sensor;
-    if (sensor->kind == HG_SENSOR_VXLAN && !(draft->given >> MAC & draft->given >> SRC & 1))
+    const struct hg_sensor_config *sensor = &spec->sensor;
+    if (sensor->kind == HG_SENSOR_VXLAN && !(spec->given >> MAC & spec->given >> SRC & 1))
         return hg_refuse(
             error, "headgate has no IP stack; add ,mac=MAC for the next hop and ,src=IP for the sender");
     if (sensor->local.width != sensor->remote.width)
@@ -178,7 +178,7 @@ static int check_route(const struct hg_config *config, const struct draft *draft
     return 0;
 }
 
-static int read_draft(struct draft *draft, char *text, struct hg_error *error)
+static int read_spec(struct spec *spec, char *text, struct hg_error *error)
 {
     unsigned kind;
     char *target = strsep(&text, ","), *kind_name = trimmed(strsep(&target, ":"));
@@ -187,29 +187,29 @@ static int read_draft(struct draft *draft, char *text, struct hg_error *error)
                          strchr(kind_name, '=') ? ", and inside [ ] put each sensor in quotes" : "");
     if (hg_read_choice(kind_name, hg_sensor_kind_names, HG_SENSOR_KIND_COUNT, &kind, error))
         return hg_error_locate(error, "the kind");
-    draft->sensor.kind = kind;
-    draft->sensor.health = kind == HG_SENSOR_AGENT;
-    if (read_target(&draft->sensor, trimmed(target), error))
+    spec->sensor.kind = kind;
+    spec->sensor.health = kind == HG_SENSOR_AGENT;
+    if (read_target(&spec->sensor, trimmed(target), error))
         return -1;
     while (text)
-        if (read_parameter(draft, strsep(&text, ","), error))
+        if (read_parameter(spec, strsep(&text, ","), error))
             return -1;
 
     /* A capture's path may be too long for a name. */
-    const char *name = draft->sensor.target;
+    const char *name = spec->sensor.target;
     if (strlen(name) >= HG_NAME_SIZE)
         name = basename(name);
-    if (!(draft->given >> NAME & 1) && strlcpy(draft->sensor.family, name, HG_NAME_SIZE) >= HG_NAME_SIZE)
+    if (!(spec->given >> NAME & 1) && strlcpy(spec->sensor.family, name, HG_NAME_SIZE) >= HG_NAME_SIZE)
         return hg_refuse(error, "the target is too long to serve as a name; add ,name=NAME");
     return 0;
 }
 
 /* The identity keeps a capture's path as it was written, so that placement does not depend on the folder. */
-static int name_member(const struct draft *draft, const char *file, struct hg_sensor_config *sensor,
+static int name_sensor(const struct spec *spec, const char *file, struct hg_sensor_config *sensor,
                        struct hg_error *error)
 {
     char number[16] = "";
-    if (draft->given >> COUNT & 1 || sensor->kind == HG_SENSOR_SURICATA)
+    if (spec->given >> COUNT & 1 || sensor->kind == HG_SENSOR_SURICATA)
         snprintf(number, sizeof number, "%s%u", sensor->kind == HG_SENSOR_SURICATA ? "/" : "",
                  sensor->family_index);
     strlcpy(sensor->identity, hg_sensor_kind_names[sensor->kind], sizeof sensor->identity);
@@ -235,7 +235,7 @@ static int name_member(const struct draft *draft, const char *file, struct hg_se
 }
 
 /* headgatectl takes any of these three for a sensor. */
-static bool answers_to(const struct hg_sensor_config *sensor, const char *word)
+static bool has_name(const struct hg_sensor_config *sensor, const char *word)
 {
     return strcmp(sensor->name, word) == 0 || strcmp(sensor->family, word) == 0 ||
            strcmp(sensor->identity, word) == 0;
@@ -252,26 +252,25 @@ static int check_distinct(const struct hg_sensor_config *sensor, const struct hg
     const char *const words[] = {sensor->name, sensor->family, sensor->identity};
     for (const struct hg_sensor_config *other = others; other < others + count; other++)
         for (size_t i = 0; i < HG_LENGTH(words); i++)
-            if (answers_to(other, words[i]))
+            if (has_name(other, words[i]))
                 return hg_refuse(error,
                                  "the name '%s' is taken by %s; give one of them another with ,name=NAME",
                                  words[i], other->identity);
     return 0;
 }
 
-static int add_members(struct hg_config *config, const struct draft *draft, const char *file,
+static int expand_spec(struct hg_config *config, const struct spec *spec, const char *file,
                        struct hg_error *error)
 {
     unsigned earlier = config->sensor_count;
-    if (earlier + draft->sensor.family_size > HG_MAX_SENSORS)
+    if (earlier + spec->sensor.family_size > HG_MAX_SENSORS)
         return hg_refuse(error, "there are too many sensors; keep at most %d, counting each ring and thread",
                          HG_MAX_SENSORS);
-    for (unsigned family_index = 0; family_index < draft->sensor.family_size; family_index++) {
+    for (unsigned family_index = 0; family_index < spec->sensor.family_size; family_index++) {
         struct hg_sensor_config *sensor = &config->sensors[config->sensor_count++];
-        *sensor = draft->sensor;
+        *sensor = spec->sensor;
         sensor->family_index = family_index;
-        if (name_member(draft, file, sensor, error) ||
-            check_distinct(sensor, config->sensors, earlier, error))
+        if (name_sensor(spec, file, sensor, error) || check_distinct(sensor, config->sensors, earlier, error))
             return -1;
     }
     return 0;
@@ -280,10 +279,10 @@ static int add_members(struct hg_config *config, const struct draft *draft, cons
 int hg_add_sensors(struct hg_config *config, unsigned group, const char *text, const char *file,
                    struct hg_error *error)
 {
-    struct draft draft = {.sensor = {.family_size = 1, .group = group, .weight = 1}};
+    struct spec spec = {.sensor = {.family_size = 1, .group = group, .weight = 1}};
     char *copy = hg_need(strdup(text));
-    bool failed = read_draft(&draft, copy, error) || check_route(config, &draft, error) ||
-                  add_members(config, &draft, file, error);
+    bool failed = read_spec(&spec, copy, error) || check_route(config, &spec, error) ||
+                  expand_spec(config, &spec, file, error);
     free(copy);
     return failed ? hg_error_locate(error, "'%.100s'", text) : 0;
 }

@@ -6,10 +6,10 @@
 #include "base/files.h"
 #include "config/values.h"
 
-enum { MOST_SETTINGS = 10000 };
+enum { MAX_SETTINGS = 10000 };
 
 /* Whether the command line, whose settings come first, gives what a line of the file would. */
-static bool overruled(const struct hg_settings *settings, const struct hg_setting *setting)
+static bool overridden(const struct hg_settings *settings, const struct hg_setting *setting)
 {
     if (setting->option->type == &hg_words_value)
         return settings->eal.count > 0;
@@ -23,7 +23,7 @@ static bool overruled(const struct hg_settings *settings, const struct hg_settin
     return false;
 }
 
-static void forget(struct hg_settings *settings, const struct hg_option *option)
+static void remove_option(struct hg_settings *settings, const struct hg_option *option)
 {
     size_t kept = 0;
     for (size_t i = 0; i < settings->count; i++)
@@ -41,20 +41,20 @@ int hg_settings_add(struct hg_settings *settings, const struct hg_option *option
     if (!*text) {
         hg_error_set(error, HG_BAD_USAGE, "the value is empty; write %s",
                      option->argument ? option->argument : "true or false");
-        return hg_setting_blame(settings, &setting, error);
+        return hg_setting_locate_error(settings, &setting, error);
     }
-    if (settings->count == MOST_SETTINGS) {
+    if (settings->count == MAX_SETTINGS) {
         hg_error_set(error, HG_BAD_USAGE, "there are more than %d values; keep long lists in rules files",
-                     MOST_SETTINGS);
-        return hg_setting_blame(settings, &setting, error);
+                     MAX_SETTINGS);
+        return hg_setting_locate_error(settings, &setting, error);
     }
     bool ring = strcmp(option->name, "ring") == 0;
     if (ring)
         setting.option = hg_option_find("sensor", HG_IN_FILE);
-    if (line && overruled(settings, &setting))
+    if (line && overridden(settings, &setting))
         return 0;
     if (!line && !option->type->list)
-        forget(settings, option);
+        remove_option(settings, option);
 
     if (line && option->type->path)
         setting.text = hg_path_beside(settings->file, text);
@@ -73,8 +73,8 @@ const struct hg_setting *hg_settings_find(const struct hg_settings *settings, co
     return NULL;
 }
 
-int hg_setting_blame(const struct hg_settings *settings, const struct hg_setting *setting,
-                     struct hg_error *error)
+int hg_setting_locate_error(const struct hg_settings *settings, const struct hg_setting *setting,
+                            struct hg_error *error)
 {
     if (setting->line)
         return hg_error_locate(error, "%s:%u: %s", settings->file, setting->line, setting->option->name);

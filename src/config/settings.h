@@ -38,7 +38,8 @@ int hg_settings_add(struct hg_settings *settings, const struct hg_option *option
 const struct hg_setting *hg_settings_find(const struct hg_settings *settings, const char *name, int group);
 
 /* Puts "FILE:LINE: KEY" or "--OPTION" before the error, and returns -1. */
-int hg_setting_blame(const struct hg_settings *settings, const struct hg_setting *setting,
-                     struct hg_error *error);
+int hg_setting_locate_error(const struct hg_settings *settings, const struct hg_setting *setting,
+                            struct hg_error *error);
 
+/* Frees what the settings hold, but not the struct itself. */
 void hg_settings_free(struct hg_settings *settings);

@@ -10,7 +10,10 @@ extern const struct hg_value_type hg_switch_value, hg_count_value, hg_duration_v
 /* Reads text into the option's field of base, which is a hg_config or a hg_group_config. */
 int hg_option_read(const struct hg_option *option, const char *text, void *base, struct hg_error *error);
 
+/* Reads on, off, true, false, yes or no, in any case. */
 int hg_read_switch(const char *text, bool *on, struct hg_error *error);
+
+/* Finds the index of text among the names, in any case. The error lists them. */
 int hg_read_choice(const char *text, const char *const names[], size_t count, unsigned *choice,
                    struct hg_error *error);
 

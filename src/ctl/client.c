@@ -13,10 +13,10 @@
 #include "config/paths.h"
 #include "ctl/reply.h"
 
-enum { PATIENCE_SECONDS = 15 };
+enum { TIMEOUT_SECONDS = 15 };
 
-/* Returns the socket, or minus the cause. */
-static int dial(const char *path, bool patient)
+/* Returns the socket, or a negative errno. */
+static int connect_to(const char *path, bool patient)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     if (strlcpy(address.sun_path, path, sizeof address.sun_path) >= sizeof address.sun_path)
@@ -24,7 +24,7 @@ static int dial(const char *path, bool patient)
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return -errno;
-    struct timeval limit = {.tv_sec = PATIENCE_SECONDS};
+    struct timeval limit = {.tv_sec = TIMEOUT_SECONDS};
     setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
     if (!patient)
         setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
@@ -40,18 +40,18 @@ static bool is_absent(int outcome)
     return outcome == -ENOENT || outcome == -ECONNREFUSED;
 }
 
-static int explain(const char *path, int cause, struct hg_error *error)
+static int set_socket_error(const char *path, int cause, struct hg_error *error)
 {
     if (cause == EAGAIN)
         return hg_fail(error, "%s: no answer in %d s; see whether its process is stopped", path,
-                       PATIENCE_SECONDS);
+                       TIMEOUT_SECONDS);
     const char *cure = cause == EACCES ? "run this as the socket's owner, or as a member of its group"
                                        : "see that headgate runs, and that this is its --control path";
     return hg_fail(error, "%.300s: %s; %s", path, strerror(cause), cure);
 }
 
 /* The caller's own daemon or agent, and then the system's, which a member of their group may use. */
-static int dial_default(struct hg_ctl_client *client, struct hg_error *error)
+static int connect_to_default(struct hg_ctl_client *client, struct hg_error *error)
 {
     struct hg_strings paths = {0};
     hg_strings_take(&paths, hg_default_control_path("headgate"));
@@ -63,13 +63,13 @@ static int dial_default(struct hg_ctl_client *client, struct hg_error *error)
     int fd = -ENOENT;
     size_t tried = 0;
     while (is_absent(fd) && tried < paths.count)
-        fd = dial(paths.items[tried++], client->patient);
+        fd = connect_to(paths.items[tried++], client->patient);
     if (is_absent(fd))
         hg_error_set(error, HG_FAILED,
                      "nothing listens on %s or %s; start headgate, or name its socket with --control",
                      paths.items[0], paths.items[1]);
     else if (fd < 0)
-        explain(paths.items[tried - 1], -fd, error);
+        set_socket_error(paths.items[tried - 1], -fd, error);
     else
         client->path = hg_format("%s", paths.items[tried - 1]);
     hg_strings_clear(&paths);
@@ -86,7 +86,7 @@ static json_t *exchange(const char *path, int fd, const json_t *request, struct 
     FILE *stream = hg_need(fdopen(fd, "r"));
     json_t *reply = json_loadf(stream, JSON_DISABLE_EOF_CHECK, NULL);
     if (!reply && ferror(stream))
-        explain(path, errno, error);
+        set_socket_error(path, errno, error);
     else if (!reply)
         hg_error_set(error, HG_FAILED, "%s: the reply broke off, or is not headgate's; see its log", path);
     fclose(stream);
@@ -98,9 +98,9 @@ json_t *hg_ctl_ask(struct hg_ctl_client *client, const char *command, json_t *ar
 {
     json_t *request = arguments ? arguments : json_object();
     json_object_set_new(request, "command", json_string(command));
-    int fd = client->path ? dial(client->path, client->patient) : dial_default(client, error);
+    int fd = client->path ? connect_to(client->path, client->patient) : connect_to_default(client, error);
     if (fd < 0 && client->path)
-        explain(client->path, -fd, error);
+        set_socket_error(client->path, -fd, error);
     json_t *reply = fd < 0 ? NULL : exchange(client->path, fd, request, error);
     json_t *result = json_incref(json_object_get(reply, "result"));
     client->answered = reply != NULL;

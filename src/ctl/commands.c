@@ -17,9 +17,9 @@
 #include "secondary/run.h"
 
 /* In microseconds. */
-enum { SAMPLE_GAP = 500000, DRAIN_POLL = 200000, RUN_RETRY = 20000, RUN_PATIENCE = 2000000 };
+enum { SAMPLE_GAP = 500000, DRAIN_POLL = 200000, RUN_RETRY = 20000, RUN_TIMEOUT = 2000000 };
 
-enum { MOST_FLOWS = 10000 };
+enum { MAX_FLOWS = 10000 };
 
 /* Takes over the result, which is NULL after an error. */
 static int show(const struct hg_invocation *invocation, json_t *result)
@@ -38,7 +38,7 @@ static json_t *ask(struct hg_invocation *invocation, json_t *arguments, struct h
     return hg_ctl_ask(&invocation->client, invocation->command->request, arguments, error);
 }
 
-static int plain(struct hg_invocation *invocation, struct hg_error *error)
+static int ask_and_show(struct hg_invocation *invocation, struct hg_error *error)
 {
     return show(invocation, ask(invocation, NULL, error));
 }
@@ -46,7 +46,7 @@ static int plain(struct hg_invocation *invocation, struct hg_error *error)
 static int reload(struct hg_invocation *invocation, struct hg_error *error)
 {
     invocation->client.patient = true;
-    return plain(invocation, error);
+    return ask_and_show(invocation, error);
 }
 
 static int status(struct hg_invocation *invocation, struct hg_error *error)
@@ -85,7 +85,10 @@ static int attach(struct hg_invocation *invocation, struct hg_error *error)
     return show(invocation, ask_about_sensor(invocation, error));
 }
 
-/* A sensor that a reload has removed has none. Returns -1 if one was resumed. */
+/*
+ * Counts the connections of the named sensors, or returns -1 if one was resumed. A sensor that a reload has
+ * removed counts as 0.
+ */
 static long long connections_left(const json_t *ledger, const json_t *names, struct hg_error *error)
 {
     long long left = 0;
@@ -100,7 +103,10 @@ static long long connections_left(const json_t *ledger, const json_t *names, str
     return left;
 }
 
-/* Connections are counted by a census. The one under way at the start may have missed some. */
+/*
+ * The daemon counts connections by scanning its tables. The scan that is under way at the start may miss
+ * some, so this waits for the next one too.
+ */
 static int await_drained(struct hg_ctl_client *client, const json_t *names, struct hg_error *error)
 {
     for (long long first = -1, shown = 0;; usleep(DRAIN_POLL)) {
@@ -146,7 +152,7 @@ static int flows(struct hg_invocation *invocation, struct hg_error *error)
 {
     const char *text = invocation->options[HG_CTL_LIMIT];
     uint64_t limit = 20;
-    if (text && hg_parse_count(text, 1, MOST_FLOWS, &limit, error) < 0)
+    if (text && hg_parse_count(text, 1, MAX_FLOWS, &limit, error) < 0)
         return hg_error_locate(error, "--limit");
     return show(invocation, ask(invocation, json_pack("{sI}", "limit", (json_int_t)limit), error));
 }
@@ -177,7 +183,7 @@ static int run(struct hg_invocation *invocation, struct hg_error *error)
 {
     /* A predecessor that was just killed takes a moment to exit. */
     for (int waited = 0; show(invocation, ask_about_sensor(invocation, error)) < 0; waited += RUN_RETRY) {
-        if (!invocation->client.answered || error->status != HG_FAILED || waited >= RUN_PATIENCE)
+        if (!invocation->client.answered || error->status != HG_FAILED || waited >= RUN_TIMEOUT)
             return -1;
         usleep(RUN_RETRY);
     }
@@ -203,21 +209,22 @@ const struct hg_ctl_command hg_ctl_commands[] = {
     {"status", "[--json]", "loss, sensors, rates, drops and lcore load", 0, 0, JSON, status, NULL,
      hg_view_status},
     {"top", "", "the same, live", 0, 0, 0, top, NULL, NULL},
-    {"stats", "--json", "the ledger", 0, 0, JSON, plain, "stats", hg_view_json},
+    {"stats", "--json", "the ledger", 0, 0, JSON, ask_and_show, "stats", hg_view_json},
     {"reload", "[--json]", "read rules, lists and sensors again", 0, 0, JSON, reload, "reload",
      hg_view_reload},
     {"drain", "SENSOR [--wait]", "give it no new connections", 1, 1, WAIT, change_state, "drain", NULL},
     {"resume", "SENSOR", "undo drain", 1, 1, 0, change_state, "resume", NULL},
     {"explain", CONNECTION " [--json]", "which rule matches, and which sensors get it", 2, 3, JSON, explain,
      "explain", hg_view_explanation},
-    {"rules", "[--json]", "hits for each rule", 0, 0, JSON, plain, "rules", hg_view_rules},
+    {"rules", "[--json]", "hits for each rule", 0, 0, JSON, ask_and_show, "rules", hg_view_rules},
     {"flows", "[--limit N] [--json]", "the largest connections; 20 by default", 0, 0, JSON | LIMIT, flows,
      "flows", hg_view_flows},
     {"shunt add", CONNECTION " [--for DURATION] [--group NAME]",
      "stop a connection or host pair; for 1h by default", 2, 3, FOR | GROUP, shunt, "shunt-add", NULL},
     {"shunt del", CONNECTION " [--group NAME]", "let it through again", 2, 3, GROUP, shunt, "shunt-del",
      NULL},
-    {"shunt list", "[--json]", "the shunts on request", 0, 0, JSON, plain, "shunt-list", hg_view_shunts},
+    {"shunt list", "[--json]", "the shunts on request", 0, 0, JSON, ask_and_show, "shunt-list",
+     hg_view_shunts},
     {"attach", "SENSOR", "print its reader's command or Suricata YAML", 1, 1, 0, attach, "attach",
      hg_view_text},
     {"run", "SENSOR[,SENSOR...] -- COMMAND...", "run COMMAND as the reader of these rings", 2, UINT_MAX, 0,

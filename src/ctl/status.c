@@ -36,7 +36,7 @@ static void warn_of_down(FILE *out, const json_t *ledger, const char *list, cons
                       down > 1 ? ", ..." : "");
 }
 
-static void print_verdict(FILE *out, const json_t *ledger)
+static void print_summary(FILE *out, const json_t *ledger)
 {
     hg_print_line(out, "%s %s, %s mode, up %s", hg_text_at(ledger, "program"), hg_text_at(ledger, "version"),
                   hg_text_at(ledger, "mode"), hg_figure_seconds(hg_number_at(ledger, "uptime")).text);
@@ -158,7 +158,7 @@ static void print_tables_in_use(FILE *out, const json_t *ledger)
 
 void hg_view_status(FILE *out, json_t *ledger)
 {
-    print_verdict(out, ledger);
+    print_summary(out, ledger);
     print_inputs(out, ledger);
     print_sensors(out, ledger);
     print_drops(out, ledger);

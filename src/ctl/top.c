@@ -38,7 +38,7 @@ static struct hg_strings lines_of(const struct hg_sample *sample, const struct h
     return lines;
 }
 
-static attr_t look_of(const struct hg_strings *lines, size_t index)
+static attr_t attributes_of(const struct hg_strings *lines, size_t index)
 {
     const char *line = lines->items[index];
     if (strncmp(line, HG_ALARM, strlen(HG_ALARM)) == 0)
@@ -52,7 +52,7 @@ static void draw(const struct hg_strings *lines, int top, int left)
 {
     WINDOW *pad = hg_need(newpad(LINES, LONGEST_LINE + COLS));
     for (int row = 0; row < LINES - 1 && top + row < (int)lines->count; row++) {
-        wattrset(pad, look_of(lines, top + row));
+        wattrset(pad, attributes_of(lines, top + row));
         mvwaddnstr(pad, row, 0, lines->items[top + row], LONGEST_LINE);
     }
     wattrset(pad, A_REVERSE);

@@ -1,4 +1,7 @@
-/* Deals the rules out: bpf rules to one chain, list rules to a chain for each list, the rest to tables. */
+/*
+ * Compiles a rule set: bpf rules go into one chain, list rules into a chain for each list, and the rest into
+ * tables.
+ */
 #include <malloc.h>
 
 #include <rte_byteorder.h>
@@ -19,9 +22,9 @@ static uint32_t shared_bits(struct hg_span span)
     return (uint16_t)(UINT32_MAX << rte_fls_u32(span.low ^ span.high));
 }
 
-static void put_head(struct hg_row *row, const struct hg_rule *rule, const struct hg_way *way)
+static void put_head(struct hg_row *row, const struct hg_rule *rule, const struct hg_rule_variant *variant)
 {
-    const struct hg_span *ports = way->ports;
+    const struct hg_span *ports = variant->ports;
     uint8_t flags =
         (hg_rule_has_ports(rule) ? HG_HAS_PORTS : 0) | (hg_rule_prefix(rule, HG_MAC) ? HG_HAS_MACS : 0);
     if (hg_rule_needs_frame(rule) && hg_rule_needs_ip(rule))
@@ -32,40 +35,40 @@ static void put_head(struct hg_row *row, const struct hg_rule *rule, const struc
     row->mask[0] = hg_key_head(rte_cpu_to_be_32(shared), rule->protocol_mask, flags);
 }
 
-static void put_link(struct hg_row *row, const struct hg_rule *rule, const struct hg_way *way)
+static void put_link(struct hg_row *row, const struct hg_rule *rule, const struct hg_rule_variant *variant)
 {
-    put_prefix(row, sizeof *row->value, &way->macs[HG_DESTINATION]);
-    put_prefix(row, sizeof *row->value + HG_MAC, &way->macs[HG_SOURCE]);
+    put_prefix(row, sizeof *row->value, &variant->macs[HG_DESTINATION]);
+    put_prefix(row, sizeof *row->value + HG_MAC, &variant->macs[HG_SOURCE]);
     row->value[HG_LINK_WORDS] |= hg_key_tags(rule->vlan, rule->ethertype);
     row->mask[HG_LINK_WORDS] |= hg_key_tags(hg_rule_has(rule, HG_IF_VLAN) ? UINT16_MAX : 0,
                                             hg_rule_has(rule, HG_IF_ETHERTYPE) ? UINT16_MAX : 0);
 }
 
-static struct hg_row make_row(const struct hg_rule *rule, const struct hg_way *way, bool framed,
-                              unsigned width)
+static struct hg_row make_row(const struct hg_rule *rule, const struct hg_rule_variant *variant,
+                              bool for_frames, unsigned width)
 {
-    struct hg_row row = {.ports = {way->ports[HG_SOURCE], way->ports[HG_DESTINATION]},
+    struct hg_row row = {.ports = {variant->ports[HG_SOURCE], variant->ports[HG_DESTINATION]},
                          .verdict = rule->verdict};
-    size_t addresses = sizeof *row.value * hg_key_words(framed, HG_NO_ADDRESS);
-    put_head(&row, rule, way);
-    if (framed)
-        put_link(&row, rule, way);
-    put_prefix(&row, addresses, &way->ips[HG_SOURCE]);
-    put_prefix(&row, addresses + width, &way->ips[HG_DESTINATION]);
+    size_t addresses = sizeof *row.value * hg_key_words(for_frames, HG_NO_ADDRESS);
+    put_head(&row, rule, variant);
+    if (for_frames)
+        put_link(&row, rule, variant);
+    put_prefix(&row, addresses, &variant->ips[HG_SOURCE]);
+    put_prefix(&row, addresses + width, &variant->ips[HG_DESTINATION]);
     return row;
 }
 
-static bool belongs_in(const struct hg_rule *rule, bool framed, enum hg_width width)
+static bool belongs_in(const struct hg_rule *rule, bool for_frames, enum hg_width width)
 {
-    if (hg_rule_has(rule, HG_IF_BPF) || hg_rule_list(rule) || hg_rule_needs_frame(rule) != framed)
+    if (hg_rule_has(rule, HG_IF_BPF) || hg_rule_list(rule) || hg_rule_needs_frame(rule) != for_frames)
         return false;
     if (hg_rule_prefix(rule, HG_IPV4) || hg_rule_prefix(rule, HG_IPV6))
         return width != HG_NO_ADDRESS && hg_rule_prefix(rule, width);
     /* A tuple is looked up in just one table, so a rule for any address goes in those of both versions. */
-    return framed == (width == HG_NO_ADDRESS);
+    return for_frames == (width == HG_NO_ADDRESS);
 }
 
-static int build_table(struct hg_rules *rules, bool framed, unsigned family, int socket,
+static int build_table(struct hg_rules *rules, bool for_frames, unsigned family, int socket,
                        struct hg_error *error)
 {
     enum hg_width width = hg_families[family];
@@ -73,20 +76,23 @@ static int build_table(struct hg_rules *rules, bool framed, unsigned family, int
     size_t count = 0;
     for (uint32_t i = 0; i < hg_verdict_rule(rules->last_verdict); i++) {
         const struct hg_rule *rule = &rules->all[i];
-        struct hg_way ways[HG_MAX_WAYS];
-        unsigned way_count = belongs_in(rule, framed, width) ? hg_rule_ways(rule, ways) : 0;
-        for (unsigned way = 0; way < way_count; way++) {
+        struct hg_rule_variant variants[HG_MAX_VARIANTS];
+        unsigned variant_count = belongs_in(rule, for_frames, width) ? hg_rule_variants(rule, variants) : 0;
+        for (unsigned variant = 0; variant < variant_count; variant++) {
             rows = hg_grow(rows, count, sizeof *rows);
-            rows[count++] = make_row(rule, &ways[way], framed, width);
+            rows[count++] = make_row(rule, &variants[variant], for_frames, width);
         }
     }
-    int result = hg_table_build(&rules->tables[framed][family], hg_key_words(framed, width), rows, count,
-                                socket, error);
+    int result = hg_table_build(&rules->tables[for_frames][family], hg_key_words(for_frames, width), rows,
+                                count, socket, error);
     free(rows);
     return result;
 }
 
-/* Marks the one thing that a frame needs for this rule which the fewest frames are likely to have. */
+/*
+ * Marks the rarest value that a frame must have to match this rule: its MAC, else its VLAN, else its
+ * EtherType. Frames with no marked value skip the tables.
+ */
 static void mark(struct hg_rules *rules, const struct hg_rule *rule)
 {
     const struct hg_prefix *mac = hg_rule_prefix(rule, HG_MAC);
@@ -112,7 +118,7 @@ static void chain_rules(struct hg_rules *rules)
     rules->by_list = hg_need(calloc(rules->lists.count + 1, sizeof *rules->by_list));
     for (uint32_t i = hg_verdict_rule(rules->last_verdict); i-- > 0;) {
         struct hg_rule *rule = &rules->all[i];
-        bool framed = hg_rule_needs_frame(rule);
+        bool for_frames = hg_rule_needs_frame(rule);
         uint32_t list = hg_rule_list(rule);
         if (hg_rule_has(rule, HG_IF_BPF)) {
             rule->next = rules->first_bpf;
@@ -120,12 +126,12 @@ static void chain_rules(struct hg_rules *rules)
             rules->bpf_uses_lists |= list != 0;
             continue;
         }
-        if (framed)
+        if (for_frames)
             mark(rules, rule);
         if (list) {
-            rule->next = rules->by_list[list].first[framed];
-            rules->by_list[list].first[framed] = rule;
-            rules->use_lists[framed] = true;
+            rule->next = rules->by_list[list].first[for_frames];
+            rules->by_list[list].first[for_frames] = rule;
+            rules->use_lists[for_frames] = true;
         }
     }
 }

@@ -100,7 +100,7 @@ static int check_character(const char *at, size_t column, struct hg_error *error
 }
 
 /* Ends the line before its comment and last spaces, and checks what is left. */
-static int tidy(char *line, const char *comment_marks, struct hg_error *error)
+static int strip_and_check_line(char *line, const char *comment_marks, struct hg_error *error)
 {
     char quote = '\0';
     size_t end = 0;
@@ -128,7 +128,7 @@ static int handle_lines(struct reader *reader, const char *path, const char *com
         char *line = reader->line;
         while (found > 0 && starts_with(line, BYTE_ORDER_MARK)) /* on any line: files get joined */
             line += strlen(BYTE_ORDER_MARK);
-        if (found < 0 || tidy(line, comment_marks, error) ||
+        if (found < 0 || strip_and_check_line(line, comment_marks, error) ||
             (*line && handle(context, line + strspn(line, SPACES), number, error)))
             return hg_error_locate(error, "%s:%u", path, number);
     }

@@ -15,7 +15,7 @@ struct known_list {
 struct list_reader {
     struct hg_lists *lists;
     const char *path;
-    const struct hg_home *spared;
+    const struct hg_home *protected_home;
     struct hg_notices *notices;
 };
 
@@ -62,7 +62,7 @@ static int add_entry(void *context, char *line, unsigned number, struct hg_error
         return hg_refuse(error, "the lists hold more than %d entries together; merge or shorten them",
                          HG_MAX_LIST_ENTRIES);
 
-    const struct hg_prefix *home = covered_home(reader->spared, &prefix);
+    const struct hg_prefix *home = covered_home(reader->protected_home, &prefix);
     if (home) {
         char entry_text[HG_PREFIX_TEXT_SIZE], home_text[HG_PREFIX_TEXT_SIZE];
         hg_notices_add(reader->notices, "%s:%u: skipped %s, which covers the home network %s", reader->path,
@@ -76,12 +76,12 @@ static int add_entry(void *context, char *line, unsigned number, struct hg_error
     return 0;
 }
 
-int hg_lists_read(struct hg_lists *lists, const char *path, const struct hg_home *spared, uint32_t *number,
-                  struct hg_notices *notices, struct hg_error *error)
+int hg_lists_read(struct hg_lists *lists, const char *path, const struct hg_home *protected_home,
+                  uint32_t *number, struct hg_notices *notices, struct hg_error *error)
 {
     size_t path_size = strlen(path) + 1;
     struct known_list *list = hg_need(malloc(sizeof *list + path_size));
-    *list = (struct known_list){.number = lists->count + 1, .drops = spared != NULL};
+    *list = (struct known_list){.number = lists->count + 1, .drops = protected_home != NULL};
     memcpy(list->path, path, path_size);
     const struct known_list *known = *(void **)hg_need(tsearch(list, &lists->known, compare_known));
     *number = known->number;
@@ -92,7 +92,7 @@ int hg_lists_read(struct hg_lists *lists, const char *path, const struct hg_home
 
     lists->count++;
     size_t lines_before = lists->lines;
-    struct list_reader reader = {lists, path, spared, notices};
+    struct list_reader reader = {lists, path, protected_home, notices};
     if (hg_read_lines(path, "#;", add_entry, &reader, error))
         return -1;
     if (lists->lines == lines_before)

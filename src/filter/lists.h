@@ -16,13 +16,14 @@ struct hg_lists {
 };
 
 /*
- * Reads a file, unless it was read for the same action before, and gives its number, from 1. For a drop list,
- * spared is the home whose prefixes no entry may cover; else NULL. Returns 0 or -1.
+ * Reads a file, unless it was read for the same action before, and gives its number, from 1. Entries that
+ * cover a prefix of protected_home are skipped; it is NULL for a pass list. Returns 0 or -1.
  */
-int hg_lists_read(struct hg_lists *lists, const char *path, const struct hg_home *spared, uint32_t *number,
-                  struct hg_notices *notices, struct hg_error *error);
+int hg_lists_read(struct hg_lists *lists, const char *path, const struct hg_home *protected_home,
+                  uint32_t *number, struct hg_notices *notices, struct hg_error *error);
 
 /* Turns all that was read into the prefix tables. */
 void hg_lists_close(struct hg_lists *lists);
 
+/* Frees what the lists hold, whether or not they were closed. */
 void hg_lists_free(struct hg_lists *lists);

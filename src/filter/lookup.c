@@ -1,16 +1,16 @@
-/* The forwarding lcores' side of a table. */
+/* Looks keys up in a table. This runs on the forwarding lcores. */
 #include <rte_byteorder.h>
 
 #include "filter/table.h"
 
-#define MOST_PROBES (2 * HG_RULES_BURST)
+#define MAX_PROBES (2 * HG_RULES_BURST)
 
-/* Keys that came through the sieve, each with the slot to look in. */
+/* Keys that passed the Bloom filter, each with the slot to look in. */
 struct probes {
     unsigned count;
-    uint16_t contexts[MOST_PROBES];
-    uint8_t owners[MOST_PROBES];
-    uint64_t keys[MOST_PROBES][HG_MAX_KEY_WORDS];
+    uint16_t contexts[MAX_PROBES];
+    uint8_t verdict_indexes[MAX_PROBES];
+    uint64_t keys[MAX_PROBES][HG_MAX_KEY_WORDS];
 };
 
 static bool row_matches(const struct hg_row *row, const uint64_t *key, unsigned words)
@@ -37,14 +37,14 @@ static uint32_t scan_overflow(const struct hg_table *table, uint32_t first, cons
 static void classify(const struct hg_table *table, const struct hg_acl *acl, const struct probes *probes,
                      unsigned link, const uint16_t next[], uint32_t verdicts[])
 {
-    const uint8_t *keys[MOST_PROBES];
-    uint8_t owners[MOST_PROBES];
-    uint32_t results[MOST_PROBES], count = 0;
+    const uint8_t *keys[MAX_PROBES];
+    uint8_t verdict_indexes[MAX_PROBES];
+    uint32_t results[MAX_PROBES], count = 0;
     for (; link; link = next[link - 1]) {
-        owners[count] = probes->owners[link - 1];
+        verdict_indexes[count] = probes->verdict_indexes[link - 1];
         keys[count++] = (const uint8_t *)probes->keys[link - 1];
     }
-    /* rte_acl would take a few keys two at a time, and wait for memory at each step. */
+    /* Pad to 4 or 8 keys. With fewer, rte_acl takes them two at a time and waits for memory at each step. */
     unsigned padded = count;
     while (count > 2 && (padded < 4 || (padded > 4 && padded < 8)))
         keys[padded++] = keys[0];
@@ -54,7 +54,7 @@ static void classify(const struct hg_table *table, const struct hg_acl *acl, con
         rte_acl_classify_alg(acl->context, keys, results, padded, 1, acl->method);
 
     for (unsigned i = 0; i < count; i++) {
-        uint32_t *verdict = &verdicts[owners[i]];
+        uint32_t *verdict = &verdicts[verdict_indexes[i]];
         if (results[i] & HG_OVERFLOWS)
             *verdict = scan_overflow(table, results[i] - HG_OVERFLOWS, (const uint64_t *)keys[i], *verdict);
         else
@@ -65,7 +65,7 @@ static void classify(const struct hg_table *table, const struct hg_acl *acl, con
 /* Gives each context all its probes at once, since rte_acl's speed comes from running many side by side. */
 static void run_probes(const struct hg_table *table, struct probes *probes, uint32_t verdicts[])
 {
-    uint16_t chains[HG_MAX_CONTEXTS], next[MOST_PROBES];
+    uint16_t chains[HG_MAX_CONTEXTS], next[MAX_PROBES];
     unsigned count = probes->count;
     for (unsigned i = 0; i < count; i++)
         chains[probes->contexts[i]] = 0;
@@ -81,14 +81,18 @@ static void run_probes(const struct hg_table *table, struct probes *probes, uint
     probes->count = 0;
 }
 
-/* A bit for each of up to 64 keys that comes through. A branch for each would often be mispredicted. */
-static __rte_always_inline uint64_t sift(const struct hg_table *table, const struct hg_shape *shape,
-                                         const uint64_t *keys, size_t count, unsigned words)
+/*
+ * Returns a bit for each of up to 64 keys, set if it passes. A branch for each key would often be
+ * mispredicted.
+ */
+static __rte_always_inline uint64_t test_bloom_filter(const struct hg_table *table,
+                                                      const struct hg_shape *shape, const uint64_t *keys,
+                                                      size_t count, unsigned words)
 {
     uint64_t passed = 0;
     while (count--) {
         uint64_t hash = hg_shape_hash(shape, &keys[count * words], words);
-        passed = 2 * passed + !(hg_sieve_bits(hash) & ~table->sieve[hash >> table->sieve_shift]);
+        passed = 2 * passed + !(hg_bloom_bits(hash) & ~table->bloom[hash >> table->bloom_shift]);
     }
     return passed;
 }
@@ -98,14 +102,14 @@ static __rte_always_inline void add_probes(const struct hg_table *table, const s
 {
     unsigned probe = probes->count;
     for (size_t first = 0; first < keys->count; first += 64) {
-        uint64_t passed =
-            sift(table, shape, &keys->words[first * words], RTE_MIN(keys->count - first, 64u), words);
+        uint64_t passed = test_bloom_filter(table, shape, &keys->words[first * words],
+                                            RTE_MIN(keys->count - first, 64u), words);
         for (; passed; passed &= passed - 1, probe++) {
             size_t index = first + rte_bsf64(passed);
             const uint64_t *key = &keys->words[index * words];
             uint32_t slot = hg_table_slot(table, hg_shape_hash(shape, key, words));
             probes->contexts[probe] = (uint16_t)(slot >> HG_SLOT_BITS);
-            probes->owners[probe] = keys->owners[index];
+            probes->verdict_indexes[probe] = keys->verdict_indexes[index];
             probes->keys[probe][0] = key[0] | hg_key_slot(slot);
             for (unsigned word = 1; word < words; word++)
                 probes->keys[probe][word] = key[word];
@@ -120,7 +124,7 @@ static __rte_always_inline void match(const struct hg_table *table, const struct
     struct probes probes;
     probes.count = 0;
     for (unsigned i = 0; i < table->shape_count; i++) {
-        if (probes.count + keys->count > MOST_PROBES)
+        if (probes.count + keys->count > MAX_PROBES)
             run_probes(table, &probes, verdicts);
         add_probes(table, &table->shapes[i], keys, words, &probes);
     }

@@ -1,4 +1,4 @@
-/* The forwarding lcores' side of a rule set. */
+/* Matches packets against a rule set. This runs on the forwarding lcores. */
 #include "filter/set.h"
 
 /* In a key, for a frame without such a tag. No rule can name them. */
@@ -65,7 +65,7 @@ static __rte_always_inline void match_family(const struct hg_table *table, unsig
         uint64_t *key = &keys.words[taken * hg_key_words(false, width)];
         key[0] = hg_key_head(tuple->ports, tuple->protocol, tuple->has_ports ? HG_HAS_PORTS : 0);
         memcpy(key + 1, tuple->addresses, (size_t)2 * width);
-        keys.owners[taken++] = (uint8_t)i;
+        keys.verdict_indexes[taken++] = (uint8_t)i;
     }
     keys.count = (unsigned)taken;
     if (taken)
@@ -116,7 +116,7 @@ static void put_frame_key(uint64_t *key, const struct hg_packet *packet, uint64_
 
 /* A frame has a key for each pairing of its VLAN ids and EtherTypes. */
 static void add_frame_keys(const struct hg_rules *rules, unsigned family, const struct hg_packet *packet,
-                           uint8_t owner, struct hg_keys *keys, uint32_t verdicts[])
+                           uint8_t verdict_index, struct hg_keys *keys, uint32_t verdicts[])
 {
     const struct hg_table *table = &rules->tables[true][family];
     unsigned vlan_count = rules->use_vlans ? packet->vlan_count : 0;
@@ -131,7 +131,7 @@ static void add_frame_keys(const struct hg_rules *rules, unsigned family, const 
                                         type_count ? packet->types[type] : NO_TYPE);
             put_frame_key(&keys->words[(size_t)keys->count * table->words], packet, tags,
                           hg_families[family]);
-            keys->owners[keys->count++] = owner;
+            keys->verdict_indexes[keys->count++] = verdict_index;
         }
     }
 }

@@ -1,4 +1,4 @@
-/* What the user should hear about rules that are good. */
+/* Warnings about rules that are valid. */
 #pragma once
 
 #include <stddef.h>
@@ -10,10 +10,12 @@ struct hg_notices {
     char *texts[HG_MAX_NOTICES + 1]; /* the last one counts those for which there was no room */
 };
 
+/* Adds a warning. Past HG_MAX_NOTICES, it only counts it. */
 void hg_notices_add(struct hg_notices *notices, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
 /* To be called once, after the last notice. */
 void hg_notices_close(struct hg_notices *notices);
 
+/* Frees the texts. */
 void hg_notices_free(struct hg_notices *notices);

@@ -8,7 +8,7 @@
 #include "base/hash.h"
 #include "filter/grow.h"
 
-#define MOST_INDEX_BITS 20
+#define MAX_INDEX_BITS 20
 #define HUGE_PAGE ((size_t)2 << 20)
 
 typedef unsigned __int128 address_value;
@@ -102,7 +102,7 @@ static void enter_prefix(struct sweep *sweep, const struct hg_entry *entry)
 static void build_index(struct hg_ranges *ranges)
 {
     ranges->index_bits = 1;
-    while (ranges->index_bits < MOST_INDEX_BITS && 1u << ranges->index_bits < 4 * ranges->count)
+    while (ranges->index_bits < MAX_INDEX_BITS && 1u << ranges->index_bits < 4 * ranges->count)
         ranges->index_bits++;
     uint32_t size = 1u << ranges->index_bits, range = 0;
     ranges->index = allocate_array(size + 1, sizeof *ranges->index);

@@ -36,12 +36,13 @@ unsigned __int128 hg_address_value(const uint8_t *address, unsigned width);
 void hg_ranges_build(struct hg_ranges *ranges, unsigned width, struct hg_entry *entries, size_t entry_count,
                      uint32_t list_count);
 
+/* Frees the arrays. A zeroed table is accepted. */
 void hg_ranges_free(struct hg_ranges *ranges);
 
 /* The first holder of the address, or NULL. */
 const struct hg_holder *hg_ranges_find(const struct hg_ranges *ranges, const uint8_t *address);
 
-/* The two steps, in this order, by which a burst gets what hg_ranges_find will read into the cache. */
+/* Prefetch for hg_ranges_find. Call the first for a whole burst, and then the second. */
 void hg_ranges_prefetch_index(const struct hg_ranges *ranges, const uint8_t *address);
 void hg_ranges_prefetch_range(const struct hg_ranges *ranges, const uint8_t *address);
 

@@ -28,9 +28,9 @@ struct hg_row {
     uint32_t slot;
 };
 
-static inline unsigned hg_key_words(bool framed, unsigned width)
+static inline unsigned hg_key_words(bool for_frames, unsigned width)
 {
-    return 1 + (framed ? HG_LINK_WORDS : 0) + 2 * width / 8;
+    return 1 + (for_frames ? HG_LINK_WORDS : 0) + 2 * width / 8;
 }
 
 static inline uint64_t hg_key_head(uint32_t ports, uint8_t protocol, uint8_t flags)

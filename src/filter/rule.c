@@ -32,11 +32,11 @@ bool hg_rule_needs_frame(const struct hg_rule *rule)
            hg_rule_has(rule, HG_IF_BPF) || hg_rule_prefix(rule, HG_MAC);
 }
 
-/* Both narrow a side of the way to what also meets one more condition, and say whether anything is left. */
-static bool narrow_address(struct hg_way *way, unsigned side, const struct hg_end *end)
+/* These two add a condition to one side of a variant, and return whether it can still match. */
+static bool narrow_address(struct hg_rule_variant *variant, unsigned side, const struct hg_end *end)
 {
     const struct hg_prefix *wanted = &end->prefix;
-    struct hg_prefix *held = wanted->width == HG_MAC ? &way->macs[side] : &way->ips[side];
+    struct hg_prefix *held = wanted->width == HG_MAC ? &variant->macs[side] : &variant->ips[side];
     if (!wanted->width || hg_prefix_covers(wanted, held))
         return true;
     if (held->width && !hg_prefix_covers(held, wanted))
@@ -45,29 +45,29 @@ static bool narrow_address(struct hg_way *way, unsigned side, const struct hg_en
     return true;
 }
 
-static bool narrow_port(struct hg_way *way, unsigned side, struct hg_span wanted)
+static bool narrow_port(struct hg_rule_variant *variant, unsigned side, struct hg_span wanted)
 {
-    struct hg_span *held = &way->ports[side];
+    struct hg_span *held = &variant->ports[side];
     *held = (struct hg_span){MAX(held->low, wanted.low), MIN(held->high, wanted.high)};
     return held->low <= held->high;
 }
 
-unsigned hg_rule_ways(const struct hg_rule *rule, struct hg_way ways[HG_MAX_WAYS])
+unsigned hg_rule_variants(const struct hg_rule *rule, struct hg_rule_variant variants[HG_MAX_VARIANTS])
 {
     unsigned count = 0;
-    for (unsigned choice = 0; choice < HG_MAX_WAYS; choice++) {
+    for (unsigned choice = 0; choice < HG_MAX_VARIANTS; choice++) {
         unsigned host = choice & 1, between = choice >> 1 & 1, port = choice >> 2;
-        struct hg_way way = {.ports = {rule->ports[HG_SOURCE], rule->ports[HG_DESTINATION]}};
-        bool wanted = narrow_address(&way, HG_SOURCE, &rule->ends[HG_IF_FROM]) &&
-                      narrow_address(&way, HG_DESTINATION, &rule->ends[HG_IF_TO]) &&
-                      narrow_address(&way, host, &rule->ends[HG_IF_HOST]) &&
-                      narrow_address(&way, between, &rule->ends[HG_IF_BETWEEN]) &&
-                      narrow_address(&way, !between, &rule->ends[HG_IF_BETWEEN + 1]) &&
-                      narrow_port(&way, port, rule->ports[HG_IF_PORT - HG_IF_SPORT]);
+        struct hg_rule_variant variant = {.ports = {rule->ports[HG_SOURCE], rule->ports[HG_DESTINATION]}};
+        bool wanted = narrow_address(&variant, HG_SOURCE, &rule->ends[HG_IF_FROM]) &&
+                      narrow_address(&variant, HG_DESTINATION, &rule->ends[HG_IF_TO]) &&
+                      narrow_address(&variant, host, &rule->ends[HG_IF_HOST]) &&
+                      narrow_address(&variant, between, &rule->ends[HG_IF_BETWEEN]) &&
+                      narrow_address(&variant, !between, &rule->ends[HG_IF_BETWEEN + 1]) &&
+                      narrow_port(&variant, port, rule->ports[HG_IF_PORT - HG_IF_SPORT]);
         for (unsigned i = 0; wanted && i < count; i++)
-            wanted = memcmp(&ways[i], &way, sizeof way) != 0;
+            wanted = memcmp(&variants[i], &variant, sizeof variant) != 0;
         if (wanted)
-            ways[count++] = way;
+            variants[count++] = variant;
     }
     return count;
 }
@@ -108,7 +108,7 @@ static bool ports_hold(const struct hg_span spans[3], const struct hg_tuple *tup
            (hg_span_holds(spans[2], source) || hg_span_holds(spans[2], destination));
 }
 
-static bool among(uint16_t wanted, const uint16_t *values, unsigned count)
+static bool contains(uint16_t wanted, const uint16_t *values, unsigned count)
 {
     while (count && values[count - 1] != wanted)
         count--;
@@ -119,9 +119,9 @@ static bool frame_holds(const struct hg_rule *rule, const struct hg_frame *frame
 {
     const struct hg_packet *packet = frame->packet;
     struct pcap_pkthdr header = {.caplen = frame->length, .len = frame->wire_length};
-    return (!hg_rule_has(rule, HG_IF_VLAN) || among(rule->vlan, packet->vlans, packet->vlan_count)) &&
+    return (!hg_rule_has(rule, HG_IF_VLAN) || contains(rule->vlan, packet->vlans, packet->vlan_count)) &&
            (!hg_rule_has(rule, HG_IF_ETHERTYPE) ||
-            among(rule->ethertype, packet->types, packet->type_count)) &&
+            contains(rule->ethertype, packet->types, packet->type_count)) &&
            (!hg_rule_has(rule, HG_IF_BPF) || pcap_offline_filter(&rule->bpf, &header, frame->bytes));
 }
 

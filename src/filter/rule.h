@@ -49,14 +49,14 @@ struct hg_rule {
     const struct hg_rule *next; /* the next that is tried one by one for the same reason */
 };
 
-/* One way to meet a rule's prefixes and ports, each of them tied to a side. */
-struct hg_way {
+/* A rule with host, between and port each fixed to one direction. Each variant becomes a row. */
+struct hg_rule_variant {
     struct hg_prefix ips[2], macs[2];
     struct hg_span ports[2];
 };
 
-/* host, between and port each go two ways. */
-#define HG_MAX_WAYS 8
+/* Each of host, between and port can match in two directions. */
+#define HG_MAX_VARIANTS 8
 
 static inline bool hg_span_holds(struct hg_span span, uint16_t port)
 {
@@ -79,11 +79,17 @@ const struct hg_prefix *hg_rule_prefix(const struct hg_rule *rule, enum hg_width
 /* The first list that it names, or 0. */
 uint32_t hg_rule_list(const struct hg_rule *rule);
 
+/* Returns whether only IP packets can match the rule. */
 bool hg_rule_needs_ip(const struct hg_rule *rule);
+
+/* Returns whether the rule has a MAC, VLAN, EtherType or bpf condition. */
 bool hg_rule_needs_frame(const struct hg_rule *rule);
 
-/* Gives the distinct ways, and returns their number: 0 if the conditions contradict each other. */
-unsigned hg_rule_ways(const struct hg_rule *rule, struct hg_way ways[HG_MAX_WAYS]);
+/*
+ * Fills in the distinct variants and returns their number, which is 0 if the conditions contradict each
+ * other.
+ */
+unsigned hg_rule_variants(const struct hg_rule *rule, struct hg_rule_variant variants[HG_MAX_VARIANTS]);
 
 /* What a rule is tried on. frame is NULL for a rule that needs none. */
 struct hg_subject {

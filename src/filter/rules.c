@@ -83,8 +83,8 @@ static bool reads_protocol(const struct hg_rule *rule)
     return hg_rule_has(rule, HG_IF_PROTO) || hg_rule_has(rule, HG_IF_BPF);
 }
 
-/* Finds how far the rules can be reached, and what those need. */
-static void survey(struct hg_rules *rules)
+/* Finds the last rule that a packet can reach, and whether any rule up to it needs the frame. */
+static void analyse_rules(struct hg_rules *rules)
 {
     rules->last_verdict = rules->first_pass_by_transport = 2 * rules->count;
     for (uint32_t i = 0; i < rules->count; i++) {
@@ -112,7 +112,7 @@ struct hg_rules *hg_rules_read(const struct hg_rule_sources *sources, struct hg_
         hg_rules_free(rules);
         return NULL;
     }
-    survey(rules);
+    analyse_rules(rules);
     hg_lists_close(&rules->lists);
     hg_notices_close(&rules->notices);
     return rules;

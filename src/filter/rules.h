@@ -23,8 +23,10 @@ struct hg_rules *hg_rules_read(const struct hg_rule_sources *sources, struct hg_
 /* Builds the tables, in DPDK's heap. Any one thread at a time may call it. Returns 0 or -1. */
 int hg_rules_compile(struct hg_rules *rules, int socket, struct hg_error *error);
 
+/* Frees a rule set that no lcore uses any more. It accepts NULL. */
 void hg_rules_free(struct hg_rules *rules);
 
+/* These describe the rules as they were written. An index must be below the count. */
 uint32_t hg_rules_count(const struct hg_rules *rules);
 bool hg_rule_drops(const struct hg_rules *rules, uint32_t index);
 const char *hg_rule_text(const struct hg_rules *rules, uint32_t index);

@@ -1,18 +1,21 @@
-/* Chooses shapes: few, since each costs every key a hash, yet sharp enough to keep slots from filling. */
+/*
+ * Chooses a table's shapes, which are the masks under which keys are hashed. Each shape costs every key a
+ * hash, so there should be few. But each needs enough bits to spread its rows over many slots.
+ */
 #include <stdlib.h>
 #include <sys/param.h>
 
 #include "filter/table.h"
 
-/* A shape of this many bits lets little traffic through the sieve by chance. */
-#define SHARP_BITS 32
+/* With this many bits in a shape, little traffic passes the Bloom filter by chance. */
+#define SELECTIVE_BITS 32
 /* With fewer address bits than this, a shape takes in the ports and protocol too. */
 #define PORTLESS_BITS 24
-/* Past this many shapes, a row settles for a blunt one that has room. */
+/* Past this many shapes, a row takes any existing shape whose slot has room, however few its bits. */
 #define FEW_SHAPES 32
 
-/* The shapes that a row would bring, from the one that most others could share to its very own. */
-enum grain { ADDRESS_BYTES, BYTES, NIBBLES, BITS, GRAIN_COUNT };
+/* How finely a new shape follows a row's mask. The coarser it is, the more rows can share it. */
+enum granularity { ADDRESS_BYTES, BYTES, NIBBLES, BITS, GRANULARITY_COUNT };
 
 struct placer {
     struct hg_table *table;
@@ -36,14 +39,14 @@ static uint64_t whole_groups(uint64_t mask, unsigned bits)
     return (mask & UINT64_MAX / group) * group;
 }
 
-static struct hg_shape own_shape(const struct hg_row *row, enum grain grain)
+static struct hg_shape own_shape(const struct hg_row *row, enum granularity granularity)
 {
-    static const unsigned group_bits[GRAIN_COUNT] = {8, 8, 4, 1};
+    static const unsigned group_bits[GRANULARITY_COUNT] = {8, 8, 4, 1};
     struct hg_shape shape = {0};
     for (unsigned i = 1; i < HG_MAX_KEY_WORDS; i++)
-        shape.mask[i] = whole_groups(row->mask[i], group_bits[grain]);
-    if (grain != ADDRESS_BYTES || bit_count(shape.mask) < PORTLESS_BITS)
-        shape.mask[0] = whole_groups(row->mask[0], group_bits[grain]);
+        shape.mask[i] = whole_groups(row->mask[i], group_bits[granularity]);
+    if (granularity != ADDRESS_BYTES || bit_count(shape.mask) < PORTLESS_BITS)
+        shape.mask[0] = whole_groups(row->mask[0], group_bits[granularity]);
     return shape;
 }
 
@@ -62,7 +65,9 @@ static uint32_t rows_in_slot(const struct placer *placer, const struct hg_shape 
         ->filled[hg_table_slot(placer->table, hg_shape_hash(shape, row->value, placer->table->words))];
 }
 
-/* The sharpest shape that has room for the row, or else the least full; NULL if none fits. */
+/*
+ * Returns the shape with the most bits that has room for the row, or else the least full; NULL if none fits.
+ */
 static const struct hg_shape *best_known_shape(const struct placer *placer, const struct hg_row *row)
 {
     const struct hg_shape *best = NULL;
@@ -102,11 +107,11 @@ static const struct hg_shape *choose_shape(const struct placer *placer, const st
     if (known && rows_in_slot(placer, known, row) < HG_ROWS_PER_SLOT) {
         struct hg_shape own = own_shape(row, ADDRESS_BYTES);
         if (table->shape_count >= FEW_SHAPES ||
-            bit_count(known->mask) >= MIN(SHARP_BITS, bit_count(own.mask)))
+            bit_count(known->mask) >= MIN(SELECTIVE_BITS, bit_count(own.mask)))
             return known;
     }
-    for (enum grain grain = 0; grain < GRAIN_COUNT; grain++) {
-        const struct hg_shape *added = add_shape(table, own_shape(row, grain));
+    for (enum granularity granularity = 0; granularity < GRANULARITY_COUNT; granularity++) {
+        const struct hg_shape *added = add_shape(table, own_shape(row, granularity));
         if (added)
             return added;
     }
@@ -129,7 +134,7 @@ void hg_table_place(struct hg_table *table, struct hg_row *rows, size_t count)
     struct placer placer = {table, hg_need(calloc(table->context_count << HG_SLOT_BITS, sizeof(uint32_t)))};
     for (struct hg_row *row = rows; row < rows + count; row++) {
         uint64_t hash = hg_shape_hash(choose_shape(&placer, row), row->value, table->words);
-        table->sieve[hash >> table->sieve_shift] |= hg_sieve_bits(hash);
+        table->bloom[hash >> table->bloom_shift] |= hg_bloom_bits(hash);
         row->slot = hg_table_slot(table, hash);
         placer.filled[row->slot]++;
     }

@@ -51,8 +51,9 @@ static int parse_list(struct parser *parser, struct hg_end *end)
     if (!name || !*name)
         return hg_refuse(parser->error, "'list' needs a file; write it like 'list cdn.netset'");
     char *path = hg_path_beside(syntax->path, name);
-    const struct hg_home *spared = hg_verdict_drops(parser->rule->verdict) ? syntax->home : NULL;
-    int result = hg_lists_read(syntax->lists, path, spared, &end->list, syntax->notices, parser->error);
+    const struct hg_home *protected_home = hg_verdict_drops(parser->rule->verdict) ? syntax->home : NULL;
+    int result =
+        hg_lists_read(syntax->lists, path, protected_home, &end->list, syntax->notices, parser->error);
     free(path);
     return result;
 }
@@ -274,8 +275,8 @@ int hg_check_rule(const struct hg_rule *rule, struct hg_error *error)
                          "EtherType 0x%04x carries no IP, so the rule can never match; leave out its IP "
                          "addresses, protocol and ports",
                          rule->ethertype);
-    struct hg_way ways[HG_MAX_WAYS];
-    if (!hg_rule_ways(rule, ways))
+    struct hg_rule_variant variants[HG_MAX_VARIANTS];
+    if (!hg_rule_variants(rule, variants))
         return hg_refuse(error,
                          "its addresses or ports exclude each other, so the rule can never match; write a "
                          "rule for each");

@@ -20,6 +20,7 @@ int hg_parse_rule(struct hg_syntax *syntax, char *line, struct hg_rule *rule, st
 /* The same for what follows an '@'. */
 int hg_parse_classbench(struct hg_syntax *syntax, char *line, struct hg_rule *rule, struct hg_error *error);
 
+/* Reads a port range, and refuses one that is reversed. */
 int hg_parse_span(const char *low, const char *high, struct hg_span *span, struct hg_error *error);
 
 /* Refuses a rule that can never match. */

@@ -8,11 +8,11 @@
 
 /* Rows times their words in one context, for which rte_acl needs about 200 MB while it builds. */
 #define CONTEXT_WORDS 24576
-#define SIEVE_BITS_PER_ROW 24
+#define BLOOM_BITS_PER_ROW 24
 /* Later than any rule. */
 #define LAST_VERDICT (2 * HG_MAX_RULES)
 
-_Static_assert(HG_MAX_RULES *HG_MAX_WAYS *HG_MAX_KEY_WORDS / CONTEXT_WORDS < HG_MAX_CONTEXTS,
+_Static_assert(HG_MAX_RULES *HG_MAX_VARIANTS *HG_MAX_KEY_WORDS / CONTEXT_WORDS < HG_MAX_CONTEXTS,
                "the largest rule set fits");
 
 /* A full slot ends in a row that matches whatever the others missed, and leads to the rest of them. */
@@ -52,9 +52,9 @@ int hg_table_build(struct hg_table *table, unsigned words, struct hg_row *rows, 
     *table = (struct hg_table){.words = words};
     if (!count)
         return 0;
-    uint32_t sieve_words = rte_align32pow2((uint32_t)MAX(count * SIEVE_BITS_PER_ROW / 64, 64));
-    table->sieve = hg_need(calloc(sieve_words, sizeof *table->sieve));
-    table->sieve_shift = 64 - rte_log2_u32(sieve_words);
+    uint32_t bloom_words = rte_align32pow2((uint32_t)MAX(count * BLOOM_BITS_PER_ROW / 64, 64));
+    table->bloom = hg_need(calloc(bloom_words, sizeof *table->bloom));
+    table->bloom_shift = 64 - rte_log2_u32(bloom_words);
     table->context_count = (unsigned)howmany(count * words, CONTEXT_WORDS);
     table->contexts = hg_need(calloc(table->context_count, sizeof *table->contexts));
     hg_table_place(table, rows, count);
@@ -73,7 +73,7 @@ void hg_table_free(struct hg_table *table)
     for (unsigned i = 0; i < table->context_count; i++)
         rte_acl_free(table->contexts[i].context);
     free(table->contexts);
-    free(table->sieve);
+    free(table->bloom);
     free(table->overflow);
     *table = (struct hg_table){0};
 }

@@ -6,7 +6,7 @@
  * that one of a few masks, its shape, selects. The slot leads rte_acl's key, so rows can multiply only with
  * the few in their own slot, and slots can be dealt out to contexts of a bounded size.
  *
- * A key is hashed once for each shape. A Bloom filter, the sieve, knows that most such hashes belong to no
+ * A key is hashed once for each shape. A Bloom filter knows that most such hashes belong to no
  * row, and only the rest go on to their slot's context.
  */
 #pragma once
@@ -26,8 +26,8 @@ struct hg_shape {
 };
 
 struct hg_table {
-    unsigned words, shape_count, context_count, sieve_shift;
-    uint64_t *sieve;
+    unsigned words, shape_count, context_count, bloom_shift;
+    uint64_t *bloom;
     struct hg_acl *contexts;
     struct hg_row *overflow; /* what did not fit in its slot, by slot and then in order */
     uint32_t overflow_count;
@@ -38,15 +38,16 @@ struct hg_table {
 int hg_table_build(struct hg_table *table, unsigned words, struct hg_row *rows, size_t count, int socket,
                    struct hg_error *error);
 
-/* Chooses the table's shapes, fills in its sieve, and sorts the rows into their slots. */
+/* Chooses the table's shapes, fills in its Bloom filter, and sorts the rows into their slots. */
 void hg_table_place(struct hg_table *table, struct hg_row *rows, size_t count);
 
+/* Frees what the table holds and leaves it empty. */
 void hg_table_free(struct hg_table *table);
 
 /* Keys on their way to one table, each for one of the caller's verdicts. */
 struct hg_keys {
     unsigned count;
-    uint8_t owners[HG_RULES_BURST];
+    uint8_t verdict_indexes[HG_RULES_BURST];
     uint64_t words[HG_RULES_BURST * HG_MAX_KEY_WORDS]; /* packed, at the table's size */
 };
 
@@ -62,9 +63,11 @@ static inline uint64_t hg_shape_hash(const struct hg_shape *shape, const uint64_
     return hash;
 }
 
-/* A hash's top bits pick a word of the sieve, its lowest twelve two bits there, and those between its slot.
+/*
+ * The top bits of a hash pick a word of the Bloom filter, and the lowest twelve pick two bits in it. The bits
+ * between pick the slot.
  */
-static inline uint64_t hg_sieve_bits(uint64_t hash)
+static inline uint64_t hg_bloom_bits(uint64_t hash)
 {
     return UINT64_C(1) << (hash & 63) | UINT64_C(1) << (hash >> 6 & 63);
 }

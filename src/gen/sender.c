@@ -14,8 +14,8 @@
 #define RX_DESCRIPTORS 128
 #define TX_DESCRIPTORS 1024
 #define CACHE_SIZE 64
-#define LINK_PATIENCE (20 * HG_SECOND)
-#define NAP (10 * HG_MILLISECOND)
+#define LINK_TIMEOUT (20 * HG_SECOND)
+#define MAX_SLEEP (10 * HG_MILLISECOND)
 #define REFUSALS_PER_LINK_CHECK 256
 
 struct sender {
@@ -27,10 +27,10 @@ struct sender {
     uint64_t offered, spent; /* packets; and packets or bits, as the rate counts */
 };
 
-/* Short enough that a signal to another thread is noticed. */
-static void nap(uint64_t nanoseconds)
+/* Sleeps for at most MAX_SLEEP, so that a signal delivered to another thread is noticed soon. */
+static void sleep_briefly(uint64_t nanoseconds)
 {
-    usleep(RTE_MIN(nanoseconds, NAP) / HG_MICROSECOND);
+    usleep(RTE_MIN(nanoseconds, MAX_SLEEP) / HG_MICROSECOND);
 }
 
 static void zero_buffer(struct rte_mempool *pool, void *unused, void *object, unsigned index)
@@ -80,14 +80,14 @@ static int open_port(struct sender *sender, unsigned longest, struct hg_error *e
     return check_port(sender, "start it", rte_eth_dev_start(port), error);
 }
 
-static int check_link(const struct sender *sender, uint64_t patience, struct hg_error *error)
+static int check_link(const struct sender *sender, uint64_t timeout, struct hg_error *error)
 {
     struct rte_eth_link link;
-    for (uint64_t start = hg_monotonic_now(); !hg_tool_stopping; nap(HG_MILLISECOND)) {
+    for (uint64_t start = hg_monotonic_now(); !hg_tool_stopping; sleep_briefly(HG_MILLISECOND)) {
         int result = rte_eth_link_get_nowait(sender->port, &link);
         if (result == -ENOTSUP || (result == 0 && link.link_status == RTE_ETH_LINK_UP))
             break;
-        if (hg_monotonic_now() - start >= patience)
+        if (hg_monotonic_now() - start >= timeout)
             return hg_fail(error, "port %s: the link is down; connect its cable, or start its peer",
                            sender->options->port);
     }
@@ -107,7 +107,7 @@ static uint64_t allowance(const struct sender *sender, uint64_t now)
     return (uint64_t)((double)(now - sender->start) * (double)sender->options->rate / HG_SECOND);
 }
 
-/* Takes over the frames. lengths is apart from them, as the port may free a frame at once. */
+/* Sends or frees every frame. The lengths are passed separately, since the port may free a frame at once. */
 static int transmit(struct sender *sender, struct rte_mbuf *frames[], const uint16_t lengths[],
                     unsigned count, struct hg_error *error)
 {
@@ -164,7 +164,8 @@ static int send_all(struct sender *sender, struct hg_source *source, struct hg_e
         if (sender->spent <= allowed)
             more = send_burst(sender, source, allowed, error);
         else
-            nap((uint64_t)((double)(sender->spent - allowed) * HG_SECOND / (double)sender->options->rate));
+            sleep_briefly(
+                (uint64_t)((double)(sender->spent - allowed) * HG_SECOND / (double)sender->options->rate));
     }
     return more < 0 ? -1 : 0;
 }
@@ -172,7 +173,7 @@ static int send_all(struct sender *sender, struct hg_source *source, struct hg_e
 int hg_sender_run(const struct hg_sender_options *options, struct hg_source *source, struct hg_error *error)
 {
     struct sender sender = {.options = options};
-    if (open_port(&sender, source->longest, error) || check_link(&sender, LINK_PATIENCE, error))
+    if (open_port(&sender, source->longest, error) || check_link(&sender, LINK_TIMEOUT, error))
         return -1;
     int result = send_all(&sender, source, error);
     uint64_t end = hg_monotonic_now();
@@ -183,7 +184,7 @@ int hg_sender_run(const struct hg_sender_options *options, struct hg_source *sou
 
     /* No driver tells when its queue has emptied, and a closed memif takes its unread frames along. */
     while (!hg_tool_stopping && hg_monotonic_now() - end < options->linger)
-        nap(options->linger);
+        sleep_briefly(options->linger);
     rte_eth_dev_stop(sender.port);
     rte_eth_dev_close(sender.port);
     return result;

@@ -19,7 +19,7 @@ void hg_source_close(struct hg_source *source)
     source->capture = NULL;
 }
 
-static int start_lap(struct hg_source *source, struct hg_error *error)
+static int reopen_capture(struct hg_source *source, struct hg_error *error)
 {
     char cause[PCAP_ERRBUF_SIZE];
     hg_source_close(source);
@@ -39,7 +39,7 @@ static int start_lap(struct hg_source *source, struct hg_error *error)
 int hg_source_replay(struct hg_source *source, const char *path, uint64_t loops, struct hg_error *error)
 {
     *source = (struct hg_source){.longest = HG_LONGEST_REPLAYED, .path = path, .loops = loops};
-    return start_lap(source, error);
+    return reopen_capture(source, error);
 }
 
 /* Returns the frame's length, 0 at the end, or -1. */
@@ -51,7 +51,7 @@ static int read_frame(struct hg_source *source, uint8_t *frame, struct hg_error 
     while ((result = pcap_next_ex(source->capture, &record, &bytes)) == PCAP_ERROR_BREAK) {
         if (!source->loops || !source->frames)
             return 0;
-        if (start_lap(source, error))
+        if (reopen_capture(source, error))
             return -1;
     }
     source->frames++;

@@ -14,17 +14,22 @@ struct hg_source {
     unsigned longest; /* no frame is longer */
     const char *path; /* NULL for the model */
     pcap_t *capture;
-    uint64_t loops, frames; /* laps still to start, and frames in this one */
+    uint64_t loops, frames; /* loops still to start, and frames read in this one */
 };
 
+/* Sets up a source of synthetic traffic. */
 void hg_source_model(struct hg_source *source, const struct hg_traffic_options *options);
+
+/* Sets up a source that replays a capture loops times. Returns 0 or -1. */
 int hg_source_replay(struct hg_source *source, const char *path, uint64_t loops, struct hg_error *error);
+
+/* Closes the capture, if one is open. */
 void hg_source_close(struct hg_source *source);
 
 /*
- * Puts the next frames, at most HG_TRAFFIC_BURST, into buffers that were zeroed once and have served only
- * this source since. Returns 1 if it filled all of them; else it lowers count, and returns 0 at the end or
- * -1.
+ * Writes the next frames, at most HG_TRAFFIC_BURST. The buffers must have been zeroed once, and used only by
+ * this source since. Returns 1 if it filled them all. Otherwise it lowers count, and returns 0 at the end of
+ * the capture or -1 on error.
  */
 int hg_source_fill(struct hg_source *source, uint8_t *const frames[], uint16_t lengths[], unsigned *count,
                    struct hg_error *error);

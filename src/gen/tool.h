@@ -29,7 +29,7 @@ int hg_tool_parse(const struct hg_tool *tool, int argc, char *argv[], void *sett
 /* Set by SIGINT and SIGTERM, once the EAL has been started by hg_tool_start. */
 extern volatile sig_atomic_t hg_tool_stopping;
 
-/* port may be NULL. */
+/* Installs the signal handlers and starts the EAL. The port may be NULL. Returns 0 or -1. */
 int hg_tool_start(const struct hg_strings *eal, char *port, struct hg_error *error);
 
 /* Lets others have the CPU for longer, the more attempts in a row have found nothing to do. */

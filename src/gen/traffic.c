@@ -32,7 +32,7 @@ static const struct {
 
 /* The three packets that open a TCP connection, and the three that close it. */
 #define HANDSHAKE 3
-static const struct formality {
+static const struct control_segment {
     uint8_t side, flags;
     int8_t seq, ack; /* beside the stream's first byte, or its end */
 } opening[HANDSHAKE] = {{0, TH_SYN, -1, 0}, {1, TH_SYN | TH_ACK, -1, 0}, {0, TH_ACK, 0, 0}},
@@ -65,7 +65,7 @@ static inline struct turn next_turn(struct hg_traffic *traffic)
         turn.id = hg_scramble(turn.id + turn.step / turn.steps);
         turn.step %= turn.steps;
     }
-    /* Services go by slot, so that the CPU foresees the protocol. */
+    /* The service depends on the slot, so that the branch on the protocol is predictable. */
     turn.id = (turn.id & ~SERVICE_BITS) | (slot << 57 & SERVICE_BITS);
     if (traffic->options.mix == HG_MIX_SYN_FLOOD)
         turn.id = (turn.id & CLIENT_BITS) | FIRST_SERVER;
@@ -91,9 +91,9 @@ static inline struct segment tcp_segment(const struct hg_traffic *traffic, struc
         return segment;
     }
     bool opens = turn.step < HANDSHAKE;
-    const struct formality *word = opens ? &opening[turn.step] : &closing[number - data];
+    const struct control_segment *control = opens ? &opening[turn.step] : &closing[number - data];
     uint32_t place = data_segment(traffic, turn.id, opens ? 0 : data).seq;
-    return (struct segment){word->side, word->flags, 0, place + word->seq, place + word->ack};
+    return (struct segment){control->side, control->flags, 0, place + control->seq, place + control->ack};
 }
 
 /* Words of 16 and 32 bits may both be added up. Each step adds the two halves, with the carry. */

@@ -71,6 +71,7 @@ struct hg_traffic {
     struct hg_lane lanes[2];
 };
 
+/* Prepares a generator. The same options always give the same frames. */
 void hg_traffic_init(struct hg_traffic *traffic, const struct hg_traffic_options *options);
 
 /*

@@ -38,7 +38,7 @@ HG_STEP bool hg_skip(struct hg_cursor *cursor, uint32_t size)
     return true;
 }
 
-/* Takes a header's word that size bytes remain, which puts padding and trailers out of reach. */
+/* Limits the cursor to the size that a header declares, so that padding and trailers are not read. */
 HG_STEP void hg_narrow(struct hg_cursor *cursor, uint32_t size)
 {
     if (hg_has(cursor, size)) {

@@ -1,4 +1,7 @@
-/* A UDP port or a label does not say for sure what follows it. This weighs a trial reading. */
+/*
+ * A UDP port or an MPLS label does not say for sure what follows it. These functions rate how well the bytes
+ * support a guess.
+ */
 #pragma once
 
 #include "packet/ip.h"
@@ -6,14 +9,14 @@
 /* Weakest first. */
 enum hg_evidence {
     HG_SEEN_NOTHING,
-    HG_SEEN_GARBLED, /* an Ethernet header that announces IP, and then none */
-    HG_SEEN_FRAME,   /* an Ethernet header, and then something that cannot be checked */
-    HG_SEEN_MISFIT,  /* an IP header whose length does not fit, as when a mirror session truncates */
-    HG_SEEN_SOUND,   /* an IP header whose length fits */
-    HG_SEEN_EXACT,   /* IP that ends where its surroundings do, or ARP */
+    HG_SEEN_GARBLED,    /* an Ethernet header that announces IP, and then none */
+    HG_SEEN_FRAME,      /* an Ethernet header, and then something that cannot be checked */
+    HG_SEEN_BAD_LENGTH, /* an IP header whose length does not fit, as when a mirror session truncates */
+    HG_SEEN_VALID_IP,   /* an IP header whose length fits */
+    HG_SEEN_EXACT,      /* IP that ends where its surroundings do, or ARP */
 };
 
-HG_STEP enum hg_evidence hg_weigh_other(const struct hg_cursor *cursor)
+HG_STEP enum hg_evidence hg_non_ip_evidence(const struct hg_cursor *cursor)
 {
     if (!cursor->macs)
         return HG_SEEN_NOTHING;
@@ -25,14 +28,14 @@ HG_STEP enum hg_evidence hg_weigh_other(const struct hg_cursor *cursor)
                                                                                   : HG_SEEN_FRAME;
 }
 
-/* The cursor has crossed the link layer. */
-HG_STEP enum hg_evidence hg_weigh(const struct hg_cursor *cursor)
+/* Rates the payload at the cursor, which must already be past the link headers. */
+HG_STEP enum hg_evidence hg_payload_evidence(const struct hg_cursor *cursor)
 {
     if (HG_UNLIKELY(!hg_ip_header_at(cursor)))
-        return hg_weigh_other(cursor);
+        return hg_non_ip_evidence(cursor);
     uint32_t length = hg_ip_length(cursor);
     if (HG_LIKELY(length == hg_readable(cursor)) || length == hg_declared(cursor))
         return HG_SEEN_EXACT;
     bool holds_header = cursor->type == HG_TYPE_IPV6 || length >= hg_ipv4_header_size(cursor->at);
-    return !length || (holds_header && length < hg_declared(cursor)) ? HG_SEEN_SOUND : HG_SEEN_MISFIT;
+    return !length || (holds_header && length < hg_declared(cursor)) ? HG_SEEN_VALID_IP : HG_SEEN_BAD_LENGTH;
 }

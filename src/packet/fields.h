@@ -91,7 +91,9 @@ HG_STEP struct hg_tuple hg_ipv6_tuple(const uint8_t *ip)
     return (struct hg_tuple){.addresses = ip + 8, .protocol = ip[6], .width = HG_IPV6};
 }
 
-/* mask is 0xff where TCP's flags can be read, else 0. A mask and not a branch, as TCP and UDP mix at random.
+/*
+ * Reads the ports, and the TCP flags if mask is 0xff rather than 0. TCP and UDP mix at random, so a branch
+ * would often be mispredicted.
  */
 HG_STEP void hg_read_ports(struct hg_tuple *tuple, const uint8_t *transport, uint8_t mask)
 {

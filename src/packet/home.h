@@ -24,6 +24,7 @@ struct hg_home {
 /* Returns false if there is no room. */
 bool hg_home_add(struct hg_home *home, const struct hg_prefix *prefix);
 
+/* Returns whether the address is in one of the home networks. */
 static inline bool hg_home_holds(const struct hg_home *home, const uint8_t *address, unsigned width)
 {
     if (width == HG_IPV4) {
@@ -39,7 +40,7 @@ static inline bool hg_home_holds(const struct hg_home *home, const uint8_t *addr
     return false;
 }
 
-/* addresses are two, one after the other. */
+/* Returns whether both addresses, which lie one after the other, are in the home networks. */
 static inline bool hg_home_holds_both(const struct hg_home *home, const uint8_t *addresses, unsigned width)
 {
     return hg_home_holds(home, addresses, width) && hg_home_holds(home, addresses + width, width);

@@ -51,7 +51,10 @@ HG_STEP bool hg_enter_fragment(struct hg_cursor *cursor, uint32_t header_size, s
                                struct hg_packet *levels)
 {
     if (levels) {
-        /* Unmatched, the first piece must stop here as the others do. */
+        /*
+         * With no room to record the level, stop here, so that the first fragment is steered like the later
+         * ones.
+         */
         if (levels->fragment_count == HG_MAX_FRAGMENT_LEVELS)
             return false;
         uint32_t size = cursor->missing < HG_UNKNOWN_LENGTH ? hg_declared(cursor) : hg_readable(cursor);

@@ -53,7 +53,7 @@ static __attribute__((noinline)) uint64_t hash_by_any_key(enum hg_key key, const
 uint64_t hg_key_hash(enum hg_key key, const struct hg_tuple *flow, const uint8_t *macs,
                      const struct hg_home *home)
 {
-    /* The usual case, compiled for itself: a flood pays for this on every packet. */
+    /* The usual case has its own inlined copy, because a SYN flood hashes every packet. */
     if (HG_LIKELY((key == HG_KEY_PAIR || key == HG_KEY_FLOW) && flow->width == HG_IPV4))
         return hash_flow(key, flow, HG_IPV4);
     return hash_by_any_key(key, flow, macs, home);

@@ -1,4 +1,4 @@
-/* What stays together. */
+/* The key says which packets must reach the same sensor. */
 #pragma once
 
 #include "packet/home.h"

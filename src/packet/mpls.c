@@ -7,12 +7,12 @@
 
 enum { LABEL_SIZE = 4, CONTROL_WORD_SIZE = 4 };
 
-/* How well a reading is borne out. An EtherType that agrees counts for more than a version alone. */
+/* How plausible a guess is, least first. A matching EtherType counts for more than an IP version alone. */
 enum rank {
-    UNFOUNDED,
-    BARE_MISFIT,
+    IMPLAUSIBLE,
+    BARE_BAD_LENGTH,
     EMPTY_CONTROL_WORD,
-    BARE_SOUND,
+    BARE_VALID,
     FRAMED_LABELS,
     FRAMED_IP,
     BARE_EXACT,
@@ -21,13 +21,13 @@ enum rank {
 
 static enum rank rank_bare_ip(const struct hg_cursor *cursor)
 {
-    enum hg_evidence evidence = hg_weigh(cursor);
-    if (evidence < HG_SEEN_MISFIT)
-        return UNFOUNDED;
+    enum hg_evidence evidence = hg_payload_evidence(cursor);
+    if (evidence < HG_SEEN_BAD_LENGTH)
+        return IMPLAUSIBLE;
     /* As a MAC address, 0x45 would begin a multicast group that nobody uses. */
-    if (evidence == HG_SEEN_EXACT || (evidence == HG_SEEN_SOUND && cursor->at[0] == 0x45))
+    if (evidence == HG_SEEN_EXACT || (evidence == HG_SEEN_VALID_IP && cursor->at[0] == 0x45))
         return BARE_EXACT;
-    return evidence == HG_SEEN_SOUND ? BARE_SOUND : BARE_MISFIT;
+    return evidence == HG_SEEN_VALID_IP ? BARE_VALID : BARE_BAD_LENGTH;
 }
 
 /* Stops at further labels, so that nested guesses cannot multiply. */
@@ -36,18 +36,20 @@ static enum rank rank_pseudowire(struct hg_cursor cursor)
     hg_skip_tags(&cursor, NULL);
     if (hg_is_mpls(cursor.type))
         return FRAMED_LABELS;
-    enum hg_evidence evidence = hg_weigh(&cursor);
-    return evidence == HG_SEEN_EXACT ? FRAMED_EXACT : evidence >= HG_SEEN_MISFIT ? FRAMED_IP : UNFOUNDED;
+    enum hg_evidence evidence = hg_payload_evidence(&cursor);
+    return evidence == HG_SEEN_EXACT        ? FRAMED_EXACT
+           : evidence >= HG_SEEN_BAD_LENGTH ? FRAMED_IP
+                                            : IMPLAUSIBLE;
 }
 
 static enum rank rank_control_word(struct hg_cursor cursor)
 {
     if (!hg_has(&cursor, CONTROL_WORD_SIZE + HG_ETHERNET_SIZE) || hg_ip_version(cursor.at) != 0)
-        return UNFOUNDED;
+        return IMPLAUSIBLE;
     bool empty = hg_be16(cursor.at) == 0;
     cursor.at += CONTROL_WORD_SIZE;
     enum rank rank = rank_pseudowire(cursor);
-    return rank == UNFOUNDED && empty ? EMPTY_CONTROL_WORD : rank;
+    return rank == IMPLAUSIBLE && empty ? EMPTY_CONTROL_WORD : rank;
 }
 
 static void guess_payload(struct hg_cursor *cursor)
@@ -58,13 +60,13 @@ static void guess_payload(struct hg_cursor *cursor)
     enum rank as_ip = rank_bare_ip(&bare), as_frame = rank_pseudowire(framed);
     enum rank as_control_word = rank_control_word(framed);
 
-    if (as_control_word != UNFOUNDED && as_control_word >= as_frame) {
+    if (as_control_word != IMPLAUSIBLE && as_control_word >= as_frame) {
         cursor->at += CONTROL_WORD_SIZE;
         cursor->type = HG_TYPE_ETHERNET;
     } else if (as_frame > as_ip) {
         cursor->type = HG_TYPE_ETHERNET;
     } else {
-        cursor->type = as_ip != UNFOUNDED ? bare.type : HG_TYPE_NONE;
+        cursor->type = as_ip != IMPLAUSIBLE ? bare.type : HG_TYPE_NONE;
     }
 }
 

@@ -62,14 +62,14 @@ struct hg_packet {
     const uint8_t *flow_macs;    /* the innermost Ethernet header, or NULL */
     const uint8_t *trusted_macs; /* the innermost one that can be trusted, or NULL */
 
-    /* The judged IP packet without padding, or what follows the tags of a frame that is not IP. */
+    /* The trusted IP packet without padding, or what follows the tags of a frame that is not IP. */
     uint32_t trusted_start, trusted_end;
     /* The innermost Ethernet frame in the site's own unfragmented ERSPAN, VXLAN, Geneve or GRE; else 0, 0. */
     uint32_t carried_start, carried_end;
 
     uint8_t vlan_count, type_count, fragment_count;
     uint16_t vlans[HG_MAX_TAGS]; /* every VLAN id that can be trusted */
-    uint16_t types[HG_MAX_TAGS]; /* the distinct EtherTypes from judged_macs to judged, in host order */
+    uint16_t types[HG_MAX_TAGS]; /* the distinct EtherTypes after trusted_macs, in host order */
     /* Outermost first. Only the last can have an offset, and flow then holds just its addresses. */
     struct hg_fragment fragments[HG_MAX_FRAGMENT_LEVELS];
 };

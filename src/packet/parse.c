@@ -19,16 +19,16 @@ const struct hg_plain_protocols hg_plain_protocols = {
 };
 
 /*
- * One level is an IP packet and the link headers before it. The functions that read one are compiled once for
- * each manner in which they are called, so no manner pays for another.
+ * A level is an IP packet and the link headers before it. The functions that read one are inlined with a
+ * constant mode, so the compiler removes the branches of the other modes.
  */
-enum manner {
+enum mode {
     TRUSTED = 1 << 0,
-    HASTY = 1 << 1, /* gives up at anything but Ethernet, VLAN tags and simple IP */
-    LAST = 1 << 2,  /* enters no tunnel or quote */
+    FAST_PATH = 1 << 1, /* gives up at anything but Ethernet, VLAN tags and simple IP */
+    LAST = 1 << 2,      /* enters no tunnel or quote */
 };
 
-enum next { FINISHED, TRUSTED_LEVEL, UNTRUSTED_LEVEL, GAVE_UP };
+enum next { FINISHED, TRUSTED_LEVEL, UNTRUSTED_LEVEL, NEEDS_SLOW_PATH };
 
 struct walk {
     const struct hg_parser *parser;
@@ -39,140 +39,140 @@ struct walk {
     uint8_t traits;
 };
 
-HG_STEP bool is_quoted(const struct walk *walk, unsigned manner)
+HG_STEP bool is_quoted(const struct walk *walk, unsigned mode)
 {
-    return !(manner & (TRUSTED | HASTY)) && (walk->traits & HG_ICMP_ERROR);
+    return !(mode & (TRUSTED | FAST_PATH)) && (walk->traits & HG_ICMP_ERROR);
 }
 
-HG_STEP void note_macs(const struct walk *walk, unsigned manner)
+HG_STEP void record_macs(const struct walk *walk, unsigned mode)
 {
-    if (!walk->cursor.macs || is_quoted(walk, manner))
+    if (!walk->cursor.macs || is_quoted(walk, mode))
         return;
     walk->packet->flow_macs = walk->cursor.macs;
-    if (manner & TRUSTED)
+    if (mode & TRUSTED)
         walk->packet->trusted_macs = walk->cursor.macs;
 }
 
-/* For a level that is the innermost, or the innermost that can be trusted. */
-HG_STEP void judge(const struct walk *walk, unsigned manner, struct hg_tuple tuple)
+/* Records the headers that rules will see. Call it at the innermost level that can be trusted. */
+HG_STEP void record_trusted(const struct walk *walk, unsigned mode, struct hg_tuple tuple)
 {
-    if (!(manner & TRUSTED))
+    if (!(mode & TRUSTED))
         return;
     walk->packet->trusted = tuple;
     walk->packet->trusted_start = (uint32_t)(walk->network - walk->frame);
     walk->packet->trusted_end = (uint32_t)(walk->cursor.end - walk->frame);
 }
 
-HG_STEP enum next finish(struct walk *walk, unsigned manner, struct hg_tuple tuple, bool has_payload)
+HG_STEP enum next finish(struct walk *walk, unsigned mode, struct hg_tuple tuple, bool has_payload)
 {
-    if (is_quoted(walk, manner))
+    if (is_quoted(walk, mode))
         tuple.tcp_flags = 0;
     else
         walk->traits |= has_payload * HG_PAYLOAD;
     walk->packet->flow = tuple;
     walk->packet->traits = walk->traits;
-    judge(walk, manner, tuple);
+    record_trusted(walk, mode, tuple);
     return FINISHED;
 }
 
-HG_STEP enum next finish_without_ip(struct walk *walk, unsigned manner)
+HG_STEP enum next finish_without_ip(struct walk *walk, unsigned mode)
 {
     uint32_t type = walk->cursor.type, own = walk->parser->ethertype;
-    if ((manner & TRUSTED) && type != HG_TYPE_NONE && (type == own || type == own + 1))
+    if ((mode & TRUSTED) && type != HG_TYPE_NONE && (type == own || type == own + 1))
         walk->traits |= HG_LOOPED;
     const uint8_t *macs = walk->cursor.macs;
     struct hg_tuple tuple = {.addresses = macs ? macs : walk->frame, .width = macs ? HG_MAC : HG_NO_ADDRESS};
-    return finish(walk, manner, tuple, false);
+    return finish(walk, mode, tuple, false);
 }
 
-HG_STEP enum next enter_tunnel(struct walk *walk, unsigned manner, struct hg_tuple ends,
+HG_STEP enum next enter_tunnel(struct walk *walk, unsigned mode, struct hg_tuple ends,
                                struct hg_cursor inside)
 {
     struct hg_packet *packet = walk->packet;
     walk->traits |= HG_TUNNELLED;
     if (!hg_home_holds_both(&walk->parser->home, ends.addresses, ends.width)) {
         walk->traits |= HG_FOREIGN;
-        judge(walk, manner, hg_with_ports(&walk->cursor, ends));
+        record_trusted(walk, mode, hg_with_ports(&walk->cursor, ends));
         walk->cursor = inside;
         return UNTRUSTED_LEVEL;
     }
-    if ((manner & TRUSTED) && inside.type == HG_TYPE_ETHERNET && !packet->fragment_count) {
+    if ((mode & TRUSTED) && inside.type == HG_TYPE_ETHERNET && !packet->fragment_count) {
         packet->carried_start = (uint32_t)(inside.at - walk->frame);
         packet->carried_end = (uint32_t)(inside.end - walk->frame);
     }
     walk->cursor = inside;
-    return manner & TRUSTED ? TRUSTED_LEVEL : UNTRUSTED_LEVEL;
+    return mode & TRUSTED ? TRUSTED_LEVEL : UNTRUSTED_LEVEL;
 }
 
-HG_STEP enum next enter_error(struct walk *walk, unsigned manner, struct hg_tuple own)
+HG_STEP enum next enter_error(struct walk *walk, unsigned mode, struct hg_tuple own)
 {
     walk->traits |= HG_ICMP_ERROR;
-    finish(walk, manner, own, false);
-    return !(manner & LAST) && hg_open_quote(&walk->cursor) ? UNTRUSTED_LEVEL : FINISHED;
+    finish(walk, mode, own, false);
+    return !(mode & LAST) && hg_open_quote(&walk->cursor) ? UNTRUSTED_LEVEL : FINISHED;
 }
 
-HG_STEP enum next finish_plainly(struct walk *walk, unsigned manner, struct hg_tuple tuple)
+HG_STEP enum next finish_tcp_or_udp(struct walk *walk, unsigned mode, struct hg_tuple tuple)
 {
     uint8_t mask = hg_plain_protocols.flags_mask[tuple.protocol];
     uint32_t least = (uint32_t)hg_plain_protocols.header_size[tuple.protocol];
     hg_read_ports(&tuple, walk->cursor.at, mask);
-    return finish(walk, manner, tuple, hg_exceeds_header(&walk->cursor, least, mask));
+    return finish(walk, mode, tuple, hg_exceeds_header(&walk->cursor, least, mask));
 }
 
-HG_STEP enum next read_transport(struct walk *walk, unsigned manner, struct hg_tuple tuple)
+HG_STEP enum next read_transport(struct walk *walk, unsigned mode, struct hg_tuple tuple)
 {
     const struct hg_cursor *cursor = &walk->cursor;
     if (hg_is_plain_transport(cursor, tuple.protocol))
-        return finish_plainly(walk, manner, tuple);
-    if (!(manner & LAST) && walk->parser->inner) {
+        return finish_tcp_or_udp(walk, mode, tuple);
+    if (!(mode & LAST) && walk->parser->inner) {
         struct hg_cursor inside = *cursor;
         enum hg_evidence needed = hg_open_tunnel(&inside, tuple.protocol);
-        /* Haste goes on only at simple IP, which is evidence enough for any tunnel. */
-        if (needed != HG_NO_TUNNEL && ((manner & HASTY) || hg_bears_out(inside, needed)))
-            return enter_tunnel(walk, manner, tuple, inside);
+        /* The fast path accepts only simple IP inside, which is evidence enough for any tunnel. */
+        if (needed != HG_NO_TUNNEL && ((mode & FAST_PATH) || hg_payload_confirms_tunnel(inside, needed)))
+            return enter_tunnel(walk, mode, tuple, inside);
     }
-    if (manner & HASTY)
-        return GAVE_UP;
+    if (mode & FAST_PATH)
+        return NEEDS_SLOW_PATH;
     if (hg_is_icmp_error(cursor, tuple.protocol))
-        return enter_error(walk, manner, tuple);
-    return finish(walk, manner, hg_with_ports(cursor, tuple), hg_has_payload(cursor, tuple.protocol));
+        return enter_error(walk, mode, tuple);
+    return finish(walk, mode, hg_with_ports(cursor, tuple), hg_has_payload(cursor, tuple.protocol));
 }
 
-HG_STEP enum next read_ip(struct walk *walk, unsigned manner)
+HG_STEP enum next read_ip(struct walk *walk, unsigned mode)
 {
     struct hg_cursor *cursor = &walk->cursor;
-    note_macs(walk, manner);
+    record_macs(walk, mode);
     walk->network = cursor->at;
-    if ((manner & HASTY) && HG_UNLIKELY(!hg_ip_is_simple(cursor)))
-        return GAVE_UP;
+    if ((mode & FAST_PATH) && HG_UNLIKELY(!hg_ip_is_simple(cursor)))
+        return NEEDS_SLOW_PATH;
     if (HG_UNLIKELY(!hg_ip_header_at(cursor)))
-        return finish_without_ip(walk, manner);
+        return finish_without_ip(walk, mode);
     hg_narrow_to_ip(cursor);
     struct hg_tuple tuple;
-    if (HG_UNLIKELY(!hg_cross_ip(cursor, &tuple, is_quoted(walk, manner) ? NULL : walk->packet)))
-        return finish(walk, manner, tuple, cursor->missing == HG_UNKNOWN_LENGTH);
-    return read_transport(walk, manner, tuple);
+    if (HG_UNLIKELY(!hg_cross_ip(cursor, &tuple, is_quoted(walk, mode) ? NULL : walk->packet)))
+        return finish(walk, mode, tuple, cursor->missing == HG_UNKNOWN_LENGTH);
+    return read_transport(walk, mode, tuple);
 }
 
-HG_STEP enum next read_level(struct walk *walk, unsigned manner)
+HG_STEP enum next read_level(struct walk *walk, unsigned mode)
 {
     struct hg_cursor *cursor = &walk->cursor;
-    struct hg_packet *trusted = manner & TRUSTED ? walk->packet : NULL;
-    if (!(manner & HASTY)) {
+    struct hg_packet *trusted = mode & TRUSTED ? walk->packet : NULL;
+    if (!(mode & FAST_PATH)) {
         hg_cross_link(cursor, trusted);
-        return read_ip(walk, manner);
+        return read_ip(walk, mode);
     }
     hg_skip_ethernet_and_vlans(cursor, trusted);
     /* Two branches alike, so that each is compiled for one version of IP. */
     if (HG_LIKELY(cursor->type == HG_TYPE_IPV4)) {
         hg_note_type(trusted, HG_TYPE_IPV4);
-        return read_ip(walk, manner);
+        return read_ip(walk, mode);
     }
     if (cursor->type == HG_TYPE_IPV6) {
         hg_note_type(trusted, HG_TYPE_IPV6);
-        return read_ip(walk, manner);
+        return read_ip(walk, mode);
     }
-    return GAVE_UP;
+    return NEEDS_SLOW_PATH;
 }
 
 HG_STEP struct walk begin(const struct hg_parser *parser, const uint8_t *frame, uint32_t length,
@@ -201,15 +201,15 @@ __attribute__((noinline)) void hg_parse_thoroughly(const struct hg_parser *parse
 void hg_parse(const struct hg_parser *parser, const uint8_t *restrict frame, uint32_t length,
               struct hg_packet *restrict packet)
 {
-    enum next next = GAVE_UP;
+    enum next next = NEEDS_SLOW_PATH;
     if (HG_LIKELY(parser->link == HG_LINK_ETHERNET)) {
         struct walk walk = begin(parser, frame, length, packet);
-        next = read_level(&walk, HASTY | TRUSTED);
+        next = read_level(&walk, FAST_PATH | TRUSTED);
         if (next == TRUSTED_LEVEL)
-            next = read_level(&walk, HASTY | TRUSTED | LAST);
+            next = read_level(&walk, FAST_PATH | TRUSTED | LAST);
         else if (next == UNTRUSTED_LEVEL)
-            next = read_level(&walk, HASTY | LAST);
+            next = read_level(&walk, FAST_PATH | LAST);
     }
-    if (HG_UNLIKELY(next == GAVE_UP))
+    if (HG_UNLIKELY(next == NEEDS_SLOW_PATH))
         hg_parse_thoroughly(parser, frame, length, packet);
 }

@@ -11,17 +11,18 @@ struct hg_parser {
     struct hg_home home;
 };
 
+/* Fills in packet, whose pointers then point into frame. Any thread may call it. */
 void hg_parse(const struct hg_parser *parser, const uint8_t *frame, uint32_t length,
               struct hg_packet *packet);
 
-/* The same result, without first trying the short way that most frames allow. */
+/* Gives the same result as hg_parse, without trying the fast path first. */
 void hg_parse_thoroughly(const struct hg_parser *parser, const uint8_t *frame, uint32_t length,
                          struct hg_packet *packet);
 
 /*
  * The first steps of hg_parse, for an Ethernet frame in which there is nothing more to find: VLAN tags,
  * unfragmented IP, then TCP or UDP that is no tunnel. If it returns true, hg_parse would give this tuple
- * as both flow and judged, and no trait but HG_PAYLOAD. If it returns false, the tuple holds nothing of use.
+ * as both flow and trusted, and no trait but HG_PAYLOAD. If it returns false, the tuple holds nothing of use.
  */
 static inline bool hg_parse_plain(const uint8_t *frame, uint32_t length, struct hg_tuple *tuple);
 

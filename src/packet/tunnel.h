@@ -82,9 +82,9 @@ HG_STEP enum hg_evidence hg_open_gre(struct hg_cursor *cursor)
  * Any program may use a tunnel's UDP port, so a tunnel must prove itself by IP of a length that fits. Only a
  * header with every reserved bit clear, between the usual ports, is believed about other frames.
  */
-HG_STEP enum hg_evidence hg_udp_proof(bool textbook)
+HG_STEP enum hg_evidence hg_udp_evidence_needed(bool standard_header)
 {
-    return textbook ? HG_SEEN_FRAME : HG_SEEN_SOUND;
+    return standard_header ? HG_SEEN_FRAME : HG_SEEN_VALID_IP;
 }
 
 HG_STEP enum hg_evidence hg_open_vxlan(struct hg_cursor *cursor, bool usual_ports)
@@ -93,7 +93,7 @@ HG_STEP enum hg_evidence hg_open_vxlan(struct hg_cursor *cursor, bool usual_port
     if (!hg_skip(cursor, HG_VXLAN_SIZE) || !(header[0] & 0x08))
         return HG_NO_TUNNEL;
     cursor->type = HG_TYPE_ETHERNET;
-    return hg_udp_proof(usual_ports && hg_load32(header) == htobe32(0x08000000) && !header[7]);
+    return hg_udp_evidence_needed(usual_ports && hg_load32(header) == htobe32(0x08000000) && !header[7]);
 }
 
 HG_STEP enum hg_evidence hg_open_geneve(struct hg_cursor *cursor, bool usual_ports)
@@ -103,7 +103,8 @@ HG_STEP enum hg_evidence hg_open_geneve(struct hg_cursor *cursor, bool usual_por
     if (!hg_skip(cursor, HG_GENEVE_SIZE) || header[0] >> 6 || !hg_skip(cursor, header[0] * 4U))
         return HG_NO_TUNNEL;
     cursor->type = hg_be16(header + 2);
-    return hg_udp_proof(usual_ports && cursor->type == HG_TYPE_ETHERNET && !(header[1] & 0x3f) && !header[7]);
+    return hg_udp_evidence_needed(usual_ports && cursor->type == HG_TYPE_ETHERNET && !(header[1] & 0x3f) &&
+                                  !header[7]);
 }
 
 /* Each extension begins with its length in words, and ends in the type of the next. */
@@ -127,7 +128,7 @@ HG_STEP enum hg_evidence hg_open_gtp(struct hg_cursor *cursor)
     if ((has_options && !hg_skip(cursor, 4)) || (has_extensions && !hg_skip_gtp_extensions(cursor)))
         return HG_NO_TUNNEL;
     cursor->type = hg_type_by_version(cursor);
-    return hg_udp_proof(false);
+    return hg_udp_evidence_needed(false);
 }
 
 HG_STEP enum hg_evidence hg_open_udp(struct hg_cursor *cursor)
@@ -172,8 +173,8 @@ HG_STEP enum hg_evidence hg_open_tunnel(struct hg_cursor *cursor, uint8_t protoc
 }
 
 /* Whether what an opener has moved the cursor to gives the evidence that it asked for. */
-HG_STEP bool hg_bears_out(struct hg_cursor inside, enum hg_evidence needed)
+HG_STEP bool hg_payload_confirms_tunnel(struct hg_cursor inside, enum hg_evidence needed)
 {
     hg_cross_link(&inside, NULL);
-    return hg_weigh(&inside) >= needed;
+    return hg_payload_evidence(&inside) >= needed;
 }

@@ -37,8 +37,9 @@ static uint32_t search(const struct hg_rules *rules, const struct hg_frame *fram
     return 2 * rules->count;
 }
 
-/* The sample, changed in all that this way of the rule names. */
-static void try_way(const struct hg_rules *rules, const struct hg_rule *rule, const struct hg_way *way)
+/* The sample, changed in all that this variant of the rule names. */
+static void try_variant(const struct hg_rules *rules, const struct hg_rule *rule,
+                        const struct hg_rule_variant *variant)
 {
     struct hg_packet packet;
     hg_parse(&parser, sample.bytes, sample.length, &packet);
@@ -48,12 +49,13 @@ static void try_way(const struct hg_rules *rules, const struct hg_rule *rule, co
     tuple->addresses = addresses;
     tuple->width = hg_rule_prefix(rule, HG_IPV6) ? HG_IPV6 : HG_IPV4;
     for (size_t side = HG_SOURCE; side <= HG_DESTINATION; side++) {
-        memcpy(addresses + side * tuple->width, way->ips[side].bytes, way->ips[side].width);
-        memcpy(macs + (1 - side) * HG_MAC, way->macs[side].bytes, HG_MAC);
+        memcpy(addresses + side * tuple->width, variant->ips[side].bytes, variant->ips[side].width);
+        memcpy(macs + (1 - side) * HG_MAC, variant->macs[side].bytes, HG_MAC);
     }
     tuple->protocol = rule->protocol_mask ? rule->protocol : IPPROTO_UDP;
     tuple->has_ports = hg_protocol_has_ports(tuple->protocol);
-    tuple->ports = htobe32((uint32_t)way->ports[HG_SOURCE].low << 16 | way->ports[HG_DESTINATION].high);
+    tuple->ports =
+        htobe32((uint32_t)variant->ports[HG_SOURCE].low << 16 | variant->ports[HG_DESTINATION].high);
     tuple->ports *= tuple->has_ports;
     packet.trusted_macs = macs;
     packet.vlans[packet.vlan_count++] = rule->vlan;
@@ -88,10 +90,10 @@ void fuzz_run(struct fuzz_bytes input)
         fuzz_check_message(hg_rules_notice(rules, i));
     fuzz_check(hg_rules_compile(rules, SOCKET_ID_ANY, &error) == 0);
     for (uint32_t i = 0; i < rules->count && i < MOST_TRIED; i++) {
-        struct hg_way ways[HG_MAX_WAYS];
+        struct hg_rule_variant variants[HG_MAX_VARIANTS];
         fuzz_check_message(hg_rule_text(rules, i));
-        for (unsigned way = hg_rule_ways(&rules->all[i], ways); way--;)
-            try_way(rules, &rules->all[i], &ways[way]);
+        for (unsigned variant = hg_rule_variants(&rules->all[i], variants); variant--;)
+            try_variant(rules, &rules->all[i], &variants[variant]);
     }
     hg_rules_free(rules);
 }

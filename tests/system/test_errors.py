@@ -104,7 +104,7 @@ def test_bad_eal_flag(plain_lab, flags, status, message):
         ("-dabsent.so", "absent.so"),
     ],
 )
-def test_dpdk_judges_the_other_flags(plain_lab, flag, words_of_dpdk):
+def test_dpdk_checks_the_other_flags(plain_lab, flag, words_of_dpdk):
     process = plain_lab.start(program("headgate"), *plain_lab.eal(), flag, "--no-huge", "--", *LEAST)
     assert process.wait() == 2
     assert "headgate: the EAL flags are not valid (DPDK: " in process.output()
@@ -162,7 +162,7 @@ def test_no_hugepages_mounted(plain_lab):
     ("mount", "user", "message"),
     [
         ("size=0", 0, "too few free hugepages"),
-        ("size=8M", 0, "hugepages"),
+        ("size=8M", 0, "packet buffers, which take"),
         ("mode=0755", 65534, "this user may not"),
     ],
 )

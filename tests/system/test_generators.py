@@ -1,4 +1,4 @@
-"""headgate-gen and scripts/craft, with tshark as the judge of what they make."""
+"""headgate-gen and scripts/craft, with tshark to check what they make."""
 
 import re
 import subprocess

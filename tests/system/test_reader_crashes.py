@@ -24,7 +24,7 @@ def counts(quick, full):
     return [quick, pytest.param(full, marks=pytest.mark.slow)]
 
 
-class Rig:
+class TwoGroups:
     """A daemon with two groups, each of one sensor or Suricata port."""
 
     def __init__(self, lab, victim="ring:a", neighbour="ring:n"):
@@ -75,17 +75,17 @@ class Rig:
 @both_ways
 @pytest.mark.parametrize("kills", counts(6, 100))
 def test_killed_ring_readers_leak_nothing(lab, registered, kills):
-    rig = Rig(lab)
-    neighbour = Counter(rig.daemon, "n")
-    rig.start_traffic()
+    setup = TwoGroups(lab)
+    neighbour = Counter(setup.daemon, "n")
+    setup.start_traffic()
     for _ in range(kills):
-        reader = Counter(rig.daemon, "a", options=SLOW_READER, registered=registered)
-        rig.await_reading()
+        reader = Counter(setup.daemon, "a", options=SLOW_READER, registered=registered)
+        setup.await_reading()
         reader.process.kill()
-    Counter(rig.daemon, "a", registered=registered)
-    ledger = rig.finish()
-    assert rig.victim("reclaimed") > 0
-    assert len(rig.sockets()) == 2
+    Counter(setup.daemon, "a", registered=registered)
+    ledger = setup.finish()
+    assert setup.victim("reclaimed") > 0
+    assert len(setup.sockets()) == 2
     assert neighbour.finish()["n"].packets == ledger["received"]
 
 
@@ -93,96 +93,96 @@ def test_killed_ring_readers_leak_nothing(lab, registered, kills):
 @both_ways
 @pytest.mark.parametrize("kills", counts(2, 20))
 def test_suricata_returns_beside_another_suricata(lab, registered, kills):
-    rig = Rig(lab, "suricata:a,threads=2", "suricata:n,threads=1")
+    setup = TwoGroups(lab, "suricata:a,threads=2", "suricata:n,threads=1")
     rules = lab.write("one.rules", 'alert tcp any any -> any 1 (msg:"unused"; sid:1;)\n')
-    neighbour = Suricata(rig.daemon, "n", rules)
-    rig.start_traffic()
+    neighbour = Suricata(setup.daemon, "n", rules)
+    setup.start_traffic()
     for end in ["kill"] * kills + ["stop"]:
-        reader = Suricata(rig.daemon, "a", rules, registered=registered)
-        rig.await_reading()
+        reader = Suricata(setup.daemon, "a", rules, registered=registered)
+        setup.await_reading()
         getattr(reader.process, end)()
-    Suricata(rig.daemon, "a", rules, registered=registered)
-    ledger = rig.finish()
+    Suricata(setup.daemon, "a", rules, registered=registered)
+    ledger = setup.finish()
     assert neighbour.process.alive()
     assert [entry["reclaimed"] for entry in ledger["sensors"] if entry["group"] == "neighbours"] == [0]
 
 
 @pytest.mark.needs("ipfixprobe")
 def test_ipfixprobe_leaks_nothing_however_it_ends(lab):
-    rig = Rig(lab)
-    Counter(rig.daemon, "n")
-    rig.start_traffic()
+    setup = TwoGroups(lab)
+    Counter(setup.daemon, "n")
+    setup.start_traffic()
     for end in ("kill", "stop"):
-        reader = Ipfixprobe(rig.daemon, "a")
-        rig.await_reading()
+        reader = Ipfixprobe(setup.daemon, "a")
+        setup.await_reading()
         getattr(reader.process, end)()
-    Counter(rig.daemon, "a")
-    rig.finish()
+    Counter(setup.daemon, "a")
+    setup.finish()
 
 
 @both_ways
 @pytest.mark.parametrize("seconds", counts(1, 10))
 def test_a_stopped_reader_keeps_its_buffers(lab, registered, seconds):
-    rig = Rig(lab)
-    neighbour = Counter(rig.daemon, "n", write=True)
-    reader = Counter(rig.daemon, "a", write=True, options=SLOW_READER, registered=registered)
-    rig.start_traffic()
-    rig.await_reading()
+    setup = TwoGroups(lab)
+    neighbour = Counter(setup.daemon, "n", write=True)
+    reader = Counter(setup.daemon, "a", write=True, options=SLOW_READER, registered=registered)
+    setup.start_traffic()
+    setup.await_reading()
     reader.process.signal(signal.SIGSTOP)
-    rig.daemon.wait_for_state("down", "a")
-    rig.daemon.wait_for(lambda now: rig.victim("lent", now) > rig.victim("queued", now), "held buffers")
-    assert f"process {reader.process.pid} reads it" in rig.daemon.ctl("run", "a", "--", "true", status=1)
+    setup.daemon.wait_for_state("down", "a")
+    setup.daemon.wait_for(lambda now: setup.victim("lent", now) > setup.victim("queued", now), "held buffers")
+    assert f"process {reader.process.pid} reads it" in setup.daemon.ctl("run", "a", "--", "true", status=1)
     time.sleep(seconds)
     reader.process.signal(signal.SIGCONT)
-    rig.await_reading()
-    rig.finish()
-    assert rig.victim("reclaimed") == 0
+    setup.await_reading()
+    setup.finish()
+    assert setup.victim("reclaimed") == 0
     # A buffer that was reused would show a frame from the future.
     read, everything = reader.frames(), iter(neighbour.frames())
-    assert len(read) == rig.victim("delivered")
+    assert len(read) == setup.victim("delivered")
     assert all(frame in everything for frame in read)
 
 
 def test_an_unknown_secondary_may_hold_any_buffer(lab):
-    rig = Rig(lab)
-    stranger = lab.start(*rig.disguised_counter("n")[:-2])
+    setup = TwoGroups(lab)
+    stranger = lab.start(*setup.disguised_counter("n")[:-2])
     stranger.wait_for_output("reading")
-    reader = Counter(rig.daemon, "a", options=SLOW_READER)
-    rig.start_traffic()
-    rig.await_reading()
+    reader = Counter(setup.daemon, "a", options=SLOW_READER)
+    setup.start_traffic()
+    setup.await_reading()
     reader.process.kill()
-    wait_until(lambda: len(rig.sockets()) == 1, "the primary to see the death")
-    rig.daemon.wait_for_state("down", "a")
-    assert rig.victim("reclaimed") == 0
+    wait_until(lambda: len(setup.sockets()) == 1, "the primary to see the death")
+    setup.daemon.wait_for_state("down", "a")
+    assert setup.victim("reclaimed") == 0
     stranger.kill()
-    rig.daemon.wait_for(lambda ledger: rig.victim("reclaimed", ledger), "reclaimed buffers")
+    setup.daemon.wait_for(lambda ledger: setup.victim("reclaimed", ledger), "reclaimed buffers")
 
 
 @pytest.mark.parametrize("script", ["env -u HEADGATE_RUN_PID {} & wait", "{} &"], ids=["wrapper", "daemon"])
 def test_a_registered_descendant_holds_only_its_own_rings(lab, script):
-    rig = Rig(lab)
-    command = shlex.join(map(str, rig.disguised_counter("n")[:-2]))
+    setup = TwoGroups(lab)
+    command = shlex.join(map(str, setup.disguised_counter("n")[:-2]))
     # It ends by itself when the primary does.
-    wrapper = lab.start(*rig.daemon.ctl_command("run", "n", "--", "sh", "-c", script.format(command)))
+    wrapper = lab.start(*setup.daemon.ctl_command("run", "n", "--", "sh", "-c", script.format(command)))
     wait_until(lambda: "reading" in wrapper.output(), "the descendant")
-    assert re.search(r"process \d+ reads it", rig.daemon.ctl("run", "n", "--", "true", status=1))
-    reader = lab.start(*rig.daemon.ctl_command("run", "a", "--", *rig.disguised_counter("a")))
-    rig.start_traffic()
-    rig.await_reading()
+    assert re.search(r"process \d+ reads it", setup.daemon.ctl("run", "n", "--", "true", status=1))
+    reader = lab.start(*setup.daemon.ctl_command("run", "a", "--", *setup.disguised_counter("a")))
+    setup.start_traffic()
+    setup.await_reading()
     reader.kill()
-    ledger = rig.daemon.wait_for(lambda ledger: rig.victim("reclaimed", ledger), "reclaimed buffers")
+    ledger = setup.daemon.wait_for(lambda ledger: setup.victim("reclaimed", ledger), "reclaimed buffers")
     assert sensor(ledger, "n")["reclaimed"] == 0
 
 
 @pytest.mark.needs("unshare")
 def test_a_reader_in_another_pid_namespace_is_followed_by_its_socket(lab):
-    rig = Rig(lab)
-    Counter(rig.daemon, "n")
-    reader = lab.start("unshare", "--pid", "--kill-child", *rig.disguised_counter("a"))
-    rig.start_traffic()
-    rig.await_reading()
-    rig.await_reading()
-    assert any(Path(path).name.startswith("mp_socket_1_") for path in rig.sockets())
-    assert rig.victim("reclaimed") == 0
+    setup = TwoGroups(lab)
+    Counter(setup.daemon, "n")
+    reader = lab.start("unshare", "--pid", "--kill-child", *setup.disguised_counter("a"))
+    setup.start_traffic()
+    setup.await_reading()
+    setup.await_reading()
+    assert any(Path(path).name.startswith("mp_socket_1_") for path in setup.sockets())
+    assert setup.victim("reclaimed") == 0
     reader.kill()
-    rig.daemon.wait_for(lambda ledger: rig.victim("reclaimed", ledger), "reclaimed buffers")
+    setup.daemon.wait_for(lambda ledger: setup.victim("reclaimed", ledger), "reclaimed buffers")

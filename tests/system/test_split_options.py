@@ -37,7 +37,7 @@ def test_an_outsiders_tunnel_is_not_dropped_for_what_it_carries(tmp_path, rule):
     assert Split(tmp_path, [bait, own, *foreign, bait, *foreign], rules=rule).frames == foreign * 2
 
 
-def test_an_outsiders_tunnel_is_judged_by_its_own_header_and_taints_no_connection(tmp_path):
+def test_an_outsiders_tunnel_is_filtered_by_its_own_header_and_taints_no_connection(tmp_path):
     sent = [gre(udp(53), *OUTSIDER), udp(53)] * 3
     assert Split(tmp_path, sent, rules=f"drop from {OUTSIDER[0]}").frames == [udp(53)] * 3
 
@@ -49,7 +49,7 @@ def test_only_the_site_can_cause_a_loop(tmp_path):
     assert split.row("dropped: loop") == 2
 
 
-def test_an_icmp_error_is_judged_by_its_own_header(tmp_path):
+def test_an_icmp_error_is_filtered_by_its_own_header(tmp_path):
     kept, dropped = frames.icmp_error(udp(873), "192.0.2.1"), frames.icmp_error(udp(53), "192.0.2.2")
     split = Split(tmp_path, [udp(873), kept, udp(53), dropped] * 2, rules=f"{BACKUP}\ndrop from 192.0.2.2")
     assert split.frames == [kept, udp(53)] * 2

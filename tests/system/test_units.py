@@ -1,4 +1,4 @@
-"""What meson installs: the systemd units, judged offline, and completion. tests/vm runs the units."""
+"""What meson installs: the systemd units, checked offline, and completion. tests/vm runs the units."""
 
 import os
 import re

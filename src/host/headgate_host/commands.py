@@ -23,7 +23,7 @@ from .topology import Topology, load_topology
 
 
 def _refuse_bad_configuration(plan: Plan, programs: Path) -> None:
-    """The program that will read the file is its only judge."""
+    """Only the program that will read the file can tell whether it is valid."""
     with NamedTemporaryFile("w", suffix=".yaml") as file:
         file.write(render.configuration(plan))
         file.flush()

@@ -25,7 +25,7 @@ class Reader(NamedTuple):
 
 
 def _readers(sensors: list[str]) -> list[Reader]:
-    """Picks out what the layout depends on. The program's own --check judges the rest."""
+    """Picks out what the layout depends on. The program's own --check validates the rest."""
     readers = []
     for sensor in sensors:
         identity, *words = (word.strip() for word in sensor.split(","))

@@ -7,7 +7,7 @@ from .errors import Refusal
 from .plan import Plan, Request
 from .topology import Nic, Topology
 
-# The most that the engine takes when it is not told, and what each receive queue adds to that.
+# The most buffers that headgate takes by default, and what each receive queue adds to that.
 DEFAULT_BUFFERS = 131072
 QUEUE_BUFFERS = 4096
 # For every eight buffers there is a jumbo one.

@@ -1,3 +1,4 @@
+#include <glob.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
@@ -76,7 +77,12 @@ static void a_private_eal_leaves_no_trace(void **state)
     getrusage(RUSAGE_SELF, &usage);
     assert_true(CPU_EQUAL(&before, &after));
     assert_in_range(usage.ru_maxrss * 1024, 1, heap / 2);
-    assert_int_equal(access("dpdk", F_OK), -1);
+    /* The fixture made "etc". The EAL must have added nothing beside it or in it. */
+    glob_t files;
+    assert_int_equal(glob("{*,.[!.]*,etc/*}", GLOB_BRACE, NULL, &files), 0);
+    assert_int_equal(files.gl_pathc, 1);
+    assert_string_equal(files.gl_pathv[0], "etc");
+    globfree(&files);
     char *path = hg_default_control_path("headgate");
     assert_string_equal(path, "./headgate.sock");
     free(path);

@@ -39,18 +39,18 @@ static const struct row accepted[] = {
     YAML(SITE, "name=probe family=probe 0/1 group=1"),
     {HG_DAEMON, "-l 1 -- -i 5 --rules x", SITE, "eal=[-l|1] in=[5] out=[1|2] rules=[x]"},
     {HG_DAEMON, "-- --snaplen 99 --rules x", SITE, "<ids key=pair hash shunt=1000 snap=99 strip=0 decap=0 rules=[etc/ids"},
-    {HG_DAEMON, "-s tap:t", SITE, "4 sensors {tap:t target=t name=t family=t 0/1 group=0"},
-    {HG_DAEMON, "-s pcap:p", LEAST, "1 sensors {pcap:p target=p "},
-    {HG_AGENT, "-r a", "input: 0\ngroups: {default: {key: mac, rings: [b, c]}}", "1 sensors {ring:a "},
+    {HG_DAEMON, "-s tap:t", SITE, "> 4 sensors {tap:t target=t name=t family=t 0/1 group=0"},
+    {HG_DAEMON, "-s pcap:p", LEAST, "> 1 sensors {pcap:p target=p "},
+    {HG_AGENT, "-r a", "input: 0\ngroups: {default: {key: mac, rings: [b, c]}}", "> 1 sensors {ring:a "},
     {HG_SPLITTER, "c -n 1 -w d", SITE, "eal=[] in=[] out=[] rules=[etc/drop.rules|/abs.rules]"},
     {HG_SPLITTER, "c -n 1 -w d", SITE, "<default key=pair hash shunt=0 snap=200 strip=0 decap=1 rules=[] > 1 sensors"},
     {HG_SPLITTER, "c", "count: 3\nwrite: d\nring: r", "dir=etc/d"},
-    {HG_DAEMON, "-i 0 -s ring:r", "# nothing yet\n", "1 sensors"},
+    {HG_DAEMON, "-i 0 -s ring:r", "# nothing yet\n", "> 1 sensors"},
     YAML(LEAST "control: c.sock", "control=etc/c.sock"),
     YAML(LEAST "eal:\n- -l 0\n- --no-huge\n- --", "eal=[-l|0|--no-huge]"),
     YAML(LEAST "rules:\nhome: ~\ngroups:\n", "rules=[] from=[] to=[] home=10.0.0.0/8"),
     YAML(LEAST "drop-from: &a [10.0.0.1]\ndrop-to: *a", "from=[10.0.0.1] to=[10.0.0.1]"),
-    YAML("\xef\xbb\xbf---\r\ninput: '0' # mirror\r\n\r\nsensor:\t\"ring:r\"\r\n---\r\n", "1 sensors {ring:r "),
+    YAML("\xef\xbb\xbf---\r\ninput: '0' # mirror\r\n\r\nsensor:\t\"ring:r\"\r\n---\r\n", "> 1 sensors {ring:r "),
 };
 
 static const struct row refused[] = {

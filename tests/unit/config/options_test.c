@@ -32,7 +32,7 @@ static const struct row accepted[] = {
     OPTION("--key FLOW --placement balanced --shunt-after 1k --snaplen 64 --strip-vlan --decap",
            "key!=flow balanced shunt=1000 snap=64 strip=1 decap=1"),
     OPTION("--snaplen 99 --snaplen off --decap --decap=no", "snap=0 strip=0 decap=0"),
-    DAEMON("--check --rules a", "0 sensors"),
+    DAEMON("--check --rules a", "> 0 sensors"),
     {HG_AGENT, "-i 0 -r a -s tap:t -r b,weight=2", NULL, "{ring:b target=b name=b family=b 0/1 group=0 weight=2}"},
     {HG_AGENT, "-i 0 -r a", NULL, "control=/run/x/headgate-agent.sock"},
 
@@ -42,8 +42,8 @@ static const struct row accepted[] = {
            "weight=1000 output=0000:3b:00.1 health=0 mtu=9216"),
     SENSOR("ring:rx,count=2", "{ring:rx1 target=rx1 name=rx1 family=rx 1/2"),
     SENSOR("ring:rx,count=1,name=p", "{ring:rx0 target=rx0 name=p0 family=p 0/1"),
-    SENSOR("ring:r,count=256", "256 sensors"),
-    SENSOR("ring:" TEN TEN "12345678", "1 sensors"),
+    SENSOR("ring:r,count=256", "> 256 sensors"),
+    SENSOR("ring:" TEN TEN "12345678", "> 1 sensors"),
     SENSOR("suricata:12345678", "{suricata:12345678/0 target=12345678 name=12345678 family=12345678 0/1"),
     SENSOR("suricata:ids,threads=16", "{suricata:ids/15 target=ids name=ids/15 family=ids 15/16"),
     SENSOR("tap:" TEN "12345,name=\"Zürich\"=$(x)\\", "name=\"Zürich\"=$(x)\\ "),
@@ -161,18 +161,21 @@ static void lists_end_at_their_limits(void **state)
     static const struct {
         const char *before, *after;
         unsigned most;
-        const char *message;
+        const char *at_limit, *message;
     } limits[] = {
-        {"-i p", "", HG_MAX_INPUTS - 1, "too many inputs"},
-        {"-s suricata:s", "", HG_MAX_PORTS - 1, "only 32 ports"},
-        {"-s tap:t", "", HG_MAX_SENSORS - 1, "too many sensors"},
-        {"--home 10.", ".0.0/24", HG_MAX_HOME_PREFIXES, "too many prefixes"},
+        {"-i p", "", HG_MAX_INPUTS - 1, "|p%u] out=", "too many inputs"},
+        {"-s suricata:s", "", HG_MAX_PORTS - 1, "{suricata:s%u/0 ", "only 32 ports"},
+        {"-s tap:t", "", HG_MAX_SENSORS - 1, "{tap:t%u ", "too many sensors"},
+        {"--home 10.", ".0.0/24", HG_MAX_HOME_PREFIXES, " 10.%u.0.0/24 inner", "too many prefixes"},
     };
     for (size_t i = 0; i < HG_LENGTH(limits); i++) {
         char *line = hg_format("-i 0 -s ring:r");
         for (unsigned n = 0; n <= limits[i].most; n++) {
-            if (n == limits[i].most)
-                assert_accepted(&(struct row)DAEMON(line, "sensors"), 1);
+            if (n == limits[i].most) {
+                char *last_added = hg_format(limits[i].at_limit, n - 1);
+                assert_accepted(&(struct row)DAEMON(line, last_added), 1);
+                free(last_added);
+            }
             char *longer = hg_format("%s %s%u%s", line, limits[i].before, n, limits[i].after);
             free(line);
             line = longer;

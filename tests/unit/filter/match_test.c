@@ -18,6 +18,7 @@ struct trial {
     struct model_rule *written;
     unsigned count;
     struct hg_rules *rules;
+    unsigned matched; /* packets that some rule matched */
 };
 
 static struct hg_rules *compiled(struct hg_rules *rules, struct hg_error *error)
@@ -90,8 +91,10 @@ static void check_burst(struct trial *trial, unsigned count)
         assert_int_equal(verdicts[i], first_match(trial, &packets[i], false));
     if (hg_rules_need_frames(trial->rules))
         hg_rules_match_frames(trial->rules, frames, verdicts, count);
-    for (unsigned i = 0; i < count; i++)
+    for (unsigned i = 0; i < count; i++) {
         assert_int_equal(verdicts[i], first_match(trial, &packets[i], true));
+        trial->matched += hg_verdict_rule(verdicts[i]) < trial->count;
+    }
 }
 
 static void finish_trial(struct trial *trial, unsigned bursts)
@@ -99,6 +102,8 @@ static void finish_trial(struct trial *trial, unsigned bursts)
     check_burst(trial, HG_RULES_BURST);
     while (bursts--)
         check_burst(trial, 1 + random_below(&trial->model.random, HG_RULES_BURST));
+    /* Agreeing with the model would prove little if no packet matched any rule. */
+    assert_true(trial->matched > 0);
     hg_rules_free(trial->rules);
     free(trial->written);
 }
@@ -134,7 +139,7 @@ static void test_slots_that_overflow(void **state)
 static const uint8_t query[] = "\2\0\0\0\0\1\2\0\0\0\0\7\x88\xa8\0\36\x81\0\0\0\x08\0"
                                "\x45\0\0\34\0\0\0\0\100\21\0\0\12\1\2\3\xc0\0\2\11\x14\xe9\0\65\0\10\0";
 
-static uint32_t judge(const char *text, const uint8_t frame[sizeof query])
+static uint32_t verdict_for(const char *text, const uint8_t frame[sizeof query])
 {
     struct hg_error error;
     struct hg_rules *rules = compiled(read_text(text, &error), &error);
@@ -177,8 +182,8 @@ static void test_rules_on_a_parsed_frame(void **state)
     };
     write_text("wide", "\xef\xbb\xbf; Spamhaus\r\n10.0.0.0/8\r\n# FireHOL\r\n192.0.2.77/24;masked");
     for (size_t i = 0; i < RTE_DIM(rows); i++)
-        if (judge(rows[i].text, query) != rows[i].verdict)
-            fail_msg("\"%s\" gave %u", rows[i].text, judge(rows[i].text, query));
+        if (verdict_for(rows[i].text, query) != rows[i].verdict)
+            fail_msg("\"%s\" gave %u", rows[i].text, verdict_for(rows[i].text, query));
 }
 
 static void test_a_frame_that_is_not_ip_has_no_protocol(void **state)
@@ -187,7 +192,7 @@ static void test_a_frame_that_is_not_ip_has_no_protocol(void **state)
     uint8_t arp[sizeof query];
     memcpy(arp, query, sizeof query);
     arp[21] = 0x06;
-    assert_int_equal(judge("drop proto 0\ndrop vlan 30 proto 0\ndrop ethertype 0x0806", arp), 5);
+    assert_int_equal(verdict_for("drop proto 0\ndrop vlan 30 proto 0\ndrop ethertype 0x0806", arp), 5);
 }
 
 static size_t heap_free(void)
@@ -219,7 +224,7 @@ static void test_a_full_heap_is_refused_without_a_leak(void **state)
     assert_int_equal(ftell(log), 0); /* the refusal is the only message */
     assert_int_equal(fclose(log), 0);
     finish_trial(&(struct trial){trial.model, trial.written, trial.count,
-                                 compiled(trial.rules, &(struct hg_error){0})},
+                                 compiled(trial.rules, &(struct hg_error){0}), 0},
                  1);
     assert_int_equal(heap_free(), before);
 }

@@ -1,4 +1,4 @@
-/* The shape of each mix. That the frames are valid is judged by tshark, in the system tests. */
+/* The shape of each mix. That the frames are valid is checked by tshark, in the system tests. */
 #include <endian.h>
 #include <stdlib.h>
 

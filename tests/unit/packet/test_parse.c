@@ -42,7 +42,7 @@ static void describe_flow(FILE *out, const struct hg_packet *packet)
         if (packet->traits >> bit & 1)
             fprintf(out, " %s", traits[bit]);
     if (memcmp(&packet->flow, &packet->trusted, sizeof packet->flow) != 0) {
-        fputs(", judged ", out);
+        fputs(", trusted ", out);
         describe_tuple(out, &packet->trusted);
     }
     for (const struct hg_fragment *f = packet->fragments; f < packet->fragments + packet->fragment_count; f++)
@@ -53,7 +53,7 @@ static void describe_flow(FILE *out, const struct hg_packet *packet)
 /* An Ethernet header is named by the last byte of its source. */
 static void describe_frame(FILE *out, const struct hg_packet *packet)
 {
-    fprintf(out, "macs %d %d, judged %u-%u, carried %u-%u, vlans",
+    fprintf(out, "macs %d %d, trusted %u-%u, carried %u-%u, vlans",
             packet->flow_macs ? packet->flow_macs[11] : -1,
             packet->trusted_macs ? packet->trusted_macs[11] : -1, packet->trusted_start, packet->trusted_end,
             packet->carried_start, packet->carried_end);
@@ -129,7 +129,7 @@ static void fragments(void **state)
 static void errors(void **state)
 {
     (void)state;
-#define BY_ROUTER ", judged " SEEN_OWN " 1"
+#define BY_ROUTER ", trusted " SEEN_OWN " 1"
     CHECK_FLOWS({"eth " OWN " icmp:3 cut:28 " WEB " data:99", SEEN_WEB " error" BY_ROUTER},
                 {"eth " OWN " icmp:11 " WEB ",0x04 data:9", SEEN_WEB " error" BY_ROUTER},
                 {"eth " OWN " icmp:11 " A " icmp:8", SEEN_A " 1 error" BY_ROUTER},
@@ -140,9 +140,9 @@ static void errors(void **state)
                  SEEN_WEB " error tunnelled" BY_ROUTER},
                 {"eth " A " gre " OWN " icmp:3 " WEB, SEEN_WEB " error tunnelled" BY_ROUTER},
                 {"eth " OUTSIDER " gre " OWN " icmp:3 " WEB,
-                 SEEN_WEB " foreign error tunnelled, judged " SEEN_OUTSIDER " 47"},
+                 SEEN_WEB " foreign error tunnelled, trusted " SEEN_OUTSIDER " 47"},
                 {"eth " A6 " icmp6:2 ip:fd00::2>fd00::3 hop udp:1>2",
-                 "fd00::2>fd00::3 17 1>2 error, judged fd00::1>fd00::2 58"});
+                 "fd00::2>fd00::3 17 1>2 error, trusted fd00::1>fd00::2 58"});
 }
 
 static void trust(void **state)
@@ -152,12 +152,12 @@ static void trust(void **state)
         {"eth " OWN VXLAN "eth " WEB, SEEN_WEB " tunnelled"},
         {"eth " OWN VXLAN "eth:1>2 arp", SEEN_MACS " tunnelled"},
         {"eth " OUTSIDER VXLAN "eth " WEB,
-         SEEN_WEB " foreign tunnelled, judged " SEEN_OUTSIDER " 17 50000>4789"},
-        {"eth " OWN " " OUTSIDER " " OWN " " WEB, SEEN_WEB " foreign tunnelled, judged " SEEN_OUTSIDER " 4"},
+         SEEN_WEB " foreign tunnelled, trusted " SEEN_OUTSIDER " 17 50000>4789"},
+        {"eth " OWN " " OUTSIDER " " OWN " " WEB, SEEN_WEB " foreign tunnelled, trusted " SEEN_OUTSIDER " 4"},
         {"eth:1>2 type:0xf1f0 eth " WEB, SEEN_MACS " looped"},
         {"eth " OWN " erspan2 eth:1>2 vlan:3 type:0xf1f1 data:9", SEEN_MACS " looped tunnelled"},
         {"eth " OUTSIDER " erspan2 eth:1>2 type:0xf1f0 data:9",
-         SEEN_MACS " foreign tunnelled, judged " SEEN_OUTSIDER " 47"},
+         SEEN_MACS " foreign tunnelled, trusted " SEEN_OUTSIDER " 47"},
         {"eth " OWN " icmp:3 " OWN " gre eth:1>2 type:0xf1f0 data:9",
          SEEN_MACS " error tunnelled" BY_ROUTER});
 }
@@ -201,17 +201,17 @@ static void what_rules_and_trimming_see(void **state)
     check(
         site_parser(HG_LINK_ETHERNET), describe_frame,
         ROWS({"trailer:0000 eth:1>2 qinq:5 vlan:0 vlan:7 " WEB,
-              "macs 1 1, judged 26-66, carried 0-0, vlans 5 0 7, types 88a8 8100 800"},
-             {"eth:1>2 vlan:5 arp", "macs 1 1, judged 18-46, carried 0-0, vlans 5, types 8100 806"},
-             {"eth:1>2 mpls " OWN " " A6, "macs 1 1, judged 38-78, carried 0-0, vlans, types 8847 800 86dd"},
+              "macs 1 1, trusted 26-66, carried 0-0, vlans 5 0 7, types 88a8 8100 800"},
+             {"eth:1>2 vlan:5 arp", "macs 1 1, trusted 18-46, carried 0-0, vlans 5, types 8100 806"},
+             {"eth:1>2 mpls " OWN " " A6, "macs 1 1, trusted 38-78, carried 0-0, vlans, types 8847 800 86dd"},
              {"trailer:00 eth:1>2 vlan:5 " OWN VXLAN "eth:3>4 qinq:6 " WEB,
-              "macs 3 3, judged 72-112, carried 54-112, vlans 5 6, types 88a8 800"},
+              "macs 3 3, trusted 72-112, carried 54-112, vlans 5 6, types 88a8 800"},
              {"eth:1>2 vlan:5 " OUTSIDER VXLAN "eth:3>4 qinq:6 " OWN " gre eth:5>6 " WEB,
-              "macs 5 1, judged 18-150, carried 0-0, vlans 5, types 8100 800"},
+              "macs 5 1, trusted 18-150, carried 0-0, vlans 5, types 8100 800"},
              {"eth:1>2 " OWN " frag:0+ gre eth:3>4 " WEB,
-              "macs 3 3, judged 52-92, carried 0-0, vlans, types 800"},
+              "macs 3 3, trusted 52-92, carried 0-0, vlans, types 800"},
              {"eth:1>2 " OWN " icmp:3 " OWN " gre eth:3>4 vlan:6 " WEB,
-              "macs 1 1, judged 14-124, carried 0-0, vlans, types 800"}));
+              "macs 1 1, trusted 14-124, carried 0-0, vlans, types 800"}));
 }
 
 static void outer_headers_only(void **state)

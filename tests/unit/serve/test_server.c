@@ -201,7 +201,8 @@ static void stalled_clients_give_way(void **state __attribute__((unused)))
         kept += recv(stalled[i], &byte, 1, MSG_DONTWAIT) < 0 && errno == EAGAIN;
         close(stalled[i]);
     }
-    assert_in_range(kept, 0, HG_MAX_CLIENTS);
+    /* Only as many were closed as had to be, and the client that was answered took one place. */
+    assert_int_equal(kept, HG_MAX_CLIENTS - 1);
 }
 
 static void one_request_is_served_a_turn(void **state __attribute__((unused)))
