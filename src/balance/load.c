@@ -6,18 +6,18 @@
 
 static uint64_t load_of(const struct hg_load *load, unsigned sensor)
 {
-    return load->given[sensor] + load->elsewhere[sensor] - load->forgotten[sensor];
+    return load->sent[sensor] + load->sent_by_others[sensor] - load->decayed[sensor];
 }
 
-void hg_load_fade(struct hg_load *load, uint64_t now)
+void hg_load_decay(struct hg_load *load, uint64_t now)
 {
-    uint64_t halvings = (now - load->faded_at) / HALF_LIFE;
+    uint64_t halvings = (now - load->decayed_at) / HALF_LIFE;
     if (!halvings)
         return;
-    load->faded_at += halvings * HALF_LIFE;
+    load->decayed_at += halvings * HALF_LIFE;
     for (unsigned sensor = 0; sensor < HG_MAX_SENSORS; sensor++) {
         uint64_t frames = load_of(load, sensor);
-        load->forgotten[sensor] += frames - (halvings < 64 ? frames >> halvings : 0);
+        load->decayed[sensor] += frames - (halvings < 64 ? frames >> halvings : 0);
     }
 }
 
@@ -26,7 +26,7 @@ uint8_t hg_load_pick(struct hg_load *load, const struct hg_rendezvous *rendezvou
     const struct hg_candidate *best = rendezvous->candidates;
     for (const struct hg_candidate *candidate = best + 1;
          candidate < rendezvous->candidates + rendezvous->count; candidate++) {
-        /* With the frame that is being placed, so that idle sensors go by their weights too. */
+        /* The frame being placed is counted too, so that weights also decide between idle sensors. */
         uint64_t its = (load_of(load, candidate->sensor) + 1) * best->weight;
         uint64_t least = (load_of(load, best->sensor) + 1) * candidate->weight;
         if (its < least ||

@@ -24,39 +24,43 @@ void hg_rendezvous_add(struct hg_rendezvous *rendezvous, uint8_t sensor, const c
     rendezvous->candidates[at] = candidate;
 }
 
-/* The best lot among the places of one weight, with the sensor in its lowest byte. Moves *next past them. */
-static uint64_t draw(const struct hg_candidate **next, const struct hg_candidate *end, uint64_t key)
+/*
+ * Returns the best score among the candidates that have the weight of *next, and moves *next past them. The
+ * lowest byte of a score is its sensor.
+ */
+static uint64_t best_score_of_weight(const struct hg_candidate **next, const struct hg_candidate *end,
+                                     uint64_t key)
 {
     const struct hg_candidate *candidate = *next;
     uint64_t best = 0;
     for (unsigned weight = candidate->weight; candidate < end && candidate->weight == weight; candidate++) {
-        uint64_t lot = (key * candidate->multiplier & ~UINT64_C(0xff)) | candidate->sensor;
-        best = lot > best ? lot : best;
+        uint64_t score = (key * candidate->multiplier & ~UINT64_C(0xff)) | candidate->sensor;
+        best = score > best ? score : best;
     }
     *next = candidate;
     return best;
 }
 
 /* Exponentially distributed with the weight as its rate, so the least wins in proportion to the weights. */
-static double arrival(uint64_t lot, unsigned weight)
+static double weighted_distance(uint64_t score, unsigned weight)
 {
-    return -log((double)((lot >> 11) + 1) * 0x1p-53) / weight;
+    return -log((double)((score >> 11) + 1) * 0x1p-53) / weight;
 }
 
 uint8_t hg_rendezvous_pick(const struct hg_rendezvous *rendezvous, uint64_t key)
 {
     const struct hg_candidate *next = rendezvous->candidates, *end = next + rendezvous->count;
-    uint64_t best = draw(&next, end, key);
+    uint64_t best = best_score_of_weight(&next, end, key);
     if (next == end)
         return (uint8_t)best;
 
-    double first = arrival(best, next[-1].weight);
+    double nearest = weighted_distance(best, next[-1].weight);
     while (next < end) {
-        uint64_t lot = draw(&next, end, key);
-        double time = arrival(lot, next[-1].weight);
-        if (time < first) {
-            first = time;
-            best = lot;
+        uint64_t score = best_score_of_weight(&next, end, key);
+        double distance = weighted_distance(score, next[-1].weight);
+        if (distance < nearest) {
+            nearest = distance;
+            best = score;
         }
     }
     return (uint8_t)best;

@@ -1,5 +1,5 @@
 /*
- * Weighted rendezvous hashing: every sensor draws a lot for the key, and the best lot wins. So shares
+ * Weighted rendezvous hashing: every sensor has a score for the key, and the best score wins. So shares
  * follow the weights exactly, and a sensor that comes or goes moves no key between the others.
  */
 #pragma once
@@ -19,9 +19,12 @@ struct hg_rendezvous {
     struct hg_candidate candidates[HG_MAX_SENSORS]; /* by weight, then by multiplier */
 };
 
-/* The salt lets an agent spread independently of its daemon. The order of the calls does not matter. */
+/*
+ * Adds a sensor, before any lcore uses the set. The order of the calls does not matter. The salt lets an
+ * agent spread independently of its daemon.
+ */
 void hg_rendezvous_add(struct hg_rendezvous *rendezvous, uint8_t sensor, const char *identity,
                        unsigned weight, uint64_t salt);
 
-/* key must be well mixed, and the layout not empty. */
+/* Returns the key's sensor, on any thread. key must be a well mixed hash, and the set must not be empty. */
 uint8_t hg_rendezvous_pick(const struct hg_rendezvous *rendezvous, uint64_t key);

@@ -2,8 +2,8 @@
 
 #include <rte_errno.h>
 
-static struct rte_mempool *create(const char *kind, unsigned count, unsigned cache, uint16_t priv_size,
-                                  uint16_t room, int socket)
+static struct rte_mempool *create_pool(const char *kind, unsigned count, unsigned cache, uint16_t priv_size,
+                                       uint16_t room, int socket)
 {
     char name[RTE_MEMPOOL_NAMESIZE];
     snprintf(name, sizeof name, "hg.%s.%d", kind, socket);
@@ -13,10 +13,10 @@ static struct rte_mempool *create(const char *kind, unsigned count, unsigned cac
 
 int hg_pools_create(struct hg_pools *pools, struct hg_pool_sizes sizes, int socket, struct hg_error *error)
 {
-    pools->plain = create("plain", sizes.plain, HG_POOL_CACHE, sizes.priv_size, HG_BUFFER_ROOM, socket);
+    pools->plain = create_pool("plain", sizes.plain, HG_POOL_CACHE, sizes.priv_size, HG_BUFFER_ROOM, socket);
     /* No cache, so that its count is exact and no lcore sits on the last ones. */
     pools->jumbo =
-        pools->plain ? create("jumbo", sizes.jumbo, 0, sizes.priv_size, HG_JUMBO_ROOM, socket) : NULL;
+        pools->plain ? create_pool("jumbo", sizes.jumbo, 0, sizes.priv_size, HG_JUMBO_ROOM, socket) : NULL;
     if (pools->jumbo)
         return 0;
 

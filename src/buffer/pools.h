@@ -13,7 +13,7 @@
 #define HG_BUFFER_ROOM RTE_MBUF_DEFAULT_DATAROOM
 #define HG_JUMBO_ROOM (10 << 10)
 
-/* There are an eighth as many jumbo buffers, so each takes eight places in a queue. */
+/* There are an eighth as many jumbo buffers, so each counts as eight frames in a queue. */
 #define HG_JUMBO_COST 8
 
 struct hg_pools {
@@ -25,7 +25,7 @@ struct hg_pool_sizes {
     uint16_t priv_size; /* bytes of private data */
 };
 
-/* Returns 0 or -1. */
+/* Creates both pools on that NUMA node, at start-up. Returns 0 or -1. Any thread may use the pools. */
 int hg_pools_create(struct hg_pools *pools, struct hg_pool_sizes sizes, int socket, struct hg_error *error);
 
 /* A buffer whose length is set and whose bytes are not; NULL if there is none. */
@@ -51,7 +51,10 @@ static inline struct rte_mbuf *hg_buffer_of(const struct hg_pools *pools, const 
     return buffer;
 }
 
-/* Frees a chain or an ill-fitting buffer, and returns its frame in one that fits; NULL if there is none. */
+/*
+ * Copies a frame into a single buffer of the right pool, and frees the original even if that fails. Returns
+ * the new buffer, or NULL if there is none.
+ */
 struct rte_mbuf *hg_buffer_refit(const struct hg_pools *pools, struct rte_mbuf *buffer);
 
 /* The most buffers that one frame becomes: the longest frame over the least MTU. */
@@ -72,7 +75,10 @@ static inline void *hg_buffer_prepend(struct rte_mbuf *buffer, uint16_t size)
     return hg_bytes(buffer);
 }
 
-/* Takes a line from another core in one step. The compiler's own needs a newer CPU than DPDK's flags name. */
+/*
+ * Fetches a cache line in the exclusive state. On x86 the compiler emits prefetchw only for newer CPUs than
+ * DPDK's flags name, so it is written out.
+ */
 static inline void hg_prefetch_for_writing(const void *line)
 {
 #ifdef RTE_ARCH_X86

@@ -6,7 +6,7 @@
 /* How many packets beyond the SYNs make a connection established. */
 #define HG_ESTABLISHED 2
 
-/* age is the connection's packets so far, SYNs not counted. */
+/* Tags a frame for a sensor. age is the number of packets that its connection has had, without SYNs. */
 static inline void hg_tag(struct rte_mbuf *buffer, uint8_t sensor, uint64_t signature, uint32_t age)
 {
     buffer->hash.fdir.lo = age;
@@ -35,6 +35,7 @@ static inline uint16_t *hg_tag_entropy(struct rte_mbuf *buffer)
     return &buffer->vlan_tci_outer;
 }
 
+/* Copies the whole tag of model to buffer. */
 static inline void hg_tag_like(struct rte_mbuf *buffer, const struct rte_mbuf *model)
 {
     buffer->hash = model->hash;

@@ -1,8 +1,8 @@
-/* The third pass: the rules, for what no entry had a verdict for, and those that depend on the frame. */
+/* The third pass runs the rules for frames with no cached verdict, and the per-frame rules for all. */
 #include "datapath/passes.h"
 
-static struct hg_frame view(const struct hg_worker *worker, struct rte_mbuf *frame,
-                            const struct hg_packet *packet)
+static struct hg_frame frame_for_rules(const struct hg_worker *worker, struct rte_mbuf *frame,
+                                       const struct hg_packet *packet)
 {
     return (struct hg_frame){.bytes = hg_bytes(frame),
                              .length = frame->pkt_len,
@@ -15,10 +15,10 @@ void hg_apply_rules_to_datagram(struct hg_worker *worker, struct rte_mbuf *frame
                                 const struct hg_packet *packet)
 {
     const struct hg_tuple *tuple = &packet->trusted;
-    struct hg_frame whole = view(worker, frame, packet);
+    struct hg_frame whole = frame_for_rules(worker, frame, packet);
     uint32_t *stored = hg_priv_of(frame)->datagram.verdicts;
     const struct hg_fragment *innermost = &packet->fragments[packet->fragment_count - 1];
-    bool headless = innermost->offset && innermost->addresses == tuple->addresses;
+    bool lacks_l4_header = innermost->offset && innermost->addresses == tuple->addresses;
     for (unsigned index = 0; index < HG_RULESETS; index++) {
         const struct hg_ruleset *set = &worker->snapshot->policy.sets[index];
         uint32_t verdict = 0;
@@ -26,13 +26,13 @@ void hg_apply_rules_to_datagram(struct hg_worker *worker, struct rte_mbuf *frame
             hg_rules_match_tuples(set->rules, &tuple, &verdict, 1);
         if (set->needs_frames)
             hg_rules_match_frames(set->rules, &whole, &verdict, 1);
-        bool doubtful = headless && hg_verdict_drops(verdict) &&
-                        !hg_rules_drop_without_headers(set->rules, verdict, tuple->width);
-        stored[index] = doubtful ? 0 : set->base + verdict;
+        bool drop_is_uncertain = lacks_l4_header && hg_verdict_drops(verdict) &&
+                                 !hg_rules_drop_without_headers(set->rules, verdict, tuple->width);
+        stored[index] = drop_is_uncertain ? 0 : set->base + verdict;
     }
 }
 
-/* A verdict that is disputed, or older than the rules, passes. */
+/* A fragment passes if its datagram has no verdict, or has one from before the rules were reloaded. */
 static uint32_t datagram_verdict(const struct hg_ruleset *set, const struct hg_packet_ctx *ctx,
                                  unsigned index)
 {
@@ -79,7 +79,7 @@ static void match_frames(struct hg_worker *worker, const struct hg_rules *rules,
     for (struct hg_packet_ctx *ctx = worker->contexts; ctx < worker->contexts + count; ctx++) {
         if (ctx->traits & HG_FRAGMENT)
             continue;
-        frames[whole] = view(worker, ctx->frame, &worker->packets[ctx->packet]);
+        frames[whole] = frame_for_rules(worker, ctx->frame, &worker->packets[ctx->packet]);
         verdicts[whole] = ctx->verdict;
         contexts[whole++] = ctx;
     }

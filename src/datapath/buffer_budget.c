@@ -2,10 +2,10 @@
 
 #include "datapath/lcore.h"
 
-#define SHALLOWEST_QUEUE 256u
-#define USUAL_QUEUE 512u
-#define FEWEST_FOR_QUEUES (2 * HG_DEEPEST_QUEUE)
-#define USUAL_FOR_QUEUES (8 * HG_DEEPEST_QUEUE)
+#define MIN_QUEUE_DEPTH 256u
+#define DEFAULT_QUEUE_DEPTH 512u
+#define MIN_QUEUE_BUFFERS (2 * HG_DEEPEST_QUEUE)
+#define DEFAULT_QUEUE_BUFFERS (8 * HG_DEEPEST_QUEUE)
 #define JUMBOS_IN_TRANSIT 1024
 
 static unsigned transmit_queues(const struct hg_dataplane *dataplane)
@@ -17,7 +17,7 @@ static unsigned transmit_queues(const struct hg_dataplane *dataplane)
 }
 
 /* A NIC keeps a buffer in every descriptor, and frees what it has sent only when it needs the place. */
-static unsigned in_descriptors(const struct hg_dataplane *dataplane, bool receiving)
+static unsigned buffers_in_descriptors(const struct hg_dataplane *dataplane, bool receiving)
 {
     unsigned buffers = 0;
     HG_FOR_EACH_PORT (port, &dataplane->ports)
@@ -27,15 +27,16 @@ static unsigned in_descriptors(const struct hg_dataplane *dataplane, bool receiv
     return buffers;
 }
 
-static unsigned in_transit(const struct hg_dataplane *dataplane)
+/* The most buffers that TX descriptors, pool caches, bursts, lcore rings and held fragments can take. */
+static unsigned buffers_in_transit(const struct hg_dataplane *dataplane)
 {
     const struct hg_roles *roles = &dataplane->roles;
     unsigned links = roles->lcores == 1 ? 0 : roles->workers + roles->tx_lcores;
-    return in_descriptors(dataplane, false) + roles->lcores * (3 * HG_POOL_CACHE / 2 + 2 * HG_BURST) +
+    return buffers_in_descriptors(dataplane, false) + roles->lcores * (3 * HG_POOL_CACHE / 2 + 2 * HG_BURST) +
            links * (HG_LCORE_RING_WATERMARK + HG_BURST) + roles->rx_lcores * HG_HELD_FRAGMENTS;
 }
 
-static int too_few(unsigned has, unsigned lacks, struct hg_error *error)
+static int refuse_too_few_buffers(unsigned has, unsigned lacks, struct hg_error *error)
 {
     return hg_refuse(error, "--buffers: %u are too few for these lcores, ports and sensors; give at least %u",
                      has, has + lacks);
@@ -45,19 +46,19 @@ int hg_budget_create_pools(struct hg_dataplane *dataplane, const struct hg_datap
                            struct hg_error *error)
 {
     unsigned queues = transmit_queues(dataplane) + conf->sensor_rings;
-    unsigned fixed = in_descriptors(dataplane, true) + in_transit(dataplane),
-             least = fixed + queues * SHALLOWEST_QUEUE;
+    unsigned fixed = buffers_in_descriptors(dataplane, true) + buffers_in_transit(dataplane),
+             least = fixed + queues * MIN_QUEUE_DEPTH;
     if (conf->buffers && conf->buffers < least)
-        return too_few(conf->buffers, least - conf->buffers, error);
+        return refuse_too_few_buffers(conf->buffers, least - conf->buffers, error);
 
-    unsigned full = RTE_MAX(queues * HG_DEEPEST_QUEUE, FEWEST_FOR_QUEUES);
-    unsigned usual = RTE_MIN(full, RTE_MAX(queues * USUAL_QUEUE, USUAL_FOR_QUEUES));
+    unsigned full = RTE_MAX(queues * HG_DEEPEST_QUEUE, MIN_QUEUE_BUFFERS);
+    unsigned usual = RTE_MIN(full, RTE_MAX(queues * DEFAULT_QUEUE_DEPTH, DEFAULT_QUEUE_BUFFERS));
     struct hg_pool_sizes sizes = {.plain = conf->buffers ? conf->buffers : fixed + usual,
                                   .priv_size = sizeof(struct hg_mbuf_priv)};
-    /* Buffers beyond this stay unused, rather than call for jumbos to match. */
-    dataplane->buffers_for_queues = RTE_MIN(sizes.plain - fixed, RTE_MAX(full, USUAL_FOR_QUEUES));
+    /* Buffers beyond this limit stay unused, because using them would need more jumbo buffers too. */
+    dataplane->buffers_for_queues = RTE_MIN(sizes.plain - fixed, RTE_MAX(full, DEFAULT_QUEUE_BUFFERS));
     sizes.jumbo =
-        JUMBOS_IN_TRANSIT + in_descriptors(dataplane, false) +
+        JUMBOS_IN_TRANSIT + buffers_in_descriptors(dataplane, false) +
         (dataplane->buffers_for_queues + dataplane->roles.rx_lcores * HG_HELD_FRAGMENTS) / HG_JUMBO_COST;
 
     HG_FOR_EACH_INPUT (input, &dataplane->ports) {
@@ -75,10 +76,10 @@ int hg_budget_create_pools(struct hg_dataplane *dataplane, const struct hg_datap
 
 void hg_budget_subtract_port_buffers(struct hg_dataplane *dataplane)
 {
-    /* Virtual ports too may keep buffers for good. */
+    /* A virtual port may also keep buffers permanently, so count what is really left. */
     for (unsigned i = 0; i < dataplane->pool_count; i++) {
         unsigned left = rte_mempool_avail_count(dataplane->pools[i].plain);
-        left -= RTE_MIN(left, in_transit(dataplane));
+        left -= RTE_MIN(left, buffers_in_transit(dataplane));
         dataplane->buffers_for_queues = RTE_MIN(dataplane->buffers_for_queues, left);
     }
 }
@@ -96,9 +97,9 @@ unsigned hg_budget_queue_depth(const struct hg_dataplane *dataplane, unsigned se
 {
     unsigned queues = RTE_MAX(transmit_queues(dataplane) + sensor_rings, 1u);
     unsigned depth = dataplane->buffers_for_queues / queues;
-    if (depth >= SHALLOWEST_QUEUE)
+    if (depth >= MIN_QUEUE_DEPTH)
         return RTE_MIN(depth, HG_DEEPEST_QUEUE);
-    too_few(dataplane->pools[0].plain->size, queues * SHALLOWEST_QUEUE - dataplane->buffers_for_queues,
-            error);
+    refuse_too_few_buffers(dataplane->pools[0].plain->size,
+                           queues * MIN_QUEUE_DEPTH - dataplane->buffers_for_queues, error);
     return 0;
 }

@@ -1,4 +1,7 @@
-/* Shares the buffers out so that every queue can fill up at once without starving the inputs. */
+/*
+ * Shares the buffers out so that every queue can fill up at once without starving the inputs. Only the
+ * control thread calls these functions.
+ */
 #pragma once
 
 #include "datapath/dataplane.h"
@@ -10,10 +13,9 @@ int hg_budget_create_pools(struct hg_dataplane *dataplane, const struct hg_datap
 /* Sets buffers_for_queues, once the ports have taken theirs. */
 void hg_budget_subtract_port_buffers(struct hg_dataplane *dataplane);
 
-/* The pools on that node, or else the first. */
+/* Returns the pools on that NUMA node, or the first pools if it has none. */
 struct hg_pools hg_budget_pools_near(const struct hg_dataplane *dataplane, int socket);
 
-/* How many frames each queue may hold beside this many sensor rings. Returns 0 if there are too few buffers.
- */
+/* Returns how many frames each queue may hold, or 0 with an error if there are too few buffers. */
 unsigned hg_budget_queue_depth(const struct hg_dataplane *dataplane, unsigned sensor_rings,
                                struct hg_error *error);

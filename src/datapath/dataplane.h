@@ -52,6 +52,8 @@ struct hg_dataplane {
 
 /* Makes the pools and lcores, and starts the ports. Needs the EAL. Returns NULL on error. */
 struct hg_dataplane *hg_dataplane_create(const struct hg_dataplane_conf *conf, struct hg_error *error);
+
+/* Closes the ports and frees the dataplane. The lcores must not be running. */
 void hg_dataplane_destroy(struct hg_dataplane *dataplane);
 
 /* Launches the lcores. A snapshot must have been published. Returns 0 or -1. */
@@ -60,8 +62,10 @@ int hg_dataplane_start(struct hg_dataplane *dataplane, struct hg_error *error);
 /* Stops receiving, lets the frames inside reach their sensors, and ends the lcores. False if one is stuck. */
 bool hg_dataplane_stop(struct hg_dataplane *dataplane);
 
-/* Returns a token. The snapshot that this one replaces may be freed once the lcores have passed the token. */
+/* Makes the lcores use this snapshot, and returns an RCU token for hg_dataplane_has_passed. */
 uint64_t hg_dataplane_publish(struct hg_dataplane *dataplane, const struct hg_snapshot *snapshot);
+
+/* Returns whether the snapshot that was replaced at this token may be freed. It does not wait. */
 bool hg_dataplane_has_passed(struct hg_dataplane *dataplane, uint64_t token);
 
 static inline uint64_t hg_dataplane_now(const struct hg_dataplane *dataplane)

@@ -14,11 +14,12 @@ static void emit(struct hg_worker *worker, struct rte_mbuf *frames[], unsigned c
 }
 
 /*
- * Counts the top-level verdicts and frees what they drop. What passes is left in passed, and unless the
- * snapshot is simple its items close ranks. There is no branch on the verdict, which could be a coin toss.
+ * Counts the top-level verdicts and frees the frames that they drop. The rest are left in passed,
+ * and off the fast path their contexts are compacted to match. Nothing branches on a verdict, which
+ * the CPU could not predict.
  */
 static __rte_always_inline unsigned drop_by_top_level_rules(struct hg_worker *worker, unsigned count,
-                                                            struct rte_mbuf *passed[], bool simple)
+                                                            struct rte_mbuf *passed[], bool fast_path)
 {
     const uint32_t unmatched = hg_ruleset_unmatched(&worker->snapshot->policy.sets[0]);
     const struct hg_packet_ctx *matched[HG_BURST];
@@ -45,7 +46,7 @@ static __rte_always_inline unsigned drop_by_top_level_rules(struct hg_worker *wo
     if (lost)
         rte_pktmbuf_free_bulk(dropped, (unsigned)lost);
 
-    for (size_t from = 0, to = 0; !simple && lost && from < count; from++) {
+    for (size_t from = 0, to = 0; !fast_path && lost && from < count; from++) {
         bool drops = hg_verdict_drops(worker->contexts[from].verdict);
         worker->contexts[to] = worker->contexts[from];
         to += !drops;
@@ -58,14 +59,14 @@ static void apply_group_rules(struct hg_worker *worker, unsigned group, unsigned
     const struct hg_ruleset *set = &worker->snapshot->policy.sets[1 + group];
     for (struct hg_packet_ctx *ctx = worker->contexts; ctx < worker->contexts + count; ctx++) {
         const uint32_t *stored = hg_verdict_slot(worker, ctx, 1 + group);
-        hg_recall_verdict(&worker->verdict_misses, ctx, stored && !(ctx->traits & HG_UNCACHED) ? *stored : 0,
-                          set->base, set->span);
+        hg_use_cached_verdict(&worker->verdict_misses, ctx,
+                              stored && !(ctx->traits & HG_UNCACHED) ? *stored : 0, set->base, set->span);
     }
     hg_apply_rules(worker, 1 + group, count);
 }
 
-/* Takes the group's bit from wanted for each item that its rules drop or that it shunts. */
-static void withhold(struct hg_worker *worker, unsigned group, unsigned count, uint8_t wanted[])
+/* Clears the group's bit in wanted for each frame that the group's rules drop or that it shunts. */
+static void filter_for_group(struct hg_worker *worker, unsigned group, unsigned count, uint8_t wanted[])
 {
     const struct hg_snapshot *snapshot = worker->snapshot;
     bool has_rules = snapshot->policy.sets[1 + group].rules != NULL;
@@ -142,7 +143,7 @@ static void dispatch_groups(struct hg_worker *worker, unsigned count)
     uint8_t wanted[HG_BURST];
     memset(wanted, (1 << groups) - 1, sizeof wanted);
     for (unsigned group = 0; group < groups; group++)
-        withhold(worker, group, count, wanted);
+        filter_for_group(worker, group, count, wanted);
     for (unsigned group = 0; group < groups; group++)
         emit_group(worker, group, count, wanted);
 

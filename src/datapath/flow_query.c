@@ -4,7 +4,7 @@
 
 #include "datapath/lcore.h"
 
-/* Whether the rules have dropped every direction that they have judged. */
+/* Whether at least one direction has a verdict, and every verdict is a drop. */
 static bool drops_all(const uint32_t verdicts[2])
 {
     return (verdicts[0] || verdicts[1]) && (!verdicts[0] || hg_verdict_drops(verdicts[0])) &&
@@ -39,7 +39,8 @@ struct hg_flow_info hg_query_flow(const struct hg_dataplane *dataplane, const st
         memcpy(info.sensors, flow.sensors, sizeof info.sensors);
         info.dropped = dropped_for(flows, entry);
         if (snapshot->counts_payloads)
-            info.shunted = hg_groups_past(snapshot, hg_flow_extras(flows, entry)[HG_EXTRA_PAYLOADS]);
+            info.shunted =
+                hg_groups_past_shunt_limit(snapshot, hg_flow_extras(flows, entry)[HG_EXTRA_PAYLOADS]);
     }
     if (snapshot->shunts)
         info.shunted |= hg_shunts_match(snapshot->shunts, &dataplane->secret, &tuple, signature);

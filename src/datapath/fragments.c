@@ -1,11 +1,13 @@
 /*
- * Takes a fragment through its levels of fragmentation, from the innermost out. Each level has an owner,
- * where a first fragment tells what it knows and a later one learns it. The note carries that along.
+ * Gives a fragment the flow and the verdicts of its datagram. A packet in a tunnel can be fragmented
+ * at several levels, which are matched from the innermost out. At the lcore that owns a level, a
+ * first fragment records what it shows and a later one looks that up. The mbuf's private data carries
+ * the result between lcores.
  */
 #include "datapath/passes.h"
 
-/* From the fragment's own headers, which is all there is for one whose first fragment never came. */
-static void describe(struct hg_mbuf_priv *priv, const struct hg_packet *packet)
+/* A fragment's own headers are all that is known of it if its first fragment never came. */
+static void set_flow_from_headers(struct hg_mbuf_priv *priv, const struct hg_packet *packet)
 {
     struct hg_datagram *datagram = &priv->datagram;
     hg_tuple_keep(&datagram->flow, &packet->flow);
@@ -13,21 +15,22 @@ static void describe(struct hg_mbuf_priv *priv, const struct hg_packet *packet)
     datagram->has_macs = packet->flow_macs != NULL;
     if (packet->flow_macs)
         memcpy(datagram->macs, packet->flow_macs, sizeof datagram->macs);
-    priv->described = true;
+    priv->has_flow = true;
     priv->has_verdicts = false;
 }
 
-static void learn(struct hg_mbuf_priv *priv, const struct hg_datagram *datagram)
+static void set_flow_from_datagram(struct hg_mbuf_priv *priv, const struct hg_datagram *datagram)
 {
     priv->datagram = *datagram;
-    priv->described = true;
+    priv->has_flow = true;
 }
 
-static void complete(struct hg_worker *worker, struct rte_mbuf *frame, const struct hg_packet *packet)
+static void fill_in_flow_and_verdicts(struct hg_worker *worker, struct rte_mbuf *frame,
+                                      const struct hg_packet *packet)
 {
     struct hg_mbuf_priv *priv = hg_priv_of(frame);
-    if (!priv->described)
-        describe(priv, packet);
+    if (!priv->has_flow)
+        set_flow_from_headers(priv, packet);
     if (!priv->has_verdicts)
         hg_apply_rules_to_datagram(worker, frame, packet);
     priv->has_verdicts = true;
@@ -37,18 +40,18 @@ void hg_release_fragment(void *context, void *fragment, const struct hg_datagram
 {
     struct hg_worker *worker = context;
     if (datagram)
-        learn(hg_priv_of(fragment), datagram);
+        set_flow_from_datagram(hg_priv_of(fragment), datagram);
     worker->released[worker->released_end++ % HG_RELEASED_SLOTS] = fragment;
 }
 
 static bool is_duplicate(struct hg_worker *worker, struct rte_mbuf *frame, const struct hg_packet *packet)
 {
     struct hg_mbuf_priv *priv = hg_priv_of(frame);
-    if (!worker->dedup.sets || priv->compared)
+    if (!worker->dedup.sets || priv->dedup_checked)
         return false;
-    priv->compared = true;
+    priv->dedup_checked = true;
     uint64_t fingerprint = hg_fingerprint(&worker->conf.secret, hg_bytes(frame), packet);
-    return hg_dedup_seen(&worker->dedup, fingerprint, hg_arrival(worker, frame));
+    return hg_dedup_seen(&worker->dedup, fingerprint, hg_arrival_time(worker, frame));
 }
 
 /* Returns false if the fragment is now held. */
@@ -59,29 +62,29 @@ static bool match_level(struct hg_worker *worker, struct rte_mbuf *frame, const 
     uint64_t signature = hg_sign_datagram(&worker->conf.secret, level, foreign);
     struct hg_mbuf_priv *priv = hg_priv_of(frame);
     if (!level->offset) {
-        complete(worker, frame, packet);
+        fill_in_flow_and_verdicts(worker, frame, packet);
         hg_datagrams_first(&worker->datagrams, signature, level, &priv->datagram, worker->now);
         return true;
     }
 
-    /* The verdict comes with the datagram, except that a foreign tunnel is judged by its own header. */
+    /* The verdicts come from the first fragment, except in a foreign tunnel, whose outer header decides. */
     priv->has_verdicts = !foreign;
     const struct hg_datagram *datagram =
         hg_datagrams_later(&worker->datagrams, signature, level, frame, hg_buffer_cost(frame), worker->now);
     if (datagram)
-        learn(priv, datagram);
+        set_flow_from_datagram(priv, datagram);
     return datagram != NULL;
 }
 
 bool hg_match_fragment(struct hg_worker *worker, struct rte_mbuf *frame, const struct hg_packet *packet,
-                       bool fresh)
+                       bool first_visit)
 {
     const struct hg_steering *steering = worker->conf.steering;
     struct hg_mbuf_priv *priv = hg_priv_of(frame);
     /* An agent may adopt other settings, and so see other levels, while a frame is on its way. */
-    if (fresh || priv->levels > packet->fragment_count) {
+    if (first_visit || priv->levels > packet->fragment_count) {
         priv->levels = packet->fragment_count;
-        priv->described = priv->has_verdicts = priv->compared = false;
+        priv->has_flow = priv->has_verdicts = priv->dedup_checked = false;
     }
 
     while (priv->levels) {
@@ -90,7 +93,7 @@ bool hg_match_fragment(struct hg_worker *worker, struct rte_mbuf *frame, const s
             steering ? steering->fragment_owners[hg_steering_bucket(steering, level->addresses, level->width)]
                      : worker->conf.index;
         if (owner != worker->conf.index) {
-            hg_batches_add(&worker->handed, owner, frame);
+            hg_batches_add(&worker->handover_batches, owner, frame);
             return false;
         }
         if (is_duplicate(worker, frame, packet)) {
@@ -101,6 +104,6 @@ bool hg_match_fragment(struct hg_worker *worker, struct rte_mbuf *frame, const s
         if (!match_level(worker, frame, packet, level))
             return false;
     }
-    complete(worker, frame, packet);
+    fill_in_flow_and_verdicts(worker, frame, packet);
     return true;
 }

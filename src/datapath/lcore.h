@@ -26,12 +26,15 @@ struct hg_lcore {
 
     struct hg_receiver receiver;
 
-    /* The lane of a destination: itself if this lcore serves it, else HG_DESTINATIONS plus who does. */
+    /*
+     * The next hop is the destination itself if this lcore transmits to it. Otherwise it is HG_DESTINATIONS
+     * plus the index of the lcore that does.
+     */
     uint16_t next_hop_of[HG_DESTINATIONS];
     int only_next_hop; /* -1 if there are several */
     unsigned txq_count;
     struct hg_txq *txqs[HG_MAX_PORTS], *txq_of_port[HG_MAX_PORTS];
-    struct rte_ring *urgent[HG_MAX_PORTS]; /* beside outlets; NULL where another lcore sends those */
+    struct rte_ring *urgent[HG_MAX_PORTS]; /* probes for each of txqs; NULL if another lcore sends them */
     struct hg_tx tx;
     struct hg_batches batches;
 
@@ -42,9 +45,20 @@ struct hg_lcore {
 /* The loop of the struct hg_lcore given. Returns 0 once the phase is HG_STOPPED. */
 int hg_lcore_run(void *argument);
 
-/* The transmit stage, and the ways between lcores. */
+/*
+ * Takes tagged frames, and queues each for its sensor or for the lcore that serves that sensor. Only the
+ * lcore itself may call this function and those below.
+ */
 hg_emit_fn hg_transmit;
+
+/* Takes frames that another lcore owns, and puts them in its inbox. What does not fit is counted. */
 hg_batch_fn hg_hand_over;
+
+/* Offers each TX queue's probes and backlog to its port. Returns how many backlog buffers were taken. */
 unsigned hg_flush_txqs(struct hg_lcore *lcore);
-void hg_service_sensor_rings(struct hg_lcore *lcore, bool collect);
+
+/* Publishes what waits for this lcore's sensor rings. With reclaim, it also frees the returned buffers. */
+void hg_service_sensor_rings(struct hg_lcore *lcore, bool reclaim);
+
+/* Forgets rings that have fallen to the watermark, and returns whether one is still above it. */
 bool hg_still_congested(struct hg_congested_rings *congested);

@@ -32,8 +32,8 @@ static struct rte_ring *make_ring(const char *kind, unsigned number, unsigned sl
 }
 
 /* Queue n of every input goes to one lcore. */
-static void give_input_queues(struct hg_dataplane *dataplane, struct hg_lcore *lcore,
-                              const struct hg_dataplane_conf *conf)
+static void assign_rx_queues(struct hg_dataplane *dataplane, struct hg_lcore *lcore,
+                             const struct hg_dataplane_conf *conf)
 {
     struct hg_receiver *receiver = &lcore->receiver;
     unsigned rx_lcores = dataplane->roles.rx_lcores;
@@ -59,13 +59,16 @@ static void give_input_queues(struct hg_dataplane *dataplane, struct hg_lcore *l
 
 static void set_next_hop(struct hg_lcore *lcore, unsigned destination, unsigned tx)
 {
-    unsigned server = lcore->dataplane->roles.first_tx + tx;
+    unsigned tx_lcore = lcore->dataplane->roles.first_tx + tx;
     lcore->next_hop_of[destination] =
-        (uint16_t)(server == lcore->index ? destination : HG_DESTINATIONS + server);
+        (uint16_t)(tx_lcore == lcore->index ? destination : HG_DESTINATIONS + tx_lcore);
 }
 
-/* A ring has one sender. A port's queues go to as many, beginning with another for each port. */
-static void give_destinations(struct hg_dataplane *dataplane, struct hg_lcore *lcore)
+/*
+ * Each sensor ring is written by one TX lcore, and so is each TX queue of a port. Each port starts at a
+ * different lcore, so that ports with few queues do not all load the first one.
+ */
+static void assign_destinations(struct hg_dataplane *dataplane, struct hg_lcore *lcore)
 {
     const struct hg_roles *roles = &dataplane->roles;
     bool sends = hg_roles_is_tx(roles, lcore->index);
@@ -90,14 +93,14 @@ static void give_destinations(struct hg_dataplane *dataplane, struct hg_lcore *l
     }
 }
 
-/* A quarter more than its share where there are several, since pairs of hosts never spread evenly. */
-static uint32_t flows_for_each(const struct hg_roles *roles, uint32_t flows)
+/* Each of several workers gets a quarter more than its share, since host pairs never spread evenly. */
+static uint32_t flows_per_worker(const struct hg_roles *roles, uint32_t flows)
 {
     return roles->workers == 1 ? flows : (flows + flows / 4 + roles->workers - 1) / roles->workers;
 }
 
-static int give_rings(struct hg_dataplane *dataplane, struct hg_lcore *lcore, int socket,
-                      struct hg_error *error)
+static int create_inbox_and_outbox(struct hg_dataplane *dataplane, struct hg_lcore *lcore, int socket,
+                                   struct hg_error *error)
 {
     const struct hg_roles *roles = &dataplane->roles;
     bool gets_fragments = lcore->index < roles->rx_lcores && roles->rx_lcores > 1;
@@ -127,8 +130,8 @@ static int create_lcore(struct hg_dataplane *dataplane, const struct hg_dataplan
     lcore->tx.stream = (uint16_t)index;
     lcore->tx.stream_count = (uint16_t)roles->lcores;
     lcore->tx.parking = hg_parking_create();
-    give_input_queues(dataplane, lcore, conf);
-    give_destinations(dataplane, lcore);
+    assign_rx_queues(dataplane, lcore, conf);
+    assign_destinations(dataplane, lcore);
     rte_rcu_qsbr_thread_register(dataplane->rcu, index);
     rte_rcu_qsbr_thread_online(dataplane->rcu, index);
 
@@ -146,8 +149,10 @@ static int create_lcore(struct hg_dataplane *dataplane, const struct hg_dataplan
         .context = lcore,
     };
     worker.flows.capacity =
-        hg_roles_is_worker(roles, index) ? flows_for_each(roles, conf->flows.capacity) : 0;
-    return give_rings(dataplane, lcore, socket, error) ? -1 : hg_worker_init(&lcore->worker, &worker, error);
+        hg_roles_is_worker(roles, index) ? flows_per_worker(roles, conf->flows.capacity) : 0;
+    return create_inbox_and_outbox(dataplane, lcore, socket, error)
+               ? -1
+               : hg_worker_init(&lcore->worker, &worker, error);
 }
 
 int hg_lcores_create(struct hg_dataplane *dataplane, const struct hg_dataplane_conf *conf,

@@ -19,8 +19,7 @@ struct hg_lcore_stats {
     uint64_t worked_at;  /* when it last had something to do */
     uint64_t drained_at; /* during a stop, when it last found that it held no frame */
 
-    /* By input: the frames that the ledger must account for. A frame in pieces is one, and a probe is none.
-     */
+    /* received is by input. A frame that came in pieces counts once, and a probe does not count. */
     uint64_t received[HG_MAX_INPUTS];
     uint64_t dropped[HG_INPUT_DROP_COUNT];
     uint64_t group_rule_drops[HG_MAX_GROUPS];

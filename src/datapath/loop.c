@@ -5,20 +5,20 @@
 #include "datapath/lcore.h"
 
 #define HOUSEKEEPING_INTERVAL HG_MILLISECOND
-#define SHARING_INTERVAL (10 * HG_MILLISECOND)
+#define LOAD_SYNC_INTERVAL (10 * HG_MILLISECOND)
 
-/* In one chore. A million connections take two seconds. */
-#define FEWEST_SWEPT 64u
-#define MOST_SWEPT 1024u
+/* How many flow slots one round of housekeeping sweeps. A million connections take two seconds. */
+#define MIN_SWEEP_SLOTS 64u
+#define MAX_SWEEP_SLOTS 1024u
 
 #define YIELD_FOR (50 * HG_MICROSECOND)
 #define LONGEST_SLEEP HG_MILLISECOND
 
 struct timers {
-    uint64_t housekeeping, sharing;
+    uint64_t housekeeping, load_sync;
 };
 
-static void take_snapshot(struct hg_lcore *lcore)
+static void load_snapshot(struct hg_lcore *lcore)
 {
     const struct hg_snapshot *snapshot =
         atomic_load_explicit(&lcore->dataplane->snapshot, memory_order_acquire);
@@ -27,15 +27,15 @@ static void take_snapshot(struct hg_lcore *lcore)
     lcore->tx.depth = snapshot->depth;
 }
 
-static void share_load(struct hg_lcore *lcore)
+static void read_other_workers_load(struct hg_lcore *lcore)
 {
     const struct hg_roles *roles = &lcore->dataplane->roles;
     struct hg_load *load = &lcore->worker.load;
     for (unsigned sensor = 0; sensor < lcore->worker.snapshot->slots; sensor++) {
-        uint64_t given = 0;
+        uint64_t sent = 0;
         for (unsigned i = roles->first_worker; i < roles->first_worker + roles->workers; i++)
-            given += lcore->dataplane->lcores[i]->worker.load.given[sensor];
-        load->elsewhere[sensor] = given - load->given[sensor];
+            sent += lcore->dataplane->lcores[i]->worker.load.sent[sensor];
+        load->sent_by_others[sensor] = sent - load->sent[sensor];
     }
 }
 
@@ -43,13 +43,14 @@ static void do_housekeeping(struct hg_lcore *lcore, struct timers *timers, uint6
 {
     timers->housekeeping = now + HOUSEKEEPING_INTERVAL;
     hg_worker_advance(&lcore->worker, now);
-    hg_worker_sweep(&lcore->worker, RTE_MIN(FEWEST_SWEPT + lcore->stats.flows.active / 256, MOST_SWEPT));
+    hg_worker_sweep(&lcore->worker,
+                    RTE_MIN(MIN_SWEEP_SLOTS + lcore->stats.flows.active / 256, MAX_SWEEP_SLOTS));
     hg_receiver_expire(&lcore->receiver, now);
     hg_service_sensor_rings(lcore, true);
     hg_parking_expire(&lcore->tx);
-    if (lcore->worker.snapshot->balances && now >= timers->sharing) {
-        timers->sharing = now + SHARING_INTERVAL;
-        share_load(lcore);
+    if (lcore->worker.snapshot->balances && now >= timers->load_sync) {
+        timers->load_sync = now + LOAD_SYNC_INTERVAL;
+        read_other_workers_load(lcore);
     }
 }
 
@@ -58,7 +59,7 @@ static bool is_congested(struct hg_congested_rings *congested)
     return unlikely(congested->count) && hg_still_congested(congested);
 }
 
-/* Queue by queue in turn, so that the two legs of a tap stay close in time. */
+/* Takes one burst from each queue in turn, so that the two directions of a tap stay close in time. */
 static unsigned poll_inputs(struct hg_lcore *lcore)
 {
     const struct hg_roles *roles = &lcore->dataplane->roles;
@@ -82,7 +83,7 @@ static unsigned poll_inputs(struct hg_lcore *lcore)
     return taken;
 }
 
-/* A jammed inbox elsewhere does not stop this, or two lcores could wait for each other. */
+/* This goes on even if another lcore's inbox is congested. Otherwise two lcores could wait for each other. */
 static unsigned poll_inbox(struct hg_lcore *lcore)
 {
     struct rte_ring *inbox = lcore->dataplane->inboxes[lcore->index];
@@ -105,12 +106,13 @@ static unsigned poll_outbox(struct hg_lcore *lcore)
     if (!count)
         return 0;
     /* Their worker may have known of a sensor that this lcore's snapshot does not have yet. */
-    take_snapshot(lcore);
+    load_snapshot(lcore);
     hg_transmit(lcore, frames, count);
     return count;
 }
 
-static void drain(struct hg_lcore *lcore, uint64_t now)
+/* Releases what this lcore still holds, and tells the control thread whether anything was left. */
+static void drain_for_stop(struct hg_lcore *lcore, uint64_t now)
 {
     hg_receiver_expire(&lcore->receiver, UINT64_MAX);
     bool empty = !hg_datagrams_holding(&lcore->worker.datagrams);
@@ -124,14 +126,14 @@ static void drain(struct hg_lcore *lcore, uint64_t now)
 }
 
 /* The longer the silence, the longer the sleep, so a pause between bursts costs little delay. */
-static void idle(const struct hg_lcore *lcore, uint64_t silence)
+static void idle(const struct hg_lcore *lcore, uint64_t idle_ns)
 {
     if (lcore->dataplane->lcore_info[lcore->index].spins)
         rte_pause();
-    else if (silence < YIELD_FOR)
+    else if (idle_ns < YIELD_FOR)
         sched_yield();
     else
-        nanosleep(&(struct timespec){.tv_nsec = (long)RTE_MIN(silence / 4, LONGEST_SLEEP)}, NULL);
+        nanosleep(&(struct timespec){.tv_nsec = (long)RTE_MIN(idle_ns / 4, LONGEST_SLEEP)}, NULL);
 }
 
 int hg_lcore_run(void *argument)
@@ -145,7 +147,7 @@ int hg_lcore_run(void *argument)
     uint64_t now = hg_clock_now(dataplane->clock);
     for (enum hg_phase phase;
          (phase = atomic_load_explicit(&dataplane->phase, memory_order_relaxed)) != HG_STOPPED;) {
-        take_snapshot(lcore);
+        load_snapshot(lcore);
         lcore->worker.now = lcore->tx.now = now;
         if (unlikely(now >= timers.housekeeping))
             do_housekeeping(lcore, &timers, now);
@@ -154,7 +156,7 @@ int hg_lcore_run(void *argument)
         if (likely(phase == HG_RUNNING))
             packets += poll_inputs(lcore);
         else if (!packets)
-            drain(lcore, now);
+            drain_for_stop(lcore, now);
         if (lcore->tx.more_waiting && packets < HG_BURST)
             hg_service_sensor_rings(lcore, false);
         lcore->tx.more_waiting = packets >= HG_BURST;

@@ -13,11 +13,12 @@ static bool is_own_vxlan(const struct hg_snapshot *snapshot, const struct rte_mb
 static uint8_t fragment_traits(const struct hg_packet *packet, const struct hg_mbuf_priv *priv)
 {
     bool later = packet->fragments[packet->fragment_count - 1].offset != 0;
-    return priv->datagram.traits | HG_PARSED | HG_FRAGMENT | (later ? HG_LATER : 0);
+    return priv->datagram.traits | HG_PARSED | HG_FRAGMENT | (later ? HG_LATER_FRAGMENT : 0);
 }
 
-/* For a frame that is not plain. Returns false if it was dropped, held or handed over. */
-static __rte_always_inline bool examine(struct hg_worker *worker, struct hg_packet_ctx *ctx, bool fresh)
+/* Finds the flow of a fully parsed frame. Returns false if the frame was dropped, held or handed over. */
+static __rte_always_inline bool resolve_flow(struct hg_worker *worker, struct hg_packet_ctx *ctx,
+                                             bool first_visit)
 {
     const struct hg_snapshot *snapshot = worker->snapshot;
     const struct hg_packet *packet = &worker->packets[ctx->packet];
@@ -31,7 +32,7 @@ static __rte_always_inline bool examine(struct hg_worker *worker, struct hg_pack
         ctx->traits = packet->traits | HG_PARSED;
         return true;
     }
-    if (!hg_match_fragment(worker, frame, packet, fresh))
+    if (!hg_match_fragment(worker, frame, packet, first_visit))
         return false;
     ctx->flow = hg_tuple_of(&hg_priv_of(frame)->datagram.flow);
     ctx->traits = fragment_traits(packet, hg_priv_of(frame));
@@ -44,18 +45,18 @@ static inline bool hand_to_owner(struct hg_worker *worker, const struct hg_steer
     unsigned owner = steering->workers[hg_steering_bucket(steering, flow->addresses, flow->width)];
     if (owner == worker->conf.index)
         return false;
-    hg_batches_add(&worker->handed, owner, frame);
+    hg_batches_add(&worker->handover_batches, owner, frame);
     return true;
 }
 
-/* Fragments were compared as they came, before they could wait. */
+/* Fragments are skipped, because hg_match_fragment checked them when they arrived. */
 static unsigned drop_duplicates(struct hg_worker *worker, unsigned count, const uint64_t fingerprints[])
 {
     unsigned kept = 0;
     for (unsigned i = 0; i < count; i++) {
         const struct hg_packet_ctx *ctx = &worker->contexts[i];
         if (!(ctx->traits & HG_FRAGMENT) &&
-            hg_dedup_seen(&worker->dedup, fingerprints[i], hg_arrival(worker, ctx->frame)))
+            hg_dedup_seen(&worker->dedup, fingerprints[i], hg_arrival_time(worker, ctx->frame)))
             hg_worker_drop(worker, ctx->frame, HG_DROP_DUPLICATE);
         else if (kept++ != i)
             worker->contexts[kept - 1] = *ctx;
@@ -63,26 +64,26 @@ static unsigned drop_duplicates(struct hg_worker *worker, unsigned count, const 
     return kept;
 }
 
-/* What signing needs, in a copy that the compiler can keep in registers. */
-struct signer {
+/* What a flow lookup needs, in a copy that the compiler can keep in registers. */
+struct flow_lookup {
     struct hg_secret secret;
     struct hg_flow_table table;
 };
 
-static __rte_always_inline void sign(const struct signer *signer, struct hg_packet_ctx *ctx,
-                                     const struct hg_tuple *flow)
+static __rte_always_inline void hash_and_prefetch(const struct flow_lookup *lookup, struct hg_packet_ctx *ctx,
+                                                  const struct hg_tuple *flow)
 {
-    struct hg_signature signature = hg_sign(&signer->secret, flow);
-    struct hg_flow *home = hg_flow_home(&signer->table, signature.value);
+    struct hg_signature signature = hg_sign(&lookup->secret, flow);
+    struct hg_flow *home = hg_flow_home(&lookup->table, signature.value);
     rte_prefetch0(home);
     ctx->entry = home;
     ctx->signature = signature.value;
     ctx->direction = (uint8_t)signature.direction;
 }
 
-/* Returns whether all were plain. Those that are get signed at once, if there is a signer. */
-static __rte_always_inline bool parse(struct hg_worker *worker, struct rte_mbuf *frames[], unsigned count,
-                                      const struct signer *signer, bool fully)
+/* Returns whether every frame was plain. If lookup is given, plain frames are hashed at once. */
+static __rte_always_inline bool parse_burst(struct hg_worker *worker, struct rte_mbuf *frames[],
+                                            unsigned count, const struct flow_lookup *lookup, bool fully)
 {
     bool all_plain = true;
     for (struct hg_packet_ctx *ctx = worker->contexts; ctx < worker->contexts + count; ctx++) {
@@ -92,11 +93,11 @@ static __rte_always_inline bool parse(struct hg_worker *worker, struct rte_mbuf 
         if (likely(!fully && hg_parse_plain(hg_bytes(frame), frame->pkt_len, &flow))) {
             ctx->flow = flow;
             ctx->traits = 0;
-            if (signer)
-                sign(signer, ctx, &flow);
+            if (lookup)
+                hash_and_prefetch(lookup, ctx, &flow);
             continue;
         }
-        /* The rest waits for the next loop, since reading back at once what was written in parts stalls. */
+        /* A later loop reads the result, because loading it right after these small stores would stall. */
         ctx->packet = (uint8_t)(ctx - worker->contexts);
         ctx->traits = HG_PARSED;
         hg_parse(&worker->snapshot->parser, hg_bytes(frame), frame->pkt_len, &worker->packets[ctx->packet]);
@@ -105,10 +106,12 @@ static __rte_always_inline bool parse(struct hg_worker *worker, struct rte_mbuf 
     return all_plain;
 }
 
-/* Leaves the items that this worker is to place, and signs those that are not signed. Returns their number.
+/*
+ * Hands other workers their frames, drops duplicates, and hashes the frames that are not hashed yet. Returns
+ * how many contexts remain.
  */
-static unsigned keep_own(struct hg_worker *worker, unsigned count, bool fresh, struct signer signer,
-                         bool plain_are_signed)
+static unsigned steer_and_dedup(struct hg_worker *worker, unsigned count, bool first_visit,
+                                struct flow_lookup lookup, bool plain_are_hashed)
 {
     const struct hg_steering *steering = worker->conf.steering;
     const bool dense = hg_flows_dense(&worker->flows), dedups = worker->dedup.sets != NULL;
@@ -116,18 +119,18 @@ static unsigned keep_own(struct hg_worker *worker, unsigned count, bool fresh, s
     unsigned kept = 0;
     for (unsigned i = 0; i < count; i++) {
         struct hg_packet_ctx *ctx = &worker->contexts[i];
-        if ((ctx->traits && !examine(worker, ctx, fresh)) ||
+        if ((ctx->traits && !resolve_flow(worker, ctx, first_visit)) ||
             (steering && hand_to_owner(worker, steering, ctx->frame, &ctx->flow)))
             continue;
         if (kept != i)
             ctx = memcpy(&worker->contexts[kept], ctx, sizeof *ctx);
-        if (ctx->traits || !plain_are_signed)
-            sign(&signer, ctx, &ctx->flow);
+        if (ctx->traits || !plain_are_hashed)
+            hash_and_prefetch(&lookup, ctx, &ctx->flow);
         if (dense)
             rte_prefetch0(ctx->entry + 2);
         if (dedups) {
             fingerprints[kept] =
-                hg_fingerprint(&signer.secret, hg_bytes(ctx->frame), &worker->packets[ctx->packet]);
+                hg_fingerprint(&lookup.secret, hg_bytes(ctx->frame), &worker->packets[ctx->packet]);
             rte_prefetch0(hg_dedup_set_of(&worker->dedup, fingerprints[kept]));
         }
         kept++;
@@ -135,17 +138,18 @@ static unsigned keep_own(struct hg_worker *worker, unsigned count, bool fresh, s
     return dedups ? drop_duplicates(worker, kept, fingerprints) : kept;
 }
 
-unsigned hg_parse_and_steer(struct hg_worker *worker, struct rte_mbuf *frames[], unsigned count, bool fresh)
+unsigned hg_parse_and_steer(struct hg_worker *worker, struct rte_mbuf *frames[], unsigned count,
+                            bool first_visit)
 {
-    struct signer signer = {.secret = worker->conf.secret};
+    struct flow_lookup lookup = {.secret = worker->conf.secret};
     if (worker->conf.flows.capacity)
-        signer.table = *worker->flows.table;
+        lookup.table = *worker->flows.table;
     /* An lcore without connections only needs to know whose a frame is. */
     bool fully = worker->snapshot->parse_fully && worker->conf.flows.capacity;
-    bool at_once = !fully && !worker->conf.steering && !hg_flows_dense(&worker->flows);
-    if (!at_once)
-        parse(worker, frames, count, NULL, fully);
-    else if (parse(worker, frames, count, &signer, false))
+    bool hash_while_parsing = !fully && !worker->conf.steering && !hg_flows_dense(&worker->flows);
+    if (!hash_while_parsing)
+        parse_burst(worker, frames, count, NULL, fully);
+    else if (parse_burst(worker, frames, count, &lookup, false))
         return count;
-    return keep_own(worker, count, fresh, signer, at_once);
+    return steer_and_dedup(worker, count, first_visit, lookup, hash_while_parsing);
 }

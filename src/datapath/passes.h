@@ -1,20 +1,32 @@
-/* The passes of the classify stage, in order. Only worker.c and the passes themselves call them. */
+/*
+ * The passes of the classify stage, in order. Only worker.c and the passes call them, on the worker's lcore.
+ * count is the number of entries in worker->contexts, once the first pass has filled them.
+ */
 #pragma once
 
 #include "datapath/worker.h"
 
-/* Parses the frames. Those that this worker owns and can place now become its items; returns their number. */
-unsigned hg_parse_and_steer(struct hg_worker *worker, struct rte_mbuf *frames[], unsigned count, bool fresh);
+/*
+ * Parses the frames, and fills a context for each that this worker owns and can place now. Returns the number
+ * of contexts. The other frames are dropped, held or batched for their owners.
+ */
+unsigned hg_parse_and_steer(struct hg_worker *worker, struct rte_mbuf *frames[], unsigned count,
+                            bool first_visit);
 
-/* Part of sorting. Returns whether the fragment's note is complete; if not, the fragment was taken. */
+/*
+ * Returns true once the fragment's private data has its flow and its verdicts. On false the caller no longer
+ * owns the frame: it was held, handed to another lcore or dropped.
+ */
 bool hg_match_fragment(struct hg_worker *worker, struct rte_mbuf *frame, const struct hg_packet *packet,
-                       bool fresh);
+                       bool first_visit);
+
+/* Queues a fragment that was held, so that the worker classifies it again. */
 hg_release_fn hg_release_fragment;
 
-/* Finds each item's connection, its sensors and, if it is cached, its top-level verdict. */
+/* Finds each frame's connection, its sensors and, if it is cached, its top-level verdict. */
 void hg_track(struct hg_worker *worker, unsigned count);
 
-/* Gives every item its verdict under a rule set. Those whose verdict was not cached are in unjudged. */
+/* Completes every context's verdict under a rule set. verdict_misses must list those that had none cached. */
 void hg_apply_rules(struct hg_worker *worker, unsigned set, unsigned count);
 
 /* Fills in the verdicts of a first fragment under every rule set. */
@@ -34,15 +46,18 @@ static inline uint32_t *hg_verdict_slot(const struct hg_worker *worker, const st
     return word < worker->flows.extra_words ? hg_flow_extras(&worker->flows, ctx->entry) + word : NULL;
 }
 
-static inline void hg_recall_verdict(struct hg_verdict_misses *verdict_misses, struct hg_packet_ctx *ctx,
-                                     uint32_t stored, uint32_t base, uint32_t span)
+/*
+ * Sets the verdict from the cache. If the present rule set did not store it, the frame is listed as a miss.
+ */
+static inline void hg_use_cached_verdict(struct hg_verdict_misses *verdict_misses, struct hg_packet_ctx *ctx,
+                                         uint32_t stored, uint32_t base, uint32_t span)
 {
     ctx->verdict = stored - base;
     if (unlikely(stored - base >= span))
         verdict_misses->contexts[verdict_misses->count++] = ctx;
 }
 
-/* The MAC addresses that choose the item's sensor under HG_KEY_MAC, or NULL. */
+/* The MAC addresses that choose the frame's sensor under HG_KEY_MAC, or NULL. */
 static inline const uint8_t *hg_ctx_macs(const struct hg_worker *worker, const struct hg_packet_ctx *ctx)
 {
     if (ctx->traits & HG_FRAGMENT) {
@@ -59,7 +74,7 @@ static inline uint64_t hg_ctx_key(const struct hg_worker *worker, const struct h
                        &worker->snapshot->parser.home);
 }
 
-static inline uint64_t hg_arrival(const struct hg_worker *worker, struct rte_mbuf *frame)
+static inline uint64_t hg_arrival_time(const struct hg_worker *worker, struct rte_mbuf *frame)
 {
     return worker->conf.recorded ? hg_priv_of(frame)->time : worker->now;
 }

@@ -12,7 +12,7 @@ struct hg_ruleset {
     struct hg_rules *rules; /* NULL for a group that has none */
     uint32_t base, span;
     bool needs_frames;
-    uint64_t *hits; /* a row for each lcore: one count a rule, then the unmatched */
+    uint64_t *hits; /* a row for each lcore: a count for each rule, then the unmatched */
     size_t row;
 };
 

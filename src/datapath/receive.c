@@ -5,12 +5,15 @@
 #include "base/text.h"
 
 /* How long input may wait for jumbo buffers to come back. After that, long frames are dropped. */
-#define JUMBO_PATIENCE (50 * HG_MILLISECOND)
+#define JUMBO_WAIT (50 * HG_MILLISECOND)
 
-#define FEWEST_JUMBOS 512
+#define MIN_FREE_JUMBOS 512
 
-static __rte_noinline unsigned refit(struct hg_receiver *receiver, struct hg_input_queue *input, uint64_t now,
-                                     struct rte_mbuf *frames[], unsigned count)
+/*
+ * Drops oversize frames, and copies each chained or needlessly jumbo frame into one buffer of the right size.
+ */
+static __rte_noinline unsigned linearize_burst(struct hg_receiver *receiver, struct hg_input_queue *input,
+                                               uint64_t now, struct rte_mbuf *frames[], unsigned count)
 {
     uint32_t longest = HG_MAX_FRAME + (receiver->unwrapper ? sizeof(struct hg_wire_ethernet) : 0);
     unsigned kept = 0;
@@ -28,7 +31,7 @@ static __rte_noinline unsigned refit(struct hg_receiver *receiver, struct hg_inp
             continue;
         }
         if (hg_buffer_cost(frame) > 1)
-            receiver->long_frames_until = now + JUMBO_PATIENCE;
+            receiver->long_frames_until = now + JUMBO_WAIT;
         frames[kept++] = frame;
     }
     *input->received += count - kept;
@@ -38,12 +41,11 @@ static __rte_noinline unsigned refit(struct hg_receiver *receiver, struct hg_inp
 static unsigned unwrap(struct hg_receiver *receiver, struct hg_input_queue *input, uint64_t now,
                        struct rte_mbuf *frames[], unsigned count)
 {
-
     receiver->unwrapper->now = now;
     struct hg_unwrapped unwrapped = hg_unwrap(receiver->unwrapper, input->port->mac, frames, count);
     *input->received += unwrapped.dropped;
     if (receiver->unwrapper->took_jumbo_at == now)
-        receiver->long_frames_until = now + JUMBO_PATIENCE;
+        receiver->long_frames_until = now + JUMBO_WAIT;
     return unwrapped.kept;
 }
 
@@ -54,7 +56,7 @@ unsigned hg_receive(struct hg_receiver *receiver, struct hg_input_queue *input, 
     *count = 0;
     /* The jumbo buffers are few, and the later stages may hold them all before a ring is full. */
     if (unlikely(now < receiver->long_frames_until) &&
-        rte_mempool_avail_count(port->pools.jumbo) < FEWEST_JUMBOS)
+        rte_mempool_avail_count(port->pools.jumbo) < MIN_FREE_JUMBOS)
         return 0;
     unsigned taken = rte_eth_rx_burst(port->id, input->queue, frames, HG_BURST), kept = taken;
     if (!taken)
@@ -67,7 +69,7 @@ unsigned hg_receive(struct hg_receiver *receiver, struct hg_input_queue *input, 
         segments |= frames[i]->nb_segs;
     }
     if (unlikely(segments > 1 || port->receives_in_jumbos))
-        kept = refit(receiver, input, now, frames, kept);
+        kept = linearize_burst(receiver, input, now, frames, kept);
     if (receiver->unwrapper)
         kept = unwrap(receiver, input, now, frames, kept);
     *input->received += kept;

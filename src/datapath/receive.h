@@ -13,14 +13,17 @@ struct hg_input_queue {
 struct hg_receiver {
     struct hg_unwrapper *unwrapper; /* in an agent */
     uint64_t *dropped;              /* by enum hg_input_drop, in the lcore's block of counters */
-    uint64_t long_frames_until;     /* the jumbo pool is worth watching until then */
+    uint64_t long_frames_until;     /* until then, check the jumbo pool before each burst */
     unsigned queue_count, next_queue;
     struct hg_input_queue *queues;
 };
 
-/* Returns how many frames the port gave; *count of them are in frames, and go on. */
+/*
+ * Reads one burst, and returns how many buffers the port gave. It leaves *count whole frames in frames, and
+ * counts those that it drops. Only the lcore that owns the receiver may call it.
+ */
 unsigned hg_receive(struct hg_receiver *receiver, struct hg_input_queue *input, uint64_t now,
                     struct rte_mbuf *frames[HG_BURST], unsigned *count);
 
-/* Gives up on frames whose pieces are overdue at this time. */
+/* Drops and counts the frames whose pieces are overdue at this time. Only the owning lcore may call it. */
 void hg_receiver_expire(struct hg_receiver *receiver, uint64_t time);

@@ -12,7 +12,10 @@ struct hg_roles {
     unsigned first_tx, tx_lcores;
 };
 
-/* rx_queues is the most that any input can have. Returns 0, or -1 if there are too few lcores. */
+/*
+ * Divides the lcores among the stages, at start-up. rx_queues is the most that any input can have. Returns 0,
+ * or -1 if there are too few lcores.
+ */
 int hg_roles_assign(struct hg_roles *roles, const struct hg_dataplane_conf *conf, unsigned lcores,
                     unsigned rx_queues, struct hg_error *error);
 

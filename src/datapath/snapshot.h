@@ -29,7 +29,10 @@ struct hg_snapshot {
     struct hg_policy policy;  /* borrowed */
     struct hg_shunts *shunts; /* owned; NULL for none */
 
-    /* By sensor: its group plus one if it keeps its connections, or takes new ones; else 0. */
+    /*
+     * Both are indexed by sensor, and hold its group plus one, or 0 for none. A sensor keeps the connections
+     * that it has while it is up, and takes new ones unless it is also draining.
+     */
     uint8_t keeps_flows_in[HG_MAX_SENSORS], takes_new_flows_in[HG_MAX_SENSORS];
 
     /* These also cover removed sensors, for which frames may still be on their way. */
@@ -47,7 +50,7 @@ struct hg_snapshot {
 };
 
 /* The groups, a bit each, that shunt a connection once it has had this many packets with payload. */
-static inline uint8_t hg_groups_past(const struct hg_snapshot *snapshot, uint32_t payloads)
+static inline uint8_t hg_groups_past_shunt_limit(const struct hg_snapshot *snapshot, uint32_t payloads)
 {
     unsigned groups = 0;
     for (unsigned group = 0; group < snapshot->group_count; group++) {

@@ -10,11 +10,11 @@
 
 struct hg_steering {
     uint8_t first_byte[256], second_byte[256];
-    uint8_t workers[HG_STEERING_BUCKETS];         /* these own the connections */
-    uint8_t fragment_owners[HG_STEERING_BUCKETS]; /* and these, which also receive, match fragments */
+    uint8_t workers[HG_STEERING_BUCKETS];         /* the worker that owns a bucket's connections */
+    uint8_t fragment_owners[HG_STEERING_BUCKETS]; /* the RX lcore that matches its fragments */
 };
 
-/* The receivers are the first lcores. */
+/* Fills the tables, before the lcores start. The RX lcores are those with the lowest indexes. */
 void hg_steering_init(struct hg_steering *steering, unsigned rx_lcores, unsigned first_worker,
                       unsigned workers);
 

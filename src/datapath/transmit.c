@@ -17,8 +17,8 @@ bool hg_still_congested(struct hg_congested_rings *congested)
     return congested->count != 0;
 }
 
-static unsigned push(struct rte_ring *ring, struct hg_congested_rings *congested, struct rte_mbuf *frames[],
-                     unsigned count)
+static unsigned enqueue_to_lcore(struct rte_ring *ring, struct hg_congested_rings *congested,
+                                 struct rte_mbuf *frames[], unsigned count)
 {
     unsigned room, pushed = rte_ring_enqueue_burst(ring, (void *const *)frames, count, &room);
     if (unlikely(room < HG_LCORE_RING_SLOTS - HG_LCORE_RING_WATERMARK))
@@ -29,7 +29,8 @@ static unsigned push(struct rte_ring *ring, struct hg_congested_rings *congested
 void hg_hand_over(void *context, unsigned owner, struct rte_mbuf *frames[], unsigned count)
 {
     struct hg_lcore *lcore = context;
-    for (unsigned i = push(lcore->dataplane->inboxes[owner], &lcore->congested_inboxes, frames, count);
+    for (unsigned i =
+             enqueue_to_lcore(lcore->dataplane->inboxes[owner], &lcore->congested_inboxes, frames, count);
          i < count; i++)
         hg_worker_drop(&lcore->worker, frames[i], HG_DROP_QUEUE_FULL);
 }
@@ -43,7 +44,7 @@ static void send_to_next_hop(void *context, unsigned next_hop, struct rte_mbuf *
         hg_txq_send(lcore->txq_of_port[next_hop - HG_PORT_DESTINATIONS], &lcore->tx, frames, count);
     } else {
         struct rte_ring *outbox = lcore->dataplane->outboxes[next_hop - HG_DESTINATIONS];
-        for (unsigned i = push(outbox, &lcore->congested_outboxes, frames, count); i < count; i++)
+        for (unsigned i = enqueue_to_lcore(outbox, &lcore->congested_outboxes, frames, count); i < count; i++)
             hg_tx_drop(&lcore->tx, frames[i], HG_GROUP_DROP_QUEUE_FULL);
     }
 }
@@ -79,14 +80,14 @@ unsigned hg_flush_txqs(struct hg_lcore *lcore)
     return moved;
 }
 
-void hg_service_sensor_rings(struct hg_lcore *lcore, bool collect)
+void hg_service_sensor_rings(struct hg_lcore *lcore, bool reclaim)
 {
     const struct hg_snapshot *snapshot = lcore->worker.snapshot;
     for (unsigned slot = 0; slot < snapshot->slots; slot++) {
         if (!snapshot->rings[slot] || lcore->next_hop_of[slot] != slot)
             continue;
         hg_shared_ring_flush(snapshot->rings[slot], &lcore->tx);
-        if (collect)
+        if (reclaim)
             hg_shared_ring_reclaim(snapshot->rings[slot]);
     }
 }

@@ -23,10 +23,10 @@ void hg_worker_free(struct hg_worker *worker)
     hg_dedup_free(&worker->dedup);
 }
 
-static void classify(struct hg_worker *worker, struct rte_mbuf *frames[], unsigned count, bool fresh)
+static void classify(struct hg_worker *worker, struct rte_mbuf *frames[], unsigned count, bool first_visit)
 {
-    count = hg_parse_and_steer(worker, frames, count, fresh);
-    hg_batches_flush(&worker->handed, worker->conf.hand_over, worker->conf.context);
+    count = hg_parse_and_steer(worker, frames, count, first_visit);
+    hg_batches_flush(&worker->handover_batches, worker->conf.hand_over, worker->conf.context);
     if (!count)
         return;
     hg_track(worker, count);
@@ -47,9 +47,9 @@ static void classify_released(struct hg_worker *worker)
     }
 }
 
-void hg_classify(struct hg_worker *worker, struct rte_mbuf *frames[], unsigned count, bool fresh)
+void hg_classify(struct hg_worker *worker, struct rte_mbuf *frames[], unsigned count, bool first_visit)
 {
-    classify(worker, frames, count, fresh);
+    classify(worker, frames, count, first_visit);
     classify_released(worker);
 }
 
@@ -58,7 +58,7 @@ void hg_worker_advance(struct hg_worker *worker, uint64_t now)
     worker->now = now;
     hg_flows_set_time(&worker->flows, now / HG_SECOND);
     if (worker->snapshot->balances)
-        hg_load_fade(&worker->load, now);
+        hg_load_decay(&worker->load, now);
     if (hg_datagrams_holding(&worker->datagrams)) {
         hg_datagrams_expire(&worker->datagrams, now);
         classify_released(worker);

@@ -1,6 +1,7 @@
 /*
- * The classify stage: frames in, frames tagged with their sensor out. A burst makes four passes, so that
- * each one's cache misses overlap: sort.c, track.c, judge.c and dispatch.c.
+ * The classify stage takes frames and tags them with their sensors. A burst makes four passes, so that the
+ * cache misses of each overlap: parse_and_steer.c, track.c, apply_rules.c and dispatch.c. Once a worker runs,
+ * only its own lcore may call these functions.
  */
 #pragma once
 
@@ -15,7 +16,7 @@
 struct hg_mbuf_priv {
     struct hg_datagram datagram;
     uint8_t levels; /* of fragmentation that are still to be matched, from the innermost out */
-    bool described, has_verdicts, compared;
+    bool has_flow, has_verdicts, dedup_checked;
     uint32_t wire_length;
     uint64_t time;
 };
@@ -25,12 +26,12 @@ static inline struct hg_mbuf_priv *hg_priv_of(struct rte_mbuf *frame)
     return rte_mbuf_to_priv(frame);
 }
 
-/* Beside enum hg_trait. A plain frame has none of either. */
+/* These share a byte with enum hg_trait. A plain frame has no bit of either set. */
 enum hg_ctx_trait {
-    HG_PARSED = 1 << 5,   /* it has a struct hg_packet */
-    HG_FRAGMENT = 1 << 6, /* its flow and its verdicts are in its note */
-    HG_LATER = 1 << 7,    /* and it is not the first */
-    /* What rules see of it is not its connection, so the connection's verdict is not its own. */
+    HG_PARSED = 1 << 5,         /* it has a struct hg_packet */
+    HG_FRAGMENT = 1 << 6,       /* its flow and its verdicts are in its hg_mbuf_priv */
+    HG_LATER_FRAGMENT = 1 << 7, /* it is a fragment, and not the first */
+    /* The rules see other headers in these frames than their connection's, so its verdict does not apply. */
     HG_UNCACHED = HG_FOREIGN | HG_ICMP_ERROR | HG_FRAGMENT,
 };
 
@@ -47,7 +48,7 @@ struct hg_packet_ctx {
     uint8_t shunted; /* a bit for each group */
 } __rte_cache_aligned;
 
-/* The items whose verdict under one rule set is not known yet. */
+/* The frames whose verdict under one rule set is not known yet. */
 struct hg_verdict_misses {
     unsigned count;
     struct hg_packet_ctx *contexts[HG_BURST];
@@ -58,7 +59,7 @@ struct hg_verdict_misses {
 /* Takes frames that are tagged with their sensors. */
 typedef void hg_emit_fn(void *context, struct rte_mbuf *frames[], unsigned count);
 
-/* Where a worker stands. None of it changes. */
+/* A worker's settings, which do not change after hg_worker_init. */
 struct hg_worker_conf {
     unsigned index; /* among the forwarding lcores */
     int socket;
@@ -67,10 +68,10 @@ struct hg_worker_conf {
     const struct hg_steering *steering; /* NULL if this one worker owns everything */
     struct hg_flow_options flows; /* with no capacity on an lcore that only passes frames to their owners */
     uint64_t dedup_window;        /* in nanoseconds; 0 for off */
-    bool recorded;                /* the frames come from a capture, with time and length in their notes */
+    bool recorded;                /* frames come from a capture; hg_mbuf_priv has time and length */
     struct hg_lcore_stats *stats;
     hg_emit_fn *emit;
-    hg_batch_fn *hand_over; /* the lane is the owner's index */
+    hg_batch_fn *hand_over; /* the next hop is the owner's index */
     void *context;
 };
 
@@ -90,15 +91,20 @@ struct hg_worker {
     struct rte_mbuf *released[HG_RELEASED_SLOTS];
     struct hg_datagrams datagrams;
     struct hg_top_flows top_flows;
-    struct hg_batches handed;
+    struct hg_batches handover_batches;
 };
 
-/* worker must be all zero. Returns 0 or -1. */
+/* Allocates the worker's tables. *worker must be all zero. Returns 0 or -1. */
 int hg_worker_init(struct hg_worker *worker, const struct hg_worker_conf *conf, struct hg_error *error);
+
+/* Frees the tables, even after a failed hg_worker_init. */
 void hg_worker_free(struct hg_worker *worker);
 
-/* Takes up to a burst. They are fresh if no worker has seen them yet. */
-void hg_classify(struct hg_worker *worker, struct rte_mbuf *frames[], unsigned count, bool fresh);
+/*
+ * Takes ownership of up to a burst of frames, and emits, hands over, holds or drops each. first_visit is true
+ * if no lcore has parsed them yet, so that their private data is still unset.
+ */
+void hg_classify(struct hg_worker *worker, struct rte_mbuf *frames[], unsigned count, bool first_visit);
 
 /* Sets the time, and lets go of the fragments that have waited until then. */
 void hg_worker_advance(struct hg_worker *worker, uint64_t now);

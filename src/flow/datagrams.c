@@ -12,25 +12,25 @@ uint64_t hg_sign_datagram(const struct hg_secret *secret, const struct hg_fragme
                           (uint64_t)fragment->id << 2 | signature.direction << 1 | foreign);
 }
 
-/* It may not be what it seems, so it is shunted no more than a foreign tunnel's contents. */
-static void distrust(struct hg_datagram *datagram)
+/* The datagram may be forged, so it is treated like the contents of a foreign tunnel and never shunted. */
+static void mark_untrusted(struct hg_datagram *datagram)
 {
     datagram->traits |= HG_FOREIGN;
 }
 
 static void release_one(struct hg_datagrams *datagrams, struct hg_datagram_entry *entry)
 {
-    __typeof__(datagrams->held[0]) *place = &datagrams->held[entry->first_waiting - 1];
-    entry->first_waiting = place->next_waiting;
-    datagrams->cost -= place->cost;
+    __typeof__(datagrams->held[0]) *held = &datagrams->held[entry->first_waiting - 1];
+    entry->first_waiting = held->next_waiting;
+    datagrams->cost -= held->cost;
     datagrams->stats->unmatched += !entry->known;
     /* What follows a whole datagram is a second copy, or belongs to another whose first fragment is late. */
     if (entry->complete) {
         memset(entry->datagram.verdicts, 0, sizeof entry->datagram.verdicts);
-        distrust(&entry->datagram);
+        mark_untrusted(&entry->datagram);
     }
-    datagrams->release(datagrams->context, place->fragment, entry->known ? &entry->datagram : NULL);
-    place->fragment = NULL;
+    datagrams->release(datagrams->context, held->fragment, entry->known ? &entry->datagram : NULL);
+    held->fragment = NULL;
 
     if (entry->complete && !entry->first_waiting)
         entry->bytes_seen = entry->bytes_in_all = 0;
@@ -42,7 +42,7 @@ static void release_all(struct hg_datagrams *datagrams, struct hg_datagram_entry
         release_one(datagrams, entry);
 }
 
-/* The oldest place is the first that waits in its entry. */
+/* The oldest held fragment is always at the head of its own entry's list. */
 static void release_oldest(struct hg_datagrams *datagrams)
 {
     unsigned oldest = datagrams->oldest++ % HG_HELD_FRAGMENTS;
@@ -57,7 +57,8 @@ void hg_datagrams_expire(struct hg_datagrams *datagrams, uint64_t now)
         release_oldest(datagrams);
 }
 
-static struct hg_datagram_entry *enter(struct hg_datagrams *datagrams, uint64_t signature, uint64_t now)
+static struct hg_datagram_entry *find_or_add_entry(struct hg_datagrams *datagrams, uint64_t signature,
+                                                   uint64_t now)
 {
     unsigned index = signature % HG_DATAGRAM_SETS, way = 0, oldest = 0;
     __typeof__(datagrams->sets[0]) *set = &datagrams->sets[index];
@@ -74,7 +75,10 @@ static struct hg_datagram_entry *enter(struct hg_datagrams *datagrams, uint64_t 
         entry->known = entry->complete = false;
         set->signatures[way] = signature;
     }
-    /* One burst has one time, and what it enters must not look as old as the rest of the set. */
+    /*
+     * All frames of a burst have the same time. Make this way strictly the newest, or
+     * the burst could evict it.
+     */
     uint64_t latest = now;
     for (unsigned other = 0; other < HG_DATAGRAM_WAYS; other++)
         if (set->times[other] >= latest)
@@ -84,7 +88,7 @@ static struct hg_datagram_entry *enter(struct hg_datagrams *datagrams, uint64_t 
 }
 
 /* Once all is seen, the id is free for another datagram, whose early fragments must wait for their own. */
-static void count(struct hg_datagram_entry *entry, const struct hg_fragment *fragment)
+static void count_bytes(struct hg_datagram_entry *entry, const struct hg_fragment *fragment)
 {
     entry->bytes_seen += fragment->length;
     if (!fragment->more)
@@ -105,24 +109,24 @@ static bool same_flow(const struct hg_kept_tuple *a, const struct hg_kept_tuple 
 void hg_datagrams_first(struct hg_datagrams *datagrams, uint64_t signature,
                         const struct hg_fragment *fragment, const struct hg_datagram *datagram, uint64_t now)
 {
-    struct hg_datagram_entry *entry = enter(datagrams, signature, now);
+    struct hg_datagram_entry *entry = find_or_add_entry(datagrams, signature, now);
     bool repeated = entry->known && !entry->complete;
-    struct hg_datagram agreed = *datagram;
+    struct hg_datagram merged = *datagram;
+    /* The low bit of a verdict means drop. If any copy of the first fragment passed, the datagram passes. */
     for (unsigned set = 0; repeated && set < HG_RULESETS; set++)
-        if (agreed.verdicts[set] & ~entry->datagram.verdicts[set] &
-            1) /* it drops, and an earlier one passed */
-            agreed.verdicts[set] = 0;
+        if (merged.verdicts[set] & ~entry->datagram.verdicts[set] & 1)
+            merged.verdicts[set] = 0;
 
     if (repeated &&
-        ((entry->datagram.traits & HG_FOREIGN) || !same_flow(&entry->datagram.flow, &agreed.flow)))
-        distrust(&agreed);
+        ((entry->datagram.traits & HG_FOREIGN) || !same_flow(&entry->datagram.flow, &merged.flow)))
+        mark_untrusted(&merged);
 
-    entry->datagram = agreed;
+    entry->datagram = merged;
     entry->known = true;
     entry->complete = false;
     release_all(datagrams, entry);
     if (!repeated)
-        count(entry, fragment);
+        count_bytes(entry, fragment);
 }
 
 static void hold(struct hg_datagrams *datagrams, struct hg_datagram_entry *entry, void *handle, unsigned cost,
@@ -150,10 +154,10 @@ const struct hg_datagram *hg_datagrams_later(struct hg_datagrams *datagrams, uin
                                              const struct hg_fragment *fragment, void *handle, unsigned cost,
                                              uint64_t now)
 {
-    struct hg_datagram_entry *entry = enter(datagrams, signature, now);
+    struct hg_datagram_entry *entry = find_or_add_entry(datagrams, signature, now);
     bool ready = entry->known && !entry->complete;
     if (!ready)
         hold(datagrams, entry, handle, cost, now);
-    count(entry, fragment);
+    count_bytes(entry, fragment);
     return ready ? &entry->datagram : NULL;
 }

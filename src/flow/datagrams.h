@@ -1,4 +1,7 @@
-/* Lets every fragment go as its datagram's first one went. Nothing is reassembled, and memory is fixed. */
+/*
+ * Gives every fragment the flow and the verdicts of its datagram's first fragment. Nothing is reassembled,
+ * and memory is fixed. Only the lcore that owns a table may use it.
+ */
 #pragma once
 
 #include <headgate/limits.h>
@@ -29,7 +32,7 @@ typedef void hg_release_fn(void *context, void *fragment, const struct hg_datagr
 struct hg_datagram_entry {
     struct hg_datagram datagram;
     uint32_t bytes_seen, bytes_in_all;    /* the latter is 0 until the last fragment comes */
-    uint16_t first_waiting, last_waiting; /* places in held, plus one */
+    uint16_t first_waiting, last_waiting; /* indexes into held, plus one */
     bool known, complete;
 };
 
@@ -42,7 +45,7 @@ struct hg_datagrams {
     hg_release_fn *release;
     void *context;
     struct hg_fragment_stats *stats; /* in the lcore's block of counters */
-    uint32_t oldest, next, cost;     /* of held, a queue in which released places stay as gaps */
+    uint32_t oldest, next, cost;     /* of held, a FIFO in which released slots stay as gaps */
 
     struct {
         void *fragment;
@@ -55,14 +58,17 @@ struct hg_datagrams {
     struct hg_datagram_entry entries[HG_DATAGRAM_SETS * HG_DATAGRAM_WAYS];
 };
 
-/* A fragment inside a foreign tunnel never shares a datagram with one outside. */
+/* Returns the datagram's signature. Fragments inside a foreign tunnel never share one with those outside. */
 uint64_t hg_sign_datagram(const struct hg_secret *secret, const struct hg_fragment *fragment, bool foreign);
 
 /* Records a first fragment, and releases those that waited for it. */
 void hg_datagrams_first(struct hg_datagrams *datagrams, uint64_t signature,
                         const struct hg_fragment *fragment, const struct hg_datagram *datagram, uint64_t now);
 
-/* What a later fragment's first one showed. If NULL, handle is held; it takes cost of the places. */
+/*
+ * Returns what the first fragment showed. If that is not known yet, it returns NULL and holds handle until
+ * the release callback gives it back. cost is how much of HG_HELD_FRAGMENTS the fragment uses.
+ */
 const struct hg_datagram *hg_datagrams_later(struct hg_datagrams *datagrams, uint64_t signature,
                                              const struct hg_fragment *fragment, void *handle, unsigned cost,
                                              uint64_t now);

@@ -9,13 +9,13 @@
 
 /* Sized for a packet every 50 ns, with a set for each. */
 #define PACKET_INTERVAL 50
-#define FEWEST_SETS (UINT64_C(1) << 14)
-#define MOST_SETS (UINT64_C(1) << 19)
+#define MIN_SETS (UINT64_C(1) << 14)
+#define MAX_SETS (UINT64_C(1) << 19)
 
 size_t hg_dedup_bytes(uint64_t window)
 {
-    uint64_t sets = RTE_MAX(window / PACKET_INTERVAL, FEWEST_SETS);
-    return rte_align64prevpow2(RTE_MIN(sets, MOST_SETS)) * sizeof(struct hg_dedup_set);
+    uint64_t sets = RTE_MAX(window / PACKET_INTERVAL, MIN_SETS);
+    return rte_align64prevpow2(RTE_MIN(sets, MAX_SETS)) * sizeof(struct hg_dedup_set);
 }
 
 int hg_dedup_init(struct hg_dedup *dedup, uint64_t window, int socket, struct hg_error *error)

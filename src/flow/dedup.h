@@ -1,4 +1,7 @@
-/* Recognises the second copy of a packet. When it overflows it misses copies; it never invents one. */
+/*
+ * Recognises the second copy of a packet. A full table misses duplicates, but never reports a false one. Only
+ * the lcore that owns a table may use it.
+ */
 #pragma once
 
 #include "flow/signature.h"
@@ -14,13 +17,16 @@ struct hg_dedup {
     uint64_t mask, window;
 };
 
+/* Returns the hugepage memory that one table takes for this window, which is in nanoseconds. */
 size_t hg_dedup_bytes(uint64_t window);
 
-/* Returns 0 or -1. */
+/* Allocates an empty table on that NUMA node. Returns 0 or -1. */
 int hg_dedup_init(struct hg_dedup *dedup, uint64_t window, int socket, struct hg_error *error);
+
+/* Frees the table. It accepts one that is all zero. */
 void hg_dedup_free(struct hg_dedup *dedup);
 
-/* A keyed hash of every byte of the judged packet but its TTL and IP checksum. */
+/* Returns a keyed hash of the packet that the rules see, without its TTL and IP checksum. */
 uint64_t hg_fingerprint(const struct hg_secret *secret, const uint8_t *frame, const struct hg_packet *packet);
 
 static inline struct hg_dedup_set *hg_dedup_set_of(const struct hg_dedup *dedup, uint64_t fingerprint)
@@ -28,7 +34,7 @@ static inline struct hg_dedup_set *hg_dedup_set_of(const struct hg_dedup *dedup,
     return &dedup->sets[fingerprint & dedup->mask];
 }
 
-/* Whether the print was first seen within the window. If not, this is its first sighting. */
+/* Returns whether the fingerprint was first seen within the window. If it was not, it is recorded now. */
 static inline bool hg_dedup_seen(struct hg_dedup *dedup, uint64_t fingerprint, uint64_t now)
 {
     struct hg_dedup_set *set = hg_dedup_set_of(dedup, fingerprint);

@@ -11,8 +11,10 @@ struct hg_shunts {
     } slots[];
 };
 
-/* With room for count. Release it with free. */
+/* Returns an empty set with room for count signatures. Release it with free. */
 struct hg_shunts *hg_shunts_create(unsigned count);
+
+/* Shunts the signature for these groups. Only the control thread calls it, before it publishes the set. */
 void hg_shunts_add(struct hg_shunts *shunts, uint64_t signature, uint8_t groups);
 
 static inline uint32_t hg_shunts_slot(const struct hg_shunts *shunts, uint64_t signature)

@@ -23,7 +23,7 @@ static inline uint64_t hg_sign_address(const struct hg_secret *secret, const uin
     return 0;
 }
 
-/* Of the tuple and its mirror image, the lesser is signed. */
+/* Returns the same signature for both directions, by hashing the lesser of the tuple and its reverse. */
 static inline __attribute__((always_inline)) struct hg_signature hg_sign(const struct hg_secret *secret,
                                                                          const struct hg_tuple *tuple)
 {
@@ -48,13 +48,13 @@ static inline __attribute__((always_inline)) struct hg_signature hg_sign(const s
     return (struct hg_signature){hg_fold(ends ^ secret->words[0], rest ^ secret->words[1]), direction};
 }
 
-/* A signature for something that belongs to what another one names. */
+/* Derives a signature from another one and a number, such as a datagram's id or a group. */
 static inline uint64_t hg_sign_within(const struct hg_secret *secret, uint64_t signature, uint64_t part)
 {
     return hg_fold(signature ^ secret->words[3], part ^ secret->words[2]);
 }
 
-/* Names two hosts, whatever they say to each other. */
+/* Returns the signature of a pair of hosts, whatever their protocol and ports. */
 static inline uint64_t hg_sign_pair(const struct hg_secret *secret, const uint8_t *addresses, unsigned width)
 {
     struct hg_tuple pair = {.addresses = addresses, .width = (uint8_t)width};

@@ -2,18 +2,22 @@
 
 #include <rte_malloc.h>
 
-#define BRIEF_TIMEOUT 30u
+#define SHORT_TIMEOUT 30u
 #define EVICTION_REACH 48
 #define BOTH_FINS (3u * HG_FLOW_FIN)
 
 /* The smallest table, which has room for two bursts beyond the point at which it grows. */
-#define FEWEST_LINES (4 * HG_MAX_OVERFLOW)
+#define MIN_LINES (4 * HG_MAX_OVERFLOW)
 
-/* Two for each entry that a burst can add, so that a move is over long before the new table must grow in
- * turn. */
-#define SLOTS_MOVED (2 * HG_MAX_OVERFLOW)
+/*
+ * How many slots migrate after a burst. It is twice what a burst can add, so that a migration ends long
+ * before the new table must grow.
+ */
+#define MIGRATION_BATCH (2 * HG_MAX_OVERFLOW)
 
-/* The tables take turns in two stretches of memory. The second is a quarter of the first. */
+/*
+ * Successive tables alternate between two regions of memory. The second is a quarter the size of the first.
+ */
 static size_t lines_of(uint32_t capacity, unsigned table)
 {
     return (size_t)(capacity + HG_MAX_OVERFLOW) >> (table ? table + 1 : 0);
@@ -29,13 +33,13 @@ size_t hg_flows_bytes(struct hg_flow_options options)
     return all_slots(options.capacity) * (sizeof(struct hg_flow) + options.extra_words * sizeof(uint32_t));
 }
 
-static void move_to(struct hg_flows *flows, const struct hg_flow_table *table)
+static void start_migration(struct hg_flows *flows, const struct hg_flow_table *table)
 {
-    flows->outgrown = flows->table;
+    flows->old_table = flows->table;
     flows->table = table;
     flows->grows_at = table == flows->tables ? UINT32_MAX : (uint32_t)(table->lines / 2);
-    flows->hand = 0;
-    memset(flows->counting, 0, sizeof flows->counting);
+    flows->cursor = 0;
+    memset(flows->open_in_sweep, 0, sizeof flows->open_in_sweep);
 }
 
 int hg_flows_init(struct hg_flows *flows, struct hg_flow_options options, struct hg_flow_stats *stats,
@@ -47,7 +51,7 @@ int hg_flows_init(struct hg_flows *flows, struct hg_flow_options options, struct
         .capacity = options.capacity,
         .extra_words = options.extra_words,
         .group_count = options.group_count,
-        .brief_timeout = RTE_MIN(BRIEF_TIMEOUT, options.timeout),
+        .short_timeout = RTE_MIN(SHORT_TIMEOUT, options.timeout),
         .timeout = options.timeout,
     };
     if (!flows->slots)
@@ -60,10 +64,10 @@ int hg_flows_init(struct hg_flows *flows, struct hg_flow_options options, struct
 
     unsigned count = 0;
     do {
-        struct hg_flow *stretch = flows->slots + (count % 2 ? 2 * lines_of(options.capacity, 0) : 0);
-        flows->tables[count] = (struct hg_flow_table){stretch, lines_of(options.capacity, count)};
-    } while (++count < HG_FLOW_TABLES && lines_of(options.capacity, count) >= FEWEST_LINES);
-    move_to(flows, &flows->tables[count - 1]);
+        struct hg_flow *region = flows->slots + (count % 2 ? 2 * lines_of(options.capacity, 0) : 0);
+        flows->tables[count] = (struct hg_flow_table){region, lines_of(options.capacity, count)};
+    } while (++count < HG_FLOW_TABLES && lines_of(options.capacity, count) >= MIN_LINES);
+    start_migration(flows, &flows->tables[count - 1]);
     return 0;
 }
 
@@ -79,7 +83,7 @@ void hg_flows_set_time(struct hg_flows *flows, uint64_t seconds)
     flows->now = now;
 }
 
-static struct hg_flow *after(const struct hg_flow_table *table, struct hg_flow *slot)
+static struct hg_flow *next_slot(const struct hg_flow_table *table, struct hg_flow *slot)
 {
     return ++slot == table->slots + 2 * table->lines ? table->slots : slot;
 }
@@ -89,11 +93,11 @@ static struct hg_flow *probe(const struct hg_flow_table *table, uint64_t signatu
 {
     struct hg_flow *slot = hg_flow_home(table, signature);
     while (slot->signature != signature && slot->signature)
-        slot = after(table, slot);
+        slot = next_slot(table, slot);
     return slot;
 }
 
-static void copy(const struct hg_flows *flows, struct hg_flow *to, const struct hg_flow *from)
+static void copy_entry(const struct hg_flows *flows, struct hg_flow *to, const struct hg_flow *from)
 {
     *to = *from;
     if (flows->extra_words)
@@ -101,23 +105,23 @@ static void copy(const struct hg_flows *flows, struct hg_flow *to, const struct 
 }
 
 /* Closes the gap with later entries of the run, so that a probe can stop at the first empty slot. */
-static void vacate(const struct hg_flows *flows, const struct hg_flow_table *table, struct hg_flow *gap)
+static void clear_slot(const struct hg_flows *flows, const struct hg_flow_table *table, struct hg_flow *gap)
 {
-    for (struct hg_flow *flow = after(table, gap); flow->signature; flow = after(table, flow)) {
+    for (struct hg_flow *flow = next_slot(table, gap); flow->signature; flow = next_slot(table, flow)) {
         const struct hg_flow *home = hg_flow_home(table, flow->signature);
         bool home_past_gap = gap < flow ? gap < home && home <= flow : gap < home || home <= flow;
         if (home_past_gap)
             continue;
-        copy(flows, gap, flow);
+        copy_entry(flows, gap, flow);
         gap = flow;
     }
     *gap = (struct hg_flow){0};
 }
 
-static void move_in(struct hg_flows *flows, struct hg_flow *old)
+static void migrate_entry(struct hg_flows *flows, struct hg_flow *old)
 {
-    copy(flows, probe(flows->table, old->signature), old);
-    vacate(flows, flows->outgrown, old);
+    copy_entry(flows, probe(flows->table, old->signature), old);
+    clear_slot(flows, flows->old_table, old);
 }
 
 static bool is_established(const struct hg_flow *flow)
@@ -134,29 +138,30 @@ static bool has_expired(const struct hg_flows *flows, const struct hg_flow *flow
 {
     /* A reset keeps the long timeout, because one forged packet is enough for it. */
     bool lasting = is_established(flow) && (flow->stamp & BOTH_FINS) != BOTH_FINS;
-    return hg_flow_idle_seconds(flows, flow) > (lasting ? flows->timeout : flows->brief_timeout);
+    return hg_flow_idle_seconds(flows, flow) > (lasting ? flows->timeout : flows->short_timeout);
 }
 
 const struct hg_flow *hg_flows_find(const struct hg_flows *flows, uint64_t signature)
 {
-    const struct hg_flow_table *outgrown = flows->outgrown;
+    const struct hg_flow_table *old_table = flows->old_table;
     const struct hg_flow *flow = probe(flows->table, signature);
-    if (!flow->signature && outgrown)
-        flow = probe(outgrown, signature);
+    if (!flow->signature && old_table)
+        flow = probe(old_table, signature);
     return flow->signature && !has_expired(flows, flow) ? flow : NULL;
 }
 
-struct hg_flow *hg_flows_enter(struct hg_flows *flows, uint64_t signature, bool *fresh)
+struct hg_flow *hg_flows_enter(struct hg_flows *flows, uint64_t signature, bool *is_new)
 {
     struct hg_flow *flow = probe(flows->table, signature), *old;
-    if (unlikely(flows->outgrown) && !flow->signature && (old = probe(flows->outgrown, signature))->signature)
-        move_in(flows, old);
-    *fresh = !flow->signature || has_expired(flows, flow);
+    if (unlikely(flows->old_table) && !flow->signature &&
+        (old = probe(flows->old_table, signature))->signature)
+        migrate_entry(flows, old);
+    *is_new = !flow->signature || has_expired(flows, flow);
     if (!flow->signature && ++flows->stats->active > flows->capacity) {
         flows->overflows[flows->overflow_count++] = signature;
         flow->stamp = HG_FLOW_OVERFLOW;
     }
-    if (*fresh) {
+    if (*is_new) {
         *flow = (struct hg_flow){.signature = signature,
                                  .stamp = flow->stamp & (HG_FLOW_OVERFLOW | HG_FLOW_AFFINITY)};
         if (flows->extra_words)
@@ -167,10 +172,10 @@ struct hg_flow *hg_flows_enter(struct hg_flows *flows, uint64_t signature, bool 
     return flow;
 }
 
-struct hg_flow *hg_flows_affinity(struct hg_flows *flows, uint64_t signature, bool established, bool *fresh)
+struct hg_flow *hg_flows_affinity(struct hg_flows *flows, uint64_t signature, bool established, bool *is_new)
 {
-    struct hg_flow *affinity = hg_flows_enter(flows, signature, fresh);
-    flows->stats->created -= *fresh;
+    struct hg_flow *affinity = hg_flows_enter(flows, signature, is_new);
+    flows->stats->created -= *is_new;
     flows->stats->affinities += !(affinity->stamp & HG_FLOW_AFFINITY);
     affinity->stamp |= HG_FLOW_AFFINITY;
     if (established)
@@ -197,7 +202,7 @@ bool hg_flow_advance(struct hg_flows *flows, struct hg_flow *flow, unsigned dire
 {
     if (tcp_flags & HG_TCP_SYN)
         return reopen(flows, flow);
-    /* Step back a whole number of milestones, long before the count could wrap. */
+    /* Step back by one checkpoint interval before the count can wrap. */
     if (++flow->packets > UINT32_MAX - 1024)
         flow->packets -= 1024;
     if (tcp_flags & HG_TCP_RST)
@@ -205,72 +210,74 @@ bool hg_flow_advance(struct hg_flows *flows, struct hg_flow *flow, unsigned dire
     else if (tcp_flags & HG_TCP_FIN)
         flow->stamp |= (uint32_t)HG_FLOW_FIN << direction;
     else if (hg_flow_at_checkpoint(flow->packets))
-        flow->stamp &= ~(BOTH_FINS | HG_FLOW_RESET); /* it goes on, so they were forged or are old */
+        flow->stamp &= ~(BOTH_FINS | HG_FLOW_RESET); /* traffic goes on, so the close was false */
     else
         flow->stamp &= ~(uint32_t)HG_FLOW_RESET;
     return false;
 }
 
-static void forget(struct hg_flows *flows, struct hg_flow *flow)
+static void remove_entry(struct hg_flows *flows, struct hg_flow *flow)
 {
     flows->stats->active--;
     flows->stats->affinities -= (flow->stamp & HG_FLOW_AFFINITY) != 0;
-    vacate(flows, flows->table, flow);
+    clear_slot(flows, flows->table, flow);
 }
 
-static bool is_over(const struct hg_flows *flows, const struct hg_flow *flow)
+static bool has_ended(const struct hg_flows *flows, const struct hg_flow *flow)
 {
     return has_expired(flows, flow) ||
-           (is_closed(flow) && hg_flow_idle_seconds(flows, flow) > flows->brief_timeout);
+           (is_closed(flow) && hg_flow_idle_seconds(flows, flow) > flows->short_timeout);
 }
 
-/* The nearest entry that is over or was never established. To look for a better one costs cache misses. */
-static struct hg_flow *find_spare(const struct hg_flows *flows, uint64_t overflow)
+/*
+ * Returns the nearest entry that has ended or was never established. A wider search would cost cache misses.
+ */
+static struct hg_flow *find_victim(const struct hg_flows *flows, uint64_t overflow)
 {
     struct hg_flow *slot = hg_flow_home(flows->table, overflow);
-    for (unsigned steps = 0; steps < EVICTION_REACH; steps++, slot = after(flows->table, slot))
+    for (unsigned steps = 0; steps < EVICTION_REACH; steps++, slot = next_slot(flows->table, slot))
         if (slot->signature && !(slot->stamp & HG_FLOW_OVERFLOW) &&
-            (!is_established(slot) || is_over(flows, slot)))
+            (!is_established(slot) || has_ended(flows, slot)))
             return slot;
     return NULL;
 }
 
-static void move_some(struct hg_flows *flows)
+static void migrate_batch(struct hg_flows *flows)
 {
-    const struct hg_flow_table *outgrown = flows->outgrown;
-    size_t end = RTE_MIN(flows->hand + (size_t)SLOTS_MOVED, 2 * outgrown->lines);
-    for (; flows->hand < end; flows->hand++)
-        while (outgrown->slots[flows->hand].signature)
-            move_in(flows, &outgrown->slots[flows->hand]);
-    if (end < 2 * outgrown->lines)
+    const struct hg_flow_table *old_table = flows->old_table;
+    size_t end = RTE_MIN(flows->cursor + (size_t)MIGRATION_BATCH, 2 * old_table->lines);
+    for (; flows->cursor < end; flows->cursor++)
+        while (old_table->slots[flows->cursor].signature)
+            migrate_entry(flows, &old_table->slots[flows->cursor]);
+    if (end < 2 * old_table->lines)
         return;
-    flows->outgrown = NULL;
-    flows->hand = 0;
+    flows->old_table = NULL;
+    flows->cursor = 0;
 }
 
 void hg_flows_maintain(struct hg_flows *flows)
 {
-    if (flows->outgrown)
-        move_some(flows);
+    if (flows->old_table)
+        migrate_batch(flows);
     else if (flows->stats->active > flows->grows_at)
-        move_to(flows, flows->table - 1);
+        start_migration(flows, flows->table - 1);
 
     for (unsigned i = 0; i < flows->overflow_count; i++) {
         struct hg_flow *overflow = probe(flows->table, flows->overflows[i]),
-                       *spare = find_spare(flows, flows->overflows[i]);
-        if (!spare || !is_over(flows, spare)) {
-            flows->crowded_for = flows->brief_timeout;
-            flows->stats->evicted += spare != NULL;
-            flows->stats->untracked += spare == NULL;
+                       *victim = find_victim(flows, flows->overflows[i]);
+        if (!victim || !has_ended(flows, victim)) {
+            flows->crowded_for = flows->short_timeout;
+            flows->stats->evicted += victim != NULL;
+            flows->stats->untracked += victim == NULL;
         }
         overflow->stamp &= ~(uint32_t)HG_FLOW_OVERFLOW;
-        forget(flows, spare ? spare : overflow);
+        remove_entry(flows, victim ? victim : overflow);
     }
     flows->overflow_count = 0;
 }
 
-/* Stored verdicts are numbered on and on, and must be gone before the numbers come round again. */
-static void forget_old(uint32_t *verdicts, unsigned count, uint32_t oldest)
+/* Each reload numbers its verdicts higher, so old ones must be cleared before the numbers wrap around. */
+static void clear_old_verdicts(uint32_t *verdicts, unsigned count, uint32_t oldest)
 {
     for (unsigned i = 0; i < count; i++)
         if (verdicts[i] && (int32_t)(verdicts[i] - oldest) < 0)
@@ -285,38 +292,38 @@ static bool reaches_a_sensor(const struct hg_flow *flow)
            (passed || !(flow->verdicts[0] | flow->verdicts[1]));
 }
 
-static void visit(struct hg_flows *flows, struct hg_flow *flow, uint32_t oldest_verdict)
+static void sweep_slot(struct hg_flows *flows, struct hg_flow *flow, uint32_t oldest_verdict)
 {
     while (flow->signature && has_expired(flows, flow))
-        forget(flows, flow);
+        remove_entry(flows, flow);
     if (!flow->signature)
         return;
-    forget_old(flow->verdicts, 2, oldest_verdict);
+    clear_old_verdicts(flow->verdicts, 2, oldest_verdict);
     if (flows->extra_words > HG_EXTRA_VERDICTS)
-        forget_old(hg_flow_extras(flows, flow) + HG_EXTRA_VERDICTS, flows->extra_words - HG_EXTRA_VERDICTS,
-                   oldest_verdict);
+        clear_old_verdicts(hg_flow_extras(flows, flow) + HG_EXTRA_VERDICTS,
+                           flows->extra_words - HG_EXTRA_VERDICTS, oldest_verdict);
     if (reaches_a_sensor(flow))
         for (unsigned group = 0; group < flows->group_count; group++)
-            flows->counting[flow->sensors[group]]++;
+            flows->open_in_sweep[flow->sensors[group]]++;
 }
 
 void hg_flows_sweep(struct hg_flows *flows, uint32_t slots, uint32_t oldest_verdict)
 {
-    if (flows->outgrown) {
-        move_some(flows);
+    if (flows->old_table) {
+        migrate_batch(flows);
         return;
     }
     struct hg_flow *table = flows->table->slots;
     uint32_t all = 2 * (uint32_t)flows->table->lines;
-    uint32_t end = flows->stats->active ? RTE_MIN(flows->hand + slots, all) : all;
-    for (uint32_t at = flows->hand; at < end && flows->stats->active; at++)
+    uint32_t end = flows->stats->active ? RTE_MIN(flows->cursor + slots, all) : all;
+    for (uint32_t at = flows->cursor; at < end && flows->stats->active; at++)
         if (table[at].signature)
-            visit(flows, &table[at], oldest_verdict);
-    flows->hand = end;
+            sweep_slot(flows, &table[at], oldest_verdict);
+    flows->cursor = end;
     if (end < all)
         return;
-    memcpy(flows->stats->connections, flows->counting, sizeof flows->counting);
-    memset(flows->counting, 0, sizeof flows->counting);
-    flows->hand = 0;
+    memcpy(flows->stats->connections, flows->open_in_sweep, sizeof flows->open_in_sweep);
+    memset(flows->open_in_sweep, 0, sizeof flows->open_in_sweep);
+    flows->cursor = 0;
     flows->stats->sweeps++;
 }

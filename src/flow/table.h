@@ -17,7 +17,7 @@
 #include "buffer/tag.h"
 #include "flow/signature.h"
 
-/* The stamp's top byte. Any of these sends a packet the long way. */
+/* The flags in the top byte of a stamp. Any of them sends a packet down the slow path. */
 enum hg_flow_state {
     HG_FLOW_FIN = 1 << 24, /* and the next bit, for the other direction */
     HG_FLOW_RESET = 1 << 26,
@@ -40,14 +40,14 @@ static_assert(2 * sizeof(struct hg_flow) == 64, "two entries share a cache line"
 /* The words that an entry has beside it where shunting or groups' rules need them. */
 enum { HG_EXTRA_PAYLOADS, HG_EXTRA_VERDICTS };
 
-/* A frame adds its connection and an anchor for each group at most. */
+/* A frame adds at most its connection and one affinity entry for each group. */
 #define HG_MAX_OVERFLOW ((1 + HG_MAX_GROUPS) * HG_BURST)
 
 struct hg_flow_stats {
     uint64_t created, evicted, untracked;
     uint32_t capacity;
-    uint32_t active, affinities;          /* the anchors are among the active */
-    uint64_t sweeps;                      /* sweeps completed */
+    uint32_t active, affinities;          /* active includes the affinity entries */
+    uint64_t sweeps;                      /* of the whole table, completed */
     uint32_t connections[HG_MAX_SENSORS]; /* that were open in the last of them */
 };
 
@@ -59,17 +59,17 @@ struct hg_flow_table {
 #define HG_FLOW_TABLES 16
 
 struct hg_flows {
-    const struct hg_flow_table *table, *outgrown; /* the latter is NULL once it is empty */
-    struct hg_flow *slots;                        /* of all the tables */
+    const struct hg_flow_table *table, *old_table; /* the latter is NULL once it is empty */
+    struct hg_flow *slots;                         /* of all the tables */
     uint32_t *extras;
     uint32_t grows_at, capacity, extra_words, group_count;
-    uint32_t now, brief_timeout, timeout; /* seconds */
+    uint32_t now, short_timeout, timeout; /* seconds */
     uint32_t crowded_for;                 /* seconds more */
     struct hg_flow_stats *stats;          /* in the lcore's block of counters */
 
     unsigned overflow_count;
     uint64_t overflows[HG_MAX_OVERFLOW];
-    uint32_t hand, counting[HG_MAX_SENSORS];
+    uint32_t cursor, open_in_sweep[HG_MAX_SENSORS];
     struct hg_flow_table tables[HG_FLOW_TABLES]; /* the largest first */
 };
 
@@ -77,15 +77,20 @@ struct hg_flow_options {
     uint32_t capacity, timeout, group_count, extra_words;
 };
 
+/* Returns the hugepage memory that a table with these options takes. */
 size_t hg_flows_bytes(struct hg_flow_options options);
 
-/* Returns 0 or -1. */
+/* Allocates an empty table on that NUMA node. Returns 0 or -1. */
 int hg_flows_init(struct hg_flows *flows, struct hg_flow_options options, struct hg_flow_stats *stats,
                   int socket, struct hg_error *error);
+
+/* Frees the table. It accepts one that is all zero. */
 void hg_flows_free(struct hg_flows *flows);
 
+/* Sets the clock by which entries are stamped and expire. */
 void hg_flows_set_time(struct hg_flows *flows, uint64_t seconds);
 
+/* Returns the first of the two entries in the signature's home line, where probing starts. */
 static inline struct hg_flow *hg_flow_home(const struct hg_flow_table *table, uint64_t signature)
 {
     return table->slots + 2 * (size_t)((unsigned __int128)signature * table->lines >> 64);
@@ -102,19 +107,22 @@ static inline uint32_t *hg_flow_extras(const struct hg_flows *flows, const struc
     return flows->extras + (size_t)(flow - flows->slots) * flows->extra_words;
 }
 
-/* A connection takes the long way at its second packet and every 1,024th from there. */
+/* A connection takes the slow path at its second packet, and at every 1,024th after that. */
 static inline bool hg_flow_at_checkpoint(uint32_t packets)
 {
     return packets % 1024 == HG_ESTABLISHED;
 }
 
-/* The short way, for an ordinary packet of a connection in its home line. Else NULL, and nothing changed. */
+/*
+ * Counts an ordinary packet of a connection that is in its home line, and returns the entry. For any other
+ * packet it changes nothing and returns NULL.
+ */
 static inline struct hg_flow *hg_flow_fast_update(struct hg_flow *home, uint64_t signature, uint8_t tcp_flags,
-                                                  uint32_t now, uint32_t brief_timeout)
+                                                  uint32_t now, uint32_t short_timeout)
 {
     struct hg_flow *flow = home + (home->signature != signature);
     uint32_t packets = flow->packets + 1;
-    if (unlikely(flow->signature != signature || now - flow->stamp > brief_timeout ||
+    if (unlikely(flow->signature != signature || now - flow->stamp > short_timeout ||
                  (tcp_flags & (HG_TCP_SYN | HG_TCP_FIN | HG_TCP_RST)) || hg_flow_at_checkpoint(packets)))
         return NULL;
     flow->packets = packets;
@@ -122,16 +130,23 @@ static inline struct hg_flow *hg_flow_fast_update(struct hg_flow *home, uint64_t
     return flow;
 }
 
-/* Finds or makes the entry, and marks it as seen. If *fresh, the caller must give it its sensors. */
-struct hg_flow *hg_flows_enter(struct hg_flows *flows, uint64_t signature, bool *fresh);
+/* Finds or makes the entry, and marks it as seen. If *is_new, the caller must give it its sensors. */
+struct hg_flow *hg_flows_enter(struct hg_flows *flows, uint64_t signature, bool *is_new);
 
-/* Counts a packet, and follows its TCP flags. Returns whether it starts anew what both sides had closed. */
+/*
+ * Counts a packet and applies its TCP flags. Returns whether it reopens a connection that both sides closed.
+ */
 bool hg_flow_advance(struct hg_flows *flows, struct hg_flow *flow, unsigned direction, uint8_t tcp_flags);
 
-/* As hg_flows_enter, for an anchor. It is kept as long as an established connection once one has used it. */
-struct hg_flow *hg_flows_affinity(struct hg_flows *flows, uint64_t signature, bool established, bool *fresh);
+/*
+ * As hg_flows_enter, for an affinity entry. Once an established connection has used the
+ * entry, it has the long timeout.
+ */
+struct hg_flow *hg_flows_affinity(struct hg_flows *flows, uint64_t signature, bool established, bool *is_new);
 
-/* Changes nothing. NULL if there is no such entry, or it has expired. */
+/*
+ * Returns the entry, or NULL if it is missing or has expired. It changes nothing, so any thread may call it.
+ */
 const struct hg_flow *hg_flows_find(const struct hg_flows *flows, uint64_t signature);
 
 /* Whether a connection may lately have lost its entry, or found no room. */
@@ -148,10 +163,13 @@ static inline uint32_t hg_flow_idle_seconds(const struct hg_flows *flows, const 
 /* Whether hg_flows_maintain has anything to do. */
 static inline bool hg_flows_needs_maintenance(const struct hg_flows *flows)
 {
-    return flows->overflow_count || flows->outgrown || flows->stats->active > flows->grows_at;
+    return flows->overflow_count || flows->old_table || flows->stats->active > flows->grows_at;
 }
 
-/* After a burst: the table grows, or each guest takes the place of an entry that can be spared, or leaves. */
+/*
+ * Call it after a burst. It grows the table by a step, and brings it back within its capacity: each overflow
+ * entry evicts an entry that has ended or was never established, or else is removed itself.
+ */
 void hg_flows_maintain(struct hg_flows *flows);
 
 /* Visits some slots: removes the expired, forgets verdicts from before oldest_verdict, counts the open. */

@@ -15,6 +15,9 @@ struct hg_top_flows {
     struct hg_kept_tuple tuples[HG_TOP_FLOW_SETS * HG_TOP_FLOW_WAYS];
 };
 
-/* Called at a connection's milestones. It takes the place of a smaller one, or of one that is gone. */
+/*
+ * Records the connection if it can replace a smaller one or one that is gone. The worker calls it at each of
+ * the connection's checkpoints.
+ */
 void hg_top_flows_offer(struct hg_top_flows *top_flows, const struct hg_flows *flows,
                         const struct hg_flow *flow, const struct hg_tuple *tuple);

@@ -1,14 +1,17 @@
 #include "queue/admission.h"
 
-/* The last quarter of a queue is this many steps. Each doubles the age that may enter, from YOUNGEST. */
-#define STEPS 16u
-#define YOUNGEST 16u
-#define STEPS_KEPT_FROM_OPENINGS 4u
+/*
+ * The last quarter of a queue is divided into levels of free room. At level 0 a connection may have had
+ * NEVER_SHED_AGE packets and still enter. Each level above doubles that limit.
+ */
+#define HEADROOM_LEVELS 16u
+#define NEVER_SHED_AGE 16u
+#define MIN_LEVEL_FOR_OPENING 4u
 
-enum fate { ADMIT, PARK, SHED, OVERFLOW };
+enum decision { ADMIT, PARK, SHED, OVERFLOW };
 
-static enum fate decide(struct hg_admission *admission, const struct hg_tx *tx, const struct rte_mbuf *frame,
-                        unsigned load)
+static enum decision decide(struct hg_admission *admission, const struct hg_tx *tx,
+                            const struct rte_mbuf *frame, unsigned load)
 {
     unsigned quarter = tx->depth / 4, age = hg_tag_age(frame);
     unsigned room = load < tx->depth ? tx->depth - load : 0;
@@ -20,19 +23,22 @@ static enum fate decide(struct hg_admission *admission, const struct hg_tx *tx, 
     if (room > quarter)
         return ADMIT;
 
-    unsigned steps_left = room * STEPS / quarter;
+    unsigned headroom_level = room * HEADROOM_LEVELS / quarter;
     unsigned parked = age < HG_ESTABLISHED ? hg_parking_count(tx->parking, frame) : 0;
     /* A flood also pushes half-open connections out of the table, and then their age starts again. */
-    bool goes_on = age >= HG_ESTABLISHED || (age && parked == HG_MOST_PARKED);
+    bool established = age >= HG_ESTABLISHED || (age && parked == HG_MOST_PARKED);
 
-    /* Opening packets get at most every other place, and none of the last. */
-    if (!goes_on) {
-        if (!admission->credit || steps_left < STEPS_KEPT_FROM_OPENINGS || parked)
+    /*
+     * When a queue is over 75% full, each packet of an established connection earns the credit for one
+     * opening packet, so those take about half of the free slots. Over 94% they take none.
+     */
+    if (!established) {
+        if (!admission->credit || headroom_level < MIN_LEVEL_FOR_OPENING || parked)
             return PARK;
         admission->credit--;
         return ADMIT;
     }
-    if (age > YOUNGEST << steps_left)
+    if (age > NEVER_SHED_AGE << headroom_level)
         return SHED;
     admission->credit += admission->credit < tx->depth / 8;
     return ADMIT;
@@ -49,7 +55,7 @@ unsigned hg_admit(struct hg_admission *admission, struct hg_tx *tx, struct rte_m
         struct rte_mbuf *frame = frames[i];
         switch (decide(admission, tx, frame, load)) {
         case ADMIT:
-            if (hg_tag_age(frame) <= YOUNGEST && load + HG_MOST_PARKED < tx->depth) {
+            if (hg_tag_age(frame) <= NEVER_SHED_AGE && load + HG_MOST_PARKED < tx->depth) {
                 unsigned released = hg_unpark(tx, frame, admitted + kept);
                 kept += released;
                 load += released;

@@ -7,13 +7,13 @@
 #include "queue/parking.h"
 
 struct hg_admission {
-    unsigned load;   /* places taken in the queue; its owner keeps this up */
+    unsigned load;   /* slots in use, which the queue's owner keeps up to date */
     unsigned credit; /* opening packets that may still enter a crowded queue */
 };
 
 #define HG_MOST_ADMITTED (HG_BURST * (1 + HG_MOST_PARKED))
 
-/* Whether any burst could enter as it is. If not, it must go through hg_admit. */
+/* Returns whether a burst of this size can enter unchecked. If not, it must go through hg_admit. */
 static inline bool hg_admission_is_open(struct hg_admission *admission, const struct hg_tx *tx,
                                         unsigned count)
 {
@@ -23,6 +23,9 @@ static inline bool hg_admission_is_open(struct hg_admission *admission, const st
     return !hg_parking_in_use(tx->parking);
 }
 
-/* Returns how many frames it put in admitted. It parks, or counts and frees, the others. */
+/*
+ * Fills admitted with the frames that may enter, and any that were parked for their connections, and returns
+ * their number. It parks or drops the others. Only the lcore that owns the queue may call it.
+ */
 unsigned hg_admit(struct hg_admission *admission, struct hg_tx *tx, struct rte_mbuf *const frames[],
                   unsigned count, struct rte_mbuf *admitted[HG_MOST_ADMITTED]);

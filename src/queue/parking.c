@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-/* A newcomer pushes out the oldest of its row, so a handshake outlasts some 20,000 SYNs of a flood. */
+/* A new connection evicts the oldest in its bucket, so a handshake outlasts some 20,000 SYNs of a flood. */
 #define SLOTS 65536
 #define SLOTS_PER_BUCKET 8
 #define SLOTS_PER_SWEEP 512
@@ -21,7 +21,7 @@ struct frames {
 };
 
 struct hg_parking {
-    unsigned occupied, hand;
+    unsigned occupied, sweep_cursor;
     struct slot slots[SLOTS];
     struct frames frames[SLOTS];
 };
@@ -36,19 +36,19 @@ bool hg_parking_in_use(const struct hg_parking *parking)
     return parking->occupied != 0;
 }
 
-static uint32_t stamp(const struct hg_tx *tx)
+static uint32_t now_us(const struct hg_tx *tx)
 {
     return (uint32_t)(tx->now / HG_MICROSECOND) | 1;
 }
 
 static unsigned bucket_of(const struct rte_mbuf *frame)
 {
-    /* With the sensor mixed in, so that the groups' copies of a packet do not crowd one row. */
+    /* The sensor is mixed in, so that the groups' copies of a packet do not crowd one bucket. */
     return ((hg_tag_connection(frame) >> 8) + 257u * hg_tag_sensor(frame)) * SLOTS_PER_BUCKET % SLOTS;
 }
 
-/* The bay of the frame's connection, or BAYS. */
-static unsigned find(const struct hg_parking *parking, const struct rte_mbuf *frame)
+/* Returns the slot of the frame's connection, or SLOTS if it has none. */
+static unsigned find_slot(const struct hg_parking *parking, const struct rte_mbuf *frame)
 {
     for (unsigned bucket = bucket_of(frame), at = bucket; at < bucket + SLOTS_PER_BUCKET; at++)
         if (parking->slots[at].connection == hg_tag_connection(frame) && parking->slots[at].since)
@@ -58,12 +58,12 @@ static unsigned find(const struct hg_parking *parking, const struct rte_mbuf *fr
 
 unsigned hg_parking_count(const struct hg_parking *parking, const struct rte_mbuf *frame)
 {
-    unsigned at = find(parking, frame);
+    unsigned at = find_slot(parking, frame);
     return at < SLOTS ? parking->frames[at].count : 0;
 }
 
-/* Counts this many of the bay's frames as lost for the reason. */
-static void vacate(struct hg_tx *tx, unsigned at, unsigned lost, enum hg_group_drop reason)
+/* Frees the slot. Its frames no longer count as parked, and lost of them are counted under the reason. */
+static void free_slot(struct hg_tx *tx, unsigned at, unsigned lost, enum hg_group_drop reason)
 {
     struct hg_parking *parking = tx->parking;
     uint64_t *dropped = tx->sensor_stats[(uint8_t)parking->slots[at].connection].dropped;
@@ -73,23 +73,23 @@ static void vacate(struct hg_tx *tx, unsigned at, unsigned lost, enum hg_group_d
     parking->occupied--;
 }
 
-static void shed(struct hg_tx *tx, unsigned at)
+static void shed_slot(struct hg_tx *tx, unsigned at)
 {
-    vacate(tx, at, tx->parking->frames[at].count, HG_GROUP_DROP_SHED);
+    free_slot(tx, at, tx->parking->frames[at].count, HG_GROUP_DROP_SHED);
 }
 
-/* Gives the frame's connection a vacant bay, or else the one that has been taken longest. */
-static unsigned claim(struct hg_tx *tx, const struct rte_mbuf *frame)
+/* Gives the frame's connection a free slot, or else the oldest slot in its bucket. */
+static unsigned claim_slot(struct hg_tx *tx, const struct rte_mbuf *frame)
 {
     struct hg_parking *parking = tx->parking;
     struct slot *slots = parking->slots;
-    uint32_t now = stamp(tx);
+    uint32_t now = now_us(tx);
     unsigned bucket = bucket_of(frame), best = bucket;
     for (unsigned at = bucket + 1; at < bucket + SLOTS_PER_BUCKET && slots[best].since; at++)
         if (!slots[at].since || now - slots[at].since > now - slots[best].since)
             best = at;
     if (slots[best].since)
-        shed(tx, best);
+        shed_slot(tx, best);
     slots[best] = (struct slot){.connection = hg_tag_connection(frame), .since = now};
     parking->frames[best].count = parking->frames[best].used = 0;
     parking->occupied++;
@@ -99,9 +99,9 @@ static unsigned claim(struct hg_tx *tx, const struct rte_mbuf *frame)
 void hg_park(struct hg_tx *tx, struct rte_mbuf *frame)
 {
     struct hg_parking *parking = tx->parking;
-    unsigned at = find(parking, frame);
+    unsigned at = find_slot(parking, frame);
     if (at == SLOTS && frame->data_len <= sizeof parking->frames[0].bytes)
-        at = claim(tx, frame);
+        at = claim_slot(tx, frame);
     struct frames *held = &parking->frames[at];
     if (at == SLOTS || held->count == HG_MOST_PARKED || frame->data_len > sizeof held->bytes - held->used) {
         hg_tx_drop(tx, frame, HG_GROUP_DROP_SHED);
@@ -115,7 +115,7 @@ void hg_park(struct hg_tx *tx, struct rte_mbuf *frame)
 
 unsigned hg_unpark(struct hg_tx *tx, const struct rte_mbuf *frame, struct rte_mbuf *parked[HG_MOST_PARKED])
 {
-    unsigned at = find(tx->parking, frame), count = 0;
+    unsigned at = find_slot(tx->parking, frame), count = 0;
     if (at == SLOTS)
         return 0;
     const struct frames *held = &tx->parking->frames[at];
@@ -125,7 +125,7 @@ unsigned hg_unpark(struct hg_tx *tx, const struct rte_mbuf *frame, struct rte_mb
         if (parked[count])
             hg_tag_like(parked[count++], frame);
     }
-    vacate(tx, at, held->count - count, HG_GROUP_DROP_NO_BUFFER);
+    free_slot(tx, at, held->count - count, HG_GROUP_DROP_NO_BUFFER);
     return count;
 }
 
@@ -133,8 +133,8 @@ void hg_parking_expire(struct hg_tx *tx)
 {
     struct hg_parking *parking = tx->parking;
     for (unsigned i = 0; i < SLOTS_PER_SWEEP && parking->occupied; i++) {
-        unsigned at = parking->hand++ % SLOTS;
-        if (parking->slots[at].since && stamp(tx) - parking->slots[at].since > LONGEST_WAIT_US)
-            shed(tx, at);
+        unsigned at = parking->sweep_cursor++ % SLOTS;
+        if (parking->slots[at].since && now_us(tx) - parking->slots[at].since > LONGEST_WAIT_US)
+            shed_slot(tx, at);
     }
 }

@@ -5,11 +5,14 @@
 
 #include "buffer/rings.h"
 
-/* More than a reader holds while it works. A frame this far behind must not hold up the ones after it. */
-#define STRAGGLING 512
-#define SETTLED_AT_ONCE 64u
+/*
+ * A reader holds fewer frames than this while it works. A frame that is further behind is set aside as a
+ * straggler, so that the buffers after it can still be freed.
+ */
+#define STRAGGLER_DISTANCE 512
+#define BATCH_SIZE 64u
 
-static_assert(HG_DEEPEST_QUEUE < HG_RING_SLOTS, "what the gate admits must fit the ring");
+static_assert(HG_DEEPEST_QUEUE < HG_RING_SLOTS, "all that is admitted must fit the ring");
 
 struct rte_ring *hg_ring_find_or_create(const char *name, int socket, struct hg_error *error)
 {
@@ -25,23 +28,28 @@ struct hg_shared_ring *hg_shared_ring_create(const char *name, int socket, struc
     struct hg_shared_ring *ring = hg_need(aligned_alloc(RTE_CACHE_LINE_SIZE, sizeof *ring));
     memset(ring, 0, offsetof(struct hg_shared_ring, lent));
     ring->ring = shared;
-
     return ring;
 }
 
-/* The head, not the tail: a reader that is killed between moving the two has taken those frames. */
-static uint64_t taken_since(const struct hg_shared_ring *ring, uint64_t earlier)
+/*
+ * Extends the consumer's 32-bit head to 64 bits, given an earlier position. It reads the head because a
+ * reader that is killed before it moves the tail has still taken those frames.
+ */
+static uint64_t consumer_position(const struct hg_shared_ring *ring, uint64_t earlier)
 {
     int32_t more = (int32_t)(__atomic_load_n(&ring->ring->cons.head, __ATOMIC_ACQUIRE) - (uint32_t)earlier);
     /* Two readers on one ring can move it backwards. */
     return earlier + (uint64_t)RTE_MAX(more, 0);
 }
 
-/* Whether the buffer is ours alone again. If so, its places in the queue are free. */
-static inline bool take_back(struct hg_shared_ring *ring, struct rte_mbuf *frame, bool forfeit)
+/*
+ * Returns whether the reader has freed the buffer, or force overrides that. If so,
+ * it leaves the queue's load.
+ */
+static inline bool take_back(struct hg_shared_ring *ring, struct rte_mbuf *frame, bool force)
 {
     if (unlikely(rte_mbuf_refcnt_read(frame) != 1)) {
-        if (!forfeit)
+        if (!force)
             return false;
         rte_mbuf_refcnt_set(frame, 1);
         ring->reclaimed++;
@@ -52,18 +60,19 @@ static inline bool take_back(struct hg_shared_ring *ring, struct rte_mbuf *frame
 
 static void free_returned(struct rte_mbuf *frames[], unsigned count)
 {
-    /* The reader's last look at them comes before their next use. */
+    /* The fence orders the reader's last access to the buffers before their reuse. */
     atomic_thread_fence(memory_order_acquire);
     rte_pktmbuf_free_bulk(frames, count);
 }
 
 /* Takes back up to a batch, in the order of lending. Returns whether there may be more. */
-static bool settle(struct hg_shared_ring *ring, uint64_t forfeit)
+static bool take_back_batch(struct hg_shared_ring *ring, uint64_t release_before)
 {
-    struct rte_mbuf *returned[SETTLED_AT_ONCE];
-    uint64_t taken = RTE_MIN(taken_since(ring, ring->settled), ring->published), at = ring->settled;
-    uint64_t end = RTE_MIN(taken, at + SETTLED_AT_ONCE);
-    /* The reader has touched both lines of each, and the driver will write both. */
+    struct rte_mbuf *returned[BATCH_SIZE];
+    uint64_t taken = RTE_MIN(consumer_position(ring, ring->oldest_lent), ring->published),
+             at = ring->oldest_lent;
+    uint64_t end = RTE_MIN(taken, at + BATCH_SIZE);
+    /* The reader has touched both cache lines of each mbuf, and the driver will write to both. */
     for (uint64_t ahead = at; ahead < end; ahead++) {
         const struct rte_mbuf *frame = ring->lent[ahead % HG_RING_SLOTS];
         hg_prefetch_for_writing(frame);
@@ -73,28 +82,28 @@ static bool settle(struct hg_shared_ring *ring, uint64_t forfeit)
     unsigned count = 0;
     for (; at < end; at++) {
         struct rte_mbuf *frame = ring->lent[at % HG_RING_SLOTS];
-        if (take_back(ring, frame, at < forfeit)) {
+        if (take_back(ring, frame, at < release_before)) {
             returned[count++] = frame;
-        } else if (taken - at > STRAGGLING) {
+        } else if (taken - at > STRAGGLER_DISTANCE) {
             ring->stragglers[ring->straggler_count].frame = frame;
             ring->stragglers[ring->straggler_count++].position = at;
         } else {
             break;
         }
     }
-    bool more = at - ring->settled == SETTLED_AT_ONCE;
-    ring->settled = at;
+    bool more = at - ring->oldest_lent == BATCH_SIZE;
+    ring->oldest_lent = at;
     free_returned(returned, count);
     return more;
 }
 
 void hg_shared_ring_reclaim(struct hg_shared_ring *ring)
 {
-    uint64_t forfeit = atomic_load_explicit(&ring->forfeit, memory_order_acquire);
-    while (ring->settled != ring->published && settle(ring, forfeit))
+    uint64_t release_before = atomic_load_explicit(&ring->release_before, memory_order_acquire);
+    while (ring->oldest_lent != ring->published && take_back_batch(ring, release_before))
         continue;
     for (unsigned i = ring->straggler_count; i-- > 0;) {
-        if (take_back(ring, ring->stragglers[i].frame, ring->stragglers[i].position < forfeit)) {
+        if (take_back(ring, ring->stragglers[i].frame, ring->stragglers[i].position < release_before)) {
             free_returned(&ring->stragglers[i].frame, 1);
             ring->stragglers[i] = ring->stragglers[--ring->straggler_count];
         }
@@ -106,7 +115,7 @@ void hg_shared_ring_flush(struct hg_shared_ring *ring, struct hg_tx *tx)
     while (ring->published != ring->sent) {
         unsigned first = ring->published % HG_RING_SLOTS;
         unsigned count = (unsigned)RTE_MIN(ring->sent - ring->published, (uint64_t)HG_RING_SLOTS - first);
-        /* Only a reader that died in the middle of a dequeue leaves the ring fuller than the gate knows. */
+        /* This fails only if a reader died in the middle of a dequeue, and so never freed its slots. */
         if (!rte_ring_sp_enqueue_bulk(ring->ring, (void *const *)&ring->lent[first], count, NULL))
             return;
         ring->published += count;
@@ -122,9 +131,9 @@ void hg_shared_ring_send(struct hg_shared_ring *ring, struct hg_tx *tx, struct r
     struct rte_mbuf *admitted[HG_MOST_ADMITTED];
     ring->sensor = hg_tag_sensor(frames[0]);
 
-    /* Not at once: a look at a buffer that the reader still works on takes the cache line from it. */
-    if (ring->admission.load >= RTE_MIN(3 * SETTLED_AT_ONCE, tx->depth / 2))
-        while (settle(ring, 0) && ring->admission.load > tx->depth / 2)
+    /* Let some buffers gather first, since checking one that the reader still uses steals its cache line. */
+    if (ring->admission.load >= RTE_MIN(3 * BATCH_SIZE, tx->depth / 2))
+        while (take_back_batch(ring, 0) && ring->admission.load > tx->depth / 2)
             continue;
     if (!hg_admission_is_open(&ring->admission, tx, count)) {
         count = hg_admit(&ring->admission, tx, frames, count, admitted);
@@ -144,20 +153,20 @@ void hg_shared_ring_send(struct hg_shared_ring *ring, struct hg_tx *tx, struct r
     ring->admission.load += cost;
     ring->uncounted_frames += count;
     ring->uncounted_bytes += bytes;
-    if (!tx->more_waiting || sent - ring->published >= SETTLED_AT_ONCE)
+    if (!tx->more_waiting || sent - ring->published >= BATCH_SIZE)
         hg_shared_ring_flush(ring, tx);
 }
 
 uint64_t hg_shared_ring_position(struct hg_shared_ring *ring)
 {
-    ring->position = taken_since(ring, ring->position);
+    ring->position = consumer_position(ring, ring->position);
     return ring->position;
 }
 
 void hg_shared_ring_release_before(struct hg_shared_ring *ring, uint64_t position)
 {
-    if (position > atomic_load_explicit(&ring->forfeit, memory_order_relaxed))
-        atomic_store_explicit(&ring->forfeit, position, memory_order_release);
+    if (position > atomic_load_explicit(&ring->release_before, memory_order_relaxed))
+        atomic_store_explicit(&ring->release_before, position, memory_order_release);
 }
 
 uint32_t hg_shared_ring_unread(struct hg_shared_ring *ring)

@@ -16,15 +16,15 @@
 struct hg_shared_ring {
     struct rte_ring *ring;
     struct hg_admission admission;
-    uint64_t settled, published,
-        sent; /* positions in lent: from published on, they are not in the ring yet */
+    /* Positions in lent, in rising order. The frames from published to sent are not in the rte_ring yet. */
+    uint64_t oldest_lent, published, sent;
     uint64_t uncounted_frames, uncounted_bytes;
     uint8_t sensor;
     unsigned straggler_count;
-    uint64_t reclaimed;
+    uint64_t reclaimed; /* buffers taken back from dead readers */
 
-    /* The control thread's. */
-    _Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint64_t forfeit;
+    /* Only the control thread writes these two. */
+    _Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint64_t release_before;
     uint64_t position;
 
     _Alignas(RTE_CACHE_LINE_SIZE) struct rte_mbuf *lent[HG_RING_SLOTS];
@@ -35,21 +35,27 @@ struct hg_shared_ring {
     } stragglers[HG_RING_SLOTS];
 };
 
-/* Finds or makes the rte_ring. Returns NULL on error. */
+/* Returns the rte_ring of this name, making it if need be, or NULL on error. For the control thread. */
 struct rte_ring *hg_ring_find_or_create(const char *name, int socket, struct hg_error *error);
 
-/* Returns NULL on error. */
+/* Returns the lending state for the rte_ring of this name, or NULL on error. For the control thread. */
 struct hg_shared_ring *hg_shared_ring_create(const char *name, int socket, struct hg_error *error);
 
 /*
- * Takes up to a burst of frames for the ring's sensor. Each touch of the ring costs cache misses, so a
- * hurried sender gathers several bursts, and must call hg_shared_ring_flush within a millisecond.
+ * Takes up to a burst of frames for the ring's sensor. Each enqueue costs cache misses, so while
+ * tx->more_waiting is set it gathers several bursts. The owning lcore must then call
+ * hg_shared_ring_flush within a millisecond.
  */
 void hg_shared_ring_send(struct hg_shared_ring *ring, struct hg_tx *tx, struct rte_mbuf *frames[],
                          unsigned count);
+
+/* Enqueues the gathered frames and counts them as delivered. Only the owning lcore may call it. */
 void hg_shared_ring_flush(struct hg_shared_ring *ring, struct hg_tx *tx);
 
-/* Takes back all that has been returned or is forfeit. The owner calls it about every millisecond. */
+/*
+ * Frees the buffers that the reader has returned, and those that hg_shared_ring_release_before has released.
+ * The owning lcore calls it about every millisecond.
+ */
 void hg_shared_ring_reclaim(struct hg_shared_ring *ring);
 
 /* Throws the unread frames away. Only the control thread, and only while the ring has no reader. */
@@ -58,15 +64,18 @@ void hg_shared_ring_empty(struct hg_shared_ring *ring);
 /* How many frames readers have taken out so far. For the control thread. */
 uint64_t hg_shared_ring_position(struct hg_shared_ring *ring);
 
-/* Promises that no living process holds a frame taken before this position, so its buffer may be reused. */
+/*
+ * Lets the owning lcore reuse every buffer that was dequeued before this position. The caller, which is the
+ * control thread, must know that no living process still holds one.
+ */
 void hg_shared_ring_release_before(struct hg_shared_ring *ring, uint64_t position);
 
-/* For the control thread. */
+/* Returns how many frames wait in the ring. For the control thread. */
 uint32_t hg_shared_ring_unread(struct hg_shared_ring *ring);
 
 /* How many buffers are out, unread or in a reader's hands. Any thread. */
 static inline uint64_t hg_shared_ring_lent(const struct hg_shared_ring *ring)
 {
-    uint64_t settled = __atomic_load_n(&ring->settled, __ATOMIC_ACQUIRE);
-    return ring->sent - settled + ring->straggler_count;
+    uint64_t oldest_lent = __atomic_load_n(&ring->oldest_lent, __ATOMIC_ACQUIRE);
+    return ring->sent - oldest_lent + ring->straggler_count;
 }

@@ -24,7 +24,7 @@ struct hg_encap {
     struct hg_wrapper wrapper; /* the Ethernet header towards the sensor */
     int32_t longest_wrapped;   /* a frame up to this length needs the wrapper and nothing else */
     uint16_t mtu;
-    hg_encap_fn *encapsulate; /* for any other */
+    hg_encap_fn *encapsulate; /* encapsulates a longer frame */
     struct hg_tunnel_ends {
         struct hg_prefix local, remote;
         uint32_t vni;

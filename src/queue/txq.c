@@ -5,8 +5,8 @@
 #include "base/text.h"
 
 /* A port that takes nothing for this long has no link, or refuses that one frame and always will. */
-#define PATIENCE HG_SECOND
-#define URGENT_PATIENCE (20 * HG_MILLISECOND)
+#define TX_TIMEOUT HG_SECOND
+#define URGENT_TX_TIMEOUT (20 * HG_MILLISECOND)
 
 void hg_txq_send_urgent(struct hg_txq *txq, struct rte_mbuf *frame, uint64_t now)
 {
@@ -20,13 +20,13 @@ static void flush_urgent(struct hg_txq *txq, uint64_t now)
     unsigned gone = rte_eth_tx_burst(txq->port, txq->queue, txq->urgent, (uint16_t)txq->urgent_count);
     if (gone)
         txq->urgent_since = now;
-    else if (now - txq->urgent_since > URGENT_PATIENCE)
+    else if (now - txq->urgent_since > URGENT_TX_TIMEOUT)
         rte_pktmbuf_free(txq->urgent[gone++]);
     txq->urgent_count -= gone;
     memmove(txq->urgent, txq->urgent + gone, txq->urgent_count * sizeof(struct rte_mbuf *));
 }
 
-/* Offers the backlog to the port, and counts what it takes. Returns the place of the first that is left. */
+/* Offers the backlog to the port, and counts what it takes. Returns the index of the first buffer left. */
 static unsigned transmit(struct hg_txq *txq, struct hg_tx *tx)
 {
     if (unlikely(txq->urgent_count))
@@ -44,8 +44,8 @@ static unsigned transmit(struct hg_txq *txq, struct hg_tx *tx)
     return end;
 }
 
-/* Gives up on the frame at this place, with all its pieces. Returns the place after it. */
-static unsigned abandon(struct hg_txq *txq, struct hg_tx *tx, unsigned at)
+/* Drops the frame at this index, with all its pieces. Returns the index after it. */
+static unsigned drop_frame_at(struct hg_txq *txq, struct hg_tx *tx, unsigned at)
 {
     tx->sensor_stats[txq->records[at].sensor].dropped[HG_GROUP_DROP_SEND_FAILED]++;
     do
@@ -64,24 +64,27 @@ static void move_to_front(struct hg_txq *txq)
     txq->end = count;
 }
 
-/* The backlog before weighed is in the gate's load. The rest is new, and is weighed only if it stays. */
-static unsigned drain(struct hg_txq *txq, struct hg_tx *tx, unsigned weighed)
+/*
+ * Sends what the port takes, and updates the queue's load. Buffers from first_new on are not in the load yet.
+ * They are added only if the port leaves them, which saves the work in the usual case.
+ */
+static unsigned flush_backlog(struct hg_txq *txq, struct hg_tx *tx, unsigned first_new)
 {
     unsigned first = txq->first, left = transmit(txq, tx), taken = left - first;
     if (likely(taken || left == txq->end))
         txq->refusing_since = 0;
     else if (!txq->refusing_since)
         txq->refusing_since = tx->now;
-    else if (tx->now - txq->refusing_since > PATIENCE)
-        left = abandon(txq, tx, left);
+    else if (tx->now - txq->refusing_since > TX_TIMEOUT)
+        left = drop_frame_at(txq, tx, left);
     if (likely(left == txq->end)) {
         txq->first = txq->end = txq->admission.load = 0;
         return taken;
     }
 
-    for (unsigned at = first; at < RTE_MIN(left, weighed); at++)
+    for (unsigned at = first; at < RTE_MIN(left, first_new); at++)
         txq->admission.load -= txq->costs[at];
-    for (unsigned at = RTE_MAX(left, weighed); at < txq->end; at++) {
+    for (unsigned at = RTE_MAX(left, first_new); at < txq->end; at++) {
         txq->costs[at] = (uint8_t)hg_buffer_cost(txq->backlog[at]);
         txq->admission.load += txq->costs[at];
     }
@@ -93,12 +96,12 @@ static unsigned drain(struct hg_txq *txq, struct hg_tx *tx, unsigned weighed)
 
 unsigned hg_txq_flush(struct hg_txq *txq, struct hg_tx *tx)
 {
-    return drain(txq, tx, txq->end);
+    return flush_backlog(txq, tx, txq->end);
 }
 
 /* Adds whatever the sensor's kind makes of the frame. Returns the new end of the backlog. */
-static __rte_noinline unsigned append_framed(struct hg_txq *txq, struct hg_tx *tx, struct rte_mbuf *frame,
-                                             unsigned end)
+static __rte_noinline unsigned append_encapsulated(struct hg_txq *txq, struct hg_tx *tx,
+                                                   struct rte_mbuf *frame, unsigned end)
 {
     struct hg_tx_record record = {.bytes = frame->data_len, .sensor = hg_tag_sensor(frame), .frames = 1};
     const struct hg_encap *encap = &tx->encaps[record.sensor];
@@ -119,15 +122,15 @@ void hg_txq_send(struct hg_txq *txq, struct hg_tx *tx, struct rte_mbuf *frames[]
     }
 
     const struct hg_encap *encaps = tx->encaps;
-    unsigned weighed = txq->end;
-    size_t end = weighed;
+    unsigned first_new = txq->end;
+    size_t end = first_new;
     for (unsigned i = 0; i < count; i++) {
         struct rte_mbuf *frame = frames[i];
         uint8_t sensor = hg_tag_sensor(frame);
         uint16_t length = frame->data_len;
         const struct hg_encap *encap = &encaps[sensor];
         if (unlikely(length > encap->longest_wrapped)) {
-            end = append_framed(txq, tx, frame, (unsigned)end);
+            end = append_encapsulated(txq, tx, frame, (unsigned)end);
             continue;
         }
         hg_wrap(frame, &encap->wrapper);
@@ -135,5 +138,5 @@ void hg_txq_send(struct hg_txq *txq, struct hg_tx *tx, struct rte_mbuf *frames[]
         txq->records[end++] = (struct hg_tx_record){.bytes = length, .sensor = sensor, .frames = 1};
     }
     txq->end = (unsigned)end;
-    drain(txq, tx, weighed);
+    flush_backlog(txq, tx, first_new);
 }

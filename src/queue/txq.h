@@ -6,7 +6,7 @@
 #define HG_BACKLOG_SLOTS (2 * (HG_DEEPEST_QUEUE + HG_MOST_ADMITTED * HG_MOST_PIECES))
 #define HG_URGENT_SLOTS 64
 
-/* What to count once the port has taken a buffer, when the buffer may be gone already. */
+/* What to count once the port has taken a buffer. The driver may have freed the buffer by then. */
 struct hg_tx_record {
     uint16_t bytes;
     uint8_t sensor;
@@ -16,7 +16,7 @@ struct hg_tx_record {
 struct hg_txq {
     uint16_t port, queue;
     struct hg_admission admission;
-    unsigned first, end;     /* of the backlog; all between them is in gate.load */
+    unsigned first, end;     /* of the backlog; all between them counts in admission.load */
     uint64_t refusing_since; /* 0 while the port takes something of what it is offered */
 
     unsigned urgent_count;
@@ -28,7 +28,7 @@ struct hg_txq {
     uint8_t costs[HG_BACKLOG_SLOTS];
 };
 
-/* Takes up to a burst of frames for sensors behind the port. */
+/* Takes up to a burst of frames for sensors behind the port, and sends, queues, parks or drops each. */
 void hg_txq_send(struct hg_txq *txq, struct hg_tx *tx, struct rte_mbuf *frames[], unsigned count);
 
 /* Takes a control frame, which goes before the backlog and is in no count. There must be a slot free. */
