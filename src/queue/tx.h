@@ -15,7 +15,7 @@
 struct hg_tx;
 struct hg_encap;
 
-/* Puts the frame in pieces as it must leave the port, and returns their number: 0 for want of buffers. */
+/* Fills pieces with the buffers to send for the frame. Returns their number, or 0 if buffers ran out. */
 typedef unsigned hg_encap_fn(struct hg_tx *tx, const struct hg_encap *encap, struct rte_mbuf *frame,
                              struct rte_mbuf *pieces[HG_MOST_PIECES]);
 
@@ -24,7 +24,7 @@ struct hg_encap {
     struct hg_wrapper wrapper; /* the Ethernet header towards the sensor */
     int32_t longest_wrapped;   /* a frame up to this length needs the wrapper and nothing else */
     uint16_t mtu;
-    hg_encap_fn *encapsulate; /* encapsulates a longer frame */
+    hg_encap_fn *encapsulate; /* for a longer frame */
     struct hg_tunnel_ends {
         struct hg_prefix local, remote;
         uint32_t vni;

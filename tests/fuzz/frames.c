@@ -34,7 +34,7 @@ static void publish(struct harness *harness, enum hg_link link)
                                                        .slots = harness->config->sensor_count});
 }
 
-/* A new rig would take a hundred times as long. A datagram's entry is cleared when it is entered. */
+/* A new harness would take a hundred times as long. A datagram's entry is cleared when it is entered. */
 static void renew_worker(struct harness *harness)
 {
     struct hg_worker *worker = &harness->worker;
@@ -71,7 +71,7 @@ static bool same_tuple(const struct hg_tuple *a, const struct hg_tuple *b)
            a->protocol == b->protocol && a->tcp_flags == b->tcp_flags && a->has_ports == b->has_ports;
 }
 
-/* On the heap, where ASan sees every byte outside the frame. The short ways must agree with the long one. */
+/* The frame is on the heap, where ASan guards its ends. The fast parsers must agree with the full one. */
 static void parse_alone(const struct hg_parser *parser, struct fuzz_bytes frame)
 {
     uint8_t *bytes = fuzz_copy(frame);

@@ -11,7 +11,7 @@
 #pragma weak __lsan_disable
 #pragma weak __lsan_enable
 
-/* The engine keeps pointers in mapped memory, where the search for leaks does not look. */
+/* The dataplane keeps pointers in mapped memory, where the search for leaks does not look. */
 static void set_up_for_good(void)
 {
     if (__lsan_disable)

@@ -21,8 +21,14 @@ foreach name, wraps : {'frames': [], 'wire': [], 'rules': [], 'options': [],
   else
     replay = executable('replay_' + name, name + '.c', 'replay.c', link_with: fuzz_support,
       dependencies: fuzz_needs, link_args: [fuzz_wraps, wraps])
-    test('replay_' + name, replay, depends: fuzz_seeds, timeout: 300,
-      args: [meson.current_source_dir() / 'inputs' / name, fuzz_seeds.full_path() / name])
+    folders = []
+    if name in ['control', 'options', 'rules']
+      folders += meson.current_source_dir() / 'inputs' / name
+    endif
+    if name in ['frames', 'wire']
+      folders += fuzz_seeds.full_path() / name
+    endif
+    test('replay_' + name, replay, depends: fuzz_seeds, timeout: 300, args: folders)
   endif
 endforeach
 alias_target('fuzzers', fuzz_seeds, fuzzers)

@@ -26,7 +26,8 @@ int main(int argc, char *argv[])
     glob_t found = {0};
     for (int i = 1; i < argc; i++) {
         char *pattern = hg_format("%s/*", argv[i]);
-        glob(pattern, i > 1 ? GLOB_APPEND : 0, NULL, &found);
+        if (glob(pattern, i > 1 ? GLOB_APPEND : 0, NULL, &found))
+            errx(1, "%s is missing or empty; name folders that hold inputs", argv[i]);
         free(pattern);
     }
     if (!found.gl_pathc)

@@ -1,5 +1,7 @@
-/* Rules and lists: read, compiled, and held against a search rule by rule. Input: rules, list a, list b,
- * link. */
+/*
+ * Reads and compiles rules and lists, and compares the result with a search rule by rule. The input has four
+ * parts: the rules, list a, list b and the link type.
+ */
 #include <endian.h>
 #include <netinet/in.h>
 

@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "datapath/worker.h"
 
-/* Apart from the program's own, which it fills without lifting a guard. */
+/* These pools are separate from the program's own, because it would write to bytes that ASan has poisoned. */
 static struct hg_pools pools;
 
 static struct rte_mempool *create_pool(const char *name, uint16_t room)

@@ -1,4 +1,4 @@
-/* Parts of the engine on the test's own thread, with a private EAL. Ends the program if it cannot. */
+/* Runs parts of the datapath on the test's own thread, with a private EAL. Any failure ends the program. */
 #pragma once
 
 #include "control/policy_builder.h"
@@ -32,7 +32,7 @@ struct harness {
 struct harness *harness_create(const char *options);
 void harness_destroy(struct harness *harness);
 
-/* Reads the rules again, and takes up changes to the seats. */
+/* Reads the rules again, and applies changes to the sensors' states. */
 void harness_reload(struct harness *harness);
 
 void harness_feed(struct harness *harness, const uint8_t *bytes, uint32_t length);

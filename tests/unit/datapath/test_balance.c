@@ -48,7 +48,7 @@ static void add(struct hg_rendezvous *rendezvous, unsigned sensor, unsigned weig
     hg_rendezvous_add(rendezvous, (uint8_t)sensor, identity, weight, salt);
 }
 
-static struct hg_rendezvous layout_of(unsigned sensors, unsigned weights, uint64_t salt)
+static struct hg_rendezvous rendezvous_of(unsigned sensors, unsigned weights, uint64_t salt)
 {
     struct hg_rendezvous rendezvous = {0};
     for (unsigned sensor = 0; sensor < sensors; sensor++)
@@ -65,7 +65,7 @@ static void assert_share(unsigned got, unsigned of, double share)
 
 static void check_shares(enum population population, unsigned sensors, unsigned weights)
 {
-    struct hg_rendezvous rendezvous = layout_of(sensors, weights, 0);
+    struct hg_rendezvous rendezvous = rendezvous_of(sensors, weights, 0);
     unsigned got[HG_MAX_SENSORS] = {0}, total = 0;
     for (unsigned i = 0; i < key_counts[population]; i++)
         got[hg_rendezvous_pick(&rendezvous, keys[population][i])]++;
@@ -91,13 +91,13 @@ static void each_sensor_gets_its_weights_share(void **state)
 static void a_change_moves_keys_only_to_or_from_that_sensor(void **state)
 {
     (void)state;
-    struct hg_rendezvous four = layout_of(4, 1, 0), five = layout_of(5, 1, 0), heavier = four,
+    struct hg_rendezvous four = rendezvous_of(4, 1, 0), five = rendezvous_of(5, 1, 0), heavier = four,
                          backwards = {0};
     add(&heavier, 4, 4, 0);
     for (unsigned sensor = 5; sensor-- > 0;)
         add(&backwards, sensor, 1, 0);
 
-    unsigned moved = 0;
+    unsigned moved = 0, moved_to_heavier = 0;
     for (unsigned i = 0; i < PAIRS; i++) {
         uint64_t key = keys[ANY_HOSTS][i];
         uint8_t before = hg_rendezvous_pick(&four, key), after = hg_rendezvous_pick(&five, key);
@@ -105,14 +105,16 @@ static void a_change_moves_keys_only_to_or_from_that_sensor(void **state)
         assert_true(hg_rendezvous_pick(&heavier, key) == after || hg_rendezvous_pick(&heavier, key) == 4);
         assert_int_equal(hg_rendezvous_pick(&backwards, key), after);
         moved += after != before;
+        moved_to_heavier += hg_rendezvous_pick(&heavier, key) == 4;
     }
     assert_share(moved, PAIRS, 0.2);
+    assert_share(moved_to_heavier, PAIRS, 0.5);
 }
 
 static void an_agent_spreads_evenly_what_its_daemon_chose_by_the_same_names(void **state)
 {
     (void)state;
-    struct hg_rendezvous daemon = layout_of(4, 1, 0), agent = layout_of(4, 1, 1);
+    struct hg_rendezvous daemon = rendezvous_of(4, 1, 0), agent = rendezvous_of(4, 1, 1);
     unsigned got[4][4] = {0};
     for (unsigned i = 0; i < PAIRS; i++)
         got[hg_rendezvous_pick(&daemon, keys[ANY_HOSTS][i])]
@@ -125,7 +127,7 @@ static void an_agent_spreads_evenly_what_its_daemon_chose_by_the_same_names(void
 static void placement_never_changes(void **state)
 {
     (void)state;
-    struct hg_rendezvous rendezvous = layout_of(10, 3, 0);
+    struct hg_rendezvous rendezvous = rendezvous_of(10, 3, 0);
     char picks[25] = "";
     for (unsigned i = 0; i < sizeof picks - 1; i++)
         picks[i] = (char)('0' + hg_rendezvous_pick(&rendezvous, hg_scramble(i + 1)));
@@ -136,27 +138,27 @@ static void balanced_placement_takes_turns_follows_weights_and_forgets(void **st
 {
     (void)state;
     static struct hg_load load;
-    struct hg_rendezvous equal = layout_of(3, 1, 0), weighted = layout_of(3, 3, 0);
+    struct hg_rendezvous equal = rendezvous_of(3, 1, 0), weighted = rendezvous_of(3, 3, 0);
     unsigned got[3] = {0};
     for (unsigned i = 0; i < 30; i++)
         got[hg_load_pick(&load, &equal)]++;
     assert_memory_equal(got, ((unsigned[]){10, 10, 10}), sizeof got);
 
     for (unsigned i = 0; i < 600; i++)
-        load.given[hg_load_pick(&load, &weighted)]++;
-    assert_memory_equal(load.given, ((uint64_t[]){100, 200, 300}), 3 * sizeof(uint64_t));
+        load.sent[hg_load_pick(&load, &weighted)]++;
+    assert_memory_equal(load.sent, ((uint64_t[]){100, 200, 300}), 3 * sizeof(uint64_t));
 
-    load.elsewhere[0] = 1000000;
-    hg_load_fade(&load, 2 * HG_SECOND);
+    load.sent_by_others[0] = 1000000;
+    hg_load_decay(&load, 2 * HG_SECOND);
     assert_int_equal(hg_load_pick(&load, &equal), 1);
-    hg_load_fade(&load, 100 * HG_SECOND);
-    load.given[1]++;
-    load.given[2]++;
+    hg_load_decay(&load, 100 * HG_SECOND);
+    load.sent[1]++;
+    load.sent[2]++;
     assert_int_equal(hg_load_pick(&load, &equal), 0);
 }
 
 /* Fails once, and returns the milliseconds until it is up again. */
-static uint64_t fall(struct hg_health *health, uint64_t *now)
+static uint64_t fail_and_recover(struct hg_health *health, uint64_t *now)
 {
     assert_true(hg_health_update(health, false, *now));
     uint64_t start = *now;
@@ -172,9 +174,9 @@ static void a_flapping_sensor_waits_longer_until_it_has_been_calm(void **state)
     struct hg_health health = {0};
     uint64_t now = 100 * HG_SECOND;
     for (size_t i = 0; i < sizeof waits / sizeof *waits; i++)
-        assert_int_equal(fall(&health, &now), waits[i]);
+        assert_int_equal(fail_and_recover(&health, &now), waits[i]);
     now += 61 * HG_SECOND;
-    assert_int_equal(fall(&health, &now), 0);
+    assert_int_equal(fail_and_recover(&health, &now), 0);
 }
 
 int main(void)

@@ -78,7 +78,7 @@ static void it_agrees_with_a_plain_list_while_entries_come_and_go(void **state)
     }
 
     hg_flows_set_time(&flows, now + TIMEOUT + 1);
-    for (uint64_t census = stats.sweeps; stats.sweeps < census + 2;)
+    for (uint64_t sweeps = stats.sweeps; stats.sweeps < sweeps + 2;)
         hg_flows_sweep(&flows, 1000, 0);
     assert_int_equal(stats.active, 0);
     assert_int_equal(stats.evicted + stats.untracked, 0);
@@ -98,7 +98,7 @@ static void nothing_is_lost_while_the_table_grows(void **state)
     }
     assert_int_equal(stats.active, CAPACITY);
     assert_int_equal(stats.evicted + stats.untracked, 0);
-    for (uint64_t census = stats.sweeps; stats.sweeps < census + 2;)
+    for (uint64_t sweeps = stats.sweeps; stats.sweeps < sweeps + 2;)
         hg_flows_sweep(&flows, 1000, 0);
     assert_int_equal(stats.connections[0], CAPACITY);
 }

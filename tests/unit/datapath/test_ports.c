@@ -110,6 +110,7 @@ static void an_input_hashes_addresses_to_the_lcores_that_own_them(void **state)
     assert_int_equal(nic.conf.rxmode.mq_mode, RTE_ETH_MQ_RX_RSS);
     assert_int_equal(rss->rss_hf, RTE_ETH_RSS_IP);
     assert_int_equal(rss->rss_key_len, 52);
+    assert_memory_equal(rss->rss_key, "\x6d\x5a", 2);
     assert_memory_equal(rss->rss_key, rss->rss_key + 2, 50);
     assert_int_equal(nic.queues_set_up, 6);
     assert_int_equal(nic.conf.rxmode.offloads, RTE_ETH_RX_OFFLOAD_SCATTER);

@@ -105,7 +105,7 @@ static void the_longest_lose_first_and_only_near_the_top(void **state)
     assert_int_equal(accounted(), numbered);
 }
 
-static void a_hurried_sender_counts_only_what_it_has_published(void **state)
+static void gathered_frames_count_as_delivered_only_once_enqueued(void **state)
 {
     (void)state;
     tx.more_waiting = true;
@@ -121,7 +121,7 @@ static void a_hurried_sender_counts_only_what_it_has_published(void **state)
     assert_int_equal(stats->bytes, UINT64_C(60) * numbered);
 }
 
-static void jumbos_take_eight_places(void **state)
+static void a_jumbo_counts_as_eight_frames(void **state)
 {
     (void)state;
     lend(DEPTH, 1, SHORT, 9000);
@@ -156,7 +156,7 @@ static void a_handshake_that_a_flood_crowded_out_arrives_in_order_once_answered(
     assert_int_equal(stats->dropped[HG_GROUP_DROP_SHED], UINT64_C(2) * DEPTH - flood);
 }
 
-static void what_a_reader_holds_is_reused_only_once_it_is_forfeit(void **state)
+static void what_a_reader_holds_is_reused_only_after_release_before(void **state)
 {
     (void)state;
     struct rte_mbuf *held[10];
@@ -245,7 +245,9 @@ static void a_full_port_sheds_and_lets_probes_jump_the_queue(void **state)
     (void)state;
     for (unsigned i = 0; i < 2 * DEPTH; i++)
         send_one(LONG, 60);
-    assert_in_range(stats->dropped[HG_GROUP_DROP_SHED], DEPTH, 2 * DEPTH);
+    /* The port takes 50, and a long connection may fill the backlog to just over three quarters. */
+    assert_int_equal(stats->delivered, 50);
+    assert_int_equal(stats->dropped[HG_GROUP_DROP_SHED], 2 * DEPTH - 50 - (3 * DEPTH / 4 + 1));
     struct rte_mbuf *probe = frame_of(0, 0, 60);
     hg_txq_send_urgent(&txq, probe, tx.now);
     read_from(wire, UINT32_MAX);
@@ -274,10 +276,10 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         QUEUE_TEST(the_longest_lose_first_and_only_near_the_top),
-        QUEUE_TEST(a_hurried_sender_counts_only_what_it_has_published),
-        QUEUE_TEST(jumbos_take_eight_places),
+        QUEUE_TEST(gathered_frames_count_as_delivered_only_once_enqueued),
+        QUEUE_TEST(a_jumbo_counts_as_eight_frames),
         QUEUE_TEST(a_handshake_that_a_flood_crowded_out_arrives_in_order_once_answered),
-        QUEUE_TEST(what_a_reader_holds_is_reused_only_once_it_is_forfeit),
+        QUEUE_TEST(what_a_reader_holds_is_reused_only_after_release_before),
         QUEUE_TEST(a_reader_on_another_thread_never_sees_a_buffer_reused),
         QUEUE_TEST(a_port_that_takes_a_few_at_a_time_gets_all_in_order),
         QUEUE_TEST(a_full_port_sheds_and_lets_probes_jump_the_queue),

@@ -8,7 +8,7 @@ static uint8_t noise[HG_MAX_FRAME + 256];
 static uint64_t dropped[HG_INPUT_DROP_COUNT];
 static struct hg_wire_stats daemons;
 static struct hg_unwrapper unwrapper;
-static struct hg_tx senders[2];
+static struct hg_tx txs[2];
 
 static int set_up(void **state)
 {
@@ -19,7 +19,7 @@ static int set_up(void **state)
     unwrapper = (struct hg_unwrapper){
         .pools = harness_pools(), .ethertype = 0xf1f0, .stats = &daemons, .dropped = dropped};
     for (uint16_t i = 0; i < 2; i++)
-        senders[i] = (struct hg_tx){.pools = harness_pools(), .stream = i};
+        txs[i] = (struct hg_tx){.pools = harness_pools(), .stream = i};
     return 0;
 }
 
@@ -38,6 +38,7 @@ static unsigned cut(struct hg_tx *tx, unsigned mtu, uint32_t length, struct rte_
     struct rte_mbuf *frame = harness_buffer(noise + length % 256, length);
     hg_tag(frame, 0, 0, 0);
     unsigned count = encap.encapsulate(tx, &encap, frame, pieces);
+    assert_in_range(count, (length + mtu - 1) / mtu, HG_MOST_PIECES);
     for (unsigned i = 0; i < count; i++) {
         assert_true(pieces[i]->pkt_len <= sizeof(struct hg_wire_ethernet) + mtu);
         struct rte_mbuf *received = harness_buffer(hg_bytes(pieces[i]), RTE_MAX(pieces[i]->pkt_len, 60u));
@@ -64,8 +65,7 @@ static void every_length_is_joined_while_two_streams_interleave(void **state)
     (void)state;
     for (uint32_t length = 577; length <= HG_MAX_FRAME; length++) {
         struct rte_mbuf *pieces[2][HG_MOST_PIECES];
-        unsigned counts[2] = {cut(&senders[0], 576, length, pieces[0]),
-                              cut(&senders[1], 1500, length, pieces[1])};
+        unsigned counts[2] = {cut(&txs[0], 576, length, pieces[0]), cut(&txs[1], 1500, length, pieces[1])};
         for (unsigned i = 0; i < counts[0]; i++)
             for (unsigned stream = 0; stream < 2; stream++)
                 if (i < counts[stream])
@@ -81,7 +81,7 @@ static void a_frame_that_loses_some_pieces_is_counted_once_and_costs_no_other(vo
     for (unsigned i = 0; i < 5000; i++) {
         struct rte_mbuf *pieces[HG_MOST_PIECES];
         uint32_t length = 1501 + random_below(&seed, HG_MAX_FRAME - 1500);
-        unsigned count = cut(senders, 1500, length, pieces), lost = 0, whole = 0;
+        unsigned count = cut(txs, 1500, length, pieces), lost = 0, whole = 0;
         for (unsigned piece = 0; piece < count; piece++) {
             bool loses = random_below(&seed, 8) == 0;
             lost += loses;

@@ -52,7 +52,7 @@ static void write_rules(struct model *model, unsigned words, struct rule_set *se
 
 /* The same connection each time, with other tags, MACs, length and direction. */
 static void build_variant(struct model *model, const struct model_packet *base,
-                          const struct model_packet *dress)
+                          const struct model_packet *outer)
 {
     const struct hg_tuple *tuple = &base->packet.trusted;
     unsigned way = random_below(&model->random, 2), ports = rte_be_to_cpu_32(tuple->ports);
@@ -61,17 +61,17 @@ static void build_variant(struct model *model, const struct model_packet *base,
         struct hg_prefix address = hg_prefix_of(tuple->addresses + (size_t)i * tuple->width, tuple->width);
         hg_prefix_format(&address, ends[i ^ way]);
     }
-    if (dress->packet.vlan_count)
-        snprintf(tags, sizeof tags, "vlan:%u", dress->packet.vlans[0]);
+    if (outer->packet.vlan_count)
+        snprintf(tags, sizeof tags, "vlan:%u", outer->packet.vlans[0]);
     frame_build(&frame, "eth %s ip:%s>%s %s:%u>%u data:%u", tags, ends[0], ends[1],
                 tuple->protocol == IPPROTO_TCP ? "tcp" : "udp", way ? ports & 0xffff : ports >> 16,
-                way ? ports >> 16 : ports & 0xffff, 20 + dress->length % 1400);
-    memcpy(frame.bytes, dress->macs, sizeof dress->macs);
+                way ? ports >> 16 : ports & 0xffff, 20 + outer->length % 1400);
+    memcpy(frame.bytes, outer->macs, sizeof outer->macs);
 }
 
 /* Counts the hit that a plain reading gives, and returns whether the frame passes. */
-static bool read_plainly(const struct model *model, const struct rule_set *set, const struct harness *harness,
-                         uint64_t hits[RULES + 1])
+static bool match_with_model(const struct model *model, const struct rule_set *set,
+                             const struct harness *harness, uint64_t hits[RULES + 1])
 {
     struct model_packet packet = {.length = frame.length};
     hg_parse(&harness->snapshot->parser, frame.bytes, frame.length, &packet.packet);
@@ -86,15 +86,18 @@ static void check_hits(struct model *model, struct harness *harness, const struc
                        const struct model_packet connections[AIMED])
 {
     uint64_t hits[2][RULES + 1] = {0};
+    unsigned checked = 0;
     for (unsigned i = 0; i < 8 * AIMED; i++) {
         const struct model_packet *base = &connections[random_below(&model->random, AIMED)];
         if (base->packet.trusted.width != HG_IPV4 && base->packet.trusted.width != HG_IPV6)
             continue;
         build_variant(model, base, i % 2 ? base : &connections[random_below(&model->random, AIMED)]);
-        bool passes = read_plainly(model, &sets[0], harness, hits[0]) &&
-                      read_plainly(model, &sets[1], harness, hits[1]);
+        bool passes = match_with_model(model, &sets[0], harness, hits[0]) &&
+                      match_with_model(model, &sets[1], harness, hits[1]);
         assert_int_equal(feed(harness) >= 0, passes);
+        checked++;
     }
+    assert_true(checked >= 4 * AIMED);
     for (unsigned set = 0; set < 2; set++)
         assert_memory_equal(harness->policy->sets[set].hits, hits[set], sizeof hits[set]);
 }
@@ -126,11 +129,19 @@ static void verdicts_cached_or_not_are_the_first_match_of_the_present_rules(void
     }
 }
 
+/* Returns the sensor, and fails the test if the frame is not delivered. */
+static int deliver(struct harness *harness)
+{
+    int sensor = feed(harness);
+    assert_true(sensor >= 0);
+    return sensor;
+}
+
 static int feed_connection(struct harness *harness, unsigned number, unsigned port)
 {
     frame_build(&frame, "eth:%u>2 ip:10.0.%u.%u>10.9.9.9 tcp:%u>80 data:9", number % 200 + 3, number >> 8,
                 number & 255, port);
-    return feed(harness);
+    return deliver(harness);
 }
 
 static void only_a_failure_moves_a_live_connection(void **state)
@@ -146,14 +157,14 @@ static void only_a_failure_moves_a_live_connection(void **state)
     harness->states[3].removed = false;
     harness->states[0].draining = harness->states[1].down = true;
     harness_reload(harness);
-    unsigned fresh[4] = {0};
+    unsigned new_connections[4] = {0};
     for (unsigned i = 0; i < CONNECTIONS; i++) {
         second[i] = feed_connection(harness, i, 1000);
         assert_true(first[i] == 1 ? second[i] >= 2 : second[i] == first[i]);
-        fresh[feed_connection(harness, i, 2000)]++;
+        new_connections[feed_connection(harness, i, 2000)]++;
     }
-    assert_int_equal(fresh[0] + fresh[1], 0);
-    assert_true(fresh[2] > CONNECTIONS / 8 && fresh[3] > CONNECTIONS / 8);
+    assert_int_equal(new_connections[0] + new_connections[1], 0);
+    assert_true(new_connections[2] > CONNECTIONS / 8 && new_connections[3] > CONNECTIONS / 8);
 
     harness->states[0].draining = harness->states[1].down = false;
     harness_reload(harness);
@@ -180,6 +191,12 @@ static int feed_text(struct harness *harness, const char *text)
 {
     frame_build(&frame, "eth %s", text);
     return feed(harness);
+}
+
+static int deliver_text(struct harness *harness, const char *text)
+{
+    frame_build(&frame, "eth %s", text);
+    return deliver(harness);
 }
 
 #define HOSTS "ip:10.0.0.1>198.51.100.1 "
@@ -232,20 +249,20 @@ static void a_forged_close_and_syn_move_no_connection(void **state)
 {
     (void)state;
     struct harness *harness = harness_create(FOUR_SENSORS " --flows 100 --key flow --placement balanced");
-    int sensor = feed_text(harness, HOSTS "tcp:1>80");
-    feed_text(harness, HOSTS "tcp:1>80,1");
-    feed_text(harness, BACK "tcp:80>1,1");
-    assert_int_equal(feed_text(harness, HOSTS "tcp:1>80,2"), sensor);
+    int sensor = deliver_text(harness, HOSTS "tcp:1>80");
+    deliver_text(harness, HOSTS "tcp:1>80,1");
+    deliver_text(harness, BACK "tcp:80>1,1");
+    assert_int_equal(deliver_text(harness, HOSTS "tcp:1>80,2"), sensor);
 
     harness->states[sensor].draining = true;
     harness_reload(harness);
-    feed_text(harness, OUTSIDER HOSTS "tcp:1>80,1");
-    feed_text(harness, OUTSIDER BACK "tcp:80>1,1");
-    assert_int_equal(feed_text(harness, OUTSIDER HOSTS "tcp:1>80,2"), sensor);
+    deliver_text(harness, OUTSIDER HOSTS "tcp:1>80,1");
+    deliver_text(harness, OUTSIDER BACK "tcp:80>1,1");
+    assert_int_equal(deliver_text(harness, OUTSIDER HOSTS "tcp:1>80,2"), sensor);
 
-    feed_text(harness, HOSTS "tcp:1>80,1");
-    feed_text(harness, BACK "tcp:80>1,1");
-    assert_int_not_equal(feed_text(harness, HOSTS "tcp:1>80,2"), sensor);
+    deliver_text(harness, HOSTS "tcp:1>80,1");
+    deliver_text(harness, BACK "tcp:80>1,1");
+    assert_int_not_equal(deliver_text(harness, HOSTS "tcp:1>80,2"), sensor);
     harness_destroy(harness);
 }
 
