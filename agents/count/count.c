@@ -1,4 +1,3 @@
-
 #include "agents/count/count.h"
 
 #include <stdlib.h>

@@ -5,7 +5,7 @@
 
 #include "secondary/quoting.h"
 
-/* It cuts an input's options at semicolons and the EAL's flags at blanks, and knows no quoting. */
+/* ipfixprobe splits an input's options at semicolons and the EAL's flags at blanks, and has no quoting. */
 #define SEPARATORS "; \t\n\v\f\r"
 
 /* Each dpdk-ring input names one ring, as r=NAME or ring=NAME. */

@@ -26,7 +26,7 @@ static struct port port_of(const struct hg_sensor_config *sensor)
 }
 
 /* Suricata 7 makes mempool_PORT, and 8 makes mp_QUEUE_PORT for each queue. */
-static bool serves(const char *pool, const struct port *port)
+static bool is_pool_of(const char *pool, const struct port *port)
 {
     int skipped = 0;
     sscanf(pool, "mempool_%n", &skipped);
@@ -49,7 +49,7 @@ static struct pools find_pools(const struct port *port)
     rte_mcfg_tailq_read_lock();
     TAILQ_FOREACH (entry, &all->tailq_head, next) {
         struct rte_mempool *pool = entry->data;
-        if (!serves(pool->name, port) || found.count == RTE_DIM(found.items))
+        if (!is_pool_of(pool->name, port) || found.count == RTE_DIM(found.items))
             continue;
         found.items[found.count++] = pool;
         if (!STAILQ_EMPTY(&pool->mem_list))
@@ -72,7 +72,7 @@ static void free_chunk(struct rte_mempool_memhdr *chunk __rte_unused, void *zone
     rte_memzone_free(zone);
 }
 
-/* Giving a page back needs every secondary's consent, and a stopped one would hold up the event loop. */
+/* Freeing a hugepage waits for every secondary, and a stopped one would block the event loop. */
 static int keep_page(const struct rte_memseg_list *list __rte_unused, const struct rte_memseg *page,
                      void *argument __rte_unused)
 {
@@ -88,12 +88,13 @@ static void reset_port(const struct hg_sensor_config *sensor)
     if (rte_eth_dev_get_port_by_name(port.name, &id) == 0)
         rte_eth_dev_stop(id);
     rte_memseg_walk(keep_page, NULL);
-    /* The first queue's goes last, since a successor may make its own as soon as that name is free. */
+    /* The first queue's pool is freed last, since a new Suricata may start as soon as that name is free. */
     while (pools.count--) {
         struct rte_mempool *pool = pools.items[pools.count];
         for (struct rte_mempool_memhdr *chunk = STAILQ_FIRST(&pool->mem_list); chunk;
              chunk = STAILQ_NEXT(chunk, next))
-            chunk->free_cb = free_chunk; /* it points into the dead process */
+            /* The old callback is an address in the dead process. */
+            chunk->free_cb = free_chunk;
         rte_mempool_free(pool);
     }
 }
@@ -108,8 +109,8 @@ static void write_setting(FILE *out, const char *key, const char *text)
     json_decref(string);
 }
 
-/* Suricata wants a CPU for each worker. Isolated ones make up the number first, and forwarding ones last. */
-static cpu_set_t widen(cpu_set_t cpus, int threads, int online)
+/* Suricata needs a CPU for each worker. If too few are spare, adds isolated ones, then forwarding ones. */
+static cpu_set_t add_cpus_for_threads(cpu_set_t cpus, int threads, int online)
 {
     for (int forwarding = 0; forwarding < 2; forwarding++)
         for (int cpu = 0; cpu < online && CPU_COUNT(&cpus) < threads; cpu++)
@@ -123,10 +124,10 @@ static void write_threading(FILE *out, cpu_set_t spare, int threads)
     int online = (int)sysconf(_SC_NPROCESSORS_ONLN), first = 0;
     while (!CPU_ISSET(first, &spare))
         first++;
-    cpu_set_t workers = widen(spare, threads, online);
+    cpu_set_t workers = add_cpus_for_threads(spare, threads, online);
     if (CPU_COUNT(&workers) > threads)
         CPU_CLR(first, &workers);
-    /* From workers that have every CPU, Suricata would take away the management's. */
+    /* If the workers have every CPU, Suricata would take the management CPU from them, so none is named. */
     char *management = CPU_COUNT(&workers) < online ? hg_format("%d", first) : hg_format("%s", "");
     char *list = hg_cpu_list(&workers);
     if (threads > online)
@@ -148,7 +149,7 @@ static void write_threading(FILE *out, cpu_set_t spare, int threads)
     free(list);
 }
 
-/* A file for Suricata's --include. */
+/* Writes a configuration file for Suricata's --include. */
 static void write_overlay(FILE *out, const struct hg_reader_environment *environment,
                           const struct hg_sensor_config *const sensors[], unsigned count __rte_unused)
 {

@@ -1,8 +1,10 @@
-/* Every reason for which a frame is not delivered: X(constant, name, is_loss). docs/metrics.md explains them.
+/*
+ * Every reason for which a frame is not delivered, as X(constant, name, is_loss). The manual explains each of
+ * them in docs/metrics.md.
  */
 #pragma once
 
-/* Before the groups get their copies. */
+/* These drops happen before the frame is copied for the groups. */
 #define HG_INPUT_DROPS(X)                                                                                    \
     X(RULE, "rule", false)                                                                                   \
     X(LOOP, "loop", false)                                                                                   \
@@ -14,7 +16,7 @@
     X(INCOMPLETE, "incomplete", true)                                                                        \
     X(BAD_CONTROL, "bad_control", false)
 
-/* Of one group's copy. All but the first and the last are also counted by sensor. */
+/* These drop one group's copy. All but the first and the last are also counted by sensor. */
 #define HG_GROUP_DROPS(X)                                                                                    \
     X(RULE, "rule", false)                                                                                   \
     X(SHUNTED, "shunted", false)                                                                             \

@@ -47,7 +47,7 @@ struct hg_wire_answer {
     uint8_t state, reserved;
     uint32_t boot;               /* changes when the agent restarts */
     uint64_t arrived;            /* frames from this daemon */
-    uint64_t delivered, dropped; /* of every daemon's */
+    uint64_t delivered, dropped; /* totals over the frames of all daemons */
 } __attribute__((packed));
 
 /* Daemon to agent: the bytes of a frame from offset on follow. */

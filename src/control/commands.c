@@ -9,18 +9,21 @@
 #include "control/shunt_list.h"
 #include "secondary/attach.h"
 
-static void stats(void *context, struct hg_call *call, const json_t *request __rte_unused)
+static void command_stats(void *context, struct hg_call *call, const json_t *request __rte_unused)
 {
     hg_call_answer(call, hg_ledger(context));
 }
 
-static void reload(void *context, struct hg_call *call, const json_t *request __rte_unused)
+static void command_reload(void *context, struct hg_call *call, const json_t *request __rte_unused)
 {
     struct hg_control *control = context;
     hg_reloader_request(control->reloader, call);
 }
 
-/* The sensors that the request names, between commas. If there are none, it fails the call and returns 0. */
+/*
+ * Finds the sensors in the request's comma-separated list, and returns their number. If a name is unknown, it
+ * fails the call and returns 0.
+ */
 static unsigned named_sensors(struct hg_control *control, struct hg_call *call, const json_t *request,
                               struct hg_sensor_entry *entries[HG_MAX_SENSORS])
 {
@@ -46,8 +49,8 @@ static unsigned named_sensors(struct hg_control *control, struct hg_call *call, 
     return count;
 }
 
-static bool others_remain(const struct hg_sensor_table *sensor_table, struct hg_sensor_entry *const leaving[],
-                          unsigned count, unsigned group)
+static bool group_keeps_a_sensor(const struct hg_sensor_table *sensor_table,
+                                 struct hg_sensor_entry *const leaving[], unsigned count, unsigned group)
 {
     unsigned remaining = 0;
     HG_FOR_EACH_SENSOR (entry, sensor_table)
@@ -64,7 +67,7 @@ static void set_draining(struct hg_control *control, struct hg_call *call, const
     unsigned count = named_sensors(control, call, request, entries);
     for (unsigned i = 0; draining && i < count; i++) {
         unsigned group = entries[i]->sensor.config.group;
-        if (others_remain(&control->sensor_table, entries, count, group))
+        if (group_keeps_a_sensor(&control->sensor_table, entries, count, group))
             continue;
         struct hg_error error;
         hg_error_set(
@@ -89,19 +92,19 @@ static void set_draining(struct hg_control *control, struct hg_call *call, const
     hg_publish_and_answer(control, call, json_pack("{so}", "sensors", names));
 }
 
-static void drain(void *context, struct hg_call *call, const json_t *request)
+static void command_drain(void *context, struct hg_call *call, const json_t *request)
 {
     set_draining(context, call, request, true);
 }
 
-static void resume(void *context, struct hg_call *call, const json_t *request)
+static void command_resume(void *context, struct hg_call *call, const json_t *request)
 {
     set_draining(context, call, request, false);
 }
 
 /* Suricata reads all the rings of its port, whichever was named. */
-static unsigned whole_port(struct hg_control *control, struct hg_sensor_entry *entries[HG_MAX_SENSORS],
-                           unsigned count)
+static unsigned expand_to_whole_port(struct hg_control *control,
+                                     struct hg_sensor_entry *entries[HG_MAX_SENSORS], unsigned count)
 {
     if (count != 1 || entries[0]->sensor.config.kind != HG_SENSOR_SURICATA)
         return count;
@@ -114,12 +117,12 @@ static unsigned whole_port(struct hg_control *control, struct hg_sensor_entry *e
     return count;
 }
 
-static void attach(void *context, struct hg_call *call, const json_t *request)
+static void command_attach(void *context, struct hg_call *call, const json_t *request)
 {
     struct hg_control *control = context;
     struct hg_sensor_entry *entries[HG_MAX_SENSORS];
     const struct hg_sensor_config *sensors[HG_MAX_SENSORS];
-    unsigned count = whole_port(control, entries, named_sensors(control, call, request, entries));
+    unsigned count = expand_to_whole_port(control, entries, named_sensors(control, call, request, entries));
     for (unsigned i = 0; i < count; i++) {
         sensors[i] = &entries[i]->sensor.config;
         if (strcmp(sensors[i]->family, sensors[0]->family) == 0)
@@ -134,13 +137,13 @@ static void attach(void *context, struct hg_call *call, const json_t *request)
             call, hg_attach_describe(control->reader_programs, sensors, count, control->config->control));
 }
 
-static void run(void *context, struct hg_call *call, const json_t *request)
+static void command_run(void *context, struct hg_call *call, const json_t *request)
 {
     struct hg_control *control = context;
     struct hg_sensor_entry *entries[HG_MAX_SENSORS];
     const struct hg_sensor *sensors[HG_MAX_SENSORS];
     struct hg_error error;
-    unsigned count = whole_port(control, entries, named_sensors(control, call, request, entries));
+    unsigned count = expand_to_whole_port(control, entries, named_sensors(control, call, request, entries));
     int result = 0;
     for (unsigned i = 0; i < count; i++) {
         sensors[i] = &entries[i]->sensor;
@@ -157,17 +160,17 @@ static void run(void *context, struct hg_call *call, const json_t *request)
 }
 
 const struct hg_command hg_commands[] = {
-    {"stats", stats},
-    {"reload", reload},
-    {"drain", drain},
-    {"resume", resume},
+    {"stats", command_stats},
+    {"reload", command_reload},
+    {"drain", command_drain},
+    {"resume", command_resume},
     {"explain", hg_command_explain},
     {"rules", hg_command_rules},
     {"flows", hg_command_flows},
     {"shunt-add", hg_command_shunt_add},
     {"shunt-del", hg_command_shunt_del},
     {"shunt-list", hg_command_shunt_list},
-    {"attach", attach},
-    {"run", run},
+    {"attach", command_attach},
+    {"run", command_run},
     {0},
 };

@@ -1,4 +1,7 @@
-/* The state of a daemon or an agent, outside the datapath. It belongs to the event loop's thread. */
+/*
+ * The state of a daemon or an agent, outside the datapath. It belongs to the control thread, which runs the
+ * event loop and alone may call these functions.
+ */
 #pragma once
 
 #include <event2/event.h>
@@ -10,6 +13,7 @@
 #include "secondary/readers.h"
 #include "serve/server.h"
 
+/* A snapshot that has been replaced, but that an lcore may still be using. */
 struct hg_retired_snapshot {
     struct hg_snapshot *snapshot;
     uint64_t token;
@@ -19,7 +23,7 @@ struct hg_retired_snapshot {
 };
 
 struct hg_lcore_watch {
-    uint64_t polls, busy; /* at the last look */
+    uint64_t polls, busy; /* the lcore's counters at the last check */
     double load;
     bool stuck;
 };
@@ -48,15 +52,22 @@ struct hg_control {
     struct hg_retired_snapshot *retired;
 
     uint64_t started_at, probed_at, links_seen_at, lcores_seen_at;
-    uint64_t unreachable_at[HG_MAX_GROUPS]; /* when last no sensor of the group worked */
-    bool link_down[HG_MAX_PORTS];           /* by port number */
+    /* When every sensor of the group was last seen to have a fault. */
+    uint64_t unreachable_at[HG_MAX_GROUPS];
+    bool link_down[HG_MAX_PORTS]; /* by port number */
     struct hg_lcore_watch lcores[RTE_MAX_LCORE];
 };
 
-/* Builds a snapshot of the present state for the lcores. Returns the token for hg_dataplane_has_passed. */
+/*
+ * Builds a snapshot of the present state and hands it to the lcores. The returned token tells
+ * hg_dataplane_has_passed when they have all left the old one.
+ */
 uint64_t hg_publish(struct hg_control *control);
 
-/* Publishes, and answers the call once every lcore follows the change. Takes over result. */
+/*
+ * Publishes a snapshot, and answers the call with result once every lcore uses it. It takes over result. The
+ * caller must not hold the lock.
+ */
 void hg_publish_and_answer(struct hg_control *control, struct hg_call *call, json_t *result);
 
 /* Frees the snapshots that no lcore uses any more. */
@@ -65,5 +76,5 @@ void hg_free_retired_snapshots(struct hg_control *control);
 /* Makes the configuration's sensors the present ones, and follows their readers. Returns 0 or -1. */
 int hg_apply_sensors(struct hg_control *control, const struct hg_config *config, struct hg_error *error);
 
-/* What frames to this sensor are cut to. */
+/* Returns the MTU towards this sensor: the configured one, or else the one that probes have found. */
 unsigned hg_entry_mtu(const struct hg_sensor_entry *entry);

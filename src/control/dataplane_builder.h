@@ -1,4 +1,4 @@
-/* Turns the user's configuration into the dataplane's. */
+/* Turns the user's configuration into the dataplane's. No forwarding lcore calls these functions. */
 #pragma once
 
 #include "config/config.h"

@@ -16,7 +16,7 @@ static int read_address(const json_t *request, const char *field, struct hg_pref
     return 0;
 }
 
-/* Returns 1 if it is there, 0 if not, or -1. */
+/* Reads an optional number. Returns 1 if the request has it, 0 if not, or -1 on error. */
 static int read_number(const json_t *request, const char *field, json_int_t most, uint16_t *value,
                        struct hg_error *error)
 {

@@ -6,7 +6,7 @@
 #include "control/endpoints.h"
 #include "datapath/flow_query.h"
 
-#define FLOWS_SHOWN 20
+#define DEFAULT_FLOWS_SHOWN 20
 
 static json_t *sensor_name(const struct hg_control *control, uint8_t slot)
 {
@@ -123,14 +123,13 @@ static json_t *flow_json(const struct hg_control *control, const struct hg_flow_
 
 void hg_command_flows(void *context, struct hg_call *call, const json_t *request)
 {
-
     const struct hg_control *control = context;
     size_t count;
     struct hg_flow_info *seen = hg_query_top_flows(control->dataplane, &count);
 
     json_int_t limit = json_integer_value(json_object_get(request, "limit"));
     json_t *flows = json_array();
-    for (size_t i = 0; i < RTE_MIN(count, limit > 0 ? (size_t)limit : FLOWS_SHOWN); i++)
+    for (size_t i = 0; i < RTE_MIN(count, limit > 0 ? (size_t)limit : DEFAULT_FLOWS_SHOWN); i++)
         json_array_append_new(flows, flow_json(control, &seen[i]));
     free(seen);
     hg_call_answer(call, json_pack("{so}", "flows", flows));

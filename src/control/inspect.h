@@ -3,4 +3,5 @@
 
 #include "serve/server.h"
 
+/* They run on the control thread, with the struct hg_control as their context. */
 hg_command_fn hg_command_explain, hg_command_rules, hg_command_flows;

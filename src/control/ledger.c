@@ -69,8 +69,8 @@ static void add_input_drops(json_t *ledger, const struct hg_dataplane *dataplane
     json_object_set_new(ledger, "dropped", drops_json(input_drops, dropped, 0, HG_INPUT_DROP_COUNT));
 }
 
-static void add_by_kind(json_t *object, const struct hg_sensor_entry *entry,
-                        const struct hg_sensor_stats *stats)
+static void add_kind_specific_counts(json_t *object, const struct hg_sensor_entry *entry,
+                                     const struct hg_sensor_stats *stats)
 {
     const struct hg_shared_ring *ring = entry->sensor.ring;
     const struct hg_path *path = &entry->path;
@@ -108,7 +108,7 @@ static json_t *sensor_json(const struct hg_control *control, const struct hg_sen
     json_object_set_new(
         object, "dropped",
         drops_json(group_drops, stats->dropped, HG_GROUP_DROP_RULE + 1, HG_GROUP_DROP_RETIRED));
-    add_by_kind(object, entry, stats);
+    add_kind_specific_counts(object, entry, stats);
     return object;
 }
 
@@ -128,7 +128,8 @@ static void add_sensors_and_groups(json_t *ledger, const struct hg_control *cont
 {
     const struct hg_sensor_table *sensor_table = &control->sensor_table;
     json_t *sensors = json_array(), *groups = json_object();
-    struct hg_sensor_stats sums[HG_MAX_GROUPS]; /* delivered is that of removed sensors alone */
+    /* In these sums, delivered counts only removed sensors. The ledger shows it as "retired". */
+    struct hg_sensor_stats sums[HG_MAX_GROUPS];
     memcpy(sums, sensor_table->past, sizeof sums);
     HG_FOR_EACH_SENSOR (entry, sensor_table) {
         struct hg_sensor_stats stats = hg_entry_stats(sensor_table, entry);
@@ -160,12 +161,12 @@ static void add_lcores(json_t *ledger, const struct hg_control *control)
     json_object_set_new(ledger, "lcores", lcores);
 }
 
-static void add_to(json_t *object, const char *name, uint64_t count)
+static void add_count(json_t *object, const char *name, uint64_t count)
 {
     set_count(object, name, (uint64_t)json_integer_value(json_object_get(object, name)) + count);
 }
 
-static void add_state(json_t *ledger, const struct hg_dataplane *dataplane)
+static void add_flows_and_fragments(json_t *ledger, const struct hg_dataplane *dataplane)
 {
     json_t *flows = json_object(), *fragments = json_object();
     uint64_t census = UINT64_MAX;
@@ -173,13 +174,13 @@ static void add_state(json_t *ledger, const struct hg_dataplane *dataplane)
         const struct hg_lcore_stats *stats = dataplane->lcore_info[i].stats;
         const struct hg_flow_stats *counts = &stats->flows;
         uint32_t affinities = counts->affinities, active = counts->active;
-        add_to(flows, "capacity", counts->capacity);
-        add_to(flows, "active", active - RTE_MIN(affinities, active));
-        add_to(flows, "created", counts->created);
-        add_to(flows, "evicted", counts->evicted);
-        add_to(flows, "untracked", counts->untracked);
-        add_to(fragments, "held", stats->fragments.held);
-        add_to(fragments, "unmatched", stats->fragments.unmatched);
+        add_count(flows, "capacity", counts->capacity);
+        add_count(flows, "active", active - RTE_MIN(affinities, active));
+        add_count(flows, "created", counts->created);
+        add_count(flows, "evicted", counts->evicted);
+        add_count(flows, "untracked", counts->untracked);
+        add_count(fragments, "held", stats->fragments.held);
+        add_count(fragments, "unmatched", stats->fragments.unmatched);
         if (hg_roles_is_worker(&dataplane->roles, i))
             census = RTE_MIN(census, counts->sweeps);
     }
@@ -193,15 +194,15 @@ static void add_buffers(json_t *ledger, const struct hg_dataplane *dataplane)
     json_t *buffers = json_object();
     for (const struct hg_pools *pools = dataplane->pools; pools < dataplane->pools + dataplane->pool_count;
          pools++) {
-        add_to(buffers, "total", pools->plain->size);
-        add_to(buffers, "in_use", rte_mempool_in_use_count(pools->plain));
-        add_to(buffers, "jumbo_total", pools->jumbo->size);
-        add_to(buffers, "jumbo_in_use", rte_mempool_in_use_count(pools->jumbo));
+        add_count(buffers, "total", pools->plain->size);
+        add_count(buffers, "in_use", rte_mempool_in_use_count(pools->plain));
+        add_count(buffers, "jumbo_total", pools->jumbo->size);
+        add_count(buffers, "jumbo_in_use", rte_mempool_in_use_count(pools->jumbo));
     }
     json_object_set_new(ledger, "buffers", buffers);
 }
 
-static json_t *build(const struct hg_control *control)
+static json_t *build_ledger(const struct hg_control *control)
 {
     const struct hg_dataplane *dataplane = control->dataplane;
     json_t *ledger =
@@ -212,7 +213,7 @@ static json_t *build(const struct hg_control *control)
     add_input_drops(ledger, dataplane);
     add_sensors_and_groups(ledger, control);
     add_lcores(ledger, control);
-    add_state(ledger, dataplane);
+    add_flows_and_fragments(ledger, dataplane);
     add_buffers(ledger, dataplane);
     json_object_set_new(ledger, "reloads",
                         json_pack("{sI sI}", "done", (json_int_t)control->reloads_done, "failed",
@@ -224,7 +225,7 @@ json_t *hg_ledger(void *context)
 {
     struct hg_control *control = context;
     pthread_mutex_lock(&control->lock);
-    json_t *ledger = control->closed ? json_object() : build(control);
+    json_t *ledger = control->closed ? json_object() : build_ledger(control);
     pthread_mutex_unlock(&control->lock);
     return ledger;
 }

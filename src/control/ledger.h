@@ -3,5 +3,5 @@
 
 #include "serve/exporters.h"
 
-/* The context is the struct hg_control, whose lock the caller must not hold. */
+/* Returns a new ledger, on any thread. The context is the struct hg_control, whose lock this takes. */
 hg_ledger_fn hg_ledger;

@@ -7,8 +7,8 @@
 
 #include "config/values.h"
 
-#define FIRST_BASE 2u
-#define LAST_BASE (UINT32_MAX - 2 * (HG_MAX_RULES + HG_RULESETS))
+#define FIRST_VERDICT_BASE 2u
+#define LAST_VERDICT_BASE (UINT32_MAX - 2 * (HG_MAX_RULES + HG_RULESETS))
 
 uint32_t hg_policy_rule_count(const struct hg_policy *policy)
 {
@@ -57,18 +57,19 @@ struct hg_policy *hg_policy_read(const struct hg_config *config, enum hg_link li
     return NULL;
 }
 
-static uint32_t base_after(const struct hg_policy *earlier)
+/* A new policy numbers its verdicts after those of the earlier one, which outdates every cached verdict. */
+static uint32_t next_verdict_base(const struct hg_policy *earlier)
 {
-    uint32_t base = FIRST_BASE;
+    uint32_t base = FIRST_VERDICT_BASE;
     for (unsigned i = 0; earlier && i < HG_RULESETS; i++)
         base = RTE_MAX(base, earlier->sets[i].base + earlier->sets[i].span);
-    return base > LAST_BASE ? FIRST_BASE : base;
+    return base > LAST_VERDICT_BASE ? FIRST_VERDICT_BASE : base;
 }
 
 int hg_policy_compile(struct hg_policy *policy, const struct hg_policy *earlier, unsigned lcores, int socket,
                       struct hg_error *error)
 {
-    uint32_t base = base_after(earlier);
+    uint32_t base = next_verdict_base(earlier);
     for (struct hg_ruleset *set = policy->sets; set < policy->sets + HG_RULESETS; set++) {
         if (!set->rules)
             continue;
@@ -78,7 +79,7 @@ int hg_policy_compile(struct hg_policy *policy, const struct hg_policy *earlier,
         set->base = base;
         set->span = 2 * outcomes;
         set->needs_frames = hg_rules_need_frames(set->rules);
-        /* A line between the rows, which different lcores write. */
+        /* Each lcore writes its own row of hits. A cache line of padding prevents false sharing. */
         set->row = outcomes + RTE_CACHE_LINE_SIZE / sizeof *set->hits;
         set->hits = hg_need(calloc(lcores * set->row, sizeof *set->hits));
         base += set->span;

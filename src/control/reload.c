@@ -10,7 +10,7 @@
 #include "base/clock.h"
 #include "control/agent_health.h"
 
-enum step { IDLE, PREPARING, PREPARED, SWAPPED, CLEARING, CLEARED };
+enum step { IDLE, PREPARING, PREPARED, SWAPPED, FREEING, FREED };
 
 struct calls {
     size_t count;
@@ -20,12 +20,12 @@ struct calls {
 struct hg_reloader {
     _Atomic enum step step;
     bool requested;
-    struct calls waiting, served; /* for the next reload, and for this one */
+    struct calls waiting, running; /* for the next reload, and for this one */
     pthread_t thread;
-    sem_t may_clear;
+    sem_t may_free;
     uint64_t token;
 
-    /* The new ones; after the swap, the old. */
+    /* These hold the new configuration and policy until the swap, and the old ones after it. */
     struct hg_config *config;
     struct hg_policy *policy;
     bool failed;
@@ -35,7 +35,7 @@ struct hg_reloader {
 struct hg_reloader *hg_reloader_create(void)
 {
     struct hg_reloader *reloader = hg_need(calloc(1, sizeof *reloader));
-    sem_init(&reloader->may_clear, 0, 0);
+    sem_init(&reloader->may_free, 0, 0);
     return reloader;
 }
 
@@ -49,7 +49,7 @@ void hg_reloader_request(struct hg_reloader *reloader, struct hg_call *call)
     calls->items[calls->count++] = call;
 }
 
-/* With result NULL, they get the error. */
+/* Answers every call with result, which it takes over, or fails them with the error if result is NULL. */
 static void answer_all(struct calls *calls, json_t *result, const struct hg_error *error)
 {
     for (size_t i = 0; i < calls->count; i++)
@@ -59,7 +59,7 @@ static void answer_all(struct calls *calls, json_t *result, const struct hg_erro
     *calls = (struct calls){0};
 }
 
-static void *prepare_then_clear(void *argument)
+static void *prepare_then_free(void *argument)
 {
     const struct hg_control *control = argument;
     struct hg_reloader *reloader = control->reloader;
@@ -73,15 +73,15 @@ static void *prepare_then_clear(void *argument)
                           control->dataplane->ports.all[0].socket, error);
     reloader->step = PREPARED;
 
-    sem_wait(&reloader->may_clear);
+    sem_wait(&reloader->may_free);
     hg_policy_free(reloader->policy);
     if (reloader->config)
         hg_config_free(reloader->config);
-    reloader->step = CLEARED;
+    reloader->step = FREED;
     return NULL;
 }
 
-static void report(struct hg_control *control)
+static void report_outcome(struct hg_control *control)
 {
     struct hg_reloader *reloader = control->reloader;
     json_t *result = NULL, *notices = json_array();
@@ -99,28 +99,28 @@ static void report(struct hg_control *control)
         control->reloads_done++;
     }
     json_decref(notices);
-    answer_all(&reloader->served, result, &reloader->error);
+    answer_all(&reloader->running, result, &reloader->error);
     sd_notify(0, "READY=1");
 }
 
-static void begin(struct hg_control *control)
+static void begin_reload(struct hg_control *control)
 {
     struct hg_reloader *reloader = control->reloader;
     sd_notifyf(0, "RELOADING=1\nMONOTONIC_USEC=%" PRIu64, hg_monotonic_now() / HG_MICROSECOND);
 
     reloader->requested = false;
-    reloader->served = reloader->waiting;
+    reloader->running = reloader->waiting;
     reloader->waiting = (struct calls){0};
     reloader->step = PREPARING;
-    int failure = pthread_create(&reloader->thread, NULL, prepare_then_clear, control);
+    int failure = pthread_create(&reloader->thread, NULL, prepare_then_free, control);
     if (!failure)
         return;
     reloader->step = IDLE;
     reloader->failed = hg_fail(&reloader->error, "cannot start a thread: %s", strerror(failure));
-    report(control);
+    report_outcome(control);
 }
 
-static void swap(struct hg_control *control)
+static void swap_in(struct hg_control *control)
 {
     struct hg_reloader *reloader = control->reloader;
     reloader->step = SWAPPED;
@@ -137,29 +137,29 @@ void hg_reloader_advance(struct hg_control *control)
 {
     struct hg_reloader *reloader = control->reloader;
     if (reloader->step == PREPARED)
-        swap(control);
+        swap_in(control);
     if (reloader->step == SWAPPED &&
         (reloader->failed || hg_dataplane_has_passed(control->dataplane, reloader->token))) {
-        report(control);
-        reloader->step = CLEARING;
-        sem_post(&reloader->may_clear);
+        report_outcome(control);
+        reloader->step = FREEING;
+        sem_post(&reloader->may_free);
     }
-    if (reloader->step == CLEARED) {
+    if (reloader->step == FREED) {
         pthread_join(reloader->thread, NULL);
         reloader->step = IDLE;
     }
     if (reloader->step == IDLE && reloader->requested)
-        begin(control);
+        begin_reload(control);
 }
 
 void hg_reloader_destroy(struct hg_reloader *reloader)
 {
     if (reloader->step != IDLE) {
-        sem_post(&reloader->may_clear);
+        sem_post(&reloader->may_free);
         pthread_join(reloader->thread, NULL);
     }
     hg_error_set(&reloader->error, HG_FAILED, "it stopped before the reload was done");
-    answer_all(&reloader->served, NULL, &reloader->error);
+    answer_all(&reloader->running, NULL, &reloader->error);
     answer_all(&reloader->waiting, NULL, &reloader->error);
     free(reloader);
 }

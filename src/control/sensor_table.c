@@ -5,9 +5,10 @@
 #include "control/dataplane_builder.h"
 #include "datapath/buffer_budget.h"
 
-#define LONGEST_CLOSE (5 * HG_SECOND)
-#define LONGEST_PAUSE (200 * HG_MILLISECOND) /* less than it takes for an agent to count as silent */
-#define SHALLOWEST 128u
+#define CLOSE_TIMEOUT (5 * HG_SECOND)
+/* Waiting blocks the probes, so this is less than it takes for an agent to count as silent. */
+#define REOPEN_TIMEOUT (200 * HG_MILLISECOND)
+#define MIN_QUEUE_DEPTH 128u
 
 static struct hg_sensor_stats slot_stats(const struct hg_sensor_table *table,
                                          const struct hg_sensor_entry *entry)
@@ -35,7 +36,7 @@ const char *hg_entry_state(const struct hg_sensor_entry *entry)
     return entry->health.down ? "down" : entry->draining ? "draining" : "up";
 }
 
-static struct hg_sensor_entry *with_identity(struct hg_sensor_table *table, const char *identity)
+static struct hg_sensor_entry *find_by_identity(struct hg_sensor_table *table, const char *identity)
 {
     HG_FOR_EACH_SENSOR (entry, table)
         if (strcmp(entry->sensor.config.identity, identity) == 0)
@@ -43,9 +44,13 @@ static struct hg_sensor_entry *with_identity(struct hg_sensor_table *table, cons
     return NULL;
 }
 
-/* A shared ring is never given up, since a reader keeps its pointer; nor can another ring become one. */
-static struct hg_sensor_entry *free_slot(struct hg_sensor_table *table, const struct hg_sensor_config *config,
-                                         const bool wanted[])
+/*
+ * Returns an unused slot, or else the longest retired one that can be reused, or NULL. A slot with a shared
+ * ring is never reused, since a reader may keep a pointer to it. A slot with a private ring cannot go to a
+ * sensor that needs a shared one.
+ */
+static struct hg_sensor_entry *find_free_slot(struct hg_sensor_table *table,
+                                              const struct hg_sensor_config *config, const bool wanted[])
 {
     if (table->slots < HG_MAX_SENSORS) {
         struct hg_sensor_entry *entry = &table->entries[table->slots];
@@ -85,13 +90,16 @@ static int find_port(struct hg_sensor_table *table, const struct hg_config *conf
 /* The kernel takes a moment to remove a tap. Returns false if the sensor's thread has still not ended. */
 static bool finish_closing(struct hg_sensor_table *table, struct hg_sensor_entry *entry)
 {
-    uint64_t deadline = hg_dataplane_now(table->dataplane) + LONGEST_PAUSE;
+    uint64_t deadline = hg_dataplane_now(table->dataplane) + REOPEN_TIMEOUT;
     while (!hg_io_thread_stop(&entry->sensor.io_thread) && hg_dataplane_now(table->dataplane) < deadline)
         usleep(1000);
     return !entry->sensor.io_thread.running;
 }
 
-/* Puts the sensor in the slot of a removed one, still as removed, and opens it unless it is still open. */
+/*
+ * Puts the sensor in a free slot, and opens it unless it is still open. The entry stays marked as
+ * removed until commit_sensors.
+ */
 static int fill_slot(struct hg_sensor_table *table, struct hg_sensor_entry *entry,
                      const struct hg_config *config, const struct hg_sensor_config *sensor,
                      struct hg_error *error)
@@ -118,8 +126,8 @@ static int fill_slot(struct hg_sensor_table *table, struct hg_sensor_entry *entr
     return entry->sensor.io_thread.running ? 0 : ops->open(&entry->sensor, error);
 }
 
-static void commit(struct hg_sensor_table *table, const struct hg_config *config,
-                   struct hg_sensor_entry *const chosen[], const bool wanted[])
+static void commit_sensors(struct hg_sensor_table *table, const struct hg_config *config,
+                           struct hg_sensor_entry *const chosen[], const bool wanted[])
 {
     HG_FOR_EACH_SENSOR (entry, table) {
         if (!entry->removed && !wanted[entry->sensor.slot])
@@ -131,7 +139,7 @@ static void commit(struct hg_sensor_table *table, const struct hg_config *config
         chosen[i]->sensor.config = config->sensors[i];
 }
 
-/* Of the sensors that were seated in vain, closes those that were opened for it. */
+/* After a failure, closes the sensors that were opened for the new configuration. */
 static void undo(struct hg_sensor_entry *const chosen[], unsigned count)
 {
     for (unsigned i = 0; i < count; i++) {
@@ -153,12 +161,12 @@ int hg_sensor_table_apply(struct hg_sensor_table *table, const struct hg_config 
     struct hg_sensor_entry *chosen[HG_MAX_SENSORS];
     bool wanted[HG_MAX_SENSORS] = {0};
     for (unsigned i = 0; i < config->sensor_count; i++)
-        if ((chosen[i] = with_identity(table, config->sensors[i].identity)))
+        if ((chosen[i] = find_by_identity(table, config->sensors[i].identity)))
             wanted[chosen[i]->sensor.slot] = true;
 
     for (unsigned i = 0; i < config->sensor_count; i++) {
         const struct hg_sensor_config *sensor = &config->sensors[i];
-        if (!chosen[i] && !(chosen[i] = free_slot(table, sensor, wanted)))
+        if (!chosen[i] && !(chosen[i] = find_free_slot(table, sensor, wanted)))
             hg_error_set(
                 error, HG_BAD_USAGE,
                 "there is room for %d sensors, with rings that were removed and sensors that are being "
@@ -170,24 +178,24 @@ int hg_sensor_table_apply(struct hg_sensor_table *table, const struct hg_config 
         }
         wanted[chosen[i]->sensor.slot] = true;
     }
-    commit(table, config, chosen, wanted);
-    table->share = depth;
+    commit_sensors(table, config, chosen, wanted);
+    table->full_depth = depth;
     hg_sensor_table_update_depth(table);
     return 0;
 }
 
 bool hg_sensor_table_update_depth(struct hg_sensor_table *table)
 {
-    unsigned spare = table->dataplane->buffers_for_queues, queues = spare / table->share;
+    unsigned spare = table->dataplane->buffers_for_queues, queues = spare / table->full_depth;
     HG_FOR_EACH_SENSOR (entry, table) {
         unsigned held = entry->sensor.ring ? entry->sensor.ring->admission.load : 0;
-        if (held <= (entry->removed ? 0 : table->share + HG_BURST))
+        if (held <= (entry->removed ? 0 : table->full_depth + HG_BURST))
             continue;
         spare -= RTE_MIN(held, spare);
         queues -= !entry->removed && queues > 1;
     }
-    unsigned before = table->depth, left = RTE_MAX(spare / queues, SHALLOWEST);
-    table->depth = RTE_MIN(left, table->share);
+    unsigned before = table->depth, left = RTE_MAX(spare / queues, MIN_QUEUE_DEPTH);
+    table->depth = RTE_MIN(left, table->full_depth);
     return table->depth != before;
 }
 
@@ -207,7 +215,7 @@ bool hg_sensor_table_close(struct hg_sensor_table *table)
 {
     HG_FOR_EACH_SENSOR (entry, table)
         entry->removed = true;
-    uint64_t deadline = hg_dataplane_now(table->dataplane) + LONGEST_CLOSE;
+    uint64_t deadline = hg_dataplane_now(table->dataplane) + CLOSE_TIMEOUT;
     while (!hg_sensor_table_retire(table, UINT64_MAX)) {
         if (hg_dataplane_now(table->dataplane) > deadline)
             return false;

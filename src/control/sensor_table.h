@@ -1,4 +1,7 @@
-/* The sensors, by slot. One that a reload removes keeps its slot and its counts until the slot is needed. */
+/*
+ * The sensors, by slot. One that a reload removes keeps its slot and its counts until the slot is needed.
+ * Only the control thread changes the table; other threads read it under the control lock.
+ */
 #pragma once
 
 #include "balance/health.h"
@@ -15,15 +18,16 @@ struct hg_sensor_entry {
     struct hg_health health;
     struct hg_sensor_stats baseline; /* what the slot had counted before this sensor */
 
-    uint64_t position, unread_since; /* of a ring */
-    uint64_t failures, failed_at;    /* of a relay */
+    uint64_t position, unread_since; /* a ring's last position, and since when it has stalled */
+    uint64_t failures, failed_at;    /* an I/O thread's failed writes, and the time of the last */
     struct hg_path path;             /* to an agent */
 };
 
 struct hg_sensor_table {
     struct hg_dataplane *dataplane;
     unsigned slots;
-    unsigned share, depth; /* what each queue may hold: in principle, and for now */
+    /* A queue may hold full_depth buffers, or only depth while unread rings hold more than their quota. */
+    unsigned full_depth, depth;
     struct hg_sensor_entry entries[HG_MAX_SENSORS];
     struct hg_sensor_stats past[HG_MAX_GROUPS]; /* of sensors whose slots have been used again */
 };
@@ -37,8 +41,9 @@ int hg_sensor_table_apply(struct hg_sensor_table *table, const struct hg_config 
                           struct hg_error *error);
 
 /*
- * An unread ring keeps what it held before a reload removed it or shrank its share. Takes that from the
- * other queues, so that it is not missing at the inputs. Returns whether depth changed.
+ * A ring that nobody reads keeps its buffers, even after a reload has removed it or lowered its quota. This
+ * lowers the depth of the other queues to make up for that, so that the inputs do not run out of buffers.
+ * Returns whether depth changed.
  */
 bool hg_sensor_table_update_depth(struct hg_sensor_table *table);
 
@@ -52,6 +57,7 @@ bool hg_sensor_table_close(struct hg_sensor_table *table);
 unsigned hg_sensor_table_find(struct hg_sensor_table *table, const char *name,
                               struct hg_sensor_entry *found[HG_MAX_SENSORS], struct hg_error *error);
 
+/* Returns what has been counted for this sensor since it got its slot. */
 struct hg_sensor_stats hg_entry_stats(const struct hg_sensor_table *table,
                                       const struct hg_sensor_entry *entry);
 
@@ -65,5 +71,5 @@ static inline bool hg_entry_is_probed(const struct hg_sensor_entry *entry)
     return !entry->removed && entry->sensor.config.kind == HG_SENSOR_AGENT && entry->sensor.config.health;
 }
 
-/* "up", "down" or "draining". */
+/* Returns "up", "down" or "draining". */
 const char *hg_entry_state(const struct hg_sensor_entry *entry);

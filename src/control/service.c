@@ -19,7 +19,7 @@
 #include "eal/eal.h"
 
 /* Time enough for the daemons to hear that an agent is stopping, and for what they had sent to arrive. */
-#define FAREWELL_MS 100
+#define STOP_GRACE_MS 100
 
 struct service {
     struct hg_control control;
@@ -29,8 +29,8 @@ struct service {
     bool eal_started;
 };
 
-/* Before any thread exists, so that all inherit the mask. */
-static int take_over_signals(void)
+/* Call it before any other thread exists, so that all threads inherit the signal mask. */
+static int open_signalfd(void)
 {
     sigset_t set;
     sigemptyset(&set);
@@ -58,7 +58,7 @@ static int start_eal(const struct hg_config *config, struct hg_error *error)
     return result;
 }
 
-/* What is most easily wrong comes first, and the sensors, which make files, come last. */
+/* The steps most likely to fail come first. Sensors come last, so that a failed start leaves no files. */
 static int start(struct service *service, struct hg_error *error)
 {
     struct hg_control *control = &service->control;
@@ -103,7 +103,7 @@ static void on_tick(evutil_socket_t none __rte_unused, short what __rte_unused, 
     hg_watch(context);
 }
 
-static void serve(struct service *service)
+static void run_event_loop(struct service *service)
 {
     struct hg_control *control = &service->control;
     const struct hg_roles *roles = &control->dataplane->roles;
@@ -122,7 +122,7 @@ static void serve(struct service *service)
     event_free(tick);
     event_free(signals);
 
-    for (unsigned waited = 0; control->answerer && waited < FAREWELL_MS; waited += HG_WATCH_INTERVAL_MS) {
+    for (unsigned waited = 0; control->answerer && waited < STOP_GRACE_MS; waited += HG_WATCH_INTERVAL_MS) {
         hg_answer_daemons(control, HG_WIRE_STOPPING, hg_dataplane_now(control->dataplane));
         usleep(HG_WATCH_INTERVAL_MS * 1000);
     }
@@ -174,14 +174,14 @@ static void stop(struct service *service)
 static int run(struct service *service, struct hg_error *error)
 {
     struct hg_control *control = &service->control;
-    service->signals = take_over_signals();
+    service->signals = open_signalfd();
     control->events = hg_need(event_base_new());
     control->reloader = hg_reloader_create();
     control->shunts = hg_shunt_list_create();
 
     int result = start(service, error);
     if (!result)
-        serve(service);
+        run_event_loop(service);
     stop(service);
     return result;
 }

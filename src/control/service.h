@@ -4,6 +4,9 @@
 #include "config/config.h"
 #include "secondary/reader_program.h"
 
-/* reader_programs, which ends in NULL, are the programs that it knows as readers of its rings. */
+/*
+ * Runs the program on the main thread, which becomes the control thread, and returns its exit status.
+ * reader_programs lists the known readers of its rings, and ends in NULL.
+ */
 int hg_service_main(enum hg_program program, const struct hg_reader_program *const reader_programs[],
                     int argc, char *argv[]);

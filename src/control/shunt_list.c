@@ -5,7 +5,7 @@
 #include "control/endpoints.h"
 
 #define ALL_GROUPS UINT8_MAX
-#define LONGEST_SECONDS (366 * 86400)
+#define MAX_SHUNT_SECONDS (366 * 86400)
 
 struct shunt {
     struct hg_kept_tuple ends;
@@ -72,14 +72,14 @@ static int read_shunt(const struct hg_control *control, const json_t *request, s
     return 0;
 }
 
-static int add(struct hg_control *control, const json_t *request, struct hg_error *error)
+static int add_shunt(struct hg_control *control, const json_t *request, struct hg_error *error)
 {
     struct hg_shunt_list *list = control->shunts;
     struct shunt shunt;
     if (read_shunt(control, request, &shunt, error))
         return -1;
     double seconds = json_number_value(json_object_get(request, "seconds"));
-    if (!(seconds > 0 && seconds <= LONGEST_SECONDS))
+    if (!(seconds > 0 && seconds <= MAX_SHUNT_SECONDS))
         return hg_refuse(error, "a shunt lasts more than no time, and a year at most");
     shunt.expiry = hg_dataplane_now(control->dataplane) + (uint64_t)(seconds * HG_SECOND);
 
@@ -113,8 +113,8 @@ static int delete_matching(struct hg_control *control, const json_t *request, st
 void hg_command_shunt_add(void *context, struct hg_call *call, const json_t *request)
 {
     struct hg_error error;
-    add(context, request, &error) ? hg_call_fail(call, &error)
-                                  : hg_publish_and_answer(context, call, json_object());
+    add_shunt(context, request, &error) ? hg_call_fail(call, &error)
+                                        : hg_publish_and_answer(context, call, json_object());
 }
 
 void hg_command_shunt_del(void *context, struct hg_call *call, const json_t *request)

@@ -13,8 +13,8 @@ static void set_parser(struct hg_snapshot *snapshot, const struct hg_snapshot_pa
     };
 }
 
-/* A sensor that is up and not draining is the best, one that is neither the worst. */
-static unsigned fitness(const struct hg_sensor_state *state)
+/* Ranks a sensor: 3 if it is up, 2 if up but draining, 1 if down, and 0 if down and draining. */
+static unsigned preference(const struct hg_sensor_state *state)
 {
     return 2u * !state->down + !state->draining;
 }
@@ -24,7 +24,10 @@ static bool belongs_to(const struct hg_sensor_state *state, unsigned group)
     return !state->removed && state->sensor->config.group == group;
 }
 
-/* New connections go to the fittest there are, so a group in which nothing is up uses all its sensors. */
+/*
+ * New connections go to the sensors of the highest rank in the group, so a group in which all are down still
+ * uses them. A sensor keeps its connections unless it is down while another is up.
+ */
 static void choose_group_sensors(struct hg_snapshot *snapshot, const struct hg_snapshot_parts *parts,
                                  unsigned index)
 {
@@ -32,7 +35,7 @@ static void choose_group_sensors(struct hg_snapshot *snapshot, const struct hg_s
     unsigned best = 0;
     for (unsigned slot = 0; slot < parts->slots; slot++)
         if (belongs_to(&parts->states[slot], index))
-            best = RTE_MAX(best, fitness(&parts->states[slot]));
+            best = RTE_MAX(best, preference(&parts->states[slot]));
 
     for (unsigned slot = 0; slot < parts->slots; slot++) {
         const struct hg_sensor_state *state = &parts->states[slot];
@@ -40,9 +43,9 @@ static void choose_group_sensors(struct hg_snapshot *snapshot, const struct hg_s
             continue;
         const struct hg_sensor_config *sensor = &state->sensor->config;
         group->needs_entropy |= sensor->kind == HG_SENSOR_VXLAN;
-        if (fitness(state) / 2 == best / 2)
+        if (preference(state) / 2 == best / 2)
             snapshot->keeps_flows_in[slot] = (uint8_t)(index + 1);
-        if (fitness(state) == best) {
+        if (preference(state) == best) {
             snapshot->takes_new_flows_in[slot] = (uint8_t)(index + 1);
             hg_rendezvous_add(&group->rendezvous, (uint8_t)slot, sensor->identity, sensor->weight,
                               parts->config->program == HG_AGENT);

@@ -23,6 +23,8 @@ struct hg_snapshot_parts {
     struct hg_shunts *shunts; /* taken over */
 };
 
-/* Every group must have a seat that is not removed. */
+/* Returns a new snapshot. Every group must have a sensor that is not removed. For the control thread. */
 struct hg_snapshot *hg_snapshot_create(const struct hg_snapshot_parts *parts);
+
+/* Frees a snapshot that no lcore uses any more. It may be NULL. */
 void hg_snapshot_free(struct hg_snapshot *snapshot);

@@ -8,10 +8,10 @@
 #include "control/reload.h"
 #include "control/shunt_list.h"
 
-#define LONGEST_UNREAD (200 * HG_MILLISECOND)
+#define UNREAD_TIMEOUT (200 * HG_MILLISECOND)
 #define RETRY_WRITING_AFTER HG_SECOND
 #define RETIRE_AFTER (500 * HG_MILLISECOND)
-#define REUNION (3 * HG_PROBE_INTERVAL_MS * HG_MILLISECOND)
+#define RECOVERY_HOLD_DOWN (3 * HG_PROBE_INTERVAL_MS * HG_MILLISECOND)
 #define LINK_INTERVAL (100 * HG_MILLISECOND)
 #define LCORE_INTERVAL (500 * HG_MILLISECOND)
 
@@ -27,7 +27,7 @@ static const char *ring_fault(struct hg_sensor_entry *entry, uint64_t now)
     if (waiting && !entry->unread_since)
         entry->unread_since = now;
     entry->position = position;
-    return entry->unread_since && now - entry->unread_since >= LONGEST_UNREAD
+    return entry->unread_since && now - entry->unread_since >= UNREAD_TIMEOUT
                ? "its frames are not being read"
                : NULL;
 }
@@ -61,53 +61,58 @@ static const char *fault_of(const struct hg_control *control, struct hg_sensor_e
     return entry->path.state == HG_WIRE_READY ? NULL : "no sensor behind it is reading";
 }
 
-/* What a group has, at least one of. */
-struct outlook {
+/* Each field says whether at least one sensor of the group is in that condition. */
+struct group_health {
+    /* A sensor is up if its health says so, and working if it shows no fault at this moment. */
     bool up, working;
-    bool steady, fading; /* of those that are up and work */
+    /* These two count only sensors that are both up and working. */
+    bool answering, missing_answers;
 };
 
-static void look_at(struct outlook *outlook, const struct hg_sensor_entry *entry, bool working)
+static void add_to_group_health(struct group_health *group_health, const struct hg_sensor_entry *entry,
+                                bool working)
 {
     bool used = working && !entry->health.down;
-    bool fading = hg_entry_is_probed(entry) && hg_path_is_missing_answers(&entry->path);
-    outlook->up |= !entry->health.down;
-    outlook->working |= working;
-    outlook->steady |= used && !fading;
-    outlook->fading |= used && fading;
+    bool missing_answers = hg_entry_is_probed(entry) && hg_path_is_missing_answers(&entry->path);
+    group_health->up |= !entry->health.down;
+    group_health->working |= working;
+    group_health->answering |= used && !missing_answers;
+    group_health->missing_answers |= used && missing_answers;
 }
 
 /*
- * Agents fall and return with their common link, but not in the same instant. Unless the first waits for the
- * others, the last to fall or the first to return gets all their connections.
+ * Agents behind one link fail and recover together, but are not seen to do so in the same instant. Their
+ * states are therefore held until the others have had time to follow. Otherwise the last to go down, or the
+ * first to come up, would get the connections of all.
  */
-static bool awaits_others(const struct outlook *outlook, uint64_t since_unreachable)
+static bool should_hold_state(const struct group_health *group_health, uint64_t since_unreachable)
 {
-    return outlook->up ? outlook->fading && !outlook->steady : since_unreachable < REUNION;
+    return group_health->up ? group_health->missing_answers && !group_health->answering
+                            : since_unreachable < RECOVERY_HOLD_DOWN;
 }
 
 static bool watch_sensors(struct hg_control *control, uint64_t now)
 {
-    struct outlook outlooks[HG_MAX_GROUPS] = {0};
+    struct group_health groups[HG_MAX_GROUPS] = {0};
     const char *faults[HG_MAX_SENSORS] = {0};
     HG_FOR_EACH_SENSOR (entry, &control->sensor_table) {
         if (entry->removed)
             continue;
         faults[entry->sensor.slot] = fault_of(control, entry, now);
-        look_at(&outlooks[entry->sensor.config.group], entry, !faults[entry->sensor.slot]);
+        add_to_group_health(&groups[entry->sensor.config.group], entry, !faults[entry->sensor.slot]);
     }
     for (unsigned group = 0; group < HG_MAX_GROUPS; group++)
-        if (!outlooks[group].working)
+        if (!groups[group].working)
             control->unreachable_at[group] = now;
 
     bool changed = false;
     HG_FOR_EACH_SENSOR (entry, &control->sensor_table) {
         unsigned group = entry->sensor.config.group;
         if (entry->removed || (hg_entry_is_probed(entry) &&
-                               awaits_others(&outlooks[group], now - control->unreachable_at[group])))
+                               should_hold_state(&groups[group], now - control->unreachable_at[group])))
             continue;
-        /* With no other to turn to, there is no point in making it wait. */
-        if (!outlooks[group].up)
+        /* When the whole group is down, a sensor that recovers is used without the delay for flapping. */
+        if (!groups[group].up)
             entry->health.failures = 0;
         const char *fault = faults[entry->sensor.slot];
         if (!hg_health_update(&entry->health, !fault, now))
@@ -151,7 +156,7 @@ static void watch_links(struct hg_control *control, uint64_t now)
     }
 }
 
-/* systemd's watchdog hears from us only while every forwarding lcore goes round. */
+/* Measures each lcore's load, and feeds systemd's watchdog only while every forwarding lcore is polling. */
 static void watch_lcores(struct hg_control *control, uint64_t now)
 {
     const struct hg_dataplane *dataplane = control->dataplane;
@@ -159,7 +164,7 @@ static void watch_lcores(struct hg_control *control, uint64_t now)
     if (elapsed < LCORE_INTERVAL)
         return;
     control->lcores_seen_at = now;
-    bool all_going = true;
+    bool all_polling = true;
     for (unsigned i = 0; i < dataplane->roles.lcores; i++) {
         struct hg_lcore_watch *watch = &control->lcores[i];
         const struct hg_lcore_info *lcore = &dataplane->lcore_info[i];
@@ -169,9 +174,9 @@ static void watch_lcores(struct hg_control *control, uint64_t now)
             warnx("lcore %u %s", lcore->id, stuck ? "has stopped forwarding" : "forwards again");
         double load = (double)(busy - watch->busy) / (double)elapsed;
         *watch = (struct hg_lcore_watch){polls, busy, stuck || load > 1 ? 1 : load, stuck};
-        all_going &= !stuck;
+        all_polling &= !stuck;
     }
-    if (all_going)
+    if (all_polling)
         sd_notify(0, "WATCHDOG=1");
 }
 

@@ -10,13 +10,13 @@
 
 #include "base/hash.h"
 
-#define QUEUES_OF_A_PORT 16
+#define MAX_QUEUES_PER_PORT 16
 
 static struct ring {
     int socket, interface;
     uint16_t group;
     uint64_t overflows;
-} rings[HG_MAX_PORTS * QUEUES_OF_A_PORT];
+} rings[HG_MAX_PORTS * MAX_QUEUES_PER_PORT];
 static unsigned ring_count;
 
 static int set_option(int socket, int level, int name, const void *value, socklen_t size)
@@ -25,8 +25,9 @@ static int set_option(int socket, int level, int name, const void *value, sockle
 }
 
 /*
- * Without reassembly, which swallows incomplete IPv4 datagrams and makes others too long for the ring. And
- * in a group that the kernel numbers, as the driver's number now and then is another process's too.
+ * Joins a fanout group as the driver asked, with two changes. The kernel's reassembly is off, because it
+ * swallows incomplete IPv4 datagrams and makes others too long for the ring. And the kernel picks the group's
+ * id, because the driver's can collide with another process's.
  */
 static int join_fanout(int socket, uint32_t asked)
 {
@@ -50,8 +51,10 @@ static int join_fanout(int socket, uint32_t asked)
     return 0;
 }
 
-/* Stands in for the C library's. The driver neither takes arguments for its fanout group nor shows its
- * sockets. */
+/*
+ * Replaces the C library's setsockopt, because the driver has no arguments for its fanout group and does not
+ * expose its sockets.
+ */
 int setsockopt(int fd, int level, int optname, const void *optval, socklen_t optlen)
 {
     if (level == SOL_PACKET && optname == PACKET_FANOUT && optlen == sizeof(uint32_t))

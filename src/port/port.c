@@ -12,12 +12,11 @@
 /* An Ethernet header, two tags and the checksum. */
 #define FRAME_OVERHEAD (RTE_ETHER_HDR_LEN + 2 * RTE_VLAN_HLEN + RTE_ETHER_CRC_LEN)
 
-/* virtio puts one of its own in the buffer. */
-#define DRIVER_HEADER 32
+/* virtio puts a header of its own in the RX buffer, before the frame. */
+#define DRIVER_HEADER_ROOM 32
 
 static bool has_rss(const struct hg_port *port)
 {
-
     return (port->info.flow_type_rss_offloads & RTE_ETH_RSS_IP) && !port->driver->avoid_rss;
 }
 
@@ -25,7 +24,7 @@ static uint16_t longest_mtu(const struct hg_port *port)
 {
     uint32_t longest = port->info.max_rx_pktlen;
     if (!(port->info.rx_offload_capa & RTE_ETH_RX_OFFLOAD_SCATTER))
-        longest = RTE_MIN(longest, (uint32_t)HG_BUFFER_ROOM - DRIVER_HEADER);
+        longest = RTE_MIN(longest, (uint32_t)HG_BUFFER_ROOM - DRIVER_HEADER_ROOM);
     uint32_t mtu = longest > RTE_ETHER_MTU + FRAME_OVERHEAD ? longest - FRAME_OVERHEAD : RTE_ETHER_MTU;
     uint16_t allowed = RTE_MIN(port->info.max_mtu, HG_MAX_FRAME);
     return (uint16_t)RTE_MIN(mtu, (uint32_t)allowed);
@@ -61,7 +60,7 @@ int hg_port_find(struct hg_port *port, const char *name, enum hg_port_use use, s
     return 0;
 }
 
-static uint16_t queues(const struct hg_port *port, unsigned wanted, uint16_t offered)
+static uint16_t queue_count(const struct hg_port *port, unsigned wanted, uint16_t offered)
 {
     bool several = has_rss(port) || port->driver->fixed_queues;
     return (uint16_t)RTE_MIN(several ? wanted : 1, (unsigned)offered);
@@ -71,19 +70,19 @@ void hg_port_plan(struct hg_port *port, unsigned rx_lcores, unsigned tx_lcores)
 {
     /* RSS cannot see into a wrapped frame, so an agent has no use for more queues. */
     unsigned wanted = port->driver->fixed_queues ? UINT16_MAX : port->use == HG_PORT_MIRROR ? rx_lcores : 1;
-    port->rx_queues = queues(port, wanted, port->info.max_rx_queues);
-    port->tx_queues = queues(port, hg_port_is_output(port) ? tx_lcores : 1, port->info.max_tx_queues);
+    port->rx_queues = queue_count(port, wanted, port->info.max_rx_queues);
+    port->tx_queues = queue_count(port, hg_port_is_output(port) ? tx_lcores : 1, port->info.max_tx_queues);
     port->rx_descriptors = hg_port_is_output(port) ? OTHER_DESCRIPTORS : INPUT_DESCRIPTORS;
     port->tx_descriptors = hg_port_is_output(port) ? 2 * OTHER_DESCRIPTORS : OTHER_DESCRIPTORS;
     rte_eth_dev_adjust_nb_rx_tx_desc(port->id, &port->rx_descriptors, &port->tx_descriptors);
 }
 
-static bool spreads(const struct hg_port *port)
+static bool uses_rss(const struct hg_port *port)
 {
     return port->rx_queues > 1 && has_rss(port);
 }
 
-/* Addresses alone, so that fragments stay with their connection. */
+/* RSS hashes only the addresses, so that fragments stay with their connection. */
 static uint64_t rss_types(const struct hg_port *port)
 {
     uint64_t offered = port->info.flow_type_rss_offloads, wanted = RTE_ETH_RSS_IP;
@@ -102,7 +101,7 @@ static int configure(const struct hg_port *port)
     struct rte_eth_conf conf = {.rxmode.mtu = longest_mtu(port)};
     if (conf.rxmode.mtu + FRAME_OVERHEAD > HG_BUFFER_ROOM)
         conf.rxmode.offloads = RTE_ETH_RX_OFFLOAD_SCATTER;
-    if (spreads(port)) {
+    if (uses_rss(port)) {
         conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
         conf.rx_adv_conf.rss_conf.rss_hf = rss_types(port);
         if (port->info.hash_key_size && port->info.hash_key_size <= sizeof key) {
@@ -113,7 +112,7 @@ static int configure(const struct hg_port *port)
     return rte_eth_dev_configure(port->id, port->rx_queues, port->tx_queues, &conf);
 }
 
-static int set_up_receiving(struct hg_port *port, uint16_t queue)
+static int set_up_rx_queue(struct hg_port *port, uint16_t queue)
 {
     struct rte_eth_rxconf conf = port->info.default_rxconf;
     conf.rx_drop_en = 1; /* or one full queue stops the others */
@@ -122,14 +121,17 @@ static int set_up_receiving(struct hg_port *port, uint16_t queue)
                                         port->receives_in_jumbos ? port->pools.jumbo : port->pools.plain);
     if (result != -ENOMEM || port->receives_in_jumbos || !port->driver->packet_socket)
         return result;
-    /* That is how it says that its framesz was raised. */
+    /* The af_packet driver returns ENOMEM when its framesz is too large for the pool's buffers. */
     port->receives_in_jumbos = true;
     return rte_eth_rx_queue_setup(port->id, queue, port->rx_descriptors, (unsigned)port->socket, &conf,
                                   port->pools.jumbo);
 }
 
-/* Sends each bucket to the lcore that owns it. A port that will not only makes more frames change lcores. */
-static void match_steering(const struct hg_port *port)
+/*
+ * Points each RSS bucket at the queue of the lcore that owns it. A failure is harmless: more frames are then
+ * handed from one lcore to another.
+ */
+static void set_rss_redirection_table(const struct hg_port *port)
 {
     struct rte_eth_rss_reta_entry64 table[2048 / RTE_ETH_RETA_GROUP_SIZE];
     if (!port->info.reta_size || port->info.reta_size > RTE_DIM(table) * RTE_ETH_RETA_GROUP_SIZE)
@@ -142,7 +144,7 @@ static void match_steering(const struct hg_port *port)
     rte_eth_dev_rss_reta_update(port->id, table, port->info.reta_size);
 }
 
-static int listen_to_all(struct hg_port *port)
+static int enable_promiscuous(struct hg_port *port)
 {
     if (rte_eth_promiscuous_get(port->id) != 1) {
         int result = rte_eth_promiscuous_enable(port->id);
@@ -175,7 +177,7 @@ int hg_port_start(struct hg_port *port, struct hg_error *error)
     if (result)
         return port_failed(port, "configure it", result, error);
     for (uint16_t queue = 0; !result && queue < port->rx_queues; queue++)
-        result = set_up_receiving(port, queue);
+        result = set_up_rx_queue(port, queue);
     for (uint16_t queue = 0; !result && queue < port->tx_queues; queue++)
         result = rte_eth_tx_queue_setup(port->id, queue, port->tx_descriptors, (unsigned)port->socket, NULL);
     if (result)
@@ -185,9 +187,9 @@ int hg_port_start(struct hg_port *port, struct hg_error *error)
     port->started = true;
 
     turn_flow_control_off(port);
-    if (spreads(port))
-        match_steering(port);
-    if (port->use == HG_PORT_MIRROR && (result = listen_to_all(port)))
+    if (uses_rss(port))
+        set_rss_redirection_table(port);
+    if (port->use == HG_PORT_MIRROR && (result = enable_promiscuous(port)))
         return hg_fail(error, "port %s: cannot make it promiscuous (%s); a virtual function must be trusted",
                        port->name, rte_strerror(-result));
     return 0;

@@ -1,4 +1,4 @@
-/* DPDK ports: what each can do, and setting it up as an input or an output. */
+/* DPDK ports: what each can do, and its set-up as an input or an output. Not for forwarding lcores. */
 #pragma once
 
 #include <rte_ethdev.h>
@@ -36,16 +36,19 @@ static inline bool hg_port_is_output(const struct hg_port *port)
     return port->use == HG_PORT_OUTPUT || port->use == HG_PORT_SENSOR;
 }
 
-/* Looks at a port without changing it. Returns 0 or -1. */
+/* Fills in port from the device with this name, without configuring it. Returns 0 or -1. */
 int hg_port_find(struct hg_port *port, const char *name, enum hg_port_use use, struct hg_error *error);
 
 /* Sets the numbers of queues and descriptors, given how many lcores could each receive and send on it. */
 void hg_port_plan(struct hg_port *port, unsigned rx_lcores, unsigned tx_lcores);
 
-/* Needs pools. Returns 0 or -1. */
+/* Configures and starts the port as hg_port_plan planned. port->pools must be set. Returns 0 or -1. */
 int hg_port_start(struct hg_port *port, struct hg_error *error);
+
+/* Stops and closes the port, which no lcore may use any more. Turns promiscuous mode off if we set it. */
 void hg_port_close(struct hg_port *port);
 
+/* Returns whether the link is up, without waiting. A port that cannot tell counts as up. */
 bool hg_port_has_link(const struct hg_port *port);
 
 struct hg_port_counts {
@@ -53,4 +56,5 @@ struct hg_port_counts {
     uint64_t missed; /* frames that the port lost before headgate could read them */
 };
 
+/* Reads the port's RX counters from its driver. Only one thread may call it at a time. */
 struct hg_port_counts hg_port_read_counts(const struct hg_port *port);

@@ -4,10 +4,9 @@
 #include <string.h>
 
 #include "secondary/quoting.h"
-
 #include "serve/escape.h"
 
-/* In fresh memory, as headgatectl run takes them. */
+/* Returns the sensors' names as headgatectl run takes them. The caller frees the string. */
 static char *names_of(const struct hg_sensor_config *const sensors[], unsigned count)
 {
     if (count == sensors[0]->family_size)
@@ -21,9 +20,9 @@ static char *names_of(const struct hg_sensor_config *const sensors[], unsigned c
     return names;
 }
 
-static void write_secondary(FILE *out, const struct hg_reader_program *const programs[],
-                            const struct hg_sensor_config *const sensors[], unsigned count,
-                            const char *control)
+static void write_reader_instructions(FILE *out, const struct hg_reader_program *const programs[],
+                                      const struct hg_sensor_config *const sensors[], unsigned count,
+                                      const char *control)
 {
     const struct hg_sensor_config *first = sensors[0];
     char *names = names_of(sensors, count);
@@ -39,7 +38,7 @@ static void write_secondary(FILE *out, const struct hg_reader_program *const pro
     free(names);
 }
 
-static void write_hint(FILE *out, const struct hg_sensor_config *sensor)
+static void write_capture_hint(FILE *out, const struct hg_sensor_config *sensor)
 {
     switch (sensor->kind) {
     case HG_SENSOR_TAP:
@@ -72,9 +71,9 @@ json_t *hg_attach_describe(const struct hg_reader_program *const programs[],
     size_t size;
     FILE *out = hg_need(open_memstream(&text, &size));
     if (sensors[0]->kind == HG_SENSOR_RING || sensors[0]->kind == HG_SENSOR_SURICATA)
-        write_secondary(out, programs, sensors, count, control);
+        write_reader_instructions(out, programs, sensors, count, control);
     else
-        write_hint(out, sensors[0]);
+        write_capture_hint(out, sensors[0]);
     fclose(out);
     json_t *answer = json_pack("{so}", "text", hg_json_text(text));
     free(text);

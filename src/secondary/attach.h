@@ -6,8 +6,8 @@
 #include "secondary/reader_program.h"
 
 /*
- * The answer to headgatectl attach for these sensors, which are one family: {"text": what to print}.
- * Call it in the running primary, whose EAL settings the reader must share.
+ * Returns the answer to headgatectl attach, {"text": what to print}, for sensors of one family. Call it on
+ * the control thread of the running primary, whose EAL settings the reader must share.
  */
 json_t *hg_attach_describe(const struct hg_reader_program *const programs[],
                            const struct hg_sensor_config *const sensors[], unsigned count,

@@ -7,7 +7,7 @@
 
 #include <rte_eal.h>
 
-static struct hg_strings read_records(pid_t pid, const char *file, char end, bool *readable)
+static struct hg_strings read_proc_file(pid_t pid, const char *file, char end, bool *readable)
 {
     struct hg_strings records = {0};
     char path[64], *record = NULL;
@@ -31,7 +31,7 @@ bool hg_process_exited(int pidfd)
 
 pid_t hg_process_parent(pid_t pid)
 {
-    struct hg_strings lines = read_records(pid, "status", '\n', NULL);
+    struct hg_strings lines = read_proc_file(pid, "status", '\n', NULL);
     pid_t parent = 0;
     for (size_t i = 0; i < lines.count; i++)
         if (strncmp(lines.items[i], "PPid:", 5) == 0)
@@ -42,13 +42,13 @@ pid_t hg_process_parent(pid_t pid)
 
 struct hg_strings hg_process_words(pid_t pid, const char *file)
 {
-    return read_records(pid, file, '\0', NULL);
+    return read_proc_file(pid, file, '\0', NULL);
 }
 
 enum hg_certainty hg_process_is_secondary(pid_t pid, struct hg_address_range *mempool_code)
 {
     bool readable, found = false;
-    struct hg_strings maps = read_records(pid, "maps", '\n', &readable);
+    struct hg_strings maps = read_proc_file(pid, "maps", '\n', &readable);
     char *configuration = hg_format("/%s/config", basename(rte_eal_get_runtime_dir()));
     for (size_t i = 0; i < maps.count; i++) {
         char *line = maps.items[i];
@@ -60,5 +60,5 @@ enum hg_certainty hg_process_is_secondary(pid_t pid, struct hg_address_range *me
     }
     free(configuration);
     hg_strings_clear(&maps);
-    return found ? HG_PROVED : readable ? HG_DISPROVED : HG_UNKNOWN;
+    return found ? HG_CERTAINLY : readable ? HG_CERTAINLY_NOT : HG_UNKNOWN;
 }

@@ -1,4 +1,4 @@
-/* What the kernel tells about another process. What it will not tell is answered on the safe side. */
+/* Facts about another process, from /proc and pidfds. Any thread may call these functions. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,16 +11,19 @@ struct hg_address_range {
     uintptr_t start, end;
 };
 
-/* Also true for a pidfd of -1. */
+/* Returns whether the process has exited, without waiting. A pidfd of -1 counts as exited. */
 bool hg_process_exited(int pidfd);
 
-/* 0 if unknown. */
+/* Returns the pid of the process's parent, or 0 if it cannot be read. */
 pid_t hg_process_parent(pid_t pid);
 
-/* Reads "cmdline" or "environ". Empty if unknown. */
+/* Returns the strings of the process's "cmdline" or "environ" file, or none if it cannot be read. */
 struct hg_strings hg_process_words(pid_t pid, const char *file);
 
-enum hg_certainty { HG_DISPROVED, HG_UNKNOWN, HG_PROVED };
+enum hg_certainty { HG_CERTAINLY_NOT, HG_UNKNOWN, HG_CERTAINLY };
 
-/* Whether the process has this primary's configuration mapped. Sets mempool_code if it finds that too. */
+/*
+ * Tells whether the process has mapped this primary's EAL configuration, as every secondary does. If it has
+ * also mapped librte_mempool, sets mempool_code to the addresses of that library's code.
+ */
 enum hg_certainty hg_process_is_secondary(pid_t pid, struct hg_address_range *mempool_code);

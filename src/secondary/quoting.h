@@ -1,9 +1,11 @@
-/* Keeps a user's text from being run or parsed, in what attach prints. */
+/*
+ * Quotes a user's text in what attach prints, so that it is never run or parsed. Any thread may call these.
+ */
 #pragma once
 
 #include <stdio.h>
 
-/* In fresh memory: text as one word of a POSIX shell. */
+/* Returns text quoted as one word of a POSIX shell. The caller frees the string. */
 char *hg_shell_word(const char *text);
 
 /* Writes the string before as it is, and then text as such a word. */

@@ -1,4 +1,4 @@
-/* What a secondary process must share with this primary. */
+/* The EAL settings that a secondary process needs to attach to this primary. For the control thread. */
 #pragma once
 
 #include <limits.h>
@@ -9,17 +9,22 @@
 struct hg_reader_environment {
     const char *prefix;
     char huge_dir[PATH_MAX];
-    cpu_set_t cpus; /* that neither forward nor are isolated, if there are such */
-    char *lcores;   /* for --lcores: an id that the primary does not use, on those CPUs */
-    char *run;      /* a shell command that lacks only the reader's own */
+    /* CPUs for the reader: those that neither forward nor are isolated, if there are any. */
+    cpu_set_t cpus;
+    char *lcores; /* for --lcores: an id that the primary does not use, on those CPUs */
+    char *run;    /* a shell command that lacks only the reader's own */
 };
 
-/* Returns false if no secondary can attach to this primary. To be cleared either way. */
+/*
+ * Fills in the environment for a reader of the named sensors. Returns false if no secondary can attach to
+ * this primary. Either way, the caller frees it with hg_reader_environment_clear.
+ */
 bool hg_reader_environment_read(struct hg_reader_environment *environment, const char *control,
                                 const char *sensors);
 void hg_reader_environment_clear(struct hg_reader_environment *environment);
 
+/* Returns whether a forwarding lcore may run on this CPU. */
 bool hg_cpu_forwards(int cpu);
 
-/* In fresh memory, such as "0-3,8". */
+/* Returns the CPUs as a list such as "0-3,8". The caller frees the string. */
 char *hg_cpu_list(const cpu_set_t *cpus);

@@ -11,12 +11,12 @@
 #include "secondary/reader_environment.h"
 #include "sensor/sensor_config.h"
 
-/* The mempool that a program makes when it takes a sensor's port. It stays behind if the program is killed.
- */
+/* The mempool that a program creates when it takes a sensor's port. It outlives a killed program. */
 struct hg_port_pool {
     bool exists;
     uintptr_t
-        creator; /* an address in the creator's copy of librte_mempool; 0 while the pool is being made */
+        /* An address in the creator's copy of librte_mempool, or 0 while the pool is being created. */
+        creator;
 };
 
 struct hg_reader_program {
@@ -33,6 +33,6 @@ struct hg_reader_program {
     /* For a program that reads a whole port: looks for its pool. Else NULL. */
     struct hg_port_pool (*find_port_pool)(const struct hg_sensor_config *sensor);
 
-    /* With find_port_pool: makes the port fit for a successor, once its last user has exited. */
+    /* Required with find_port_pool. Cleans up the port after its last user has exited, for the next one. */
     void (*reset_port)(const struct hg_sensor_config *sensor);
 };

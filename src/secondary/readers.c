@@ -26,21 +26,22 @@
 #include "secondary/secondary.h"
 
 /*
- * In microseconds. A new reader's holds_from dates from the scan before the one that finds it, so frequent
- * scans leave fewer of its dead predecessor's buffers pinned. Each reader makes a scan dearer.
+ * A new reader's holds_from dates from the scan before the one that finds it. The more often we scan, the
+ * fewer buffers of a dead reader stay reserved for its successor. Each reader adds work to a scan, and so
+ * lengthens the period.
  */
-enum { SCAN_PERIOD = 10000, SCAN_PERIOD_PER_READER = 500 };
+enum { SCAN_PERIOD_US = 10000, SCAN_PERIOD_PER_READER_US = 500 };
 
 /* Whether one process reads one ring. */
 enum access {
     CANNOT_READ,
-    MAY_READ,           /* nothing rules it out */
-    HAS_NOT_TAKEN_PORT, /* it reads ports, but has not made this port's pool, so it holds none of its frames
-                           yet */
+    MAY_READ, /* nothing rules it out */
+    /* It reads ports, but has not created this port's mempool, so it holds none of its frames yet. */
+    HAS_NOT_TAKEN_PORT,
     READS,
 };
 
-/* One process's hold on one ring. */
+/* Which of one ring's frames one process may be holding. */
 struct claim {
     enum access access;
     uint64_t holds_from; /* it can hold no frame from before this position */
@@ -62,7 +63,8 @@ struct ring {
     uint64_t next_position;                       /* at the start of the running scan */
     uint64_t released_before;
     bool has_reader;
-    pid_t runner;  /* the last headgatectl run that registered for it, or 0 */
+    /* The runner is the last "headgatectl run" process that registered for this ring, or 0. */
+    pid_t runner;
     int runner_fd; /* its pidfd, or -1 */
 };
 
@@ -86,34 +88,40 @@ static enum access access_of(const struct reader *reader, const struct ring *rin
     const struct hg_secondary *process = &reader->process;
     if (process->reads == HG_READS_NAMED_RINGS && sensor->kind == HG_SENSOR_RING)
         return hg_strings_hold(&process->rings, sensor->target) ? READS : CANNOT_READ;
-    /* Once we know where its mempool code lies, a port's pool shows for certain whether it took the port. */
+    /*
+     * A port's mempool points into the code of the process that created it. If we know where this process has
+     * that code, release_buffers can tell whether it took the port. If we do not, and it has a runner, it is
+     * taken to read only the ports that its runner registered (see add_reader).
+     */
     if (process->reads == HG_READS_PORTS && ring->port_program)
         return process->mempool_code.start || !reader->has_runner ? HAS_NOT_TAKEN_PORT : CANNOT_READ;
     return process->reads == HG_READS_ANYTHING && !reader->has_runner ? MAY_READ : CANNOT_READ;
 }
 
-static bool is_runner(const struct hg_readers *readers, pid_t pid, bool living)
+static bool is_runner(const struct hg_readers *readers, pid_t pid, bool must_be_alive)
 {
     for (const struct ring *ring = readers->rings; ring < readers->rings + readers->ring_count; ring++)
-        if (pid && ring->runner == pid && !(living && hg_process_exited(ring->runner_fd)))
+        if (pid && ring->runner == pid && !(must_be_alive && hg_process_exited(ring->runner_fd)))
             return true;
     return false;
 }
 
-/* The headgatectl run that started this process, or 0. A process that has daemonized names it in its
- * environment. */
+/*
+ * Returns the pid of the "headgatectl run" that started this process, or 0. A process that has daemonized is
+ * no longer its descendant, but still has that pid in its environment.
+ */
 static pid_t runner_of(const struct hg_readers *readers, pid_t pid)
 {
     for (pid_t ancestor = pid; ancestor; ancestor = hg_process_parent(ancestor))
         if (is_runner(readers, ancestor, true))
             return ancestor;
     struct hg_strings environment = hg_process_words(pid, "environ");
-    pid_t named = 0;
+    pid_t pid_in_environment = 0;
     for (size_t i = 0; i < environment.count; i++)
         if (strncmp(environment.items[i], HG_RUN_VARIABLE "=", sizeof HG_RUN_VARIABLE) == 0)
-            named = (pid_t)strtol(environment.items[i] + sizeof HG_RUN_VARIABLE, NULL, 10);
+            pid_in_environment = (pid_t)strtol(environment.items[i] + sizeof HG_RUN_VARIABLE, NULL, 10);
     hg_strings_clear(&environment);
-    return is_runner(readers, named, false) ? named : 0;
+    return is_runner(readers, pid_in_environment, false) ? pid_in_environment : 0;
 }
 
 static void on_timer_or_exit(evutil_socket_t fd, short what, void *argument);
@@ -129,8 +137,10 @@ static void add_reader(struct hg_readers *readers, const char *socket)
     for (unsigned i = 0; i < readers->ring_count; i++) {
         const struct ring *ring = &readers->rings[i];
         reader->claims[i] = (struct claim){access_of(reader, ring), ring->position};
-        /* A wrapper script may start one reader for each of its rings, so a command line that names rings
-         * stands. */
+        /*
+         * The process reads what its runner registered, unless its command line names rings. Those names take
+         * precedence, because a wrapper script may start one reader for each registered ring.
+         */
         if (runner && ring->runner == runner && reads == HG_READS_ANYTHING)
             reader->claims[i].access = READS;
         if (runner && ring->runner == runner && reads == HG_READS_PORTS)
@@ -190,13 +200,14 @@ static bool release_buffers(struct hg_readers *readers, unsigned index)
     struct reader *reader;
     LIST_FOREACH (reader, &readers->all, link) {
         struct claim *claim = &reader->claims[index];
-        const struct hg_address_range *code = &reader->process.mempool_code;
+        const struct hg_address_range *mempool_code = &reader->process.mempool_code;
         if (claim->access == CANNOT_READ)
             continue;
-        bool made_pool = creator && creator >= code->start && creator < code->end;
+        /* A pool that is still being created has no known creator, so it may be any reader's. */
+        bool made_pool = creator && creator >= mempool_code->start && creator < mempool_code->end;
         pool_in_use |= made_pool || !creator;
         if (claim->access == HAS_NOT_TAKEN_PORT && made_pool)
-            claim->access = code->start ? READS : MAY_READ;
+            claim->access = mempool_code->start ? READS : MAY_READ;
         else if (claim->access == HAS_NOT_TAKEN_PORT)
             claim->holds_from = ring->position;
         ring->has_reader |= claim->access != HAS_NOT_TAKEN_PORT;
@@ -215,6 +226,7 @@ static void scan(struct hg_readers *readers)
         if (ring->port_program)
             ring->pool = ring->port_program->find_port_pool(config_of(ring));
     }
+    /* The positions must be read before the processes are listed: see the top of this file. */
     if (update_readers(readers) < 0)
         return;
     for (unsigned i = 0; i < readers->ring_count; i++) {
@@ -231,7 +243,7 @@ static void on_timer_or_exit(evutil_socket_t fd __attribute__((unused)), short w
 {
     struct hg_readers *readers = argument;
     scan(readers);
-    long period = SCAN_PERIOD + (long)readers->count * SCAN_PERIOD_PER_READER;
+    long period = SCAN_PERIOD_US + (long)readers->count * SCAN_PERIOD_PER_READER_US;
     evtimer_add(readers->timer, (&(struct timeval){period / 1000000, period % 1000000}));
 }
 
@@ -259,7 +271,7 @@ void hg_readers_close(struct hg_readers *readers)
     free(readers);
 }
 
-/* The number of rings, if this one is not watched. */
+/* Returns the index of the sensor's ring, or ring_count if it is not watched. */
 static unsigned index_of(const struct hg_readers *readers, const struct hg_sensor *sensor)
 {
     unsigned index = 0;
@@ -302,7 +314,7 @@ void hg_readers_watch(struct hg_readers *readers, const struct hg_sensor *sensor
     evtimer_add(readers->timer, &(struct timeval){0});
 }
 
-/* A process other than the newcomer that is known to read the ring, or is about to; else 0. */
+/* Returns the pid of a known reader of the ring, or of a living runner other than the newcomer, or 0. */
 static pid_t current_reader_of(const struct hg_readers *readers, unsigned index, pid_t newcomer)
 {
     const struct ring *ring = &readers->rings[index];

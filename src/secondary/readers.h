@@ -13,14 +13,16 @@
 
 struct hg_readers;
 
-/* Needs the EAL. From then on it scans for processes from the event loop. programs ends in NULL. */
+/* Starts to scan for secondary processes from the event loop. Needs the EAL. programs ends in NULL. */
 struct hg_readers *hg_readers_open(struct event_base *events,
                                    const struct hg_reader_program *const programs[]);
+
+/* Stops scanning and frees readers, which may be NULL. */
 void hg_readers_close(struct hg_readers *readers);
 
 /*
- * Call it before the sensor's ring gets its first frame; a second call does nothing. The sensor is watched
- * until the end, and must stay at its address.
+ * Starts to watch the sensor's ring. Call it before the ring gets its first frame; a second call does
+ * nothing. The sensor must stay at its address until hg_readers_close.
  */
 void hg_readers_watch(struct hg_readers *readers, const struct hg_sensor *sensor);
 

@@ -1,5 +1,8 @@
 /* What headgatectl run and the primary agree on. Needs no DPDK. */
 #pragma once
 
-/* Holds the registered pid. It leads back from a reader that has left its parent by daemonizing. */
+/*
+ * headgatectl run puts its pid in this environment variable. The primary can then tell which run started a
+ * reader, even after the reader has daemonized.
+ */
 #define HG_RUN_VARIABLE "HEADGATE_RUN_PID"

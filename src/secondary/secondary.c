@@ -51,17 +51,20 @@ void hg_secondary_open(struct hg_secondary *secondary, const char *socket,
     *secondary = (struct hg_secondary){
         .socket = hg_need(strdup(socket)), .pidfd = pidfd_open(pid, 0), .mempool_code.end = UINTPTR_MAX};
     struct hg_address_range code = secondary->mempool_code;
-    enum hg_certainty proof =
-        secondary->pidfd < 0 || pid == getpid() ? HG_DISPROVED : hg_process_is_secondary(pid, &code);
-    if (proof != HG_DISPROVED) {
+    enum hg_certainty is_secondary =
+        secondary->pidfd < 0 || pid == getpid() ? HG_CERTAINLY_NOT : hg_process_is_secondary(pid, &code);
+    if (is_secondary != HG_CERTAINLY_NOT) {
         secondary->pid = pid;
         secondary->mempool_code = code;
         struct hg_strings command = hg_process_words(pid, "cmdline");
         secondary->reads = hg_reads_of(&command, programs, &secondary->rings);
         hg_strings_clear(&command);
     }
-    /* A stranger with the same number might never exit. The socket closes when its real owner leaves DPDK. */
-    if (proof != HG_PROVED && secondary->pidfd >= 0) {
+    /*
+     * Unless the pid is certainly the socket's owner, it may belong to an unrelated process that never exits.
+     * In that case only the socket is watched, which closes when its real owner leaves DPDK.
+     */
+    if (is_secondary != HG_CERTAINLY && secondary->pidfd >= 0) {
         close(secondary->pidfd);
         secondary->pidfd = -1;
     }
@@ -79,14 +82,20 @@ bool hg_secondary_lives(const struct hg_secondary *secondary)
 {
     if (!hg_process_exited(secondary->pidfd))
         return true;
-    /* A forked child keeps the socket bound. Connecting sends nothing. */
+    /*
+     * The process has exited or cannot be followed, but it or a forked child may still use the buffers. If
+     * so, its socket is still bound. Connecting tests that, and sends nothing.
+     */
     struct sockaddr_un address = address_of(secondary);
     int probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     if (probe < 0)
         return true;
     int cause = connect(probe, (struct sockaddr *)&address, sizeof address) < 0 ? errno : 0;
     close(probe);
-    /* Another user's socket cannot be tried, but nor can the EAL answer it, so its owner never got going. */
+    /*
+     * EACCES means that the socket is another user's. The primary's EAL cannot reply to such a socket either,
+     * so its owner never finished attaching and holds no buffer.
+     */
     return cause != ECONNREFUSED && cause != ENOENT && cause != EACCES;
 }
 

@@ -1,4 +1,7 @@
-/* A DPDK secondary process of this primary, known by the socket that it binds before it can touch a ring. */
+/*
+ * A DPDK secondary process of this primary. It is found by the socket that its EAL binds in the runtime
+ * directory before it can touch a ring. Call these functions from the control thread.
+ */
 #pragma once
 
 #include "secondary/process.h"
@@ -9,13 +12,15 @@ enum hg_reads {
     HG_READS_ANYTHING, /* a program that is not known */
     HG_READS_NOTHING,  /* DPDK's own tools */
     HG_READS_NAMED_RINGS,
-    HG_READS_PORTS, /* those of suricata: sensors; which ones shows only once it has taken them */
+    /* The ports of suricata: sensors. Which ones is known only once it has created their mempools. */
+    HG_READS_PORTS,
 };
 
 struct hg_secondary {
     char *socket; /* its name in the runtime directory */
-    pid_t pid;    /* 0 if the socket's name misleads, as from another PID namespace */
-    int pidfd;    /* or -1 */
+    /* 0 if the pid in the socket's name is not its owner's, as happens across PID namespaces. */
+    pid_t pid;
+    int pidfd; /* or -1 */
     enum hg_reads reads;
     struct hg_strings rings; /* that its command line names */
     struct hg_address_range mempool_code;
@@ -28,10 +33,10 @@ int hg_secondary_list(struct hg_strings *sockets);
 void hg_secondary_open(struct hg_secondary *secondary, const char *socket,
                        const struct hg_reader_program *const programs[]);
 
-/* False only when neither the process nor a child that it forked is left. A stopped process lives. */
+/* Returns false only when neither the process nor a forked child is left. A stopped process is alive. */
 bool hg_secondary_lives(const struct hg_secondary *secondary);
 
-/* Also removes the socket, if the process is dead. */
+/* Frees what hg_secondary_open made. If the process is dead, it also removes its socket. */
 void hg_secondary_close(struct hg_secondary *secondary);
 
 /* What a process with this command line reads. Adds the rings that it names to rings. */

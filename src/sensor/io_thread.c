@@ -6,8 +6,8 @@
 #include "sensor/sensor.h"
 
 #define BATCH 64
-#define SHORTEST_NAP_US 50u
-#define LONGEST_NAP_US 1600u
+#define MIN_SLEEP_US 50u
+#define MAX_SLEEP_US 1600u
 
 static void write_batch(struct hg_io_thread *io_thread, struct rte_mbuf *frames[], unsigned count)
 {
@@ -25,22 +25,22 @@ static void write_batch(struct hg_io_thread *io_thread, struct rte_mbuf *frames[
     rte_pktmbuf_free_bulk(frames, count);
 }
 
-static void *run(void *argument)
+static void *thread_main(void *argument)
 {
     struct hg_io_thread *io_thread = argument;
-    for (unsigned nap = SHORTEST_NAP_US;;) {
+    for (unsigned sleep_us = MIN_SLEEP_US;;) {
         struct rte_mbuf *frames[BATCH];
         bool stopping = io_thread->stopping;
         unsigned count = rte_ring_sc_dequeue_burst(io_thread->ring->ring, (void **)frames, BATCH, NULL);
         if (count) {
             write_batch(io_thread, frames, count);
-            nap = SHORTEST_NAP_US;
+            sleep_us = MIN_SLEEP_US;
         } else if (stopping) {
             close(io_thread->descriptor);
             return NULL;
         } else {
-            usleep(nap);
-            nap = RTE_MIN(2 * nap, LONGEST_NAP_US);
+            usleep(sleep_us);
+            sleep_us = RTE_MIN(2 * sleep_us, MAX_SLEEP_US);
         }
     }
 }
@@ -57,7 +57,7 @@ int hg_io_thread_start(struct hg_sensor *sensor, int descriptor, hg_write_fn *wr
     io_thread->write = write;
     io_thread->descriptor = descriptor;
     io_thread->stopping = false;
-    int failure = sensor->ring ? pthread_create(&io_thread->thread, NULL, run, io_thread) : 0;
+    int failure = sensor->ring ? pthread_create(&io_thread->thread, NULL, thread_main, io_thread) : 0;
     if (failure || !sensor->ring) {
         close(descriptor);
         return failure ? hg_fail(error, "cannot start a thread: %s", strerror(failure)) : -1;

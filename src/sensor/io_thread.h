@@ -5,10 +5,10 @@
 
 #include "queue/shared_ring.h"
 
-/* Returns a bit for each of the frames, at most 64, that it could not write, and leaves errno to say why. */
+/* Writes up to 64 frames. Returns a mask with a bit set for each that failed, and leaves errno to say why. */
 typedef uint64_t hg_write_fn(int descriptor, struct rte_mbuf *const frames[], unsigned count);
 
-/* Part of a sensor, and used again by whichever has its slot next. The counts go on. */
+/* Part of a sensor. The next sensor in the same slot reuses it, and the counters are not reset. */
 struct hg_io_thread {
     pthread_t thread;
     struct hg_shared_ring *ring;
@@ -22,8 +22,11 @@ struct hg_io_thread {
 
 struct hg_sensor;
 
-/* Gives the sensor a ring if it has none, and takes over the descriptor. Returns 0 or -1. */
+/*
+ * Starts the sensor's thread, and creates its ring if it has none. It takes over the descriptor, even on
+ * failure. Call it from the control thread. Returns 0 or -1.
+ */
 int hg_io_thread_start(struct hg_sensor *sensor, int descriptor, hg_write_fn *write, struct hg_error *error);
 
-/* Asks the thread to end once the ring is empty. Returns whether it has. */
+/* Asks the thread to end once the ring is empty, and returns whether it has. For the control thread. */
 bool hg_io_thread_stop(struct hg_io_thread *io_thread);

@@ -21,7 +21,6 @@ struct hg_encap hg_sensor_encap(const struct hg_sensor *sensor, unsigned mtu)
     return (struct hg_encap){.wrapper.ethernet = header,
                              .longest_wrapped = config->kind == HG_SENSOR_AGENT ? (int32_t)mtu : -1,
                              .mtu = (uint16_t)mtu,
-
                              .encapsulate = hg_sensor_ops(config->kind)->encapsulate,
                              .vxlan = {config->local, config->remote, config->vni}};
 }

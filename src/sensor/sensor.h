@@ -9,11 +9,11 @@ struct hg_sensor {
     uint8_t slot; /* its number in tags and connection tables */
     int socket;
 
-    /* Out of a port: set before it is opened. */
+    /* These are for a sensor that is fed out of a port. */
     uint16_t port, ethertype;
     uint8_t port_mac[6];
 
-    /* Through a ring, which stays with the slot when the sensor is closed. */
+    /* These are for a sensor that is fed through a ring. The ring stays with the slot after it is closed. */
     struct hg_shared_ring *ring;
     struct hg_io_thread io_thread; /* the thread that reads it, if no other process does */
 };
@@ -33,7 +33,8 @@ struct hg_sensor_ops {
 extern const struct hg_sensor_ops hg_agent_ops, hg_ring_ops, hg_suricata_ops, hg_tap_ops, hg_vxlan_ops,
     hg_port_ops, hg_pcap_ops;
 
+/* Returns the operations of a kind. The control thread calls open and undo, and TX lcores encapsulate. */
 const struct hg_sensor_ops *hg_sensor_ops(enum hg_sensor_kind kind);
 
-/* mtu is that of the path to an agent. */
+/* Returns, for a snapshot, how to encapsulate the sensor's frames. mtu is that of the path to it. */
 struct hg_encap hg_sensor_encap(const struct hg_sensor *sensor, unsigned mtu);

@@ -23,7 +23,7 @@ static int make_port(const struct hg_sensor *sensor, struct rte_ring *const ring
     if (rte_eth_dev_get_port_by_name(name, &port) == 0)
         return check_port(port, config, error);
 
-    /* Suricata wants as many queues to send on, and as an IDS never uses them. */
+    /* Suricata needs as many TX queues as RX queues. An IDS never sends, so they all share one ring. */
     struct rte_ring *unused[HG_MAX_SURICATA_THREADS] = {
         hg_ring_find_or_create("hg.unused", sensor->socket, error)};
     if (!unused[0])

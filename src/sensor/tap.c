@@ -19,7 +19,7 @@ static uint64_t write_frames(int tap, struct rte_mbuf *const frames[], unsigned 
     return failed;
 }
 
-static int switch_on(const char *family, const char *name, const char *setting, struct hg_error *error)
+static int enable_sysctl(const char *family, const char *name, const char *setting, struct hg_error *error)
 {
     char path[128];
     snprintf(path, sizeof path, "/proc/sys/net/%s/conf/%s/%s", family, name, setting);
@@ -35,10 +35,12 @@ static int switch_on(const char *family, const char *name, const char *setting, 
 }
 
 /* Mirrored broadcasts and router advertisements must neither reach this host's services nor configure it. */
-static int seal(const char *name, struct hg_error *error)
+static int isolate_from_host(const char *name, struct hg_error *error)
 {
-    return switch_on("ipv6", name, "disable_ipv6", error) || switch_on("ipv4", name, "rp_filter", error) ? -1
-                                                                                                         : 0;
+    return enable_sysctl("ipv6", name, "disable_ipv6", error) ||
+                   enable_sysctl("ipv4", name, "rp_filter", error)
+               ? -1
+               : 0;
 }
 
 static int bring_up(struct ifreq request, struct hg_error *error)
@@ -65,7 +67,7 @@ static int open_tap(struct hg_sensor *sensor, struct hg_error *error)
                        strerror(errno));
 
     if (ioctl(tap, TUNSETIFF, &request) == 0) {
-        if (seal(request.ifr_name, error) == 0 && bring_up(request, error) == 0)
+        if (isolate_from_host(request.ifr_name, error) == 0 && bring_up(request, error) == 0)
             return hg_io_thread_start(sensor, tap, write_frames, error);
     } else if (errno == EBUSY) {
         hg_error_set(error, HG_BAD_USAGE, "the interface %s exists; choose another name", request.ifr_name);

@@ -30,8 +30,8 @@ struct hg_offline {
     struct hg_lcore_stats stats;
 };
 
-/* The note has the clock, which never runs backwards; this is what the capture said. */
-static uint64_t *stamp_of(struct rte_mbuf *frame)
+/* The frame's time in the capture. Its hg_mbuf_priv has the datapath's clock, which never runs backwards. */
+static uint64_t *capture_time_of(struct rte_mbuf *frame)
 {
     return (uint64_t *)(hg_priv_of(frame) + 1);
 }
@@ -43,7 +43,7 @@ static void deliver_all(void *context, struct rte_mbuf *frames[], unsigned count
         struct hg_record record = {.bytes = hg_bytes(frames[i]),
                                    .length = frames[i]->pkt_len,
                                    .wire_length = hg_priv_of(frames[i])->wire_length,
-                                   .time = *stamp_of(frames[i])};
+                                   .time = *capture_time_of(frames[i])};
         offline->deliver(offline->context, hg_tag_sensor(frames[i]), &record);
     }
     rte_pktmbuf_free_bulk(frames, count);
@@ -114,7 +114,7 @@ static void run_burst(struct hg_offline *offline)
 {
     struct hg_worker *worker = &offline->worker;
     hg_worker_advance(worker, offline->burst_start);
-    /* The sweep only makes room here, and would cost a small capture more than all else. */
+    /* Here the sweep serves only to make room. On a small capture it would cost more than all other work. */
     if (hg_flows_dense(&worker->flows))
         hg_worker_sweep(worker, 8 * offline->count);
     hg_classify(worker, offline->burst, offline->count, true);
@@ -126,7 +126,7 @@ static void free_storage(void *bytes __rte_unused, void *storage)
     free(storage);
 }
 
-/* A frame of any length gets memory of its own, for which only pkt_len is wide enough. */
+/* A frame too long for the pool gets an external buffer. Only pkt_len can hold its full length. */
 static struct rte_mbuf *take_long_buffer(const struct hg_pools *pools, uint32_t length)
 {
     struct rte_mbuf *frame = hg_need(rte_pktmbuf_alloc(pools->plain));
@@ -153,7 +153,7 @@ void hg_offline_feed(struct hg_offline *offline, const struct hg_record *record)
     memcpy(hg_bytes(frame), record->bytes, record->length);
     hg_priv_of(frame)->wire_length = record->wire_length;
     hg_priv_of(frame)->time = offline->clock;
-    *stamp_of(frame) = record->time;
+    *capture_time_of(frame) = record->time;
     offline->burst[offline->count++] = frame;
     offline->received++;
 }

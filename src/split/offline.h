@@ -1,4 +1,7 @@
-/* The engine on the caller's thread, with a capture's clock. It starts a private EAL, so there can be one. */
+/*
+ * Runs the datapath on the caller's thread, by a capture's clock. It starts a private EAL, so a process can
+ * create only one.
+ */
 #pragma once
 
 #include <headgate/ledger.h>
@@ -28,5 +31,5 @@ struct hg_offline *hg_offline_create(const struct hg_config *config, enum hg_lin
 /* Copies the record. It may be delivered during a later call. */
 void hg_offline_feed(struct hg_offline *offline, const struct hg_record *record);
 
-/* Delivers whatever still waits, then frees the engine. */
+/* Delivers the frames that still wait, frees offline, and returns the totals. */
 struct hg_offline_totals hg_offline_finish(struct hg_offline *offline);

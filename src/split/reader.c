@@ -23,7 +23,7 @@ static bool has_magic(const char *bytes, uint32_t magic)
  * libpcap hides how fine a file's time stamps are. It also cuts frames to the snaplen in a pcap file's header
  * without a word, although many writers do not keep to theirs; it takes 0 as no limit.
  */
-static void study_header(struct hg_reader *reader, char *bytes, size_t size)
+static void inspect_and_patch_header(struct hg_reader *reader, char *bytes, size_t size)
 {
     reader->tick = 1;
     if (size < sizeof(struct pcap_file_header))
@@ -40,11 +40,11 @@ static ssize_t read_stream(void *cookie, char *bytes, size_t size)
     struct hg_reader *reader = cookie;
     int count = gzread(reader->zip, bytes, (unsigned)size);
     if (!reader->tick && count >= 0)
-        study_header(reader, bytes, (size_t)count);
+        inspect_and_patch_header(reader, bytes, (size_t)count);
     return count;
 }
 
-/* Returns -1 if the trouble lies beneath libpcap. */
+/* Returns -1 with an error if reading or decompressing the file failed, and otherwise 0. */
 static int check_stream(const struct hg_reader *reader, struct hg_error *error)
 {
     int code;
@@ -118,7 +118,7 @@ struct hg_reader *hg_reader_open(const char *path, struct hg_error *error)
     return NULL;
 }
 
-static int explain_end(const struct hg_reader *reader, int result, struct hg_error *error)
+static int check_end_of_capture(const struct hg_reader *reader, int result, struct hg_error *error)
 {
     FILE *stream = pcap_file(reader->pcap);
     if ((feof(stream) || ferror(stream)) && check_stream(reader, error))
@@ -139,7 +139,7 @@ int hg_reader_next(struct hg_reader *reader, struct hg_record *record, struct hg
     struct pcap_pkthdr *header;
     int result = pcap_next_ex(reader->pcap, &header, &record->bytes);
     if (result != 1)
-        return explain_end(reader, result, error);
+        return check_end_of_capture(reader, result, error);
     record->length = header->caplen;
     record->wire_length = header->len;
     /* The format's seconds have no sign, but libpcap gives them one. */

@@ -23,7 +23,7 @@ struct hg_reader {
     char buffer[HG_STREAM_BUFFER];
 };
 
-/* path is "-" for standard input. Returns NULL on error. */
+/* Opens a capture, which one thread may then read. path is "-" for standard input. Returns NULL on error. */
 struct hg_reader *hg_reader_open(const char *path, struct hg_error *error);
 
 /* Returns 1 and a record that lasts until the next call, 0 at the end, or -1. */
@@ -32,4 +32,5 @@ int hg_reader_next(struct hg_reader *reader, struct hg_record *record, struct hg
 /* How much of the file has been read, from 0 to 100; -1 for a pipe. */
 int hg_reader_percent(const struct hg_reader *reader);
 
+/* Closes the capture and frees the reader. */
 void hg_reader_close(struct hg_reader *reader);

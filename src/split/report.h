@@ -10,9 +10,13 @@ struct hg_progress {
 
 /* Progress is a line on standard error, and only if that is a terminal. */
 struct hg_progress hg_progress_start(void);
+
+/* Redraws the line, if it has not been drawn lately. */
 void hg_progress_show(struct hg_progress *progress, const struct hg_reader *reader);
+
+/* Erases the line. */
 void hg_progress_clear(const struct hg_progress *progress);
 
-/* The table of what went where, on standard output. */
+/* Prints the table of what went where on standard output. */
 void hg_report_totals(const struct hg_config *config, const struct hg_writer *writer,
                       const struct hg_offline_totals *totals);

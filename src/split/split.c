@@ -12,7 +12,7 @@ static volatile sig_atomic_t stopped;
 static int input_descriptor, empty_descriptor;
 
 /* Ends the input, so that a read that waits on a pipe returns, and what is buffered is still split. */
-static void stop(int number)
+static void on_stop_signal(int number)
 {
     (void)number;
     stopped = 1;
@@ -24,7 +24,7 @@ static void catch_signals(const struct hg_reader *reader)
 {
     input_descriptor = reader->descriptor;
     empty_descriptor = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    struct sigaction action = {.sa_handler = stop, .sa_flags = SA_RESTART | SA_RESETHAND};
+    struct sigaction action = {.sa_handler = on_stop_signal, .sa_flags = SA_RESTART | SA_RESETHAND};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
 }
@@ -49,7 +49,7 @@ static int feed_all(struct hg_reader *reader, struct hg_offline *dataplane, cons
     return result < 0 && !stopped ? -1 : 0;
 }
 
-/* The writer is made after the engine, so that a bad rule leaves no file behind. */
+/* context points to the writer's pointer: the writer is created later, so that a bad rule leaves no file. */
 static void deliver(void *context, unsigned sensor, const struct hg_record *record)
 {
     hg_writer_put(*(struct hg_writer **)context, sensor, record);

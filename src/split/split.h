@@ -1,7 +1,10 @@
-/* headgate-split: from a capture through the engine to one file for each sensor. */
+/* headgate-split: from a capture through the datapath to one file for each sensor. */
 #pragma once
 
 #include "config/config.h"
 
-/* Returns 0 or -1. Where the capture ends badly, what came before is written and reported all the same. */
+/*
+ * Splits the capture on the main thread, and returns 0 or -1. If the capture is damaged, the frames before
+ * the damage are still written and reported.
+ */
 int hg_split(const struct hg_config *config, struct hg_error *error);

@@ -16,7 +16,7 @@ static int fail_to_create(const char *path, struct hg_error *error)
     return hg_fail(error, "%s: %s; give -w a folder that you can write to", path, strerror(errno));
 }
 
-/* With its parents. */
+/* Creates the folder and any missing parents. */
 static int make_folder(const char *folder, struct hg_error *error)
 {
     char *path = hg_format("%s/", folder);
@@ -32,7 +32,8 @@ static bool is_input(const char *path, const struct hg_reader *reader)
            status.st_ino == reader->status.st_ino;
 }
 
-static int claim(struct hg_output *output, bool force, const struct hg_reader *reader, struct hg_error *error)
+static int open_output(struct hg_output *output, bool force, const struct hg_reader *reader,
+                       struct hg_error *error)
 {
     if (is_input(output->path, reader))
         return hg_refuse(error, "%s is the capture being read; give -w another folder", output->path);
@@ -51,7 +52,7 @@ static int claim(struct hg_output *output, bool force, const struct hg_reader *r
     return 0;
 }
 
-static void note_failure(struct hg_writer *writer, const struct hg_output *output)
+static void record_failure(struct hg_writer *writer, const struct hg_output *output)
 {
     if (writer->failure.status == HG_DONE)
         hg_error_set(&writer->failure, HG_FAILED,
@@ -61,7 +62,8 @@ static void note_failure(struct hg_writer *writer, const struct hg_output *outpu
 }
 
 /* libpcap writes the file's header, into the buffer. */
-static int begin(struct hg_output *output, const struct hg_reader *reader, struct hg_error *error)
+static int truncate_and_write_header(struct hg_output *output, const struct hg_reader *reader,
+                                     struct hg_error *error)
 {
     /* EINVAL is for a pipe or a device, which has nothing to empty. */
     if (!output->created && ftruncate(fileno(output->file), 0) < 0 && errno != EINVAL)
@@ -72,7 +74,7 @@ static int begin(struct hg_output *output, const struct hg_reader *reader, struc
     return 0;
 }
 
-static void abandon(struct hg_writer *writer)
+static void discard_outputs(struct hg_writer *writer)
 {
     for (struct hg_output *output = writer->outputs; output < writer->outputs + writer->count; output++) {
         if (output->file)
@@ -103,12 +105,12 @@ struct hg_writer *hg_writer_open(const struct hg_config *config, const struct hg
     int failed = make_folder(config->directory, error);
     for (unsigned i = 0; i < count && !failed; i++) {
         writer->outputs[i].path = hg_format("%s/%s", config->directory, config->sensors[i].target);
-        failed = claim(&writer->outputs[i], config->force, reader, error);
+        failed = open_output(&writer->outputs[i], config->force, reader, error);
     }
     for (unsigned i = 0; i < count && !failed; i++)
-        failed = begin(&writer->outputs[i], reader, error);
+        failed = truncate_and_write_header(&writer->outputs[i], reader, error);
     if (failed) {
-        abandon(writer);
+        discard_outputs(writer);
         return NULL;
     }
     warn_of_leftovers(config);
@@ -118,7 +120,7 @@ struct hg_writer *hg_writer_open(const struct hg_config *config, const struct hg
 static void flush(struct hg_writer *writer, struct hg_output *output)
 {
     if (fwrite(output->buffer, 1, output->used, output->file) != output->used)
-        note_failure(writer, output);
+        record_failure(writer, output);
     output->used = 0;
 }
 
@@ -134,7 +136,7 @@ static inline void append(struct hg_writer *writer, struct hg_output *output, co
     output->used += size;
 }
 
-/* Not by pcap_dump, whose two calls of fwrite cost a short frame as much as the whole engine does. */
+/* This avoids pcap_dump, whose two calls of fwrite cost a short frame as much as the whole datapath does. */
 void hg_writer_put(struct hg_writer *writer, unsigned sensor, const struct hg_record *record)
 {
     struct hg_output *output = &writer->outputs[sensor];
@@ -152,7 +154,7 @@ int hg_writer_finish(struct hg_writer *writer, struct hg_error *error)
     for (struct hg_output *output = writer->outputs; output < writer->outputs + writer->count; output++) {
         flush(writer, output);
         if (fclose(output->file) != 0)
-            note_failure(writer, output);
+            record_failure(writer, output);
     }
     if (writer->failure.status == HG_DONE)
         return 0;

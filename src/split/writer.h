@@ -9,8 +9,8 @@ struct hg_output {
     bool created;
     uint64_t frames, bytes;
     size_t used;
-    char buffer[16 << 10]; /* larger writes take large pages of the cache, which virtual machines are slow to
-                              supply */
+    /* Kept small: larger writes take large pages of the page cache, which virtual machines supply slowly. */
+    char buffer[16 << 10];
 };
 
 struct hg_writer {
@@ -23,10 +23,11 @@ struct hg_writer {
 struct hg_writer *hg_writer_open(const struct hg_config *config, const struct hg_reader *reader,
                                  struct hg_error *error);
 
-/* A write that fails sets the writer's failure. */
+/* Appends the record to the sensor's file. A write that fails sets writer->failure. */
 void hg_writer_put(struct hg_writer *writer, unsigned sensor, const struct hg_record *record);
 
 /* Closes the files. Returns -1 if any of them lacks something that it was given. */
 int hg_writer_finish(struct hg_writer *writer, struct hg_error *error);
 
+/* Frees the writer. Call hg_writer_finish first. */
 void hg_writer_free(struct hg_writer *writer);

@@ -9,14 +9,14 @@
 #include "wire/control_frame.h"
 #include "wire/path.h"
 
-#define PROBES_READ 1024
-#define FORGET_AFTER (2 * HG_SECOND)
+#define MAX_PROBES_PER_POLL 1024
+#define DAEMON_TIMEOUT (2 * HG_SECOND)
 
 struct daemon {
     uint8_t mac[HG_MAC];
     const struct hg_port *port;
     uint32_t session;
-    uint64_t sent; /* as the wire has it */
+    uint64_t sent; /* from its last probe, in network order */
     uint64_t heard_at, answered_at, arrived;
 };
 
@@ -26,7 +26,8 @@ struct hg_answerer {
     struct hg_agent_report report;
     struct daemon daemons[HG_MAX_DAEMONS];
     const struct daemon
-        *adopted_from; /* whose keying is adopted, so that two that differ do not take turns */
+        /* The daemon whose key settings are in use. No other's are adopted until it falls silent. */
+        *adopted_from;
     struct hg_key_settings key_settings;
 };
 
@@ -72,7 +73,7 @@ static void send_answer(struct hg_answerer *answerer, struct daemon *daemon, uin
         rte_pktmbuf_free(frame);
 }
 
-static struct daemon *daemon_of(struct hg_answerer *answerer, const struct hg_wire_ethernet *header)
+static struct daemon *find_or_add_daemon(struct hg_answerer *answerer, const struct hg_wire_ethernet *header)
 {
     struct daemon *daemons = answerer->daemons, *daemon = daemons, *oldest = daemons;
     for (; daemon < daemons + HG_MAX_DAEMONS && memcmp(daemon->mac, header->source, HG_MAC) != 0; daemon++)
@@ -86,11 +87,11 @@ static struct daemon *daemon_of(struct hg_answerer *answerer, const struct hg_wi
     return daemon;
 }
 
-static bool adopt(struct hg_answerer *answerer, const struct daemon *daemon,
-                  const struct hg_wire_probe *probe)
+static bool adopt_key_settings(struct hg_answerer *answerer, const struct daemon *daemon,
+                               const struct hg_wire_probe *probe)
 {
     const struct daemon *adopted_from = answerer->adopted_from;
-    if (adopted_from && adopted_from != daemon && daemon->heard_at - adopted_from->heard_at < FORGET_AFTER)
+    if (adopted_from && adopted_from != daemon && daemon->heard_at - adopted_from->heard_at < DAEMON_TIMEOUT)
         return false;
     struct hg_key_settings key_settings = {.key = probe->key, .inner = probe->inner};
     for (const struct hg_wire_prefix *sent = probe->home; sent < probe->home + probe->home_count; sent++) {
@@ -109,7 +110,7 @@ static bool adopt(struct hg_answerer *answerer, const struct daemon *daemon,
 
 static bool take_probe(struct hg_answerer *answerer, const struct hg_wire_probe *probe, uint64_t now)
 {
-    struct daemon *daemon = daemon_of(answerer, &probe->control.ethernet);
+    struct daemon *daemon = find_or_add_daemon(answerer, &probe->control.ethernet);
     if (daemon->session != probe->session) {
         char text[HG_PREFIX_TEXT_SIZE];
         struct hg_prefix mac = hg_prefix_of(daemon->mac, HG_MAC);
@@ -120,25 +121,26 @@ static bool take_probe(struct hg_answerer *answerer, const struct hg_wire_probe 
     daemon->sent = probe->sent;
     daemon->heard_at = now;
     send_answer(answerer, daemon, probe->control.length, now);
-    return adopt(answerer, daemon, probe);
+    return adopt_key_settings(answerer, daemon, probe);
 }
 
 bool hg_answerer_poll(struct hg_answerer *answerer, const struct hg_agent_report *report, uint64_t now)
 {
-    bool news = report->state != answerer->report.state, adopted = false;
+    bool state_changed = report->state != answerer->report.state, adopted = false;
     answerer->report = *report;
     void *frame;
-    for (unsigned i = 0; i < PROBES_READ && rte_ring_sc_dequeue(answerer->conf.probes, &frame) == 0; i++) {
+    for (unsigned i = 0; i < MAX_PROBES_PER_POLL && rte_ring_sc_dequeue(answerer->conf.probes, &frame) == 0;
+         i++) {
         adopted |= take_probe(answerer, (const void *)hg_bytes(frame), now);
         rte_pktmbuf_free(frame);
     }
 
-    /* An overloaded input loses probes too. Frames that still arrive show that the way is open. */
+    /* An overloaded input loses probes too, so a daemon whose frames still arrive is answered unasked. */
     for (struct daemon *daemon = answerer->daemons; daemon < answerer->daemons + HG_MAX_DAEMONS; daemon++) {
         if (!daemon->port || daemon->answered_at == now)
             continue;
         bool overdue = now - daemon->answered_at > 3 * HG_PROBE_INTERVAL_MS * HG_MILLISECOND / 2;
-        if ((news && now - daemon->answered_at < FORGET_AFTER) ||
+        if ((state_changed && now - daemon->answered_at < DAEMON_TIMEOUT) ||
             (overdue && daemon->arrived != arrived_from(answerer, daemon)))
             send_answer(answerer, daemon, 0, now);
     }

@@ -21,7 +21,7 @@ struct hg_agent_report {
     uint64_t delivered, dropped;
 };
 
-/* Release it with free. */
+/* Returns an answerer that knows no daemon yet. Release it with free. */
 struct hg_answerer *hg_answerer_create(struct hg_answerer_conf conf);
 
 /*
@@ -30,5 +30,5 @@ struct hg_answerer *hg_answerer_create(struct hg_answerer_conf conf);
  */
 bool hg_answerer_poll(struct hg_answerer *answerer, const struct hg_agent_report *report, uint64_t now);
 
-/* NULL until a probe has come. */
+/* Returns the key settings that were learnt from a daemon, or NULL until a probe has come. */
 const struct hg_key_settings *hg_answerer_adopted(const struct hg_answerer *answerer);

@@ -6,7 +6,7 @@
 
 #include "packet/key.h"
 
-static bool probe_is_sound(const struct hg_wire_probe *probe, size_t length)
+static bool probe_is_valid(const struct hg_wire_probe *probe, size_t length)
 {
     if (length < sizeof *probe || probe->key >= HG_KEY_COUNT || probe->inner > 1 ||
         probe->home_count > HG_MAX_HOME_PREFIXES ||
@@ -19,13 +19,13 @@ static bool probe_is_sound(const struct hg_wire_probe *probe, size_t length)
     return true;
 }
 
-static bool answer_is_sound(const struct hg_wire_answer *answer, size_t length)
+static bool answer_is_valid(const struct hg_wire_answer *answer, size_t length)
 {
     return length >= sizeof *answer && answer->state >= HG_WIRE_READY && answer->state <= HG_WIRE_STOPPING &&
            be16toh(answer->probe_length) <= HG_MAX_FRAME;
 }
 
-static bool piece_is_sound(const struct hg_wire_piece *piece, size_t length)
+static bool piece_is_valid(const struct hg_wire_piece *piece, size_t length)
 {
     return length > sizeof *piece && be16toh(piece->total) <= HG_MAX_FRAME &&
            be16toh(piece->offset) + length - sizeof *piece <= be16toh(piece->total);
@@ -37,11 +37,11 @@ enum hg_wire_type hg_control_frame_type(const uint8_t *frame, size_t length)
     if (length < sizeof *control || control->version != HG_WIRE_VERSION)
         return 0;
     size_t declared = sizeof control->ethernet + be16toh(control->length);
-    bool sound = declared <= length &&
-                 ((control->type == HG_WIRE_PROBE && probe_is_sound((const void *)frame, declared)) ||
-                  (control->type == HG_WIRE_ANSWER && answer_is_sound((const void *)frame, declared)) ||
-                  (control->type == HG_WIRE_PIECE && piece_is_sound((const void *)frame, declared)));
-    return sound ? control->type : 0;
+    bool valid = declared <= length &&
+                 ((control->type == HG_WIRE_PROBE && probe_is_valid((const void *)frame, declared)) ||
+                  (control->type == HG_WIRE_ANSWER && answer_is_valid((const void *)frame, declared)) ||
+                  (control->type == HG_WIRE_PIECE && piece_is_valid((const void *)frame, declared)));
+    return valid ? control->type : 0;
 }
 
 struct hg_wire_control hg_control_header(const uint8_t *destination, const uint8_t *source,

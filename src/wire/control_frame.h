@@ -1,4 +1,4 @@
-/* Checks and starts the frames of the control EtherType. */
+/* Validates frames of the control EtherType, and builds their headers. Any thread may call these. */
 #pragma once
 
 #include <stddef.h>
@@ -8,6 +8,6 @@
 /* The type of a control frame of this version that is whole and well formed; else 0. */
 enum hg_wire_type hg_control_frame_type(const uint8_t *frame, size_t length);
 
-/* length is that of the whole frame. */
+/* Returns the header for a control frame. length is that of the whole frame, with its Ethernet header. */
 struct hg_wire_control hg_control_header(const uint8_t *destination, const uint8_t *source,
                                          uint16_t wrapping_ethertype, enum hg_wire_type type, size_t length);

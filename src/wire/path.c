@@ -31,8 +31,8 @@ bool hg_path_is_new(const struct hg_path *path)
     return !path->boot && !path->silent_rounds;
 }
 
-/* Tries the highest first, then halves the range between what was answered and what was not. */
-static unsigned next_trial(struct hg_path *path, unsigned highest_mtu)
+/* Searches for the path's MTU: tries the highest first, then bisects. Returns 0 if there is none to try. */
+static unsigned next_mtu_to_try(struct hg_path *path, unsigned highest_mtu)
 {
     if (!path->rounds_to_search--) {
         path->rounds_to_search = ROUNDS_BETWEEN_SEARCHES;
@@ -54,9 +54,9 @@ unsigned hg_path_next_round(struct hg_path *path, unsigned highest_mtu, unsigned
     if (hg_path_is_silent(path))
         path->rounds_to_search = 0;
 
-    /* Only while answers come, so that silence is not taken for a limit. */
+    /* The search runs only while answers come, so that a dead agent is not mistaken for a low MTU. */
     bool searching = path->boot && !path->silent_rounds;
-    path->trial = searching ? next_trial(path, highest_mtu) : 0;
+    path->trial = searching ? next_mtu_to_try(path, highest_mtu) : 0;
     path->silent_rounds += !hg_path_is_silent(path);
     lengths[0] = path->mtu > HG_DEFAULT_MTU ? path->mtu : 0;
     lengths[1] = path->trial;
@@ -81,7 +81,7 @@ void hg_path_take_answer(struct hg_path *path, const struct hg_wire_answer *answ
     path->agent_delivered = be64toh(answer->delivered);
     path->agent_dropped = be64toh(answer->dropped);
 
-    /* What left before the probe did has arrived before it, or never will. */
+    /* Every frame that was sent before the probe has arrived by now, or is lost. */
     uint64_t sent = be64toh(answer->sent), arrived = path->arrived_earlier + path->arrived;
     if (sent > arrived)
         path->lost = MAX(path->lost, sent - arrived);

@@ -1,4 +1,7 @@
-/* What a daemon knows of one agent and the way to it. Pure: it counts rounds of probes, not time. */
+/*
+ * What a daemon knows about one agent and the path to it. It does no I/O, and counts time in rounds of
+ * probes. Only the control thread changes it.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -13,7 +16,7 @@ struct hg_path {
     unsigned silent_rounds;
 
     unsigned mtu, unconfirmed_rounds;
-    unsigned trial, ceiling; /* of the search for a higher MTU */
+    unsigned trial, ceiling; /* the MTU under test, and the highest that may still work */
     unsigned rounds_to_search;
 
     uint32_t boot;
@@ -21,18 +24,23 @@ struct hg_path {
     uint64_t lost, agent_delivered, agent_dropped;
 };
 
-/* A new agent is taken as ready, so that all start with their shares. */
+/* Starts a new session. The agent is assumed to be ready, so that it gets its share from the first frame. */
 void hg_path_init(struct hg_path *path);
 
-/* Starts a round. Returns how many probes to send; lengths has theirs, 0 standing for the shortest. */
+/*
+ * Starts a round of probes, and returns how many to send. lengths gets the size to pad each to, or 0 for no
+ * padding. highest_mtu bounds the search for the path's MTU.
+ */
 unsigned hg_path_next_round(struct hg_path *path, unsigned highest_mtu, unsigned lengths[2]);
 
+/* Updates the state, MTU and counts from an answer. An answer from another session is ignored. */
 void hg_path_take_answer(struct hg_path *path, const struct hg_wire_answer *answer);
 
+/* Returns whether so many rounds in a row went unanswered that the agent counts as down. */
 bool hg_path_is_silent(const struct hg_path *path);
 
-/* Whether it is at least half-way to being silent. */
+/* Returns whether more than half that many rounds in a row went unanswered. */
 bool hg_path_is_missing_answers(const struct hg_path *path);
 
-/* Whether it has had no round yet. */
+/* Returns whether the agent has had no round of probes, and has not answered, yet. */
 bool hg_path_is_new(const struct hg_path *path);

@@ -5,7 +5,7 @@
 #include "wire/control_frame.h"
 
 /* Bounds the time that a busy sensor network can take from the event loop. */
-#define BURSTS_READ 32
+#define MAX_BURSTS_PER_POLL 32
 
 void hg_send_probe(const struct hg_port *port, uint16_t ethertype, const struct hg_probe *probe,
                    unsigned padded_to)
@@ -44,7 +44,7 @@ void hg_read_answers(const struct hg_port *port, uint16_t ethertype, hg_answer_f
 {
     for (uint16_t queue = 0; queue < port->rx_queues; queue++) {
         struct rte_mbuf *frames[HG_BURST];
-        for (unsigned burst = 0, count = 1; count && burst < BURSTS_READ; burst++) {
+        for (unsigned burst = 0, count = 1; count && burst < MAX_BURSTS_PER_POLL; burst++) {
             count = rte_eth_rx_burst(port->id, queue, frames, HG_BURST);
             for (unsigned i = 0; i < count; i++)
                 if (is_answer_for(port, ethertype, frames[i]))

@@ -22,6 +22,5 @@ void hg_send_probe(const struct hg_port *port, uint16_t ethertype, const struct 
 
 typedef void hg_answer_fn(void *context, const struct hg_port *port, const struct hg_wire_answer *answer);
 
-/* Reads what has come in on an output port, and calls take for each well-formed answer that is meant for it.
- */
+/* Polls an output port, and calls take for each well-formed answer that is addressed to it. */
 void hg_read_answers(const struct hg_port *port, uint16_t ethertype, hg_answer_fn *take, void *context);

@@ -4,8 +4,8 @@
 #include "base/text.h"
 #include "wire/control_frame.h"
 
-/* Longer than an lcore that shares its CPU may be kept from the next piece. */
-#define JOIN_WAIT HG_SECOND
+/* This is longer than the scheduler may delay an lcore that shares its CPU between two pieces. */
+#define JOIN_TIMEOUT HG_SECOND
 
 static uint64_t mac_value(const uint8_t *mac)
 {
@@ -20,9 +20,9 @@ uint64_t hg_wire_arrived(const struct hg_wire_stats *stats, const uint8_t mac[6]
     return 0;
 }
 
-/* One too many takes the place of the longest silent. */
-static struct hg_daemon_stats *daemon_of(struct hg_unwrapper *unwrapper,
-                                         const struct hg_wire_ethernet *header)
+/* Returns the sender's counters. If the table is full, a new daemon replaces the one silent for longest. */
+static struct hg_daemon_stats *find_or_add_daemon(struct hg_unwrapper *unwrapper,
+                                                  const struct hg_wire_ethernet *header)
 {
     struct hg_wire_stats *stats = unwrapper->stats;
     uint64_t mac = mac_value(header->source);
@@ -37,8 +37,8 @@ static struct hg_daemon_stats *daemon_of(struct hg_unwrapper *unwrapper,
     return daemon;
 }
 
-static struct rte_mbuf *refuse(struct hg_unwrapper *unwrapper, struct rte_mbuf *frame,
-                               enum hg_input_drop reason)
+static struct rte_mbuf *drop_frame(struct hg_unwrapper *unwrapper, struct rte_mbuf *frame,
+                                   enum hg_input_drop reason)
 {
     unwrapper->dropped[reason]++;
     unwrapper->dropped_in_call++;
@@ -54,10 +54,10 @@ static struct rte_mbuf *end_join(struct hg_unwrapper *unwrapper, struct hg_join 
     return whole;
 }
 
-static void give_up(struct hg_unwrapper *unwrapper, struct hg_join *join)
+static void abandon_join(struct hg_unwrapper *unwrapper, struct hg_join *join)
 {
     if (join->whole)
-        refuse(unwrapper, end_join(unwrapper, join), HG_DROP_INCOMPLETE);
+        drop_frame(unwrapper, end_join(unwrapper, join), HG_DROP_INCOMPLETE);
 }
 
 unsigned hg_unwrapper_expire(struct hg_unwrapper *unwrapper, uint64_t time)
@@ -65,7 +65,7 @@ unsigned hg_unwrapper_expire(struct hg_unwrapper *unwrapper, uint64_t time)
     unwrapper->dropped_in_call = 0;
     for (unsigned i = 0; i < HG_JOINS && unwrapper->joining; i++)
         if (unwrapper->joins[i].deadline < time)
-            give_up(unwrapper, &unwrapper->joins[i]);
+            abandon_join(unwrapper, &unwrapper->joins[i]);
     return unwrapper->dropped_in_call;
 }
 
@@ -80,14 +80,15 @@ static struct hg_join *join_for(struct hg_unwrapper *unwrapper, uint32_t stream)
     return join < unwrapper->joins + HG_JOINS ? join : oldest;
 }
 
-/* The first piece's own buffer, if the rest fits behind it. */
-static struct rte_mbuf *start_whole(struct hg_unwrapper *unwrapper, struct rte_mbuf *piece, uint16_t total)
+/* Returns a buffer with room for the whole frame: the first piece's own if it fits, or else a copy. */
+static struct rte_mbuf *start_join_buffer(struct hg_unwrapper *unwrapper, struct rte_mbuf *piece,
+                                          uint16_t total)
 {
     if (piece->data_len + rte_pktmbuf_tailroom(piece) >= total)
         return piece;
     struct rte_mbuf *whole = hg_buffer_take(&unwrapper->pools, total);
     if (!whole)
-        return refuse(unwrapper, piece, HG_DROP_NO_BUFFER);
+        return drop_frame(unwrapper, piece, HG_DROP_NO_BUFFER);
     unwrapper->took_jumbo_at = unwrapper->now;
     memcpy(hg_bytes(whole), hg_bytes(piece), piece->data_len);
     whole->pkt_len = whole->data_len = piece->data_len;
@@ -105,23 +106,23 @@ static struct rte_mbuf *take_piece(struct hg_unwrapper *unwrapper, struct rte_mb
     piece->pkt_len = piece->data_len =
         (uint16_t)(sizeof header.control.ethernet + rte_be_to_cpu_16(header.control.length) - sizeof header);
 
-    struct hg_daemon_stats *daemon = daemon_of(unwrapper, &header.control.ethernet);
+    struct hg_daemon_stats *daemon = find_or_add_daemon(unwrapper, &header.control.ethernet);
     uint32_t stream = (uint32_t)(daemon - unwrapper->stats->daemons + 1) << 16 | header.stream;
     struct hg_join *join = join_for(unwrapper, stream);
     if (!offset || join->stream != stream || join->frame != header.frame) {
-        give_up(unwrapper, join);
+        abandon_join(unwrapper, join);
         *join = (struct hg_join){.stream = stream, .frame = header.frame, .total = total};
-        join->whole =
-            offset ? refuse(unwrapper, piece, HG_DROP_INCOMPLETE) : start_whole(unwrapper, piece, total);
+        join->whole = offset ? drop_frame(unwrapper, piece, HG_DROP_INCOMPLETE)
+                             : start_join_buffer(unwrapper, piece, total);
         unwrapper->joining += join->whole != NULL;
     } else {
         if (join->whole && offset == join->whole->data_len && total == join->total)
             memcpy(rte_pktmbuf_append(join->whole, piece->data_len), hg_bytes(piece), piece->data_len);
         else
-            give_up(unwrapper, join);
+            abandon_join(unwrapper, join);
         rte_pktmbuf_free(piece);
     }
-    join->deadline = unwrapper->now + JOIN_WAIT;
+    join->deadline = unwrapper->now + JOIN_TIMEOUT;
     if (!join->whole || join->whole->data_len < join->total)
         return NULL;
     daemon->arrived++;
@@ -130,9 +131,9 @@ static struct rte_mbuf *take_piece(struct hg_unwrapper *unwrapper, struct rte_mb
 
 static struct rte_mbuf *take_probe(struct hg_unwrapper *unwrapper, struct rte_mbuf *frame)
 {
-    /* Here, in order with the frames, so that the new count misses none of them. */
+    /* A new session resets the count here, in order with the frames, so that it misses none of them. */
     const struct hg_wire_probe *probe = (const void *)hg_bytes(frame);
-    struct hg_daemon_stats *daemon = daemon_of(unwrapper, &probe->control.ethernet);
+    struct hg_daemon_stats *daemon = find_or_add_daemon(unwrapper, &probe->control.ethernet);
     if (daemon->session && daemon->session != probe->session)
         daemon->arrived = 0;
     daemon->session = probe->session;
@@ -141,21 +142,21 @@ static struct rte_mbuf *take_probe(struct hg_unwrapper *unwrapper, struct rte_mb
     return NULL;
 }
 
-static __rte_noinline struct rte_mbuf *take_unwrapped(struct hg_unwrapper *unwrapper, const uint8_t *mac,
-                                                      struct rte_mbuf *frame)
+static __rte_noinline struct rte_mbuf *take_control_or_foreign(struct hg_unwrapper *unwrapper,
+                                                               const uint8_t *mac, struct rte_mbuf *frame)
 {
     const struct hg_wire_ethernet *header = (const void *)hg_bytes(frame);
     if (frame->data_len < sizeof *header ||
         memcmp(header->destination, mac, sizeof header->destination) != 0 ||
         rte_be_to_cpu_16(header->type) != unwrapper->ethertype + 1)
-        return refuse(unwrapper, frame, HG_DROP_FOREIGN);
+        return drop_frame(unwrapper, frame, HG_DROP_FOREIGN);
     switch (hg_control_frame_type(hg_bytes(frame), frame->data_len)) {
     case HG_WIRE_PIECE:
         return take_piece(unwrapper, frame);
     case HG_WIRE_PROBE:
         return take_probe(unwrapper, frame);
     default:
-        return refuse(unwrapper, frame, HG_DROP_BAD_CONTROL);
+        return drop_frame(unwrapper, frame, HG_DROP_BAD_CONTROL);
     }
 }
 
@@ -173,12 +174,12 @@ struct hg_unwrapped hg_unwrap(struct hg_unwrapper *unwrapper, const uint8_t mac[
         const struct hg_wire_ethernet *header = (const void *)hg_bytes(frame);
         if (unlikely(frame->data_len <= sizeof *header || header->type != wrapped ||
                      mac_value(header->destination) != own)) {
-            frames[kept] = take_unwrapped(unwrapper, mac, frame);
+            frames[kept] = take_control_or_foreign(unwrapper, mac, frame);
             kept += frames[kept] != NULL;
             continue;
         }
         if (unlikely(!daemon || daemon->mac != mac_value(header->source)))
-            daemon = daemon_of(unwrapper, header);
+            daemon = find_or_add_daemon(unwrapper, header);
         daemon->arrived++;
         frame->data_off += sizeof *header;
         frame->pkt_len = frame->data_len -= sizeof *header;

@@ -1,4 +1,7 @@
-/* The agent's side of the wire: takes the wrappers off, joins pieces, and passes probes on. One lcore's. */
+/*
+ * The agent's side of the wire: it removes wrappers, joins pieces, and passes probes to the control thread.
+ * An unwrapper belongs to one RX lcore, which alone may call it.
+ */
 #pragma once
 
 #include <rte_ring.h>
@@ -24,11 +27,11 @@ struct hg_wire_stats {
     struct hg_daemon_stats daemons[HG_MAX_DAEMONS];
 };
 
-/* The frame that one stream of pieces is at. */
+/* The reassembly of the current frame of one stream of pieces. */
 struct hg_join {
     struct rte_mbuf *whole; /* NULL once it is complete or given up */
     uint64_t deadline;
-    uint32_t stream; /* with its daemon; 0 in an unused join */
+    uint32_t stream; /* the daemon's number and the stream's; 0 if unused */
     uint16_t frame, total;
 };
 
@@ -49,7 +52,7 @@ struct hg_unwrapped {
     unsigned dropped; /* frames that were counted under a reason. Probes and joined pieces are neither. */
 };
 
-/* mac is that of the port on which the frames came. */
+/* Unwraps a burst in place, and takes over the frames that it does not keep. mac is the receiving port's. */
 struct hg_unwrapped hg_unwrap(struct hg_unwrapper *unwrapper, const uint8_t mac[6], struct rte_mbuf *frames[],
                               unsigned count);
 

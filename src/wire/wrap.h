@@ -1,4 +1,4 @@
-/* The daemon's side of the wire: wraps a frame for an agent, whole or in pieces. */
+/* The daemon's side of the wire: wraps a frame for an agent, whole or in pieces, on a TX lcore. */
 #pragma once
 
 #include <headgate/wire.h>
