@@ -37,7 +37,7 @@ static bool is_pool_of(const char *pool, const struct port *port)
 struct pools {
     struct rte_mempool *items[HG_MAX_SURICATA_THREADS];
     unsigned count;
-    uintptr_t creator;
+    uintptr_t creator_address;
 };
 
 /* rte_mempool_lookup and rte_mempool_walk do not keep another process from freeing the pool meanwhile. */
@@ -53,7 +53,7 @@ static struct pools find_pools(const struct port *port)
             continue;
         found.items[found.count++] = pool;
         if (!STAILQ_EMPTY(&pool->mem_list))
-            found.creator = (uintptr_t)STAILQ_FIRST(&pool->mem_list)->free_cb;
+            found.creator_address = (uintptr_t)STAILQ_FIRST(&pool->mem_list)->free_cb;
     }
     rte_mcfg_tailq_read_unlock();
     return found;
@@ -64,7 +64,7 @@ static struct hg_port_pool find_port_pool(const struct hg_sensor_config *sensor)
 {
     struct port port = port_of(sensor);
     struct pools pools = find_pools(&port);
-    return (struct hg_port_pool){.exists = pools.count > 0, .creator = pools.creator};
+    return (struct hg_port_pool){.exists = pools.count > 0, .creator_address = pools.creator_address};
 }
 
 static void free_chunk(struct rte_mempool_memhdr *chunk __rte_unused, void *zone)

@@ -157,6 +157,7 @@ static int build_splitter(const struct hg_settings *settings, const struct hg_gr
                          : config->directory       ? "-n COUNT"
                                                    : "-w DIR");
     config->capture = hg_need(strdup(settings->operands.items[0]));
+    /* So far sensor_count holds the value of -n. hg_add_sensors counts it up again. */
     unsigned count = config->sensor_count;
     config->sensor_count = 0;
     for (unsigned i = 0; i < count; i++) {

@@ -12,8 +12,11 @@
 #include "base/text.h"
 #include "config/values.h"
 
-const char *const hg_sensor_kind_names[HG_SENSOR_KIND_COUNT] = {"agent", "ring", "suricata", "tap",
-                                                                "vxlan", "port", "pcap"};
+const char *const hg_sensor_kind_names[HG_SENSOR_KIND_COUNT] = {
+    [HG_SENSOR_AGENT] = "agent", [HG_SENSOR_RING] = "ring",   [HG_SENSOR_SURICATA] = "suricata",
+    [HG_SENSOR_TAP] = "tap",     [HG_SENSOR_VXLAN] = "vxlan", [HG_SENSOR_PORT] = "port",
+    [HG_SENSOR_PCAP] = "pcap",
+};
 
 /* Suricata names its pool after the port, and DPDK must keep that whole. */
 #define LONGEST_SURICATA_NAME (RTE_MEMPOOL_NAMESIZE - sizeof "mempool_net_ring_")

@@ -21,7 +21,7 @@ unsigned hg_sensor_rings_of(const struct hg_config *config)
 {
     unsigned rings = 0;
     for (unsigned i = 0; i < config->sensor_count; i++)
-        rings += hg_sensor_ops(config->sensors[i].kind)->open != NULL;
+        rings += hg_sensor_has_ring(config->sensors[i].kind);
     return rings;
 }
 

@@ -74,7 +74,7 @@ static void add_kind_specific_counts(json_t *object, const struct hg_sensor_entr
 {
     const struct hg_shared_ring *ring = entry->sensor.ring;
     const struct hg_path *path = &entry->path;
-    if (hg_entry_ops(entry)->open) {
+    if (hg_entry_has_ring(entry)) {
         set_count(object, "queued", rte_ring_count(ring->ring));
         set_count(object, "lent", hg_shared_ring_lent(ring));
         set_count(object, "reclaimed", ring->reclaimed);
@@ -169,6 +169,7 @@ static void add_count(json_t *object, const char *name, uint64_t count)
 static void add_flows_and_fragments(json_t *ledger, const struct hg_dataplane *dataplane)
 {
     json_t *flows = json_object(), *fragments = json_object();
+    /* Connections are counted by sweeping the table. The census is how many sweeps every worker has done. */
     uint64_t census = UINT64_MAX;
     for (unsigned i = 0; i < dataplane->roles.lcores; i++) {
         const struct hg_lcore_stats *stats = dataplane->lcore_info[i].stats;

@@ -15,7 +15,7 @@ static struct hg_sensor_stats slot_stats(const struct hg_sensor_table *table,
 {
     const struct hg_io_thread *io_thread = &entry->sensor.io_thread;
     struct hg_sensor_stats stats = hg_dataplane_sensor_stats(table->dataplane, entry->sensor.slot);
-    if (hg_entry_ops(entry)->open && !hg_entry_ops(entry)->shared) {
+    if (hg_entry_has_ring(entry) && !hg_entry_ops(entry)->shared) {
         stats.delivered = io_thread->written;
         stats.bytes = io_thread->written_bytes;
         stats.dropped[HG_GROUP_DROP_SEND_FAILED] += io_thread->failed;
@@ -118,12 +118,11 @@ static int fill_slot(struct hg_sensor_table *table, struct hg_sensor_entry *entr
     entry->unread_since = entry->failed_at = 0;
     hg_path_init(&entry->path);
 
-    const struct hg_sensor_ops *ops = hg_entry_ops(entry);
-    if (!ops->open)
+    if (!hg_entry_has_ring(entry))
         return find_port(table, config, &entry->sensor, error);
     if (entry->sensor.io_thread.stopping && !finish_closing(table, entry))
         return hg_fail(error, "it is still being closed; reload again in a moment");
-    return entry->sensor.io_thread.running ? 0 : ops->open(&entry->sensor, error);
+    return entry->sensor.io_thread.running ? 0 : hg_entry_ops(entry)->open(&entry->sensor, error);
 }
 
 static void commit_sensors(struct hg_sensor_table *table, const struct hg_config *config,

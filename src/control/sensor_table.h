@@ -66,6 +66,11 @@ static inline const struct hg_sensor_ops *hg_entry_ops(const struct hg_sensor_en
     return hg_sensor_ops(entry->sensor.config.kind);
 }
 
+static inline bool hg_entry_has_ring(const struct hg_sensor_entry *entry)
+{
+    return hg_sensor_has_ring(entry->sensor.config.kind);
+}
+
 static inline bool hg_entry_is_probed(const struct hg_sensor_entry *entry)
 {
     return !entry->removed && entry->sensor.config.kind == HG_SENSOR_AGENT && entry->sensor.config.health;

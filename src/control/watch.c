@@ -46,7 +46,7 @@ static const char *write_fault(struct hg_sensor_entry *entry, uint64_t now)
 
 static const char *fault_of(const struct hg_control *control, struct hg_sensor_entry *entry, uint64_t now)
 {
-    if (hg_entry_ops(entry)->open) {
+    if (hg_entry_has_ring(entry)) {
         const char *unread = ring_fault(entry, now), *unwritten = write_fault(entry, now);
         return unwritten ? unwritten : unread;
     }

@@ -1,6 +1,12 @@
 /* The first pass: parse, give each frame to its owner, and start fetching its connection. */
 #include "datapath/passes.h"
 
+/* Whether hg_parse_plain was enough for this frame. */
+static inline bool is_plain(const struct hg_packet_ctx *ctx)
+{
+    return !ctx->traits;
+}
+
 static bool is_own_vxlan(const struct hg_snapshot *snapshot, const struct rte_mbuf *frame)
 {
     for (unsigned i = 0; i < snapshot->tunnel_mac_count; i++)
@@ -119,15 +125,15 @@ static unsigned steer_and_dedup(struct hg_worker *worker, unsigned count, bool f
     unsigned kept = 0;
     for (unsigned i = 0; i < count; i++) {
         struct hg_packet_ctx *ctx = &worker->contexts[i];
-        if ((ctx->traits && !resolve_flow(worker, ctx, first_visit)) ||
+        if ((!is_plain(ctx) && !resolve_flow(worker, ctx, first_visit)) ||
             (steering && hand_to_owner(worker, steering, ctx->frame, &ctx->flow)))
             continue;
         if (kept != i)
             ctx = memcpy(&worker->contexts[kept], ctx, sizeof *ctx);
-        if (ctx->traits || !plain_are_hashed)
+        if (!is_plain(ctx) || !plain_are_hashed)
             hash_and_prefetch(&lookup, ctx, &ctx->flow);
         if (dense)
-            rte_prefetch0(ctx->entry + 2);
+            rte_prefetch0(ctx->entry + HG_FLOWS_PER_LINE);
         if (dedups) {
             fingerprints[kept] =
                 hg_fingerprint(&lookup.secret, hg_bytes(ctx->frame), &worker->packets[ctx->packet]);

@@ -27,7 +27,7 @@ static struct hg_rule *add_rule(struct hg_rules *rules, const char *text, const 
     *rule = (struct hg_rule){
         .text = hg_need(strdup(text)),
         .origin = hg_need(strdup(origin)),
-        .verdict = 2 * rules->count++,
+        .verdict = hg_pass_verdict(rules->count++),
         .ports = {HG_ANY_PORT, HG_ANY_PORT, HG_ANY_PORT},
     };
     return rule;
@@ -83,10 +83,14 @@ static bool reads_protocol(const struct hg_rule *rule)
     return hg_rule_has(rule, HG_IF_PROTO) || hg_rule_has(rule, HG_IF_BPF);
 }
 
-/* Finds the last rule that a packet can reach, and whether any rule up to it needs the frame. */
+/*
+ * Finds the last rule that a packet can reach, and whether any rule up to it needs the frame. It also finds
+ * the first pass rule that reads ports or the protocol, which a later fragment alone cannot be tested
+ * against.
+ */
 static void analyse_rules(struct hg_rules *rules)
 {
-    rules->last_verdict = rules->first_pass_by_transport = 2 * rules->count;
+    rules->last_verdict = rules->first_pass_by_transport = hg_pass_verdict(rules->count);
     for (uint32_t i = 0; i < rules->count; i++) {
         const struct hg_rule *rule = &rules->all[i];
         if (!hg_verdict_drops(rule->verdict) && (hg_rule_has_ports(rule) || reads_protocol(rule)) &&
@@ -94,7 +98,7 @@ static void analyse_rules(struct hg_rules *rules)
             rules->first_pass_by_transport = rule->verdict;
         if (hg_rule_needs_frame(rule)) {
             rules->need_frames = true;
-        } else if (!hg_rule_needs_ip(rule)) {
+        } else if (!hg_rule_needs_ip(rule)) { /* so it has no condition at all */
             rules->last_verdict = rule->verdict;
             if (i + 1 < rules->count)
                 hg_notices_add(&rules->notices,

@@ -44,6 +44,12 @@ static inline bool hg_verdict_drops(uint32_t verdict)
     return verdict & 1;
 }
 
+/* Returns the verdict of a pass rule at this index. One past the last rule stands for no match. */
+static inline uint32_t hg_pass_verdict(uint32_t index)
+{
+    return 2 * index;
+}
+
 static inline uint32_t hg_verdict_rule(uint32_t verdict)
 {
     return verdict >> 1;

@@ -23,8 +23,10 @@ struct hg_rules {
     struct hg_lists lists;
     struct hg_notices notices;
     bool need_frames;
-    uint32_t first_pass_by_transport; /* its verdict, or that of no match */
-    uint32_t last_verdict;            /* that of the first rule without conditions, or of no match */
+
+    /* Each of these is a rule's verdict, or that of no match if there is no such rule. */
+    uint32_t first_pass_by_transport; /* the first pass rule that reads ports or the protocol */
+    uint32_t last_verdict;            /* the first rule without conditions */
 
     /* From hg_rules_compile. Arrays of two are for tuples, then for frames. */
     struct hg_table tables[2][HG_FAMILY_COUNT];

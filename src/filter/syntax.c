@@ -51,6 +51,7 @@ static int parse_list(struct parser *parser, struct hg_end *end)
     if (!name || !*name)
         return hg_refuse(parser->error, "'list' needs a file; write it like 'list cdn.netset'");
     char *path = hg_path_beside(syntax->path, name);
+    /* A drop list must not hide the site's own networks, so entries that cover them are skipped. */
     const struct hg_home *protected_home = hg_verdict_drops(parser->rule->verdict) ? syntax->home : NULL;
     int result =
         hg_lists_read(syntax->lists, path, protected_home, &end->list, syntax->notices, parser->error);

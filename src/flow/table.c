@@ -25,7 +25,7 @@ static size_t lines_of(uint32_t capacity, unsigned table)
 
 static size_t all_slots(uint32_t capacity)
 {
-    return 2 * (lines_of(capacity, 0) + lines_of(capacity, 1));
+    return HG_FLOWS_PER_LINE * (lines_of(capacity, 0) + lines_of(capacity, 1));
 }
 
 size_t hg_flows_bytes(struct hg_flow_options options)
@@ -64,7 +64,8 @@ int hg_flows_init(struct hg_flows *flows, struct hg_flow_options options, struct
 
     unsigned count = 0;
     do {
-        struct hg_flow *region = flows->slots + (count % 2 ? 2 * lines_of(options.capacity, 0) : 0);
+        struct hg_flow *region =
+            flows->slots + (count % 2 ? HG_FLOWS_PER_LINE * lines_of(options.capacity, 0) : 0);
         flows->tables[count] = (struct hg_flow_table){region, lines_of(options.capacity, count)};
     } while (++count < HG_FLOW_TABLES && lines_of(options.capacity, count) >= MIN_LINES);
     start_migration(flows, &flows->tables[count - 1]);
@@ -85,7 +86,7 @@ void hg_flows_set_time(struct hg_flows *flows, uint64_t seconds)
 
 static struct hg_flow *next_slot(const struct hg_flow_table *table, struct hg_flow *slot)
 {
-    return ++slot == table->slots + 2 * table->lines ? table->slots : slot;
+    return ++slot == table->slots + HG_FLOWS_PER_LINE * table->lines ? table->slots : slot;
 }
 
 /* The entry with this signature, or the empty slot where it belongs. */
@@ -245,11 +246,11 @@ static struct hg_flow *find_victim(const struct hg_flows *flows, uint64_t overfl
 static void migrate_batch(struct hg_flows *flows)
 {
     const struct hg_flow_table *old_table = flows->old_table;
-    size_t end = RTE_MIN(flows->cursor + (size_t)MIGRATION_BATCH, 2 * old_table->lines);
+    size_t end = RTE_MIN(flows->cursor + (size_t)MIGRATION_BATCH, HG_FLOWS_PER_LINE * old_table->lines);
     for (; flows->cursor < end; flows->cursor++)
         while (old_table->slots[flows->cursor].signature)
             migrate_entry(flows, &old_table->slots[flows->cursor]);
-    if (end < 2 * old_table->lines)
+    if (end < HG_FLOWS_PER_LINE * old_table->lines)
         return;
     flows->old_table = NULL;
     flows->cursor = 0;
@@ -314,7 +315,7 @@ void hg_flows_sweep(struct hg_flows *flows, uint32_t slots, uint32_t oldest_verd
         return;
     }
     struct hg_flow *table = flows->table->slots;
-    uint32_t all = 2 * (uint32_t)flows->table->lines;
+    uint32_t all = HG_FLOWS_PER_LINE * (uint32_t)flows->table->lines;
     uint32_t end = flows->stats->active ? RTE_MIN(flows->cursor + slots, all) : all;
     for (uint32_t at = flows->cursor; at < end && flows->stats->active; at++)
         if (table[at].signature)

@@ -35,7 +35,8 @@ struct hg_flow {
     uint8_t sensors[HG_MAX_GROUPS];
 };
 
-static_assert(2 * sizeof(struct hg_flow) == 64, "two entries share a cache line");
+#define HG_FLOWS_PER_LINE 2
+static_assert(HG_FLOWS_PER_LINE * sizeof(struct hg_flow) == 64, "the entries fill a cache line");
 
 /* The words that an entry has beside it where shunting or groups' rules need them. */
 enum { HG_EXTRA_PAYLOADS, HG_EXTRA_VERDICTS };
@@ -93,7 +94,7 @@ void hg_flows_set_time(struct hg_flows *flows, uint64_t seconds);
 /* Returns the first of the two entries in the signature's home line, where probing starts. */
 static inline struct hg_flow *hg_flow_home(const struct hg_flow_table *table, uint64_t signature)
 {
-    return table->slots + 2 * (size_t)((unsigned __int128)signature * table->lines >> 64);
+    return table->slots + HG_FLOWS_PER_LINE * (size_t)((unsigned __int128)signature * table->lines >> 64);
 }
 
 /* Whether probes often run past the home line, so that the next is worth fetching too. */

@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "packet/packet.h"
 
+/* Marks a step of the parser. Steps are always inlined, so that the cursor can stay in registers. */
 #define HG_STEP static inline __attribute__((always_inline))
 #define HG_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define HG_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
@@ -102,7 +103,10 @@ HG_STEP void hg_read_ports(struct hg_tuple *tuple, const uint8_t *transport, uin
     tuple->tcp_flags = transport[HG_TCP_FLAGS_AT & mask] & mask;
 }
 
-/* Compares both ports with every tunnel's at once. */
+/*
+ * Compares both ports with every tunnel's at once. In known, each port appears twice: for the source and for
+ * the destination. The last pair only fills the vector.
+ */
 HG_STEP bool hg_has_tunnel_port(uint32_t ports)
 {
     typedef uint16_t shorts __attribute__((vector_size(16)));

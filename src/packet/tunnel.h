@@ -1,6 +1,7 @@
 /*
- * Tunnels over IP. Each opener takes a cursor at the tunnel's header, moves it to what the tunnel carries,
- * and returns the evidence that this must give for the packet to count as a tunnel; or HG_NO_TUNNEL.
+ * Tunnels over IP. Each hg_open_ function takes a cursor at the tunnel's header and moves it to the payload.
+ * It returns HG_NO_TUNNEL, or the least evidence that the payload must show for the packet to count as a
+ * tunnel. A UDP tunnel is opened only if hg_has_tunnel_port in fields.h knows its port.
  */
 #pragma once
 

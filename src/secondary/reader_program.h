@@ -14,9 +14,11 @@
 /* The mempool that a program creates when it takes a sensor's port. It outlives a killed program. */
 struct hg_port_pool {
     bool exists;
-    uintptr_t
-        /* An address in the creator's copy of librte_mempool, or 0 while the pool is being created. */
-        creator;
+    /*
+     * An address in the creator's copy of librte_mempool, or 0 while the pool is being created. Processes map
+     * that library at different addresses, so this tells which of them made the pool.
+     */
+    uintptr_t creator_address;
 };
 
 struct hg_reader_program {

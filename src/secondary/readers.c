@@ -193,7 +193,7 @@ static int update_readers(struct hg_readers *readers)
 static bool release_buffers(struct hg_readers *readers, unsigned index)
 {
     struct ring *ring = &readers->rings[index];
-    uintptr_t creator = ring->pool.creator;
+    uintptr_t creator = ring->pool.creator_address;
     uint64_t holds_from = ring->position = ring->next_position;
     bool pool_in_use = false;
     ring->has_reader = false;
@@ -203,8 +203,9 @@ static bool release_buffers(struct hg_readers *readers, unsigned index)
         const struct hg_address_range *mempool_code = &reader->process.mempool_code;
         if (claim->access == CANNOT_READ)
             continue;
-        /* A pool that is still being created has no known creator, so it may be any reader's. */
+        /* The pool points into its creator's copy of librte_mempool. */
         bool made_pool = creator && creator >= mempool_code->start && creator < mempool_code->end;
+        /* A pool that is still being created has no known creator, so it may be any reader's. */
         pool_in_use |= made_pool || !creator;
         if (claim->access == HAS_NOT_TAKEN_PORT && made_pool)
             claim->access = mempool_code->start ? READS : MAY_READ;

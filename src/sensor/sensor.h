@@ -36,5 +36,11 @@ extern const struct hg_sensor_ops hg_agent_ops, hg_ring_ops, hg_suricata_ops, hg
 /* Returns the operations of a kind. The control thread calls open and undo, and TX lcores encapsulate. */
 const struct hg_sensor_ops *hg_sensor_ops(enum hg_sensor_kind kind);
 
+/* Whether this kind is fed through a ring, rather than out of a port. Any thread. */
+static inline bool hg_sensor_has_ring(enum hg_sensor_kind kind)
+{
+    return hg_sensor_ops(kind)->open != NULL;
+}
+
 /* Returns, for a snapshot, how to encapsulate the sensor's frames. mtu is that of the path to it. */
 struct hg_encap hg_sensor_encap(const struct hg_sensor *sensor, unsigned mtu);

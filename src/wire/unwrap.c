@@ -102,16 +102,20 @@ static struct rte_mbuf *take_piece(struct hg_unwrapper *unwrapper, struct rte_mb
     struct hg_wire_piece header;
     memcpy(&header, hg_bytes(piece), sizeof header);
     uint16_t offset = rte_be_to_cpu_16(header.offset), total = rte_be_to_cpu_16(header.total);
+    /* The length comes from the header, because Ethernet may have padded the piece. */
     piece->data_off += sizeof header;
     piece->pkt_len = piece->data_len =
         (uint16_t)(sizeof header.control.ethernet + rte_be_to_cpu_16(header.control.length) - sizeof header);
 
     struct hg_daemon_stats *daemon = find_or_add_daemon(unwrapper, &header.control.ethernet);
-    uint32_t stream = (uint32_t)(daemon - unwrapper->stats->daemons + 1) << 16 | header.stream;
+    uint32_t daemon_number = (uint32_t)(daemon - unwrapper->stats->daemons + 1); /* 0 marks an unused join */
+    uint32_t stream = daemon_number << 16 | header.stream;
     struct hg_join *join = join_for(unwrapper, stream);
-    if (!offset || join->stream != stream || join->frame != header.frame) {
+    bool is_new_frame = !offset || join->stream != stream || join->frame != header.frame;
+    if (is_new_frame) {
         abandon_join(unwrapper, join);
         *join = (struct hg_join){.stream = stream, .frame = header.frame, .total = total};
+        /* A frame whose first piece was lost is counted now. Its other pieces then find no buffer. */
         join->whole = offset ? drop_frame(unwrapper, piece, HG_DROP_INCOMPLETE)
                              : start_join_buffer(unwrapper, piece, total);
         unwrapper->joining += join->whole != NULL;

@@ -6,8 +6,9 @@
  *   network    ip:SOURCE>DESTINATION (IPv4 or IPv6)  arp
  *   after ip   options  frag:OFFSET[+][,ID] (+ for more)  hop  route  dest  ah
  *   transport  tcp:PORT>PORT[,FLAGS]  udp:PORT>PORT  udplite:PORT>PORT  sctp:PORT>PORT  icmp:TYPE  icmp6:TYPE
- *   tunnels    gre[:FLAGS]  erspan1  erspan2  erspan3  vxlan  geneve  gtp[:EXTENSIONS] (the last three after
- * udp) bytes      data:COUNT  hex:DIGITS
+ *   tunnels    gre[:FLAGS]  erspan1  erspan2  erspan3
+ *   after udp  vxlan  geneve  gtp[:EXTENSIONS]
+ *   bytes      data:COUNT  hex:DIGITS
  *
  * These alter what stands to their right: type:N and proto:N rename it, cut:COUNT shortens it,
  * set:OFFSET=DIGITS overwrites some of it, and trailer:DIGITS follows it.
