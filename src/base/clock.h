@@ -1,4 +1,4 @@
-/* The system's monotonic clock. The datapath reads the time stamp counter instead. */
+/* The system's clocks. The datapath reads the time stamp counter instead. */
 #pragma once
 
 #include <time.h>
@@ -10,5 +10,13 @@ static inline uint64_t hg_monotonic_now(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * HG_SECOND + (uint64_t)now.tv_nsec;
+}
+
+/* In nanoseconds since 1970. */
+static inline uint64_t hg_wall_clock_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
     return (uint64_t)now.tv_sec * HG_SECOND + (uint64_t)now.tv_nsec;
 }

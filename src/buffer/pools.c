@@ -2,6 +2,8 @@
 
 #include <rte_errno.h>
 
+#include "buffer/arrival.h"
+
 static struct rte_mempool *create_pool(const char *kind, unsigned count, unsigned cache, uint16_t priv_size,
                                        uint16_t room, int socket)
 {
@@ -36,6 +38,7 @@ struct rte_mbuf *hg_buffer_refit(const struct hg_pools *pools, struct rte_mbuf *
         if (bytes != hg_bytes(whole))
             memcpy(hg_bytes(whole), bytes, buffer->pkt_len);
         whole->port = buffer->port;
+        hg_stamp_like(whole, buffer);
     }
     rte_pktmbuf_free(buffer);
     return whole;

@@ -43,8 +43,9 @@ struct hg_dataplane *hg_dataplane_create(const struct hg_dataplane_conf *conf, s
     struct hg_dataplane *dataplane = hg_zeroed(sizeof *dataplane);
     arc4random_buf(&dataplane->secret, sizeof dataplane->secret);
     dataplane->ports = conf->ports;
-    if (assign_roles_and_queues(dataplane, conf, error) || hg_budget_create_pools(dataplane, conf, error) ||
-        start_ports(dataplane, error) || hg_lcores_create(dataplane, conf, error)) {
+    if (hg_stamps_register(error) || assign_roles_and_queues(dataplane, conf, error) ||
+        hg_budget_create_pools(dataplane, conf, error) || start_ports(dataplane, error) ||
+        hg_lcores_create(dataplane, conf, error)) {
         hg_dataplane_destroy(dataplane);
         return NULL;
     }

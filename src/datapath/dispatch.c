@@ -1,4 +1,5 @@
 /* The last pass: each group's copy of what the rules passed, tagged with its sensor. */
+#include "buffer/arrival.h"
 #include "datapath/passes.h"
 
 static inline uint64_t *hits_of(const struct hg_worker *worker, unsigned set)
@@ -100,6 +101,7 @@ static void trim(const struct hg_worker *worker, const struct hg_packet_ctx *ctx
         memmove(hg_bytes(frame), hg_bytes(frame) + left.start, left.length);
     else
         frame->data_off += (uint16_t)left.start;
+    hg_record_cut(frame, frame->pkt_len - left.removed - left.length);
     frame->pkt_len = left.length;
     frame->data_len = (uint16_t)RTE_MIN(left.length, (uint32_t)UINT16_MAX);
     if (worker->conf.recorded)
@@ -124,6 +126,8 @@ static void emit_group(struct hg_worker *worker, unsigned index, unsigned count,
             worker->conf.stats->sensors[ctx->sensors[index]].dropped[HG_GROUP_DROP_NO_BUFFER]++;
             continue;
         }
+        if (frame != ctx->frame)
+            hg_stamp_like(frame, ctx->frame);
         hg_tag(frame, ctx->sensors[index], ctx->signature, ctx->age);
         if (group->needs_entropy)
             *hg_tag_entropy(frame) = (uint16_t)hg_ctx_key(worker, ctx, group->key);

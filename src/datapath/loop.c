@@ -23,6 +23,7 @@ static void load_snapshot(struct hg_lcore *lcore)
     const struct hg_snapshot *snapshot =
         atomic_load_explicit(&lcore->dataplane->snapshot, memory_order_acquire);
     lcore->worker.snapshot = snapshot;
+    lcore->receiver.stamps = snapshot->needs_arrival;
     lcore->tx.encaps = snapshot->encaps;
     lcore->tx.depth = snapshot->depth;
 }

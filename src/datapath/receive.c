@@ -62,6 +62,9 @@ unsigned hg_receive(struct hg_receiver *receiver, struct hg_input_queue *input, 
     if (!taken)
         return 0;
 
+    if (receiver->stamps)
+        hg_stamp_burst(port->clock, frames, taken);
+
     unsigned segments = 0;
 #pragma GCC unroll 4
     for (unsigned i = 0; i < taken; i++) {

@@ -25,6 +25,7 @@ struct hg_snapshot {
     bool fast_path;   /* one group that places by an IP key's hash and does nothing else */
     bool parse_fully; /* something needs more of a plain frame than its tuple */
     bool counts_payloads, balances;
+    bool needs_arrival; /* something reads the stamps of buffer/arrival.h */
     unsigned group_count, depth;
     struct hg_policy policy;  /* borrowed */
     struct hg_shunts *shunts; /* owned; NULL for none */

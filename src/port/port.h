@@ -3,6 +3,7 @@
 
 #include <rte_ethdev.h>
 
+#include "buffer/arrival.h"
 #include "buffer/pools.h"
 #include "port/drivers.h"
 
@@ -22,7 +23,8 @@ struct hg_port {
     struct rte_eth_dev_info info;
     const struct hg_driver *driver;
     bool is_hardware;
-    uint16_t mtu; /* the most that it can send */
+    uint16_t mtu;                /* the most that it can send */
+    struct hg_port_clock *clock; /* by which it stamps the frames that it receives, or NULL */
 
     uint16_t rx_queues, tx_queues, rx_descriptors, tx_descriptors;
     struct hg_pools pools;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "buffer/arrival.h"
 
 /* A new connection evicts the oldest in its bucket, so a handshake outlasts some 20,000 SYNs of a flood. */
 #define SLOTS 65536
@@ -17,7 +18,8 @@ struct slot {
 
 struct frames {
     uint16_t count, used, lengths[HG_MOST_PARKED];
-    uint8_t bytes[502]; /* enough for an IPv6 handshake with options, in a tunnel */
+    struct hg_stamp stamps[HG_MOST_PARKED]; /* all zero for a frame that had none */
+    uint8_t bytes[502];                     /* enough for an IPv6 handshake with options, in a tunnel */
 };
 
 struct hg_parking {
@@ -109,6 +111,7 @@ void hg_park(struct hg_tx *tx, struct rte_mbuf *frame)
     }
     memcpy(held->bytes + held->used, hg_bytes(frame), frame->data_len);
     held->used += frame->data_len;
+    held->stamps[held->count] = hg_is_stamped(frame) ? *hg_stamp_of(frame) : (struct hg_stamp){0};
     held->lengths[held->count++] = frame->data_len;
     hg_tx_drop(tx, frame, HG_GROUP_DROP_PARKED);
 }
@@ -122,6 +125,8 @@ unsigned hg_unpark(struct hg_tx *tx, const struct rte_mbuf *frame, struct rte_mb
     const uint8_t *bytes = held->bytes;
     for (unsigned i = 0; i < held->count; bytes += held->lengths[i++]) {
         parked[count] = hg_buffer_of(&tx->pools, bytes, held->lengths[i]);
+        if (parked[count] && held->stamps[i].seconds)
+            hg_stamp(parked[count], held->stamps[i]);
         if (parked[count])
             hg_tag_like(parked[count++], frame);
     }

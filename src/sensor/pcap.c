@@ -2,11 +2,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/uio.h>
-#include <time.h>
 #include <unistd.h>
 
 #include <pcap/pcap.h>
 
+#include "buffer/arrival.h"
 #include "sensor/sensor.h"
 
 #define MICROSECOND_MAGIC 0xa1b2c3d4
@@ -28,14 +28,14 @@ static bool append(int file, const struct iovec parts[], int count, size_t size)
 
 static uint64_t write_records(int file, struct rte_mbuf *const frames[], unsigned count)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
     struct record records[64];
     struct iovec parts[2 * RTE_DIM(records)];
     size_t size = 0;
     for (size_t i = 0; i < count; i++) {
         uint32_t length = frames[i]->data_len;
-        records[i] = (struct record){(uint32_t)now.tv_sec, (uint32_t)(now.tv_nsec / 1000), length, length};
+        struct hg_stamp stamp = hg_stamp_at(hg_arrived_at(frames[i]));
+        records[i] =
+            (struct record){stamp.seconds, stamp.nanoseconds / 1000, length, hg_original_length(frames[i])};
         parts[2 * i] = (struct iovec){&records[i], sizeof records[i]};
         parts[2 * i + 1] = (struct iovec){hg_bytes(frames[i]), length};
         size += sizeof records[i] + length;
@@ -75,4 +75,4 @@ static void remove_file(const struct hg_sensor *sensor)
     unlink(sensor->config.target);
 }
 
-const struct hg_sensor_ops hg_pcap_ops = {.open = open_pcap, .undo = remove_file};
+const struct hg_sensor_ops hg_pcap_ops = {.open = open_pcap, .undo = remove_file, .needs_arrival = true};

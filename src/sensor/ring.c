@@ -8,4 +8,4 @@ static int open_ring(struct hg_sensor *sensor, struct hg_error *error)
     return sensor->ring ? 0 : -1;
 }
 
-const struct hg_sensor_ops hg_ring_ops = {.open = open_ring, .shared = true};
+const struct hg_sensor_ops hg_ring_ops = {.open = open_ring, .shared = true, .needs_arrival = true};

@@ -27,7 +27,8 @@ struct hg_sensor_ops {
 
     hg_encap_fn *encapsulate; /* for a sensor behind a port */
 
-    bool shared; /* another process reads the ring */
+    bool shared;        /* another process reads the ring */
+    bool needs_arrival; /* it gets each frame's time and original length */
 };
 
 extern const struct hg_sensor_ops hg_agent_ops, hg_ring_ops, hg_suricata_ops, hg_tap_ops, hg_vxlan_ops,

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "buffer/arrival.h"
 #include "wire/control_frame.h"
 
 /* This is longer than the scheduler may delay an lcore that shares its CPU between two pieces. */
@@ -92,6 +93,7 @@ static struct rte_mbuf *start_join_buffer(struct hg_unwrapper *unwrapper, struct
     unwrapper->took_jumbo_at = unwrapper->now;
     memcpy(hg_bytes(whole), hg_bytes(piece), piece->data_len);
     whole->pkt_len = whole->data_len = piece->data_len;
+    hg_stamp_like(whole, piece);
     rte_pktmbuf_free(piece);
     return whole;
 }
