@@ -12,7 +12,21 @@ static inline void *hg_zeroed(size_t size)
     return hg_need(memory == MAP_FAILED ? NULL : memory);
 }
 
-/* Frees memory from hg_zeroed, given the same size. */
+/*
+ * The same for a table that is read at random, in transparent hugepages where the kernel has them. Returns
+ * NULL if the process may not have that much address space.
+ */
+static inline void *hg_zeroed_table(size_t size)
+{
+    void *memory =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (memory == MAP_FAILED)
+        return NULL;
+    madvise(memory, size, MADV_HUGEPAGE);
+    return memory;
+}
+
+/* Frees memory from either, given the same size. */
 static inline void hg_release_zeroed(void *memory, size_t size)
 {
     munmap(memory, size);

@@ -4,17 +4,8 @@
 
 struct hg_flow_options hg_flow_options_of(const struct hg_config *config)
 {
-    struct hg_flow_options options = {.capacity = config->flows,
-                                      .timeout =
-                                          (uint32_t)((config->flow_timeout + HG_SECOND - 1) / HG_SECOND),
-                                      .group_count = config->group_count};
-    for (unsigned group = 0; group < config->group_count; group++) {
-        if (config->groups[group].shunt_after)
-            options.extra_words = RTE_MAX(options.extra_words, (uint32_t)HG_EXTRA_VERDICTS);
-        if (config->groups[group].rules.count)
-            options.extra_words = HG_EXTRA_VERDICTS + 2 * (group + 1);
-    }
-    return options;
+    return (struct hg_flow_options){
+        .capacity = config->flows, .timeout = (uint32_t)((config->flow_timeout + HG_SECOND - 1) / HG_SECOND)};
 }
 
 unsigned hg_sensor_rings_of(const struct hg_config *config)
@@ -52,7 +43,6 @@ struct hg_dataplane *hg_dataplane_from_config(const struct hg_config *config, st
         .buffers = config->buffers,
         .sensor_rings = hg_sensor_rings_of(config),
         .flows = hg_flow_options_of(config),
-        .dedup_window = config->dedup,
     };
     return find_ports(&conf.ports, config, error) ? NULL : hg_dataplane_create(&conf, error);
 }

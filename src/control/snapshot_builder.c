@@ -67,10 +67,6 @@ static void set_group(struct hg_snapshot *snapshot, const struct hg_snapshot_par
 
     snapshot->counts_payloads |= group->shunt_after != 0;
     snapshot->balances |= group->balanced;
-    snapshot->parse_fully |=
-        group->key == HG_KEY_MAC || group->shunt_after || parts->policy->sets[1 + index].needs_frames;
-    snapshot->fast_path &= group->key != HG_KEY_MAC && !group->balanced && !group->shunt_after &&
-                           !group->trims && !group->needs_entropy && !parts->policy->sets[1 + index].rules;
 }
 
 static void add_tunnel_mac(struct hg_snapshot *snapshot, const uint8_t *mac)
@@ -101,9 +97,7 @@ struct hg_snapshot *hg_snapshot_create(const struct hg_snapshot_parts *parts)
 {
     const struct hg_config *config = parts->config;
     struct hg_snapshot *snapshot = hg_need(calloc(1, sizeof *snapshot));
-    snapshot->fast_path = config->group_count == 1 && !parts->shunts;
-    snapshot->parse_fully =
-        parts->link != HG_LINK_ETHERNET || config->dedup || parts->policy->sets[0].needs_frames;
+    snapshot->dedup_window = config->dedup;
     snapshot->group_count = config->group_count;
     snapshot->depth = parts->depth;
     snapshot->policy = *parts->policy;

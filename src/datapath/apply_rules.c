@@ -1,4 +1,4 @@
-/* The third pass runs the rules for frames with no cached verdict, and the per-frame rules for all. */
+/* The passes that run the rules for frames with no cached verdict, and the per-frame rules for all. */
 #include "datapath/passes.h"
 
 static struct hg_frame frame_for_rules(const struct hg_worker *worker, struct rte_mbuf *frame,
@@ -33,67 +33,110 @@ void hg_apply_rules_to_datagram(struct hg_worker *worker, struct rte_mbuf *frame
 }
 
 /* A fragment passes if its datagram has no verdict, or has one from before the rules were reloaded. */
-static uint32_t datagram_verdict(const struct hg_ruleset *set, const struct hg_packet_ctx *ctx,
-                                 unsigned index)
+static uint32_t datagram_verdict(const struct hg_ruleset *set, struct rte_mbuf *frame, unsigned index)
 {
-    uint32_t verdict = hg_priv_of(ctx->frame)->datagram.verdicts[index] - set->base;
+    uint32_t verdict = hg_priv_of(frame)->datagram.verdicts[index] - set->base;
     return verdict < set->span ? verdict : hg_ruleset_unmatched(set);
 }
 
-static void match_tuples(struct hg_worker *worker, unsigned index)
+/* Where a frame's connection caches its verdict under a rule set. */
+static inline uint32_t *verdict_slot(struct hg_worker *worker, size_t i, unsigned index)
+{
+    struct hg_flow *entry = worker->burst.entries[i];
+    if (index == 0)
+        return &entry->verdicts[worker->burst.directions[i]];
+    uint32_t(*verdicts)[2] =
+        hg_flows_side(&worker->flows, HG_SIDE_GROUP_VERDICTS + index - 1, sizeof *verdicts);
+    return &verdicts[hg_flow_index(&worker->flows, entry)][worker->burst.directions[i]];
+}
+
+static void match_tuples(struct hg_worker *worker, unsigned index, uint64_t misses)
 {
     const struct hg_ruleset *set = &worker->snapshot->policy.sets[index];
-    struct hg_packet_ctx **contexts = worker->verdict_misses.contexts;
+    struct hg_burst *burst = &worker->burst;
     const struct hg_tuple *tuples[HG_BURST];
     uint32_t verdicts[HG_BURST];
     unsigned count = 0;
-
-    for (unsigned i = 0; i < worker->verdict_misses.count; i++) {
-        struct hg_packet_ctx *ctx = contexts[i];
-        if (unlikely(ctx->traits & HG_FRAGMENT)) {
-            ctx->verdict = datagram_verdict(set, ctx, index);
-            continue;
+    HG_FOR_EACH_FRAME (i, misses) {
+        if (unlikely(burst->traits[i] & HG_FRAGMENT)) {
+            burst->verdicts[index][i] = datagram_verdict(set, burst->frames[i], index);
+            misses &= ~hg_bit(i);
+        } else {
+            tuples[count++] = burst->traits[i] ? &burst->packets[i].trusted : &burst->flows[i];
         }
-        tuples[count] = ctx->traits & HG_PARSED ? &worker->packets[ctx->packet].trusted : &ctx->flow;
-        contexts[count++] = ctx;
     }
-    worker->verdict_misses.count = 0;
     if (count)
         hg_rules_match_tuples(set->rules, tuples, verdicts, count);
 
-    for (unsigned i = 0; i < count; i++) {
-        uint32_t *stored = hg_verdict_slot(worker, contexts[i], index);
-        contexts[i]->verdict = verdicts[i];
-        if (stored && !(contexts[i]->traits & HG_UNCACHED))
-            *stored = set->base + verdicts[i];
+    const uint32_t *verdict = verdicts;
+    HG_FOR_EACH_FRAME (i, misses) {
+        if (!(burst->traits[i] & HG_UNCACHED))
+            *verdict_slot(worker, i, index) = set->base + *verdict;
+        burst->verdicts[index][i] = *verdict++;
     }
 }
 
-static void match_frames(struct hg_worker *worker, const struct hg_rules *rules, unsigned count)
+static void match_frames(struct hg_worker *worker, unsigned index, uint64_t candidates)
 {
-    struct hg_packet_ctx *contexts[HG_BURST];
+    const struct hg_rules *rules = worker->snapshot->policy.sets[index].rules;
+    struct hg_burst *burst = &worker->burst;
     struct hg_frame frames[HG_BURST];
     uint32_t verdicts[HG_BURST];
-    unsigned whole = 0;
-
-    for (struct hg_packet_ctx *ctx = worker->contexts; ctx < worker->contexts + count; ctx++) {
-        if (ctx->traits & HG_FRAGMENT)
+    uint8_t places[HG_BURST];
+    unsigned count = 0;
+    HG_FOR_EACH_FRAME (i, candidates) {
+        if (burst->traits[i] ? burst->traits[i] & HG_FRAGMENT
+                             : !hg_rules_may_match_plain_frame(rules, hg_bytes(burst->frames[i])))
             continue;
-        frames[whole] = frame_for_rules(worker, ctx->frame, &worker->packets[ctx->packet]);
-        verdicts[whole] = ctx->verdict;
-        contexts[whole++] = ctx;
+        frames[count] = frame_for_rules(worker, burst->frames[i], hg_packet_of(worker, i));
+        verdicts[count] = burst->verdicts[index][i];
+        places[count++] = (uint8_t)i;
     }
-    if (whole)
-        hg_rules_match_frames(rules, frames, verdicts, whole);
-    for (unsigned i = 0; i < whole; i++)
-        contexts[i]->verdict = verdicts[i];
+    if (count)
+        hg_rules_match_frames(rules, frames, verdicts, count);
+    for (unsigned at = 0; at < count; at++)
+        burst->verdicts[index][places[at]] = verdicts[at];
 }
 
-void hg_apply_rules(struct hg_worker *worker, unsigned set, unsigned count)
+/* Completes the verdicts that were read from the cache, and counts the hits. Returns the frames to drop. */
+static uint64_t apply_ruleset(struct hg_worker *worker, unsigned index, uint64_t frames)
 {
-    const struct hg_ruleset *ruleset = &worker->snapshot->policy.sets[set];
-    if (worker->verdict_misses.count)
-        match_tuples(worker, set);
-    if (ruleset->needs_frames)
-        match_frames(worker, ruleset->rules, count);
+    const struct hg_ruleset *set = &worker->snapshot->policy.sets[index];
+    const uint32_t *verdicts = worker->burst.verdicts[index], no_match = hg_ruleset_unmatched(set);
+    uint64_t misses =
+        hg_frames_at_least(frames, verdicts, UINT32_MAX, set->span) | (frames & worker->burst.uncached);
+    if (misses)
+        match_tuples(worker, index, misses);
+    if (set->needs_frames)
+        match_frames(worker, index, frames);
+
+    uint64_t *hits = set->hits + worker->conf.index * set->row, dropped = 0;
+    uint64_t unmatched = hg_frames_at_least(frames, verdicts, UINT32_MAX, no_match);
+    hits[hg_verdict_rule(no_match)] += hg_count_frames(unmatched);
+    HG_FOR_EACH_FRAME (i, frames & ~unmatched) {
+        hits[hg_verdict_rule(verdicts[i])]++;
+        dropped |= (uint64_t)hg_verdict_drops(verdicts[i]) << i;
+    }
+    return dropped;
+}
+
+void hg_apply_rules(struct hg_worker *worker)
+{
+    struct hg_burst *burst = &worker->burst;
+    uint64_t dropped = apply_ruleset(worker, 0, burst->owned);
+    worker->conf.stats->dropped[HG_DROP_RULE] += hg_count_frames(dropped);
+    for (unsigned group = 0; group < HG_MAX_GROUPS; group++)
+        burst->wanted[group] = burst->owned & ~dropped;
+}
+
+void hg_apply_group_rules(struct hg_worker *worker, unsigned group)
+{
+    struct hg_burst *burst = &worker->burst;
+    const unsigned index = 1 + group;
+    const uint32_t base = worker->snapshot->policy.sets[index].base;
+    HG_FOR_EACH_FRAME (i, burst->wanted[group])
+        burst->verdicts[index][i] = *verdict_slot(worker, i, index) - base;
+    uint64_t dropped = apply_ruleset(worker, index, burst->wanted[group]);
+    worker->conf.stats->group_rule_drops[group] += hg_count_frames(dropped);
+    burst->wanted[group] &= ~dropped;
 }

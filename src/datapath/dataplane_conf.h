@@ -18,5 +18,4 @@ struct hg_dataplane_conf {
     unsigned sensor_rings; /* how many sensors are fed through a ring */
 
     struct hg_flow_options flows; /* the capacity is that of all workers together */
-    uint64_t dedup_window;        /* in nanoseconds; 0 for off */
 };

@@ -11,11 +11,15 @@ static bool drops_all(const uint32_t verdicts[2])
            (!verdicts[1] || hg_verdict_drops(verdicts[1]));
 }
 
-static uint8_t dropped_for(const struct hg_flows *flows, const struct hg_flow *flow)
+static uint8_t dropped_for(const struct hg_snapshot *snapshot, const struct hg_flows *flows,
+                           const struct hg_flow *flow)
 {
     unsigned groups = drops_all(flow->verdicts) ? UINT8_MAX : 0;
-    for (unsigned group = 0, word = HG_EXTRA_VERDICTS; word < flows->extra_words; group++, word += 2)
-        groups |= (unsigned)drops_all(hg_flow_extras(flows, flow) + word) << group;
+    for (unsigned group = 0; group < snapshot->group_count; group++) {
+        const uint32_t *verdicts = hg_flow_side_if_any(flows, flow, HG_SIDE_GROUP_VERDICTS + group);
+        groups |= (unsigned)(snapshot->policy.sets[1 + group].rules && verdicts && drops_all(verdicts))
+                  << group;
+    }
     return (uint8_t)groups;
 }
 
@@ -37,10 +41,9 @@ struct hg_flow_info hg_query_flow(const struct hg_dataplane *dataplane, const st
         info.packets = flow.packets;
         info.idle_seconds = hg_flow_idle_seconds(flows, &flow);
         memcpy(info.sensors, flow.sensors, sizeof info.sensors);
-        info.dropped = dropped_for(flows, entry);
-        if (snapshot->counts_payloads)
-            info.shunted =
-                hg_groups_past_shunt_limit(snapshot, hg_flow_extras(flows, entry)[HG_EXTRA_PAYLOADS]);
+        info.dropped = dropped_for(snapshot, flows, entry);
+        const uint32_t *payloads = hg_flow_side_if_any(flows, entry, HG_SIDE_PAYLOADS);
+        info.shunted = payloads ? hg_groups_past_shunt_limit(snapshot, *payloads) : 0;
     }
     if (snapshot->shunts)
         info.shunted |= hg_shunts_match(snapshot->shunts, &dataplane->secret, &tuple, signature);

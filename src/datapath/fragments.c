@@ -47,11 +47,10 @@ void hg_release_fragment(void *context, void *fragment, const struct hg_datagram
 static bool is_duplicate(struct hg_worker *worker, struct rte_mbuf *frame, const struct hg_packet *packet)
 {
     struct hg_mbuf_priv *priv = hg_priv_of(frame);
-    if (!worker->dedup.sets || priv->dedup_checked)
+    if (!worker->snapshot->dedup_window || priv->dedup_checked)
         return false;
     priv->dedup_checked = true;
-    uint64_t fingerprint = hg_fingerprint(&worker->conf.secret, hg_bytes(frame), packet);
-    return hg_dedup_seen(&worker->dedup, fingerprint, hg_arrival_time(worker, frame));
+    return hg_is_duplicate(worker, frame, packet);
 }
 
 /* Returns false if the fragment is now held. */

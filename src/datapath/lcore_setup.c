@@ -137,12 +137,10 @@ static int create_lcore(struct hg_dataplane *dataplane, const struct hg_dataplan
 
     struct hg_worker_conf worker = {
         .index = index,
-        .socket = socket,
         .secret = dataplane->secret,
         .pools = lcore->tx.pools,
         .steering = roles->workers > 1 ? &dataplane->steering : NULL,
         .flows = conf->flows,
-        .dedup_window = conf->dedup_window,
         .stats = &lcore->stats,
         .emit = hg_transmit,
         .hand_over = hg_hand_over,

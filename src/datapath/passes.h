@@ -1,17 +1,17 @@
 /*
- * The passes of the classify stage, in order. Only worker.c and the passes call them, on the worker's lcore.
- * count is the number of entries in worker->contexts, once the first pass has filled them.
+ * The passes of the classify stage, in order. Each works on worker->burst, and only worker.c and other passes
+ * call them, on the worker's lcore.
+ *
+ * To add a pass, give it a file, declare it here, and call it in worker.c if the snapshot asks for it. It
+ * keeps state for each connection with hg_flows_side. shunt_after.c is a short example.
  */
 #pragma once
 
 #include "datapath/worker.h"
 
-/*
- * Parses the frames, and fills a context for each that this worker owns and can place now. Returns the number
- * of contexts. The other frames are dropped, held or batched for their owners.
- */
-unsigned hg_parse_and_steer(struct hg_worker *worker, struct rte_mbuf *frames[], unsigned count,
-                            bool first_visit);
+/* Parses the frames. Those that this worker cannot place now are dropped, held or sent to their owners. */
+void hg_parse_and_steer(struct hg_worker *worker, struct rte_mbuf *frames[], unsigned count,
+                        bool first_visit);
 
 /*
  * Returns true once the fragment's private data has its flow and its verdicts. On false the caller no longer
@@ -23,54 +23,94 @@ bool hg_match_fragment(struct hg_worker *worker, struct rte_mbuf *frame, const s
 /* Queues a fragment that was held, so that the worker classifies it again. */
 hg_release_fn hg_release_fragment;
 
-/* Finds each frame's connection, its sensors and, if it is cached, its top-level verdict. */
-void hg_track(struct hg_worker *worker, unsigned count);
+/* Drops the second copies of packets. It skips fragments, which hg_match_fragment has checked. */
+void hg_drop_duplicates(struct hg_worker *worker);
 
-/* Completes every context's verdict under a rule set. verdict_misses must list those that had none cached. */
-void hg_apply_rules(struct hg_worker *worker, unsigned set, unsigned count);
+/* The same check for one frame, which it does not drop. */
+bool hg_is_duplicate(struct hg_worker *worker, struct rte_mbuf *frame, const struct hg_packet *packet);
+
+/* Finds or makes each frame's connection, and reads its cached top-level verdict. */
+void hg_track(struct hg_worker *worker);
+
+/* Completes the top-level verdicts and counts their hits. Every group then wants the frames that passed. */
+void hg_apply_rules(struct hg_worker *worker);
 
 /* Fills in the verdicts of a first fragment under every rule set. */
 void hg_apply_rules_to_datagram(struct hg_worker *worker, struct rte_mbuf *frame,
                                 const struct hg_packet *packet);
 
-/* Drops what the rules drop, and emits a frame for each group that is to get one. */
-void hg_dispatch(struct hg_worker *worker, unsigned count);
+/* Finds each frame's sensor in a group. */
+void hg_place(struct hg_worker *worker, unsigned group);
 
-/* Where an entry caches a verdict, or NULL if the table has no room for that rule set's. */
-static inline uint32_t *hg_verdict_slot(const struct hg_worker *worker, const struct hg_packet_ctx *ctx,
-                                        unsigned set)
+/* Takes away from a group the frames that its own rules drop. */
+void hg_apply_group_rules(struct hg_worker *worker, unsigned group);
+
+/* Counts packets with payload, and withholds those beyond each group's shunt-after. */
+void hg_shunt_after_limit(struct hg_worker *worker);
+
+/* Withholds the connections and host pairs that are shunted on request. */
+void hg_shunt_on_request(struct hg_worker *worker);
+
+/* Adds the frames that a group still wants to its sensors' loads, for balanced placement. */
+void hg_count_load(struct hg_worker *worker, unsigned group);
+
+/* Emits a tagged frame for each group that wants one, and frees the frames that none wants. */
+void hg_dispatch(struct hg_worker *worker);
+
+/* Trims a group's copies. They belong to the frames in the set, in order. */
+void hg_trim_copies(struct hg_worker *worker, unsigned group, uint64_t set, struct rte_mbuf *const copies[]);
+
+/* Takes frames away from a group, and counts those that it still wanted under the reason. */
+static inline void hg_withhold(struct hg_worker *worker, unsigned group, uint64_t set,
+                               enum hg_group_drop reason)
 {
-    if (set == 0)
-        return &ctx->entry->verdicts[ctx->direction];
-    unsigned word = HG_EXTRA_VERDICTS + 2 * (set - 1) + ctx->direction;
-    return word < worker->flows.extra_words ? hg_flow_extras(&worker->flows, ctx->entry) + word : NULL;
+    struct hg_burst *burst = &worker->burst;
+    HG_FOR_EACH_FRAME (i, set & burst->wanted[group])
+        worker->conf.stats->sensors[burst->sensors[group][i]].dropped[reason]++;
+    burst->wanted[group] &= ~set;
 }
 
-/*
- * Sets the verdict from the cache. If the present rule set did not store it, the frame is listed as a miss.
- */
-static inline void hg_use_cached_verdict(struct hg_verdict_misses *verdict_misses, struct hg_packet_ctx *ctx,
-                                         uint32_t stored, uint32_t base, uint32_t span)
+/* Whether a frame belongs to its connection beyond doubt, so that it may count towards a shunt. */
+static inline bool hg_is_own_packet(const struct hg_burst *burst, size_t i)
 {
-    ctx->verdict = stored - base;
-    if (unlikely(stored - base >= span))
-        verdict_misses->contexts[verdict_misses->count++] = ctx;
+    return hg_tuple_is_ip(&burst->flows[i]) && !(burst->traits[i] & (HG_FOREIGN | HG_ICMP_ERROR));
+}
+
+/* Shunts frames for a group, except those that always pass: SYN, FIN, RST, ICMP errors, foreign tunnels. */
+static inline void hg_shunt(struct hg_worker *worker, unsigned group, uint64_t set)
+{
+    const struct hg_burst *burst = &worker->burst;
+    HG_FOR_EACH_FRAME (i, set)
+        if ((burst->flows[i].tcp_flags & HG_TCP_CONTROL) || !hg_is_own_packet(burst, i))
+            set &= ~hg_bit(i);
+    hg_withhold(worker, group, set, HG_GROUP_DROP_SHUNTED);
+}
+
+/* All that the parser can tell of a frame. A plain frame is parsed in full only here, when a pass asks. */
+static inline const struct hg_packet *hg_packet_of(struct hg_worker *worker, size_t i)
+{
+    struct hg_burst *burst = &worker->burst;
+    if (!(burst->parsed & hg_bit(i)))
+        hg_parse(&worker->snapshot->parser, hg_bytes(burst->frames[i]), burst->frames[i]->pkt_len,
+                 &burst->packets[i]);
+    burst->parsed |= hg_bit(i);
+    return &burst->packets[i];
 }
 
 /* The MAC addresses that choose the frame's sensor under HG_KEY_MAC, or NULL. */
-static inline const uint8_t *hg_ctx_macs(const struct hg_worker *worker, const struct hg_packet_ctx *ctx)
+static inline const uint8_t *hg_macs_of(const struct hg_burst *burst, size_t i)
 {
-    if (ctx->traits & HG_FRAGMENT) {
-        const struct hg_datagram *datagram = &hg_priv_of(ctx->frame)->datagram;
+    if (burst->traits[i] & HG_FRAGMENT) {
+        const struct hg_datagram *datagram = &hg_priv_of(burst->frames[i])->datagram;
         return datagram->has_macs ? datagram->macs : NULL;
     }
-    return ctx->traits & HG_PARSED ? worker->packets[ctx->packet].flow_macs : NULL;
+    return burst->traits[i] ? burst->packets[i].flow_macs : hg_bytes(burst->frames[i]);
 }
 
-static inline uint64_t hg_ctx_key(const struct hg_worker *worker, const struct hg_packet_ctx *ctx,
-                                  enum hg_key key)
+static inline uint64_t hg_key_of(const struct hg_worker *worker, size_t i, enum hg_key key)
 {
-    return hg_key_hash(key, &ctx->flow, key == HG_KEY_MAC ? hg_ctx_macs(worker, ctx) : NULL,
+    const struct hg_burst *burst = &worker->burst;
+    return hg_key_hash(key, &burst->flows[i], key == HG_KEY_MAC ? hg_macs_of(burst, i) : NULL,
                        &worker->snapshot->parser.home);
 }
 

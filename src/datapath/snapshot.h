@@ -22,8 +22,7 @@ struct hg_group {
 };
 
 struct hg_snapshot {
-    bool fast_path;   /* one group that places by an IP key's hash and does nothing else */
-    bool parse_fully; /* something needs more of a plain frame than its tuple */
+    uint64_t dedup_window; /* in nanoseconds; 0 for off */
     bool counts_payloads, balances;
     bool needs_arrival; /* something reads the stamps of buffer/arrival.h */
     unsigned group_count, depth;

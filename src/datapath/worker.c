@@ -11,10 +11,7 @@ int hg_worker_init(struct hg_worker *worker, const struct hg_worker_conf *conf, 
     worker->datagrams.context = worker;
     worker->datagrams.stats = &conf->stats->fragments;
     worker->flows.stats = &conf->stats->flows;
-    if (conf->flows.capacity &&
-        hg_flows_init(&worker->flows, conf->flows, &conf->stats->flows, conf->socket, error))
-        return -1;
-    return conf->dedup_window ? hg_dedup_init(&worker->dedup, conf->dedup_window, conf->socket, error) : 0;
+    return conf->flows.capacity ? hg_flows_init(&worker->flows, conf->flows, &conf->stats->flows, error) : 0;
 }
 
 void hg_worker_free(struct hg_worker *worker)
@@ -23,15 +20,29 @@ void hg_worker_free(struct hg_worker *worker)
     hg_dedup_free(&worker->dedup);
 }
 
+/* Every frame takes this one way. A feature is a pass that runs only while the snapshot asks for it. */
 static void classify(struct hg_worker *worker, struct rte_mbuf *frames[], unsigned count, bool first_visit)
 {
-    count = hg_parse_and_steer(worker, frames, count, first_visit);
-    hg_batches_flush(&worker->handover_batches, worker->conf.hand_over, worker->conf.context);
-    if (!count)
+    const struct hg_snapshot *snapshot = worker->snapshot;
+    hg_parse_and_steer(worker, frames, count, first_visit);
+    if (!worker->burst.owned)
         return;
-    hg_track(worker, count);
-    hg_apply_rules(worker, 0, count);
-    hg_dispatch(worker, count);
+    if (snapshot->dedup_window)
+        hg_drop_duplicates(worker);
+    hg_track(worker);
+    hg_apply_rules(worker);
+    for (unsigned group = 0; group < snapshot->group_count; group++) {
+        hg_place(worker, group);
+        if (snapshot->policy.sets[1 + group].rules)
+            hg_apply_group_rules(worker, group);
+    }
+    if (snapshot->counts_payloads)
+        hg_shunt_after_limit(worker);
+    if (snapshot->shunts)
+        hg_shunt_on_request(worker);
+    for (unsigned group = 0; snapshot->balances && group < snapshot->group_count; group++)
+        hg_count_load(worker, group);
+    hg_dispatch(worker);
     if (unlikely(hg_flows_needs_maintenance(&worker->flows)))
         hg_flows_maintain(&worker->flows);
 }
@@ -74,5 +85,6 @@ void hg_worker_release_all(struct hg_worker *worker)
 void hg_worker_sweep(struct hg_worker *worker, uint32_t slots)
 {
     if (worker->conf.flows.capacity)
-        hg_flows_sweep(&worker->flows, slots, worker->snapshot->policy.sets[0].base);
+        hg_flows_sweep(&worker->flows, slots, worker->snapshot->policy.sets[0].base,
+                       worker->snapshot->group_count);
 }

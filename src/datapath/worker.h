@@ -1,12 +1,13 @@
 /*
- * The classify stage takes frames and tags them with their sensors. A burst makes four passes, so that the
- * cache misses of each overlap: parse_and_steer.c, track.c, apply_rules.c and dispatch.c. Once a worker runs,
- * only its own lcore may call these functions.
+ * The classify stage takes frames and tags them with their sensors. It runs one pass after another over a
+ * whole burst, so that the cache misses of each overlap; passes.h lists them. Once a worker runs, only its
+ * own lcore may call these functions.
  */
 #pragma once
 
 #include "balance/load.h"
 #include "datapath/batches.h"
+#include "datapath/burst.h"
 #include "datapath/lcore_stats.h"
 #include "datapath/steering.h"
 #include "flow/dedup.h"
@@ -26,34 +27,6 @@ static inline struct hg_mbuf_priv *hg_priv_of(struct rte_mbuf *frame)
     return rte_mbuf_to_priv(frame);
 }
 
-/* These share a byte with enum hg_trait. A plain frame has no bit of either set. */
-enum hg_ctx_trait {
-    HG_PARSED = 1 << 5,         /* it has a struct hg_packet */
-    HG_FRAGMENT = 1 << 6,       /* its flow and its verdicts are in its hg_mbuf_priv */
-    HG_LATER_FRAGMENT = 1 << 7, /* it is a fragment, and not the first */
-    /* The rules see other headers in these frames than their connection's, so its verdict does not apply. */
-    HG_UNCACHED = HG_FOREIGN | HG_ICMP_ERROR | HG_FRAGMENT,
-};
-
-/* A frame on its way through the passes. */
-struct hg_packet_ctx {
-    struct rte_mbuf *frame;
-    struct hg_tuple flow;
-    uint64_t signature;
-    struct hg_flow *entry; /* its home line, until it is tracked */
-    uint32_t age, verdict;
-    uint8_t sensors[HG_MAX_GROUPS];
-    uint8_t direction, traits;
-    uint8_t packet;  /* its place in packets, if HG_PARSED */
-    uint8_t shunted; /* a bit for each group */
-} __rte_cache_aligned;
-
-/* The frames whose verdict under one rule set is not known yet. */
-struct hg_verdict_misses {
-    unsigned count;
-    struct hg_packet_ctx *contexts[HG_BURST];
-};
-
 #define HG_RELEASED_SLOTS (2 * HG_HELD_FRAGMENTS)
 
 /* Takes frames that are tagged with their sensors. */
@@ -62,12 +35,10 @@ typedef void hg_emit_fn(void *context, struct rte_mbuf *frames[], unsigned count
 /* A worker's settings, which do not change after hg_worker_init. */
 struct hg_worker_conf {
     unsigned index; /* among the forwarding lcores */
-    int socket;
     struct hg_secret secret;
     struct hg_pools pools;
     const struct hg_steering *steering; /* NULL if this one worker owns everything */
     struct hg_flow_options flows; /* with no capacity on an lcore that only passes frames to their owners */
-    uint64_t dedup_window;        /* in nanoseconds; 0 for off */
     bool recorded;                /* frames come from a capture; hg_mbuf_priv has time and length */
     struct hg_lcore_stats *stats;
     hg_emit_fn *emit;
@@ -80,11 +51,9 @@ struct hg_worker {
     const struct hg_snapshot *snapshot;
     uint64_t now;
 
-    struct hg_packet_ctx contexts[HG_BURST];
-    struct hg_verdict_misses verdict_misses;
     struct hg_flows flows;
-    struct hg_dedup dedup; /* without sets if duplicates are kept */
-    struct hg_packet packets[HG_BURST];
+    struct hg_burst burst;
+    struct hg_dedup dedup;
     struct hg_load load;
 
     unsigned released_first, released_end;

@@ -165,9 +165,8 @@ int hg_eal_start_private(size_t heap_bytes, struct hg_error *error)
     sched_setaffinity(0, sizeof cpus, &cpus);
     if (result == 0)
         return 0;
-    return hg_fail(
-        error, "cannot set up %s MB of working memory (DPDK: %s); lower --flows, or lift the limit on memory",
-        megabytes, rte_strerror(rte_errno));
+    return hg_fail(error, "cannot set up %s MB of working memory (DPDK: %s); lift the limit on memory",
+                   megabytes, rte_strerror(rte_errno));
 }
 
 int hg_eal_find_port(const char *name, unsigned short *port, struct hg_error *error)

@@ -1,5 +1,6 @@
 /* Matches packets against a rule set. This runs on the forwarding lcores. */
 #include "filter/set.h"
+#include "packet/fields.h"
 
 /* In a key, for a frame without such a tag. No rule can name them. */
 #define NO_VLAN UINT16_MAX
@@ -88,12 +89,28 @@ void hg_rules_match_tuples(const struct hg_rules *rules, const struct hg_tuple *
         verdicts[i] = match_lists(rules, tuples[i], NULL, verdicts[i]);
 }
 
+static unsigned marks_of_macs(const uint8_t *marks, const uint8_t *macs)
+{
+    return (marks[hg_load16(macs + 4)] | marks[hg_load16(macs + HG_MAC + 4)]) & HG_MARK_MAC;
+}
+
+bool hg_rules_may_match_plain_frame(const struct hg_rules *rules, const uint8_t *frame)
+{
+    if (rules->first_bpf || !rules->all_marks)
+        return rules->first_bpf != NULL;
+    const uint8_t *marks = rules->marks, *type = frame + HG_ETHERNET_SIZE - 2;
+    unsigned found = rules->all_marks & HG_MARK_MAC ? marks_of_macs(marks, frame) : 0;
+    for (; hg_is_vlan(hg_be16(type)); type += HG_VLAN_SIZE)
+        found |= (marks[hg_be16(type)] & HG_MARK_TYPE) | (marks[hg_be16(type + 2) & 0xfff] & HG_MARK_VLAN);
+    return found || (marks[hg_be16(type)] & HG_MARK_TYPE);
+}
+
 static bool is_marked(const uint8_t *marks, unsigned all_marks, const struct hg_packet *packet)
 {
     unsigned found = 0;
     const uint8_t *macs = packet->trusted_macs;
     if (all_marks & HG_MARK_MAC && macs)
-        found = (marks[hg_load16(macs + 4)] | marks[hg_load16(macs + HG_MAC + 4)]) & HG_MARK_MAC;
+        found = marks_of_macs(marks, macs);
     for (unsigned i = 0; all_marks & HG_MARK_VLAN && i < packet->vlan_count; i++)
         found |= marks[packet->vlans[i]] & HG_MARK_VLAN;
     for (unsigned i = 0; all_marks & HG_MARK_TYPE && i < packet->type_count; i++)

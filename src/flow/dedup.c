@@ -2,39 +2,35 @@
 
 #include <rte_bitops.h>
 #include <rte_common.h>
-#include <rte_malloc.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
+
+#include "base/memory.h"
 
 /* Sized for a packet every 50 ns, with a set for each. */
 #define PACKET_INTERVAL 50
 #define MIN_SETS (UINT64_C(1) << 14)
 #define MAX_SETS (UINT64_C(1) << 19)
 
-size_t hg_dedup_bytes(uint64_t window)
+static size_t bytes_for(uint64_t window)
 {
     uint64_t sets = RTE_MAX(window / PACKET_INTERVAL, MIN_SETS);
     return rte_align64prevpow2(RTE_MIN(sets, MAX_SETS)) * sizeof(struct hg_dedup_set);
 }
 
-int hg_dedup_init(struct hg_dedup *dedup, uint64_t window, int socket, struct hg_error *error)
+void hg_dedup_init(struct hg_dedup *dedup, uint64_t window)
 {
-    size_t bytes = hg_dedup_bytes(window);
-    *dedup = (struct hg_dedup){.sets = rte_zmalloc_socket("copies", bytes, RTE_CACHE_LINE_SIZE, socket),
+    size_t bytes = bytes_for(window);
+    *dedup = (struct hg_dedup){.sets = hg_need(hg_zeroed_table(bytes)),
                                .mask = bytes / sizeof(struct hg_dedup_set) - 1,
                                .window = window};
-    if (!dedup->sets)
-        return hg_fail(error,
-                       "no room for --dedup, which takes %zu MB of hugepages an lcore; reserve more in "
-                       "/proc/sys/vm/nr_hugepages, or shorten it",
-                       bytes >> 20);
-    return 0;
 }
 
 void hg_dedup_free(struct hg_dedup *dedup)
 {
-    rte_free(dedup->sets);
+    if (dedup->sets)
+        hg_release_zeroed(dedup->sets, bytes_for(dedup->window));
 }
 
 uint64_t hg_fingerprint(const struct hg_secret *secret, const uint8_t *frame, const struct hg_packet *packet)

@@ -17,11 +17,8 @@ struct hg_dedup {
     uint64_t mask, window;
 };
 
-/* Returns the hugepage memory that one table takes for this window, which is in nanoseconds. */
-size_t hg_dedup_bytes(uint64_t window);
-
-/* Allocates an empty table on that NUMA node. Returns 0 or -1. */
-int hg_dedup_init(struct hg_dedup *dedup, uint64_t window, int socket, struct hg_error *error);
+/* Makes an empty table for this window, which is in nanoseconds. */
+void hg_dedup_init(struct hg_dedup *dedup, uint64_t window);
 
 /* Frees the table. It accepts one that is all zero. */
 void hg_dedup_free(struct hg_dedup *dedup);

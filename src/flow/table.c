@@ -1,10 +1,14 @@
 #include "flow/table.h"
 
-#include <rte_malloc.h>
+#include "base/memory.h"
 
 #define SHORT_TIMEOUT 30u
 #define EVICTION_REACH 48
 #define BOTH_FINS (3u * HG_FLOW_FIN)
+
+#define FOR_EACH_SIDE(side, flows)                                                                           \
+    for (unsigned rest = (flows)->sides_in_use, side; rest && ((side) = rte_bsf32(rest), true);              \
+         rest &= rest - 1)
 
 /* The smallest table, which has room for two bursts beyond the point at which it grows. */
 #define MIN_LINES (4 * HG_MAX_OVERFLOW)
@@ -28,11 +32,6 @@ static size_t all_slots(uint32_t capacity)
     return HG_FLOWS_PER_LINE * (lines_of(capacity, 0) + lines_of(capacity, 1));
 }
 
-size_t hg_flows_bytes(struct hg_flow_options options)
-{
-    return all_slots(options.capacity) * (sizeof(struct hg_flow) + options.extra_words * sizeof(uint32_t));
-}
-
 static void start_migration(struct hg_flows *flows, const struct hg_flow_table *table)
 {
     flows->old_table = flows->table;
@@ -43,24 +42,22 @@ static void start_migration(struct hg_flows *flows, const struct hg_flow_table *
 }
 
 int hg_flows_init(struct hg_flows *flows, struct hg_flow_options options, struct hg_flow_stats *stats,
-                  int socket, struct hg_error *error)
+                  struct hg_error *error)
 {
+    size_t bytes = all_slots(options.capacity) * sizeof(struct hg_flow);
     *flows = (struct hg_flows){
-        .slots = rte_zmalloc_socket("flows", hg_flows_bytes(options), RTE_CACHE_LINE_SIZE, socket),
+        .slots = hg_zeroed_table(bytes),
         .stats = stats,
         .capacity = options.capacity,
-        .extra_words = options.extra_words,
-        .group_count = options.group_count,
         .short_timeout = RTE_MIN(SHORT_TIMEOUT, options.timeout),
         .timeout = options.timeout,
     };
     if (!flows->slots)
         return hg_fail(error,
-                       "no room for a table of %u connections, which takes %zu MB of hugepages; reserve more "
-                       "in /proc/sys/vm/nr_hugepages, or lower --flows",
-                       options.capacity, (hg_flows_bytes(options) >> 20) + 1);
+                       "no room for a table of %u connections, which takes %zu MB; lower --flows, or lift "
+                       "the limit on memory",
+                       options.capacity, (bytes >> 20) + 1);
     *stats = (struct hg_flow_stats){.capacity = options.capacity};
-    flows->extras = (uint32_t *)(flows->slots + all_slots(options.capacity));
 
     unsigned count = 0;
     do {
@@ -74,7 +71,17 @@ int hg_flows_init(struct hg_flows *flows, struct hg_flow_options options, struct
 
 void hg_flows_free(struct hg_flows *flows)
 {
-    rte_free(flows->slots);
+    if (flows->slots)
+        hg_release_zeroed(flows->slots, all_slots(flows->capacity) * sizeof(struct hg_flow));
+    FOR_EACH_SIDE (side, flows)
+        hg_release_zeroed(flows->sides[side].states, all_slots(flows->capacity) * flows->sides[side].size);
+}
+
+void hg_flows_add_side(struct hg_flows *flows, enum hg_side side, size_t size)
+{
+    flows->sides[side].size = size;
+    flows->sides[side].states = hg_need(hg_zeroed_table(all_slots(flows->capacity) * size));
+    flows->sides_in_use |= 1u << side;
 }
 
 void hg_flows_set_time(struct hg_flows *flows, uint64_t seconds)
@@ -82,6 +89,7 @@ void hg_flows_set_time(struct hg_flows *flows, uint64_t seconds)
     uint32_t now = seconds & HG_FLOW_SECONDS, passed = (now - flows->now) & HG_FLOW_SECONDS;
     flows->crowded_for -= RTE_MIN(passed, flows->crowded_for);
     flows->now = now;
+    flows->since_refresh = now % (1 + flows->short_timeout / 4);
 }
 
 static struct hg_flow *next_slot(const struct hg_flow_table *table, struct hg_flow *slot)
@@ -101,8 +109,9 @@ static struct hg_flow *probe(const struct hg_flow_table *table, uint64_t signatu
 static void copy_entry(const struct hg_flows *flows, struct hg_flow *to, const struct hg_flow *from)
 {
     *to = *from;
-    if (flows->extra_words)
-        memcpy(hg_flow_extras(flows, to), hg_flow_extras(flows, from), flows->extra_words * sizeof(uint32_t));
+    FOR_EACH_SIDE (side, flows)
+        memcpy(hg_flow_side_if_any(flows, to, side), hg_flow_side_if_any(flows, from, side),
+               flows->sides[side].size);
 }
 
 /* Closes the gap with later entries of the run, so that a probe can stop at the first empty slot. */
@@ -165,21 +174,22 @@ struct hg_flow *hg_flows_enter(struct hg_flows *flows, uint64_t signature, bool 
     if (*is_new) {
         *flow = (struct hg_flow){.signature = signature,
                                  .stamp = flow->stamp & (HG_FLOW_OVERFLOW | HG_FLOW_AFFINITY)};
-        if (flows->extra_words)
-            memset(hg_flow_extras(flows, flow), 0, flows->extra_words * sizeof(uint32_t));
+        FOR_EACH_SIDE (side, flows)
+            memset(hg_flow_side_if_any(flows, flow, side), 0, flows->sides[side].size);
         flows->stats->created++;
     }
     flow->stamp = (flow->stamp & ~HG_FLOW_SECONDS) | flows->now;
     return flow;
 }
 
-struct hg_flow *hg_flows_affinity(struct hg_flows *flows, uint64_t signature, bool established, bool *is_new)
+struct hg_flow *hg_flows_affinity(struct hg_flows *flows, uint64_t signature,
+                                  const struct hg_flow *connection, bool *is_new)
 {
     struct hg_flow *affinity = hg_flows_enter(flows, signature, is_new);
     flows->stats->created -= *is_new;
     flows->stats->affinities += !(affinity->stamp & HG_FLOW_AFFINITY);
     affinity->stamp |= HG_FLOW_AFFINITY;
-    if (established)
+    if (is_established(connection))
         affinity->packets = HG_ESTABLISHED;
     return affinity;
 }
@@ -194,8 +204,6 @@ static bool reopen(struct hg_flows *flows, struct hg_flow *flow)
     flows->stats->created += had_closed;
     flow->packets = RTE_MIN(flow->packets, (uint32_t)HG_ESTABLISHED);
     flow->stamp &= ~(BOTH_FINS | HG_FLOW_RESET);
-    if (flows->extra_words)
-        hg_flow_extras(flows, flow)[HG_EXTRA_PAYLOADS] = 0;
     return had_closed;
 }
 
@@ -293,22 +301,22 @@ static bool reaches_a_sensor(const struct hg_flow *flow)
            (passed || !(flow->verdicts[0] | flow->verdicts[1]));
 }
 
-static void sweep_slot(struct hg_flows *flows, struct hg_flow *flow, uint32_t oldest_verdict)
+static void sweep_slot(struct hg_flows *flows, struct hg_flow *flow, uint32_t oldest_verdict, unsigned groups)
 {
     while (flow->signature && has_expired(flows, flow))
         remove_entry(flows, flow);
     if (!flow->signature)
         return;
     clear_old_verdicts(flow->verdicts, 2, oldest_verdict);
-    if (flows->extra_words > HG_EXTRA_VERDICTS)
-        clear_old_verdicts(hg_flow_extras(flows, flow) + HG_EXTRA_VERDICTS,
-                           flows->extra_words - HG_EXTRA_VERDICTS, oldest_verdict);
+    FOR_EACH_SIDE (side, flows)
+        if (side >= HG_SIDE_GROUP_VERDICTS)
+            clear_old_verdicts(hg_flow_side_if_any(flows, flow, side), 2, oldest_verdict);
     if (reaches_a_sensor(flow))
-        for (unsigned group = 0; group < flows->group_count; group++)
+        for (unsigned group = 0; group < groups; group++)
             flows->open_in_sweep[flow->sensors[group]]++;
 }
 
-void hg_flows_sweep(struct hg_flows *flows, uint32_t slots, uint32_t oldest_verdict)
+void hg_flows_sweep(struct hg_flows *flows, uint32_t slots, uint32_t oldest_verdict, unsigned groups)
 {
     if (flows->old_table) {
         migrate_batch(flows);
@@ -319,7 +327,7 @@ void hg_flows_sweep(struct hg_flows *flows, uint32_t slots, uint32_t oldest_verd
     uint32_t end = flows->stats->active ? RTE_MIN(flows->cursor + slots, all) : all;
     for (uint32_t at = flows->cursor; at < end && flows->stats->active; at++)
         if (table[at].signature)
-            sweep_slot(flows, &table[at], oldest_verdict);
+            sweep_slot(flows, &table[at], oldest_verdict, groups);
     flows->cursor = end;
     if (end < all)
         return;

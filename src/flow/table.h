@@ -38,8 +38,15 @@ struct hg_flow {
 #define HG_FLOWS_PER_LINE 2
 static_assert(HG_FLOWS_PER_LINE * sizeof(struct hg_flow) == 64, "the entries fill a cache line");
 
-/* The words that an entry has beside it where shunting or groups' rules need them. */
-enum { HG_EXTRA_PAYLOADS, HG_EXTRA_VERDICTS };
+/*
+ * What passes keep for each connection beside its entry: a name for each array of hg_flows_side. To keep
+ * something new, add a name here.
+ */
+enum hg_side {
+    HG_SIDE_PAYLOADS,       /* the packets with payload, for shunt-after */
+    HG_SIDE_GROUP_VERDICTS, /* plus the group: as an entry's verdicts, under the group's own rules */
+    HG_SIDE_COUNT = HG_SIDE_GROUP_VERDICTS + HG_MAX_GROUPS,
+};
 
 /* A frame adds at most its connection and one affinity entry for each group. */
 #define HG_MAX_OVERFLOW ((1 + HG_MAX_GROUPS) * HG_BURST)
@@ -62,11 +69,17 @@ struct hg_flow_table {
 struct hg_flows {
     const struct hg_flow_table *table, *old_table; /* the latter is NULL once it is empty */
     struct hg_flow *slots;                         /* of all the tables */
-    uint32_t *extras;
-    uint32_t grows_at, capacity, extra_words, group_count;
+    uint32_t grows_at, capacity;
+    uint32_t since_refresh;               /* seconds since every entry last fell due for the slow path */
     uint32_t now, short_timeout, timeout; /* seconds */
     uint32_t crowded_for;                 /* seconds more */
     struct hg_flow_stats *stats;          /* in the lcore's block of counters */
+
+    unsigned sides_in_use; /* a bit for each */
+    struct {
+        _Atomic(uint8_t *) states;
+        size_t size;
+    } sides[HG_SIDE_COUNT];
 
     unsigned overflow_count;
     uint64_t overflows[HG_MAX_OVERFLOW];
@@ -75,15 +88,12 @@ struct hg_flows {
 };
 
 struct hg_flow_options {
-    uint32_t capacity, timeout, group_count, extra_words;
+    uint32_t capacity, timeout;
 };
 
-/* Returns the hugepage memory that a table with these options takes. */
-size_t hg_flows_bytes(struct hg_flow_options options);
-
-/* Allocates an empty table on that NUMA node. Returns 0 or -1. */
+/* Makes an empty table, which takes memory only as it fills. Returns 0 or -1. */
 int hg_flows_init(struct hg_flows *flows, struct hg_flow_options options, struct hg_flow_stats *stats,
-                  int socket, struct hg_error *error);
+                  struct hg_error *error);
 
 /* Frees the table. It accepts one that is all zero. */
 void hg_flows_free(struct hg_flows *flows);
@@ -103,9 +113,31 @@ static inline bool hg_flows_dense(const struct hg_flows *flows)
     return flows->stats->active > flows->capacity / 2;
 }
 
-static inline uint32_t *hg_flow_extras(const struct hg_flows *flows, const struct hg_flow *flow)
+/* Makes the array for hg_flows_side, which alone calls it. */
+void hg_flows_add_side(struct hg_flows *flows, enum hg_side side, size_t size);
+
+/*
+ * Returns an array with size bytes for each entry, to be indexed by hg_flow_index. It is made at the first
+ * call, so a reload can turn a pass on. A connection's state starts as zeros, and follows its entry around.
+ */
+static inline void *hg_flows_side(struct hg_flows *flows, enum hg_side side, size_t size)
 {
-    return flows->extras + (size_t)(flow - flows->slots) * flows->extra_words;
+    if (unlikely(!(flows->sides_in_use >> side & 1)))
+        hg_flows_add_side(flows, side, size);
+    return flows->sides[side].states;
+}
+
+static inline size_t hg_flow_index(const struct hg_flows *flows, const struct hg_flow *flow)
+{
+    return (size_t)(flow - flows->slots);
+}
+
+/* One entry's state, or NULL if no pass has kept any of that name. Any thread may call it. */
+static inline void *hg_flow_side_if_any(const struct hg_flows *flows, const struct hg_flow *flow,
+                                        enum hg_side side)
+{
+    uint8_t *states = flows->sides[side].states;
+    return states ? states + hg_flow_index(flows, flow) * flows->sides[side].size : NULL;
 }
 
 /* A connection takes the slow path at its second packet, and at every 1,024th after that. */
@@ -119,12 +151,12 @@ static inline bool hg_flow_at_checkpoint(uint32_t packets)
  * packet it changes nothing and returns NULL.
  */
 static inline struct hg_flow *hg_flow_fast_update(struct hg_flow *home, uint64_t signature, uint8_t tcp_flags,
-                                                  uint32_t now, uint32_t short_timeout)
+                                                  uint32_t now, uint32_t since_refresh)
 {
     struct hg_flow *flow = home + (home->signature != signature);
     uint32_t packets = flow->packets + 1;
-    if (unlikely(flow->signature != signature || now - flow->stamp > short_timeout ||
-                 (tcp_flags & (HG_TCP_SYN | HG_TCP_FIN | HG_TCP_RST)) || hg_flow_at_checkpoint(packets)))
+    if (unlikely(flow->signature != signature || now - flow->stamp > since_refresh ||
+                 (tcp_flags & HG_TCP_CONTROL) || hg_flow_at_checkpoint(packets)))
         return NULL;
     flow->packets = packets;
     flow->stamp = now;
@@ -143,7 +175,8 @@ bool hg_flow_advance(struct hg_flows *flows, struct hg_flow *flow, unsigned dire
  * As hg_flows_enter, for an affinity entry. Once an established connection has used the
  * entry, it has the long timeout.
  */
-struct hg_flow *hg_flows_affinity(struct hg_flows *flows, uint64_t signature, bool established, bool *is_new);
+struct hg_flow *hg_flows_affinity(struct hg_flows *flows, uint64_t signature,
+                                  const struct hg_flow *connection, bool *is_new);
 
 /*
  * Returns the entry, or NULL if it is missing or has expired. It changes nothing, so any thread may call it.
@@ -174,4 +207,4 @@ static inline bool hg_flows_needs_maintenance(const struct hg_flows *flows)
 void hg_flows_maintain(struct hg_flows *flows);
 
 /* Visits some slots: removes the expired, forgets verdicts from before oldest_verdict, counts the open. */
-void hg_flows_sweep(struct hg_flows *flows, uint32_t slots, uint32_t oldest_verdict);
+void hg_flows_sweep(struct hg_flows *flows, uint32_t slots, uint32_t oldest_verdict, unsigned groups);

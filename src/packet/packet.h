@@ -11,6 +11,8 @@ enum hg_link { HG_LINK_ETHERNET, HG_LINK_COOKED, HG_LINK_COOKED2, HG_LINK_RAW_IP
 
 enum hg_tcp_flag { HG_TCP_FIN = 0x01, HG_TCP_SYN = 0x02, HG_TCP_RST = 0x04, HG_TCP_ACK = 0x10 };
 
+#define HG_TCP_CONTROL (HG_TCP_SYN | HG_TCP_FIN | HG_TCP_RST)
+
 /* One direction of a connection. */
 struct hg_tuple {
     /* The source address, then the destination; for HG_MAC as on the wire, the destination first. */

@@ -114,9 +114,8 @@ HG_STEP enum next enter_error(struct walk *walk, unsigned mode, struct hg_tuple 
 HG_STEP enum next finish_tcp_or_udp(struct walk *walk, unsigned mode, struct hg_tuple tuple)
 {
     uint8_t mask = hg_plain_protocols.flags_mask[tuple.protocol];
-    uint32_t least = (uint32_t)hg_plain_protocols.header_size[tuple.protocol];
     hg_read_ports(&tuple, walk->cursor.at, mask);
-    return finish(walk, mode, tuple, hg_exceeds_header(&walk->cursor, least, mask));
+    return finish(walk, mode, tuple, hg_exceeds_header(&walk->cursor, tuple.protocol));
 }
 
 HG_STEP enum next read_transport(struct walk *walk, unsigned mode, struct hg_tuple tuple)

@@ -11,6 +11,15 @@ struct hg_plain_protocols {
 
 extern const struct hg_plain_protocols hg_plain_protocols __attribute__((visibility("hidden")));
 
+/* The size of a TCP or UDP header, with its options. */
+HG_STEP uint32_t hg_transport_size(const uint8_t *transport, uint8_t protocol)
+{
+    uint8_t mask = hg_plain_protocols.flags_mask[protocol];
+    uint32_t least = (uint32_t)hg_plain_protocols.header_size[protocol];
+    uint32_t tcp_size = (transport[HG_TCP_SIZE_AT & mask] & mask & 0xf0U) >> 2;
+    return tcp_size > least ? tcp_size : least;
+}
+
 /* room is how many bytes the transport header may take. */
 HG_STEP bool hg_plain_transport(struct hg_tuple found, const uint8_t *transport, int32_t room,
                                 struct hg_tuple *tuple)
@@ -60,4 +69,19 @@ HG_STEP bool hg_parse_plain(const uint8_t *frame, uint32_t length, struct hg_tup
             return hg_plain_ipv4(ip, tuple);
     }
     return hg_plain_ipv6(ip, end, tuple);
+}
+
+/* Whether hg_parse would give HG_PAYLOAD to the plain frame that has this tuple. */
+HG_STEP bool hg_plain_has_payload(const struct hg_tuple *tuple)
+{
+    const uint8_t *transport = tuple->addresses + (size_t)2 * tuple->width;
+    uint32_t declared = HG_LIKELY(tuple->width == HG_IPV4)
+                            ? hg_ipv4_length(transport - HG_IPV4_SIZE) - HG_IPV4_SIZE
+                            : hg_ipv6_payload_length(transport - HG_IPV6_SIZE);
+    return declared > hg_transport_size(transport, tuple->protocol);
+}
+
+HG_STEP bool hg_plain_has_tags(const uint8_t *frame)
+{
+    return hg_is_vlan(hg_be16(frame + HG_ETHERNET_SIZE - 2));
 }

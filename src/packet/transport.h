@@ -23,18 +23,17 @@ HG_STEP struct hg_tuple hg_with_ports(const struct hg_cursor *cursor, struct hg_
     return tuple;
 }
 
-/* mask is as for hg_read_ports; least is the size of the header without options. */
-HG_STEP bool hg_exceeds_header(const struct hg_cursor *cursor, uint32_t least, uint8_t mask)
+/* For TCP and UDP. */
+HG_STEP bool hg_exceeds_header(const struct hg_cursor *cursor, uint8_t protocol)
 {
-    uint32_t tcp_size = (cursor->at[HG_TCP_SIZE_AT & mask] & mask & 0xf0U) >> 2;
-    return hg_declared(cursor) > (tcp_size > least ? tcp_size : least);
+    return hg_declared(cursor) > hg_transport_size(cursor->at, protocol);
 }
 
 HG_STEP bool hg_has_payload(const struct hg_cursor *cursor, uint8_t protocol)
 {
     switch (protocol) {
     case IPPROTO_TCP:
-        return hg_has(cursor, HG_TCP_SIZE_AT + 1) ? hg_exceeds_header(cursor, HG_TCP_SIZE, 0xff)
+        return hg_has(cursor, HG_TCP_SIZE_AT + 1) ? hg_exceeds_header(cursor, IPPROTO_TCP)
                                                   : hg_declared(cursor) > HG_TCP_SIZE;
     case IPPROTO_UDP:
     case IPPROTO_UDPLITE:

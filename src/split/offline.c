@@ -66,18 +66,15 @@ static struct hg_snapshot *snapshot_with_all_sensors_up(const struct hg_config *
 
 static int start(struct hg_offline *offline, const struct hg_config *config, struct hg_error *error)
 {
-    size_t heap = HEAP_FOR_RULES_AND_BUFFERS + hg_flows_bytes(hg_flow_options_of(config));
     struct hg_pool_sizes sizes = {
         .plain = BUFFERS, .jumbo = 1, .priv_size = sizeof(struct hg_mbuf_priv) + sizeof(uint64_t)};
-    struct hg_worker_conf conf = {.socket = SOCKET_ID_ANY,
-                                  .flows = hg_flow_options_of(config),
-                                  .dedup_window = config->dedup,
+    struct hg_worker_conf conf = {.flows = hg_flow_options_of(config),
                                   .recorded = true,
                                   .stats = &offline->stats,
                                   .emit = deliver_all,
                                   .context = offline};
     arc4random_buf(&conf.secret, sizeof conf.secret);
-    return hg_eal_start_private(heap, error) ||
+    return hg_eal_start_private(HEAP_FOR_RULES_AND_BUFFERS, error) ||
                    hg_policy_compile(offline->policy, NULL, 1, SOCKET_ID_ANY, error) ||
                    hg_pools_create(&conf.pools, sizes, SOCKET_ID_ANY, error) ||
                    hg_worker_init(&offline->worker, &conf, error)
@@ -85,9 +82,9 @@ static int start(struct hg_offline *offline, const struct hg_config *config, str
                : 0;
 }
 
-/* The worker's tables end with the process: rte_free would clear them, and so touch every unused page. */
 static void destroy(struct hg_offline *offline)
 {
+    hg_worker_free(&offline->worker);
     hg_snapshot_free(offline->snapshot);
     hg_policy_free(offline->policy);
     hg_release_zeroed(offline, sizeof *offline);

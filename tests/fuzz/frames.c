@@ -44,7 +44,6 @@ static void renew_worker(struct harness *harness)
     memset(worker, 0, offsetof(struct hg_worker, datagrams.entries));
     memset(&worker->top_flows, 0, sizeof worker->top_flows);
     memset(&harness->stats, 0, sizeof harness->stats);
-    conf.dedup_window = harness->config->dedup;
     harness->states[0].down = harness->states[1].draining = false;
     fuzz_check(hg_worker_init(worker, &conf, &error) == 0);
 }

@@ -95,11 +95,9 @@ struct harness *harness_create(const char *options)
         harness->states[slot].sensor = &harness->sensors[slot];
     }
     struct hg_worker_conf conf = {
-        .socket = SOCKET_ID_ANY,
         .secret = {{hg_scramble(1), hg_scramble(2), hg_scramble(3), hg_scramble(4)}},
         .pools = harness_pools(),
         .flows = hg_flow_options_of(harness->config),
-        .dedup_window = harness->config->dedup,
         .stats = &harness->stats,
         .emit = count,
         .context = harness};

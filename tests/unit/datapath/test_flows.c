@@ -11,8 +11,8 @@ static void make_table(uint32_t capacity)
     struct hg_error error;
     harness_pools();
     hg_flows_free(&flows);
-    struct hg_flow_options options = {capacity, TIMEOUT, 1, HG_EXTRA_VERDICTS};
-    assert_int_equal(hg_flows_init(&flows, options, &stats, SOCKET_ID_ANY, &error), 0);
+    struct hg_flow_options options = {capacity, TIMEOUT};
+    assert_int_equal(hg_flows_init(&flows, options, &stats, &error), 0);
 }
 
 static uint64_t signature_of(uint64_t connection)
@@ -31,10 +31,11 @@ static bool see(uint64_t connection, unsigned direction, uint8_t flags)
         flow = hg_flows_enter(&flows, signature, &fresh);
         fresh |= hg_flow_advance(&flows, flow, direction, flags);
     }
+    uint32_t *states = hg_flows_side(&flows, HG_SIDE_PAYLOADS, sizeof *states);
     if (fresh || (flags & HG_TCP_SYN))
-        hg_flow_extras(&flows, flow)[0] = (uint32_t)connection;
+        states[hg_flow_index(&flows, flow)] = (uint32_t)connection;
     else
-        assert_int_equal(hg_flow_extras(&flows, flow)[0], (uint32_t)connection);
+        assert_int_equal(states[hg_flow_index(&flows, flow)], (uint32_t)connection);
     hg_flows_maintain(&flows);
     return fresh;
 }
@@ -74,12 +75,12 @@ static void it_agrees_with_a_plain_list_while_entries_come_and_go(void **state)
         assert_int_equal(see(connection, 0, 0), *packets == 0);
         model[connection].seen = now;
         assert_int_equal(hg_flows_find(&flows, signature_of(connection))->packets, ++*packets);
-        hg_flows_sweep(&flows, random_below(&seed, 16), 0);
+        hg_flows_sweep(&flows, random_below(&seed, 16), 0, 1);
     }
 
     hg_flows_set_time(&flows, now + TIMEOUT + 1);
     for (uint64_t sweeps = stats.sweeps; stats.sweeps < sweeps + 2;)
-        hg_flows_sweep(&flows, 1000, 0);
+        hg_flows_sweep(&flows, 1000, 0, 1);
     assert_int_equal(stats.active, 0);
     assert_int_equal(stats.evicted + stats.untracked, 0);
 }
@@ -99,7 +100,7 @@ static void nothing_is_lost_while_the_table_grows(void **state)
     assert_int_equal(stats.active, CAPACITY);
     assert_int_equal(stats.evicted + stats.untracked, 0);
     for (uint64_t sweeps = stats.sweeps; stats.sweeps < sweeps + 2;)
-        hg_flows_sweep(&flows, 1000, 0);
+        hg_flows_sweep(&flows, 1000, 0, 1);
     assert_int_equal(stats.connections[0], CAPACITY);
 }
 
@@ -170,7 +171,7 @@ static void the_sweep_forgets_verdicts_before_their_numbers_return(void **state)
     struct hg_flow *flow = hg_flows_enter(&flows, signature_of(1), &fresh);
     flow->verdicts[0] = UINT32_MAX - 9;
     flow->verdicts[1] = 4;
-    hg_flows_sweep(&flows, UINT16_MAX, 2);
+    hg_flows_sweep(&flows, UINT16_MAX, 2, 1);
     assert_int_equal(flow->verdicts[0], 0);
     assert_int_equal(flow->verdicts[1], 4);
     assert_int_equal(stats.connections[0], 1);

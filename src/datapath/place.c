@@ -1,0 +1,115 @@
+/* The pass that gives a connection its sensor in a group, and keeps it there while that sensor is up. */
+#include "datapath/passes.h"
+
+static uint8_t choose_sensor(struct hg_worker *worker, size_t i, const struct hg_group *group)
+{
+    /* A crowded table may evict the entry, and only the hash would then choose the same sensor again. */
+    if (!group->balanced || hg_flows_crowded(&worker->flows))
+        return hg_rendezvous_pick(&group->rendezvous, hg_key_of(worker, i, group->key));
+    /* The choice counts as a frame at once, or all the new connections of a burst would get one sensor. */
+    uint8_t sensor = hg_load_pick(&worker->load, &group->rendezvous);
+    worker->load.sent[sensor]++;
+    return sensor;
+}
+
+static uint8_t *affinity_sensor(struct hg_worker *worker, size_t i, uint64_t key, unsigned group,
+                                bool *is_new)
+{
+    uint64_t signature = hg_sign_within(&worker->conf.secret, key, 1 + group);
+    return hg_flows_affinity(&worker->flows, signature, worker->burst.entries[i], is_new)->sensors;
+}
+
+/* The sensor that balanced placement has given the frame's two hosts. */
+static uint8_t *pair_affinity_sensor(struct hg_worker *worker, size_t i, unsigned group, bool *is_new)
+{
+    const struct hg_tuple *flow = &worker->burst.flows[i];
+    return affinity_sensor(worker, i, hg_sign_pair(&worker->conf.secret, flow->addresses, flow->width), group,
+                           is_new);
+}
+
+static bool has_pair_affinity(const struct hg_group *group)
+{
+    return group->balanced && group->key == HG_KEY_PAIR;
+}
+
+static __rte_noinline uint8_t assign_sensor(struct hg_worker *worker, size_t i, unsigned index)
+{
+    const struct hg_group *group = &worker->snapshot->groups[index];
+    struct hg_flow *entry = worker->burst.entries[i];
+    if (!has_pair_affinity(group))
+        return entry->sensors[index] = choose_sensor(worker, i, group);
+    bool is_new;
+    uint8_t *sensor = pair_affinity_sensor(worker, i, index, &is_new);
+    if (is_new || worker->snapshot->takes_new_flows_in[*sensor] != index + 1)
+        *sensor = choose_sensor(worker, i, group);
+    return entry->sensors[index] = *sensor;
+}
+
+/* The close may have been forged, so a reopened connection moves only if its sensor takes no new ones. */
+static void move_reopened(struct hg_worker *worker, unsigned group)
+{
+    struct hg_burst *burst = &worker->burst;
+    HG_FOR_EACH_FRAME (syn, burst->reopened) {
+        if (worker->snapshot->takes_new_flows_in[burst->sensors[group][syn]] == group + 1)
+            continue;
+        uint8_t sensor = assign_sensor(worker, syn, group);
+        HG_FOR_EACH_FRAME (i, burst->owned & ~(hg_bit(syn) - 1))
+            if (burst->entries[i] == burst->entries[syn])
+                burst->sensors[group][i] = sensor;
+    }
+}
+
+/* A pair of hosts keeps its sensor for as long as one of its connections lives. */
+static void refresh_pair_affinities(struct hg_worker *worker, unsigned group)
+{
+    const struct hg_burst *burst = &worker->burst;
+    HG_FOR_EACH_FRAME (i, burst->refreshed & ~burst->created) {
+        bool is_new;
+        uint8_t *sensor = pair_affinity_sensor(worker, i, group, &is_new);
+        if (is_new)
+            *sensor = burst->sensors[group][i];
+    }
+}
+
+/* A connection can cross the mirror between several pairs of MACs, and sticks to a sensor for each. */
+static void place_by_macs(struct hg_worker *worker, unsigned group)
+{
+    struct hg_burst *burst = &worker->burst;
+    HG_FOR_EACH_FRAME (i, burst->owned) {
+        const uint8_t *macs = hg_macs_of(burst, i);
+        if (!macs)
+            continue;
+        bool is_new;
+        uint64_t key = burst->signatures[i] ^ hg_sign_pair(&worker->conf.secret, macs, HG_MAC);
+        uint8_t *sensor = affinity_sensor(worker, i, key, group, &is_new);
+        if (is_new || worker->snapshot->keeps_flows_in[*sensor] != group + 1)
+            *sensor = choose_sensor(worker, i, &worker->snapshot->groups[group]);
+        burst->sensors[group][i] = burst->entries[i]->sensors[group] = *sensor;
+    }
+}
+
+void hg_place(struct hg_worker *worker, unsigned group)
+{
+    const struct hg_snapshot *snapshot = worker->snapshot;
+    struct hg_burst *burst = &worker->burst;
+    HG_FOR_EACH_FRAME (i, burst->created)
+        assign_sensor(worker, i, group);
+    HG_FOR_EACH_FRAME (i, burst->owned) {
+        uint8_t sensor = burst->entries[i]->sensors[group];
+        if (unlikely(snapshot->keeps_flows_in[sensor] != group + 1))
+            sensor = assign_sensor(worker, i, group);
+        burst->sensors[group][i] = sensor;
+    }
+    move_reopened(worker, group);
+    if (has_pair_affinity(&snapshot->groups[group]))
+        refresh_pair_affinities(worker, group);
+    if (snapshot->groups[group].key == HG_KEY_MAC)
+        place_by_macs(worker, group);
+}
+
+void hg_count_load(struct hg_worker *worker, unsigned group)
+{
+    const struct hg_burst *burst = &worker->burst;
+    HG_FOR_EACH_FRAME (i, burst->wanted[group])
+        worker->load.sent[burst->sensors[group][i]]++;
+}
