@@ -19,6 +19,9 @@ static bool port_of(const struct hg_setting *setting, const struct hg_sensor_con
                     char port[HG_NAME_SIZE])
 {
     struct hg_error unused;
+    uint16_t mtu;
+    if (setting->option->type == &hg_inputs_value)
+        return hg_read_input(setting->text, port, &mtu, &unused) == 0;
     if (sensor && sensor->kind == HG_SENSOR_SURICATA)
         return snprintf(port, HG_NAME_SIZE, "net_ring_%.32s", sensor->target) > 0;
     if (sensor ? sensor->kind != HG_SENSOR_PORT : setting->option->type != &hg_ports_value)

@@ -36,6 +36,7 @@ struct hg_config {
     bool check;
     struct hg_strings eal; /* the user's EAL flags, without the program's name */
     struct hg_strings inputs, outputs, rules, drop_from, drop_to;
+    uint16_t input_mtus[HG_MAX_INPUTS]; /* 0 where none is given */
     struct hg_home home;
     bool home_given;
     bool inner, tunnels_given;

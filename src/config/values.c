@@ -95,6 +95,21 @@ int hg_read_port(const char *text, char port[HG_NAME_SIZE], struct hg_error *err
     return 0;
 }
 
+int hg_read_input(const char *text, char port[HG_NAME_SIZE], uint16_t *mtu, struct hg_error *error)
+{
+    enum { LEAST_MTU = 576 };
+    static const char parameter[] = ",mtu=";
+    const char *given = strstr(text, parameter);
+    uint64_t number = 0;
+    if (given && hg_parse_number(given + strlen(parameter), LEAST_MTU, HG_MAX_FRAME, &number, error))
+        return hg_error_locate(error, "mtu");
+    *mtu = (uint16_t)number;
+    char *name = hg_need(strndup(text, given ? (size_t)(given - text) : strlen(text)));
+    int result = hg_read_port(name, port, error);
+    free(name);
+    return result;
+}
+
 static int store(const struct hg_option *option, void *field, uint64_t value)
 {
     if (option->size == sizeof(bool))
@@ -199,6 +214,22 @@ static int add_port(const struct hg_option *option, const char *text, void *fiel
     return hg_read_port(text, port, error) ? -1 : add_text(option, port, field, error);
 }
 
+/* An input's MTU is kept beside the list of their names. */
+static uint16_t *mtus_beside(const void *inputs)
+{
+    return ((struct hg_config *)((const char *)inputs - offsetof(struct hg_config, inputs)))->input_mtus;
+}
+
+static int add_input(const struct hg_option *option, const char *text, void *field, struct hg_error *error)
+{
+    char port[HG_NAME_SIZE];
+    uint16_t mtu;
+    if (hg_read_input(text, port, &mtu, error) || add_port(option, port, field, error))
+        return -1;
+    mtus_beside(field)[((struct hg_strings *)field)->count - 1] = mtu;
+    return 0;
+}
+
 static int add_address(const struct hg_option *option, const char *text, void *field, struct hg_error *error)
 {
     struct hg_prefix prefix;
@@ -253,6 +284,11 @@ static bool same_list(const void *a, const void *b)
     return hg_strings_equal(a, b);
 }
 
+static bool same_inputs(const void *a, const void *b)
+{
+    return same_list(a, b) && memcmp(mtus_beside(a), mtus_beside(b), HG_MAX_INPUTS * sizeof(uint16_t)) == 0;
+}
+
 const struct hg_value_type hg_switch_value = {.read = read_switch};
 const struct hg_value_type hg_count_value = {.read = read_count};
 const struct hg_value_type hg_duration_value = {.read = read_duration};
@@ -262,6 +298,7 @@ const struct hg_value_type hg_endpoint_value = {.read = read_endpoint, .same = s
 const struct hg_value_type hg_path_value = {.read = read_text, .same = same_text, .path = true};
 const struct hg_value_type hg_paths_value = {.read = add_text, .same = same_list, .list = true, .path = true};
 const struct hg_value_type hg_ports_value = {.read = add_port, .same = same_list, .list = true};
+const struct hg_value_type hg_inputs_value = {.read = add_input, .same = same_inputs, .list = true};
 const struct hg_value_type hg_addresses_value = {.read = add_address, .same = same_list, .list = true};
 const struct hg_value_type hg_home_value = {.read = add_home, .list = true};
 const struct hg_value_type hg_words_value = {.read = add_words, .same = same_list, .list = true};

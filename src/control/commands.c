@@ -5,6 +5,7 @@
 
 #include "control/inspect.h"
 #include "control/ledger.h"
+#include "control/port_report.h"
 #include "control/reload.h"
 #include "control/shunt_list.h"
 #include "secondary/attach.h"
@@ -161,6 +162,7 @@ static void command_run(void *context, struct hg_call *call, const json_t *reque
 
 const struct hg_command hg_commands[] = {
     {"stats", command_stats},
+    {"ports", hg_command_ports},
     {"reload", command_reload},
     {"drain", command_drain},
     {"resume", command_resume},

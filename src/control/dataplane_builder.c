@@ -1,5 +1,8 @@
 #include "control/dataplane_builder.h"
 
+#include <err.h>
+
+#include "port/notices.h"
 #include "sensor/sensor.h"
 
 struct hg_flow_options hg_flow_options_of(const struct hg_config *config)
@@ -20,8 +23,13 @@ static int find_ports(struct hg_port_table *ports, const struct hg_config *confi
 {
     int result = 0;
     enum hg_port_use input = config->program == HG_AGENT ? HG_PORT_WIRE : HG_PORT_MIRROR;
-    for (size_t i = 0; !result && i < config->inputs.count; i++)
+    for (size_t i = 0; !result && i < config->inputs.count; i++) {
         result = hg_port_table_add(ports, "--input", config->inputs.items[i], input, error);
+        ports->all[i].wishes =
+            (struct hg_port_wishes){.mtu = config->input_mtus[i],
+                                    .inner_hash = config->inner,
+                                    .stamps = input == HG_PORT_MIRROR && config->inputs.count > 1};
+    }
     for (size_t i = 0; !result && i < config->outputs.count; i++)
         result = hg_port_table_add(ports, "--output", config->outputs.items[i], HG_PORT_OUTPUT, error);
     for (unsigned i = 0; !result && i < config->sensor_count; i++)
@@ -29,6 +37,17 @@ static int find_ports(struct hg_port_table *ports, const struct hg_config *confi
             result =
                 hg_port_table_add(ports, "--sensor port", config->sensors[i].target, HG_PORT_SENSOR, error);
     return result;
+}
+
+static void print_notices(const struct hg_port_table *ports)
+{
+    HG_FOR_EACH_PORT (port, ports) {
+        struct hg_strings notices = {0};
+        hg_port_notices(port, &notices);
+        for (size_t i = 0; i < notices.count; i++)
+            warnx("port %s %s", port->name, notices.items[i]);
+        hg_strings_clear(&notices);
+    }
 }
 
 struct hg_dataplane *hg_dataplane_from_config(const struct hg_config *config, struct hg_error *error)
@@ -44,5 +63,9 @@ struct hg_dataplane *hg_dataplane_from_config(const struct hg_config *config, st
         .sensor_rings = hg_sensor_rings_of(config),
         .flows = hg_flow_options_of(config),
     };
-    return find_ports(&conf.ports, config, error) ? NULL : hg_dataplane_create(&conf, error);
+    struct hg_dataplane *dataplane =
+        find_ports(&conf.ports, config, error) ? NULL : hg_dataplane_create(&conf, error);
+    if (dataplane)
+        print_notices(&dataplane->ports);
+    return dataplane;
 }

@@ -1,6 +1,7 @@
 #include "control/ledger.h"
 
 #include "control/control.h"
+#include "port/counters.h"
 
 #define NAME_OF(constant, name, is_loss) name,
 static const char *const input_drops[] = {HG_INPUT_DROPS(NAME_OF)};
@@ -37,11 +38,11 @@ static uint64_t received_on(const struct hg_dataplane *dataplane, unsigned input
 
 static void add_ports(json_t *ledger, const struct hg_control *control)
 {
-    const struct hg_dataplane *dataplane = control->dataplane;
+    struct hg_dataplane *dataplane = control->dataplane;
     json_t *inputs = json_array(), *outputs = json_array();
     uint64_t all_received = 0, all_missed = 0;
     for (unsigned i = 0; i < dataplane->ports.count; i++) {
-        const struct hg_port *port = &dataplane->ports.all[i];
+        struct hg_port *port = &dataplane->ports.all[i];
         json_t *object = port_json(control, port);
         json_array_append_new(i < dataplane->ports.input_count ? inputs : outputs, object);
         if (i >= dataplane->ports.input_count)

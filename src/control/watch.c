@@ -7,6 +7,7 @@
 #include "control/agent_health.h"
 #include "control/reload.h"
 #include "control/shunt_list.h"
+#include "port/device_clocks.h"
 
 #define UNREAD_TIMEOUT (200 * HG_MILLISECOND)
 #define RETRY_WRITING_AFTER HG_SECOND
@@ -185,6 +186,7 @@ void hg_watch(struct hg_control *control)
     pthread_mutex_lock(&control->lock);
     uint64_t now = hg_dataplane_now(control->dataplane);
     watch_links(control, now);
+    hg_device_clocks_follow(&control->dataplane->ports);
     watch_lcores(control, now);
 
     bool changed = hg_probe_agents(control, now);

@@ -210,6 +210,8 @@ const struct hg_ctl_command hg_ctl_commands[] = {
      hg_view_status},
     {"top", "", "the same, live", 0, 0, 0, top, NULL, NULL},
     {"stats", "--json", "the ledger", 0, 0, JSON, ask_and_show, "stats", hg_view_json},
+    {"ports", "[--json]", "how each port was set up, for a bug report", 0, 0, JSON, ask_and_show, "ports",
+     hg_view_ports},
     {"reload", "[--json]", "read rules, lists and sensors again", 0, 0, JSON, reload, "reload",
      hg_view_reload},
     {"drain", "SENSOR [--wait]", "give it no new connections", 1, 1, WAIT, change_state, "drain", NULL},

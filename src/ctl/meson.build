@@ -3,7 +3,7 @@ ctl_dep = declare_dependency(
   dependencies: ctl_needs,
   link_with: static_library('ctl',
     'client.c', 'commands.c', 'connection.c', 'figure.c', 'reply.c', 'sample.c', 'status.c', 'table.c',
-    'top.c', 'usage.c', 'views.c',
+    'ports.c', 'top.c', 'usage.c', 'views.c',
     dependencies: ctl_needs))
 
 programs += {'headgatectl': [files('../cmd/headgatectl.c'), [ctl_dep]]}

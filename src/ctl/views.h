@@ -20,6 +20,9 @@ void hg_view_flows(FILE *out, json_t *result);
 void hg_view_shunts(FILE *out, json_t *result);
 void hg_view_reload(FILE *out, json_t *result);
 
+/* Prints the result of ports, with a paragraph for each. */
+void hg_view_ports(FILE *out, json_t *result);
+
 /* Prints the result's "text" member unchanged. */
 void hg_view_text(FILE *out, json_t *result);
 

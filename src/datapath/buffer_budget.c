@@ -16,14 +16,22 @@ static unsigned transmit_queues(const struct hg_dataplane *dataplane)
     return queues;
 }
 
-/* A NIC keeps a buffer in every descriptor, and frees what it has sent only when it needs the place. */
-static unsigned buffers_in_descriptors(const struct hg_dataplane *dataplane, bool receiving)
+static unsigned buffers_in_rx_descriptors(const struct hg_dataplane *dataplane, bool jumbo)
+{
+    unsigned buffers = 0;
+    HG_FOR_EACH_PORT (port, &dataplane->ports)
+        if (port->receives_in_jumbos == jumbo)
+            buffers += hg_port_rx_buffers(port);
+    return buffers;
+}
+
+/* A NIC frees what it has sent only when it needs the descriptor again. */
+static unsigned buffers_in_tx_descriptors(const struct hg_dataplane *dataplane)
 {
     unsigned buffers = 0;
     HG_FOR_EACH_PORT (port, &dataplane->ports)
         if (port->is_hardware)
-            buffers +=
-                receiving ? port->rx_queues * port->rx_descriptors : port->tx_queues * port->tx_descriptors;
+            buffers += port->tx_queues * port->tx_descriptors;
     return buffers;
 }
 
@@ -32,7 +40,7 @@ static unsigned buffers_in_transit(const struct hg_dataplane *dataplane)
 {
     const struct hg_roles *roles = &dataplane->roles;
     unsigned links = roles->lcores == 1 ? 0 : roles->workers + roles->tx_lcores;
-    return buffers_in_descriptors(dataplane, false) + roles->lcores * (3 * HG_POOL_CACHE / 2 + 2 * HG_BURST) +
+    return buffers_in_tx_descriptors(dataplane) + roles->lcores * (3 * HG_POOL_CACHE / 2 + 2 * HG_BURST) +
            links * (HG_LCORE_RING_WATERMARK + HG_BURST) + roles->rx_lcores * HG_HELD_FRAGMENTS;
 }
 
@@ -46,7 +54,7 @@ int hg_budget_create_pools(struct hg_dataplane *dataplane, const struct hg_datap
                            struct hg_error *error)
 {
     unsigned queues = transmit_queues(dataplane) + conf->sensor_rings;
-    unsigned fixed = buffers_in_descriptors(dataplane, true) + buffers_in_transit(dataplane),
+    unsigned fixed = buffers_in_rx_descriptors(dataplane, false) + buffers_in_transit(dataplane),
              least = fixed + queues * MIN_QUEUE_DEPTH;
     if (conf->buffers && conf->buffers < least)
         return refuse_too_few_buffers(conf->buffers, least - conf->buffers, error);
@@ -58,7 +66,8 @@ int hg_budget_create_pools(struct hg_dataplane *dataplane, const struct hg_datap
     /* Buffers beyond this limit stay unused, because using them would need more jumbo buffers too. */
     dataplane->buffers_for_queues = RTE_MIN(sizes.plain - fixed, RTE_MAX(full, DEFAULT_QUEUE_BUFFERS));
     sizes.jumbo =
-        JUMBOS_IN_TRANSIT + buffers_in_descriptors(dataplane, false) +
+        JUMBOS_IN_TRANSIT + dataplane->roles.rx_lcores * HG_BURST +
+        buffers_in_rx_descriptors(dataplane, true) + buffers_in_tx_descriptors(dataplane) +
         (dataplane->buffers_for_queues + dataplane->roles.rx_lcores * HG_HELD_FRAGMENTS) / HG_JUMBO_COST;
 
     HG_FOR_EACH_INPUT (input, &dataplane->ports) {

@@ -8,6 +8,8 @@
 #include "datapath/buffer_budget.h"
 #include "datapath/lcore.h"
 #include "datapath/lcore_setup.h"
+#include "port/device_clocks.h"
+#include "port/rss_setup.h"
 
 #define LONGEST_DRAIN (2 * HG_SECOND)
 
@@ -22,8 +24,13 @@ static int assign_roles_and_queues(struct hg_dataplane *dataplane, const struct 
     }
     if (hg_roles_assign(&dataplane->roles, conf, lcores, rx_queues, error))
         return -1;
-    HG_FOR_EACH_PORT (port, &dataplane->ports)
-        hg_port_plan(port, dataplane->roles.rx_lcores, dataplane->roles.tx_lcores);
+    const struct hg_roles *roles = &dataplane->roles;
+    dataplane->spread =
+        (struct hg_rss_spread){roles->pipeline ? roles->rx_lcores : roles->workers, HG_STEERING_BUCKETS};
+    HG_FOR_EACH_PORT (port, &dataplane->ports) {
+        hg_port_plan(port, roles->rx_lcores, roles->tx_lcores);
+        dataplane->spread.buckets = RTE_MIN(dataplane->spread.buckets, hg_rss_buckets(port));
+    }
     return 0;
 }
 
@@ -31,9 +38,11 @@ static int start_ports(struct hg_dataplane *dataplane, struct hg_error *error)
 {
     HG_FOR_EACH_PORT (port, &dataplane->ports) {
         port->pools = hg_budget_pools_near(dataplane, port->socket);
+        port->spread = dataplane->spread;
         if (hg_port_start(port, error))
             return -1;
     }
+    hg_device_clocks_start(&dataplane->ports);
     hg_budget_subtract_port_buffers(dataplane);
     return 0;
 }

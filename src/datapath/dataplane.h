@@ -29,6 +29,7 @@ struct hg_dataplane {
     struct rte_rcu_qsbr *rcu; /* tells when no lcore uses an old snapshot any more */
     struct hg_clock clock;
     struct hg_roles roles;
+    struct hg_rss_spread spread;
     struct hg_steering steering;
     struct hg_secret secret;
 

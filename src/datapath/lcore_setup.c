@@ -161,7 +161,8 @@ int hg_lcores_create(struct hg_dataplane *dataplane, const struct hg_dataplane_c
     dataplane->clock = hg_clock_make();
     dataplane->rcu = hg_zeroed(rte_rcu_qsbr_get_memsize(RTE_MAX_LCORE));
     rte_rcu_qsbr_init(dataplane->rcu, RTE_MAX_LCORE);
-    hg_steering_init(&dataplane->steering, roles->rx_lcores, roles->first_worker, roles->workers);
+    hg_steering_init(&dataplane->steering, dataplane->spread, roles->rx_lcores, roles->first_worker,
+                     roles->workers);
 
     if (!(dataplane->probes = make_ring("probes", 0, CONTROL_SLOTS, dataplane->ports.all[0].socket, error)))
         return -1;

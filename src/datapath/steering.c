@@ -7,8 +7,8 @@ static uint8_t bucket_of(uint32_t word, const uint8_t *key)
     return rte_softrss(&word, 1, key) % HG_STEERING_BUCKETS;
 }
 
-void hg_steering_init(struct hg_steering *steering, unsigned rx_lcores, unsigned first_worker,
-                      unsigned workers)
+void hg_steering_init(struct hg_steering *steering, struct hg_rss_spread spread, unsigned rx_lcores,
+                      unsigned first_worker, unsigned workers)
 {
     _Alignas(uint32_t) uint8_t key[HG_LONGEST_RSS_KEY];
     hg_symmetric_rss_key(key);
@@ -17,7 +17,7 @@ void hg_steering_init(struct hg_steering *steering, unsigned rx_lcores, unsigned
         steering->second_byte[byte] = bucket_of(byte << 16, key);
     }
     for (unsigned bucket = 0; bucket < HG_STEERING_BUCKETS; bucket++) {
-        steering->workers[bucket] = (uint8_t)(first_worker + bucket % workers);
-        steering->fragment_owners[bucket] = (uint8_t)(bucket % rx_lcores);
+        steering->workers[bucket] = (uint8_t)(first_worker + bucket % spread.buckets % workers);
+        steering->fragment_owners[bucket] = (uint8_t)hg_rss_queue(spread, bucket, rx_lcores);
     }
 }

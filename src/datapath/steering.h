@@ -15,8 +15,8 @@ struct hg_steering {
 };
 
 /* Fills the tables, before the lcores start. The RX lcores are those with the lowest indexes. */
-void hg_steering_init(struct hg_steering *steering, unsigned rx_lcores, unsigned first_worker,
-                      unsigned workers);
+void hg_steering_init(struct hg_steering *steering, struct hg_rss_spread spread, unsigned rx_lcores,
+                      unsigned first_worker, unsigned workers);
 
 /* The key repeats every 16 bits, so the hash depends only on the exclusive or of the 16-bit words. */
 static inline unsigned hg_steering_bucket(const struct hg_steering *steering, const uint8_t *addresses,

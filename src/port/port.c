@@ -3,10 +3,9 @@
 #include <rte_bus.h>
 
 #include "eal/eal.h"
-#include "port/af_packet.h"
-#include "port/rss.h"
+#include "port/counters.h"
+#include "port/rss_setup.h"
 
-#define INPUT_DESCRIPTORS 4096
 #define OTHER_DESCRIPTORS 512
 
 /* An Ethernet header, two tags and the checksum. */
@@ -15,19 +14,24 @@
 /* virtio puts a header of its own in the RX buffer, before the frame. */
 #define DRIVER_HEADER_ROOM 32
 
-static bool has_rss(const struct hg_port *port)
+/* The highest MTU whose frames fit a plain buffer. */
+#define PLAIN_BUFFER_MTU (HG_BUFFER_ROOM - DRIVER_HEADER_ROOM - FRAME_OVERHEAD)
+
+static enum hg_long_frames long_frames_of(const struct hg_port *port)
 {
-    return (port->info.flow_type_rss_offloads & RTE_ETH_RSS_IP) && !port->driver->avoid_rss;
+    if (port->driver->long_frames != HG_LONG_FRAMES_SCATTERED ||
+        port->info.rx_offload_capa & RTE_ETH_RX_OFFLOAD_SCATTER)
+        return port->driver->long_frames;
+    /* A virtual port hands over whatever it gets, whatever its MTU. */
+    return port->is_hardware ? HG_LONG_FRAMES_IN_JUMBOS : HG_LONG_FRAMES_UNSUPPORTED;
 }
 
 static uint16_t longest_mtu(const struct hg_port *port)
 {
-    uint32_t longest = port->info.max_rx_pktlen;
-    if (!(port->info.rx_offload_capa & RTE_ETH_RX_OFFLOAD_SCATTER))
-        longest = RTE_MIN(longest, (uint32_t)HG_BUFFER_ROOM - DRIVER_HEADER_ROOM);
-    uint32_t mtu = longest > RTE_ETHER_MTU + FRAME_OVERHEAD ? longest - FRAME_OVERHEAD : RTE_ETHER_MTU;
-    uint16_t allowed = RTE_MIN(port->info.max_mtu, HG_MAX_FRAME);
-    return (uint16_t)RTE_MIN(mtu, (uint32_t)allowed);
+    uint32_t longest = RTE_MAX(port->info.max_rx_pktlen, (uint32_t)RTE_ETHER_MTU + FRAME_OVERHEAD);
+    uint32_t mtu = RTE_MIN(longest - FRAME_OVERHEAD, (uint32_t)port->info.max_mtu);
+    uint32_t usable = long_frames_of(port) == HG_LONG_FRAMES_UNSUPPORTED ? PLAIN_BUFFER_MTU : HG_MAX_FRAME;
+    return (uint16_t)RTE_MIN(mtu, usable);
 }
 
 static int port_failed(const struct hg_port *port, const char *step, int result, struct hg_error *error)
@@ -60,65 +64,77 @@ int hg_port_find(struct hg_port *port, const char *name, enum hg_port_use use, s
     return 0;
 }
 
-static uint16_t queue_count(const struct hg_port *port, unsigned wanted, uint16_t offered)
+static void plan_queues(struct hg_port *port, unsigned rx_lcores, unsigned tx_lcores)
 {
-    bool several = has_rss(port) || port->driver->fixed_queues;
-    return (uint16_t)RTE_MIN(several ? wanted : 1, (unsigned)offered);
-}
-
-void hg_port_plan(struct hg_port *port, unsigned rx_lcores, unsigned tx_lcores)
-{
+    const struct hg_driver *driver = port->driver;
     /* RSS cannot see into a wrapped frame, so an agent has no use for more queues. */
-    unsigned wanted = port->driver->fixed_queues ? UINT16_MAX : port->use == HG_PORT_MIRROR ? rx_lcores : 1;
-    port->rx_queues = queue_count(port, wanted, port->info.max_rx_queues);
-    port->tx_queues = queue_count(port, hg_port_is_output(port) ? tx_lcores : 1, port->info.max_tx_queues);
-    port->rx_descriptors = hg_port_is_output(port) ? OTHER_DESCRIPTORS : INPUT_DESCRIPTORS;
+    unsigned rx = port->use == HG_PORT_MIRROR && hg_rss_is_usable(port) ? rx_lcores : 1;
+    rx = RTE_MIN(driver->fixed_queues ? UINT16_MAX : rx, (unsigned)port->info.max_rx_queues);
+    if (driver->most_rx_queues)
+        rx = RTE_MIN(rx, (unsigned)driver->most_rx_queues);
+    port->rx_queues = (uint16_t)(driver->queues_in_powers_of_two ? rte_align32prevpow2(rx) : rx);
+
+    /* A port without RSS may offer more queues than it can run. */
+    bool several = driver->fixed_queues || (port->info.flow_type_rss_offloads && !driver->paired_queues);
+    unsigned tx = hg_port_is_output(port) && several ? tx_lcores : 1;
+    port->tx_queues = (uint16_t)RTE_MIN(tx, (unsigned)port->info.max_tx_queues);
+
+    port->rx_descriptors = hg_port_is_output(port) ? OTHER_DESCRIPTORS : HG_INPUT_QUEUE_FRAMES;
     port->tx_descriptors = hg_port_is_output(port) ? 2 * OTHER_DESCRIPTORS : OTHER_DESCRIPTORS;
     rte_eth_dev_adjust_nb_rx_tx_desc(port->id, &port->rx_descriptors, &port->tx_descriptors);
 }
 
-static bool uses_rss(const struct hg_port *port)
+static void plan_frame_size(struct hg_port *port)
 {
-    return port->rx_queues > 1 && has_rss(port);
+    /*
+     * Mirrored frames carry tags and tunnels beyond the links' own MTU. Room for them costs nothing as long
+     * as the frame fits a plain buffer, and above that one length costs as much as another.
+     */
+    bool plain_is_enough = port->wishes.mtu && port->wishes.mtu <= PLAIN_BUFFER_MTU;
+    port->device_mtu = longest_mtu(port);
+    if (plain_is_enough && port->device_mtu > PLAIN_BUFFER_MTU)
+        port->device_mtu = PLAIN_BUFFER_MTU;
+
+    bool has_long_frames = port->device_mtu > PLAIN_BUFFER_MTU;
+    port->receives_in_jumbos = has_long_frames && long_frames_of(port) == HG_LONG_FRAMES_IN_JUMBOS;
+    if (has_long_frames && long_frames_of(port) == HG_LONG_FRAMES_SCATTERED)
+        port->rx_offloads |= RTE_ETH_RX_OFFLOAD_SCATTER;
 }
 
-/* RSS hashes only the addresses, so that fragments stay with their connection. */
-static uint64_t rss_types(const struct hg_port *port)
+void hg_port_plan(struct hg_port *port, unsigned rx_lcores, unsigned tx_lcores)
 {
-    uint64_t offered = port->info.flow_type_rss_offloads, wanted = RTE_ETH_RSS_IP;
-    /* i40e has no type for all of IPv4, and would put all TCP and UDP on one queue. */
-    if (!(offered & RTE_ETH_RSS_IPV4))
-        wanted |= RTE_ETH_RSS_TCP | RTE_ETH_RSS_UDP | RTE_ETH_RSS_SCTP;
-    return wanted & offered;
+    bool stamps = port->wishes.stamps && port->driver->clock != HG_CLOCK_NONE;
+    port->rx_offloads = stamps ? port->info.rx_offload_capa & RTE_ETH_RX_OFFLOAD_TIMESTAMP : 0;
+    plan_frame_size(port);
+    plan_queues(port, rx_lcores, tx_lcores);
+}
+
+unsigned hg_port_rx_buffers(const struct hg_port *port)
+{
+    return port->is_hardware ? (1u + port->driver->extra_buffers) * port->rx_queues * port->rx_descriptors
+                             : 0;
 }
 
 static int configure(const struct hg_port *port)
 {
-    /* Some drivers keep the pointer. */
-    static uint8_t key[HG_LONGEST_RSS_KEY];
-    hg_symmetric_rss_key(key);
-
-    struct rte_eth_conf conf = {.rxmode.mtu = longest_mtu(port)};
-    if (conf.rxmode.mtu + FRAME_OVERHEAD > HG_BUFFER_ROOM)
-        conf.rxmode.offloads = RTE_ETH_RX_OFFLOAD_SCATTER;
-    if (uses_rss(port)) {
-        conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
-        conf.rx_adv_conf.rss_conf.rss_hf = rss_types(port);
-        if (port->info.hash_key_size && port->info.hash_key_size <= sizeof key) {
-            conf.rx_adv_conf.rss_conf.rss_key = key;
-            conf.rx_adv_conf.rss_conf.rss_key_len = port->info.hash_key_size;
-        }
-    }
+    struct rte_eth_conf conf = {.rxmode = {.mtu = port->device_mtu, .offloads = port->rx_offloads}};
+    hg_rss_configure(port, &conf);
     return rte_eth_dev_configure(port->id, port->rx_queues, port->tx_queues, &conf);
+}
+
+static struct rte_mempool *rx_pool(const struct hg_port *port)
+{
+    return port->receives_in_jumbos ? port->pools.jumbo : port->pools.plain;
 }
 
 static int set_up_rx_queue(struct hg_port *port, uint16_t queue)
 {
     struct rte_eth_rxconf conf = port->info.default_rxconf;
-    conf.rx_drop_en = 1; /* or one full queue stops the others */
+    /* It keeps one full queue from stopping the others, but is safe only where its drops are counted. */
+    conf.rx_drop_en |= port->driver->overflows_in_q_errors;
     conf.offloads = 0;
     int result = rte_eth_rx_queue_setup(port->id, queue, port->rx_descriptors, (unsigned)port->socket, &conf,
-                                        port->receives_in_jumbos ? port->pools.jumbo : port->pools.plain);
+                                        rx_pool(port));
     if (result != -ENOMEM || port->receives_in_jumbos || !port->driver->packet_socket)
         return result;
     /* The af_packet driver returns ENOMEM when its framesz is too large for the pool's buffers. */
@@ -127,21 +143,16 @@ static int set_up_rx_queue(struct hg_port *port, uint16_t queue)
                                   port->pools.jumbo);
 }
 
-/*
- * Points each RSS bucket at the queue of the lcore that owns it. A failure is harmless: more frames are then
- * handed from one lcore to another.
- */
-static void set_rss_redirection_table(const struct hg_port *port)
+static int start_device(struct hg_port *port)
 {
-    struct rte_eth_rss_reta_entry64 table[2048 / RTE_ETH_RETA_GROUP_SIZE];
-    if (!port->info.reta_size || port->info.reta_size > RTE_DIM(table) * RTE_ETH_RETA_GROUP_SIZE)
-        return;
-    for (unsigned i = 0; i < RTE_DIM(table) * RTE_ETH_RETA_GROUP_SIZE; i++) {
-        table[i / RTE_ETH_RETA_GROUP_SIZE].mask = UINT64_MAX;
-        table[i / RTE_ETH_RETA_GROUP_SIZE].reta[i % RTE_ETH_RETA_GROUP_SIZE] =
-            (uint16_t)(i % HG_STEERING_BUCKETS % port->rx_queues);
-    }
-    rte_eth_dev_rss_reta_update(port->id, table, port->info.reta_size);
+    unsigned available = rte_mempool_avail_count(rx_pool(port));
+    int result = rte_eth_dev_start(port->id);
+    port->started = !result;
+    /* Such a driver tells the size of its rings only by how many buffers it takes to fill them. */
+    if (port->started && port->driver->host_sizes_rings)
+        port->rx_descriptors =
+            (uint16_t)((available - rte_mempool_avail_count(rx_pool(port))) / port->rx_queues);
+    return result;
 }
 
 static int enable_promiscuous(struct hg_port *port)
@@ -149,7 +160,8 @@ static int enable_promiscuous(struct hg_port *port)
     if (rte_eth_promiscuous_get(port->id) != 1) {
         int result = rte_eth_promiscuous_enable(port->id);
         /* A virtual port that has no such switch has no filter either. */
-        if (result && (result != -ENOTSUP || port->is_hardware))
+        bool optional = !port->is_hardware || port->driver->promiscuous_is_optional;
+        if (result && (result != -ENOTSUP || !optional))
             return result;
         port->made_promiscuous = !result;
     }
@@ -173,6 +185,9 @@ int hg_port_start(struct hg_port *port, struct hg_error *error)
     if (!(hg_port_is_output(port) ? port->tx_queues : port->rx_queues))
         return hg_refuse(error, "port %s has no queue in that direction; check the device's arguments",
                          port->name);
+    if (port->is_hardware && port->wishes.mtu > port->device_mtu)
+        return hg_refuse(error, "port %s cannot receive mtu=%u; give at most %u, or leave it out", port->name,
+                         port->wishes.mtu, port->device_mtu);
     int result = configure(port);
     if (result)
         return port_failed(port, "configure it", result, error);
@@ -182,13 +197,12 @@ int hg_port_start(struct hg_port *port, struct hg_error *error)
         result = rte_eth_tx_queue_setup(port->id, queue, port->tx_descriptors, (unsigned)port->socket, NULL);
     if (result)
         return port_failed(port, "set up its queues", result, error);
-    if ((result = rte_eth_dev_start(port->id)))
+    if ((result = start_device(port)))
         return port_failed(port, "start it", result, error);
-    port->started = true;
 
     turn_flow_control_off(port);
-    if (uses_rss(port))
-        set_rss_redirection_table(port);
+    hg_rss_finish(port);
+    hg_port_find_counters(port);
     if (port->use == HG_PORT_MIRROR && (result = enable_promiscuous(port)))
         return hg_fail(error, "port %s: cannot make it promiscuous (%s); a virtual function must be trusted",
                        port->name, rte_strerror(-result));
@@ -208,13 +222,4 @@ bool hg_port_has_link(const struct hg_port *port)
 {
     struct rte_eth_link link;
     return rte_eth_link_get_nowait(port->id, &link) != 0 || link.link_status == RTE_ETH_LINK_UP;
-}
-
-struct hg_port_counts hg_port_read_counts(const struct hg_port *port)
-{
-    struct rte_eth_stats stats = {0};
-    rte_eth_stats_get(port->id, &stats);
-    if (port->driver->packet_socket)
-        stats.imissed += hg_af_packet_overflows(port->info.if_index);
-    return (struct hg_port_counts){.bytes = stats.ibytes, .missed = stats.imissed + stats.ierrors};
 }

@@ -6,12 +6,53 @@
 #include "buffer/arrival.h"
 #include "buffer/pools.h"
 #include "port/drivers.h"
+#include "port/rss.h"
 
 enum hg_port_use {
     HG_PORT_MIRROR, /* a daemon's input */
     HG_PORT_WIRE,   /* an agent's input; the control thread answers on it */
     HG_PORT_OUTPUT, /* towards agents and VXLAN sensors; the control thread reads what comes in */
     HG_PORT_SENSOR, /* a port: sensor's own output */
+};
+
+/* A queue of an input holds this many frames, unless the device cannot. */
+#define HG_INPUT_QUEUE_FRAMES 4096
+
+/* What the configuration asks of an input. */
+struct hg_port_wishes {
+    uint16_t mtu;    /* of the mirrored links; 0 for the most that the port can receive */
+    bool inner_hash; /* connections are told by the headers inside tunnels */
+    bool stamps;     /* there are other inputs to be ordered with, which is worth a slower RX path */
+};
+
+/* What RSS turned out to do. */
+enum hg_rss_result {
+    HG_RSS_OFF,
+    HG_RSS_ADDRESSES,
+    HG_RSS_PORTS_TOO,
+    HG_RSS_KEY_IGNORED, /* so the redirection table names only the first queue */
+};
+
+struct hg_port_rss {
+    enum hg_rss_result result;
+    bool table_refused;
+    unsigned tunnels; /* a bit for each of hg_rss_tunnel_names whose inner addresses it hashes */
+};
+
+struct hg_port_counts {
+    uint64_t bytes;
+    uint64_t missed; /* frames that the port lost before headgate could read them */
+};
+
+struct hg_port_counters {
+    unsigned xstat_count;
+    uint64_t xstat_ids[HG_MOST_LOSS_XSTATS];
+    struct hg_port_counts latest;
+};
+
+struct hg_device_clock {
+    struct hg_port_clock published;
+    uint64_t ticks, read_at; /* the latest reading, and its time on the monotonic clock */
 };
 
 struct hg_port {
@@ -26,9 +67,19 @@ struct hg_port {
     uint16_t mtu;                /* the most that it can send */
     struct hg_port_clock *clock; /* by which it stamps the frames that it receives, or NULL */
 
-    uint16_t rx_queues, tx_queues, rx_descriptors, tx_descriptors;
+    struct hg_port_wishes wishes;
+    struct hg_rss_spread spread;
     struct hg_pools pools;
-    bool receives_in_jumbos; /* it cannot chain buffers, and its frames may not fit one */
+
+    /* hg_port_plan sets these. */
+    uint16_t rx_queues, tx_queues, rx_descriptors, tx_descriptors;
+    uint16_t device_mtu;
+    uint64_t rx_offloads;
+    bool receives_in_jumbos; /* its RX descriptors hold jumbo buffers */
+
+    struct hg_port_rss rss;
+    struct hg_port_counters counters;
+    struct hg_device_clock device_clock; /* used only in the first port of a card */
     bool started, made_promiscuous;
     struct rte_ring *urgent; /* an output's control frames, on their way to the lcore that sends them */
 };
@@ -41,10 +92,16 @@ static inline bool hg_port_is_output(const struct hg_port *port)
 /* Fills in port from the device with this name, without configuring it. Returns 0 or -1. */
 int hg_port_find(struct hg_port *port, const char *name, enum hg_port_use use, struct hg_error *error);
 
-/* Sets the numbers of queues and descriptors, given how many lcores could each receive and send on it. */
+/*
+ * Chooses the queues, descriptors, MTU and offloads, given port->wishes and how many lcores could each
+ * receive and send on it.
+ */
 void hg_port_plan(struct hg_port *port, unsigned rx_lcores, unsigned tx_lcores);
 
-/* Configures and starts the port as hg_port_plan planned. port->pools must be set. Returns 0 or -1. */
+/* How many buffers the planned RX queues keep. They are jumbo buffers if receives_in_jumbos is set. */
+unsigned hg_port_rx_buffers(const struct hg_port *port);
+
+/* Configures and starts the port as planned. port->pools and port->spread must be set. Returns 0 or -1. */
 int hg_port_start(struct hg_port *port, struct hg_error *error);
 
 /* Stops and closes the port, which no lcore may use any more. Turns promiscuous mode off if we set it. */
@@ -52,11 +109,3 @@ void hg_port_close(struct hg_port *port);
 
 /* Returns whether the link is up, without waiting. A port that cannot tell counts as up. */
 bool hg_port_has_link(const struct hg_port *port);
-
-struct hg_port_counts {
-    uint64_t bytes;
-    uint64_t missed; /* frames that the port lost before headgate could read them */
-};
-
-/* Reads the port's RX counters from its driver. Only one thread may call it at a time. */
-struct hg_port_counts hg_port_read_counts(const struct hg_port *port);

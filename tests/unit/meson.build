@@ -9,6 +9,7 @@ subdir('packet')
 subdir('filter')
 subdir('config')
 subdir('datapath')
+subdir('port')
 subdir('serve')
 subdir('gen')
 

@@ -65,6 +65,7 @@ static void other_options_need_a_restart(void **state)
 {
     (void)state;
     assert_change(&(struct change){PLAIN, PLAIN, "input: changed"}, "-i 3 -o 1 -o 2");
+    assert_change(&(struct change){PLAIN, PLAIN, "input: changed"}, "-i 0,mtu=1500 -o 1 -o 2");
     assert_change(&(struct change){PLAIN, PLAIN, "output: changed"}, "-i 0 -o 2 -o 1");
     for (size_t i = 0; i < HG_LENGTH(restarts); i++) {
         char *after = hg_format(PLAIN "\n%s: %s", restarts[i][0], restarts[i][1]);

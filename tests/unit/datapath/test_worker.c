@@ -271,7 +271,7 @@ static void the_owner_is_the_queue_that_symmetric_rss_picks(void **state)
     (void)state;
     struct hg_steering steering;
     _Alignas(uint32_t) uint8_t key[HG_LONGEST_RSS_KEY];
-    hg_steering_init(&steering, 1, 0, 1);
+    hg_steering_init(&steering, (struct hg_rss_spread){1, HG_STEERING_BUCKETS}, 1, 0, 1);
     hg_symmetric_rss_key(key);
     bool used[HG_STEERING_BUCKETS] = {0};
     for (uint64_t i = 0, seed = 1; i < 4000; i++) {

@@ -1,0 +1,48 @@
+#include "port/notices.h"
+
+#include "port/rss_setup.h"
+
+/* What a site with jumbo frames commonly has. */
+#define JUMBO_MTU 9000
+
+char *hg_port_spread_limit(const struct hg_port *port)
+{
+    if (!port->is_hardware || port->use != HG_PORT_MIRROR || port->spread.owners < 2)
+        return NULL;
+    if (!hg_rss_is_usable(port))
+        return hg_format("has one queue, since it cannot hash addresses alone with a symmetric key");
+    if (port->rss.result == HG_RSS_KEY_IGNORED)
+        return hg_format("ignored the symmetric key, %s",
+                         port->rss.table_refused ? "and may reorder connections; use --rx-lcores 1"
+                                                 : "and so uses one queue");
+    if (port->rx_queues < port->spread.owners)
+        return hg_format("has %u queue%s for %u lcores", port->rx_queues, port->rx_queues == 1 ? "" : "s",
+                         port->spread.owners);
+    if (port->rss.result == HG_RSS_PORTS_TOO)
+        return hg_format("hashes ports as well as addresses");
+    return port->rss.table_refused ? hg_format("refused the redirection table") : NULL;
+}
+
+void hg_port_notices(const struct hg_port *port, struct hg_strings *notices)
+{
+    if (!port->is_hardware)
+        return;
+    if (port->driver == &hg_unknown_driver)
+        hg_strings_take(notices, hg_format("has the driver %s, which headgate does not know; it has cautious "
+                                           "settings, and its count of missed frames may be incomplete",
+                                           port->info.driver_name));
+    if (hg_port_is_output(port))
+        return;
+    char *limit = hg_port_spread_limit(port);
+    if (limit)
+        hg_strings_take(notices, limit);
+    if (port->rx_descriptors < HG_INPUT_QUEUE_FRAMES)
+        hg_strings_take(notices, hg_format("holds only %u frames a queue, so short bursts may overflow it",
+                                           port->rx_descriptors));
+    if (port->use == HG_PORT_MIRROR && !port->wishes.mtu && port->device_mtu < JUMBO_MTU)
+        hg_strings_take(notices, hg_format("cannot receive jumbo frames: its MTU is %u", port->device_mtu));
+    if (port->driver->hides_overflows)
+        hg_strings_add(notices, "does not count frames that find a queue full; only its host sees that loss");
+    if (port->rx_offloads & RTE_ETH_RX_OFFLOAD_TIMESTAMP && !port->clock)
+        hg_strings_add(notices, "has a clock that does not run, so its time stamps are not used");
+}
