@@ -105,25 +105,36 @@ const char *hg_protocol_name(uint8_t protocol)
 size_t hg_edit_distance(const char *word, const char *name)
 {
     enum { LONGEST = 64 };
-    size_t row[LONGEST + 1], length = strnlen(word, LONGEST);
+    size_t rows[3][LONGEST + 1] = {0}, length = strnlen(word, LONGEST), done = 0;
     for (size_t i = 0; i <= length; i++)
-        row[i] = i;
-    for (; *name; name++) {
-        size_t diagonal = row[0]++;
+        rows[0][i] = i;
+    for (; name[done]; done++) {
+        size_t *row = rows[(done + 1) % 3], *last = rows[done % 3], *before_last = rows[(done + 2) % 3];
+        row[0] = done + 1;
         for (size_t i = 1; i <= length; i++) {
-            size_t replaced = diagonal + (tolower((uint8_t)word[i - 1]) != *name);
-            diagonal = row[i];
-            row[i] = MIN(replaced, MIN(row[i], row[i - 1]) + 1);
+            size_t replaced = last[i - 1] + (strncasecmp(word + i - 1, name + done, 1) != 0);
+            row[i] = MIN(replaced, MIN(last[i], row[i - 1]) + 1);
+            if (i > 1 && done && word[i - 1] == name[done - 1] && word[i - 2] == name[done])
+                row[i] = MIN(row[i], before_last[i - 2] + 1);
         }
     }
-    return row[length];
+    return rows[done % 3][length];
+}
+
+/* A slip changes at most a third of a word, or else cuts it short or spells it out. */
+static bool resembles(const char *word, const char *name)
+{
+    size_t shorter = MIN(strlen(word), strlen(name)), longer = MAX(strlen(word), strlen(name));
+    return 3 * hg_edit_distance(word, name) <= longer ||
+           (shorter >= 3 && strncasecmp(word, name, shorter) == 0);
 }
 
 const char *hg_nearest(const char *word, const char *const names[], size_t count)
 {
-    const char *best = names[0];
-    for (size_t i = 1; i < count; i++)
-        if (hg_edit_distance(word, names[i]) < hg_edit_distance(word, best))
+    const char *best = NULL;
+    for (size_t i = 0; i < count; i++)
+        if (resembles(word, names[i]) &&
+            (!best || hg_edit_distance(word, names[i]) < hg_edit_distance(word, best)))
             best = names[i];
     return best;
 }

@@ -27,8 +27,8 @@ int hg_parse_protocol(const char *text, uint8_t *protocol, struct hg_error *erro
 /* NULL for a protocol that is known only by number. */
 const char *hg_protocol_name(uint8_t protocol);
 
-/* Returns how many characters must be inserted, deleted or replaced to turn a into b. */
+/* Returns how many characters must be inserted, deleted, replaced or swapped to turn a into b. */
 size_t hg_edit_distance(const char *a, const char *b);
 
-/* The name that a misspelt word most likely meant. Needs at least one name. */
+/* Returns the name that a misspelt word most likely meant, or NULL if none resembles it. */
 const char *hg_nearest(const char *word, const char *const names[], size_t count);

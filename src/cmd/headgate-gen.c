@@ -70,7 +70,10 @@ static int parse_choice(const char *text, const char *const names[], size_t coun
     for (*choice = 0; *choice < count; ++*choice)
         if (strcasecmp(text, names[*choice]) == 0)
             return 0;
-    return hg_refuse(error, "'%.80s' is not known; did you mean %s?", text, hg_nearest(text, names, count));
+    const char *meant = hg_nearest(text, names, count);
+    if (!meant)
+        return hg_refuse(error, "'%.80s' is not known; --help lists the choices", text);
+    return hg_refuse(error, "'%.80s' is not known; did you mean %s?", text, meant);
 }
 
 static int parse_rate(char *text, struct hg_sender_options *sender, struct hg_error *error)

@@ -60,10 +60,10 @@ static int refuse_word(enum hg_program program, const char *word, struct hg_erro
         return hg_refuse(
             error, "%s is an EAL flag; put those first and end them with --, as in '%s -l 0,1 -- -i 0 ...'",
             bare, name);
-    if (strlen(key) < 2)
+    const char *meant = hg_option_nearest(key, program, HG_ON_COMMAND_LINE);
+    if (!meant)
         return hg_refuse(error, "%s is not an option; '%s --help' lists them", bare, name);
-    return hg_refuse(error, "%s is not an option; did you mean --%s?", bare,
-                     hg_option_nearest(key, program, HG_ON_COMMAND_LINE));
+    return hg_refuse(error, "%s is not an option; did you mean --%s?", bare, meant);
 }
 
 static int take_option(struct hg_settings *settings, const struct hg_option *option, const char *text,

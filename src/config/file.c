@@ -91,8 +91,10 @@ static int find_option(struct reader *reader, const yaml_node_t *key, int group,
     if (strcmp(name, "<<") == 0)
         return refuse_at(reader, key,
                          "merge keys are not supported; what groups share can stand at the top level");
-    return refuse_at(reader, key, "'%.80s' is not a key; did you mean '%s'?", name,
-                     hg_option_nearest(name, program == HG_SPLITTER ? HG_DAEMON : program, scope));
+    const char *meant = hg_option_nearest(name, program == HG_SPLITTER ? HG_DAEMON : program, scope);
+    if (!meant)
+        return refuse_at(reader, key, "'%.80s' is not a key; headgate.yaml(5) lists them", name);
+    return refuse_at(reader, key, "'%.80s' is not a key; did you mean '%s'?", name, meant);
 }
 
 static const char *canonical_key(const char *key)

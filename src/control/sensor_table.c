@@ -242,9 +242,11 @@ unsigned hg_sensor_table_find(struct hg_sensor_table *table, const char *name,
         if (strcmp(name, config->family) == 0 || (with_kind && strcmp(name + kind, config->family) == 0))
             found[count++] = entry;
     }
-    if (!count)
+    const char *meant = count ? NULL : hg_nearest(name, names, present);
+    if (meant)
         hg_error_set(error, HG_BAD_USAGE,
-                     "there is no sensor '%.100s'; did you mean '%s'? status lists them all", name,
-                     hg_nearest(name, names, present));
+                     "there is no sensor '%.100s'; did you mean '%s'? status lists them all", name, meant);
+    else if (!count)
+        hg_error_set(error, HG_BAD_USAGE, "there is no sensor '%.100s'; status lists them all", name);
     return count;
 }

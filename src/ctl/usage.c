@@ -67,8 +67,10 @@ static int find_command(struct hg_invocation *invocation, struct hg_error *error
             return 0;
         }
     }
-    return hg_refuse(error, "'%s' is no command; did you mean %s? See headgatectl --help", name,
-                     hg_nearest(name, names, count));
+    const char *meant = hg_nearest(name, names, count);
+    if (!meant)
+        return hg_refuse(error, "'%s' is no command; headgatectl --help lists them", name);
+    return hg_refuse(error, "'%s' is no command; did you mean %s? See headgatectl --help", name, meant);
 }
 
 static int check_usage(const struct hg_invocation *invocation, struct hg_error *error)

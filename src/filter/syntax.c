@@ -198,7 +198,12 @@ static int refuse_condition(const char *word, struct hg_error *error)
     for (size_t i = 0; i < sizeof foreign_words / sizeof *foreign_words; i++)
         if (is(word, foreign_words[i][0]))
             meant = foreign_words[i][1];
-    return hg_refuse(error, "'%.80s' is not a condition; did you mean '%s'?", word, meant);
+    if (meant)
+        return hg_refuse(error, "'%.80s' is not a condition; did you mean '%s'?", word, meant);
+    return hg_refuse(error,
+                     "'%.80s' is not a condition; write from, to, host, between, sport, dport, port, proto, "
+                     "vlan, ethertype or bpf",
+                     word);
 }
 
 static int parse_condition(struct parser *parser, const char *word)
@@ -233,8 +238,11 @@ static int refuse_action(const char *word, struct hg_error *error)
     if (*word == 'R' && is_address(word + 1))
         return hg_refuse(error, "this is one of l3fwd's routes; delete it, since what no rule drops passes");
     bool passes = is(word, "allow") || is(word, "accept") || is(word, "permit");
+    const char *meant = passes ? "pass" : hg_nearest(word, actions, sizeof actions / sizeof *actions);
+    if (!meant)
+        return hg_refuse(error, "a rule starts with 'pass', 'drop' or '@', not '%.80s'; put one first", word);
     return hg_refuse(error, "a rule starts with 'pass', 'drop' or '@', not '%.80s'; did you mean '%s'?", word,
-                     passes ? "pass" : hg_nearest(word, actions, 2));
+                     meant);
 }
 
 int hg_parse_rule(struct hg_syntax *syntax, char *line, struct hg_rule *rule, struct hg_error *error)

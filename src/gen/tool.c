@@ -31,8 +31,13 @@ static int refuse_word(const struct option *options, const char *word, struct hg
     struct hg_strings names = {0};
     for (; options->name; options++)
         hg_strings_add(&names, options->name);
-    hg_error_set(error, HG_BAD_USAGE, "'%.80s' is not an option; did you mean --%s? EAL flags go before --",
-                 word, hg_nearest(word + strspn(word, "-"), (const char *const *)names.items, names.count));
+    const char *meant = hg_nearest(word + strspn(word, "-"), (const char *const *)names.items, names.count);
+    if (meant)
+        hg_error_set(error, HG_BAD_USAGE,
+                     "'%.80s' is not an option; did you mean --%s? EAL flags go before --", word, meant);
+    else
+        hg_error_set(error, HG_BAD_USAGE,
+                     "'%.80s' is not an option; --help lists them. EAL flags go before --", word);
     hg_strings_clear(&names);
     return -1;
 }

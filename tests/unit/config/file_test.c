@@ -56,6 +56,7 @@ static const struct row accepted[] = {
 static const struct row refused[] = {
     YAML("", "etc/h.yaml: there is no input; add 'input: PORT'"),
     YAML(LEAST "shunt_after: 5", "etc/h.yaml:3: 'shunt_after' is not a key; did you mean 'shunt-after'?"),
+    YAML(LEAST "colour: red", "'colour' is not a key; headgate.yaml(5) lists them"),
     YAML(LEAST "grups:", "did you mean 'groups'?"),
     YAML(LEAST "ring: a", "h.yaml:3: 'ring' is not a key of headgate"),
     YAML(LEAST "config: a", "only on the command line"),
