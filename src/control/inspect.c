@@ -86,25 +86,45 @@ static json_int_t hits_of(const struct hg_control *control, const struct hg_rule
     return (json_int_t)hits;
 }
 
+/* How far one client has got through the rules. */
+struct rule_cursor {
+    const struct hg_control *control;
+    uint32_t verdict_base; /* which no other policy has */
+    unsigned set;
+    uint32_t rule;
+};
+
+static int next_rule(void *state, json_t **element, struct hg_error *error)
+{
+    struct rule_cursor *cursor = state;
+    const struct hg_control *control = cursor->control;
+    const struct hg_ruleset *sets = control->policy->sets;
+    /* Keeping the old rules for a slow client would let each client pin a rule set's memory. */
+    if (sets->base != cursor->verdict_base)
+        return hg_fail(error, "the rules were reloaded while they were being listed; ask again");
+    for (; cursor->set < HG_RULESETS; cursor->set++, cursor->rule = 0) {
+        const struct hg_ruleset *set = &sets[cursor->set];
+        if (!set->rules || cursor->rule == hg_rules_count(set->rules))
+            continue;
+        *element = rule_json(set->rules, cursor->rule);
+        json_object_set_new_nocheck(*element, "group",
+                                    cursor->set ? hg_json_text(control->config->groups[cursor->set - 1].name)
+                                                : json_null());
+        json_object_set_new_nocheck(*element, "hits", json_integer(hits_of(control, set, cursor->rule++)));
+        return 0;
+    }
+    *element = NULL;
+    return 0;
+}
+
 void hg_command_rules(void *context, struct hg_call *call, const json_t *request __rte_unused)
 {
     const struct hg_control *control = context;
-    const struct hg_ruleset *sets = control->policy->sets;
-    json_t *rules = json_array();
-    for (unsigned index = 0; index < HG_RULESETS; index++) {
-        if (!sets[index].rules)
-            continue;
-        json_t *group = index ? hg_json_text(control->config->groups[index - 1].name) : json_null();
-        for (uint32_t rule = 0; rule < hg_rules_count(sets[index].rules); rule++) {
-            json_t *object = rule_json(sets[index].rules, rule);
-            json_object_set_nocheck(object, "group", group);
-            json_object_set_new_nocheck(object, "hits", json_integer(hits_of(control, &sets[index], rule)));
-            json_array_append_new(rules, object);
-        }
-        json_decref(group);
-    }
-    hg_call_answer(call, json_pack("{so sI}", "rules", rules, "unmatched",
-                                   hits_of(control, sets, hg_rules_count(sets->rules))));
+    const struct hg_ruleset *top = control->policy->sets;
+    struct rule_cursor *cursor = hg_need(malloc(sizeof *cursor));
+    *cursor = (struct rule_cursor){.control = control, .verdict_base = top->base};
+    hg_call_stream(call, json_pack("{sI}", "unmatched", hits_of(control, top, hg_rules_count(top->rules))),
+                   (struct hg_stream){"rules", next_rule, free, cursor});
 }
 
 static json_t *flow_json(const struct hg_control *control, const struct hg_flow_info *seen)
@@ -121,6 +141,21 @@ static json_t *flow_json(const struct hg_control *control, const struct hg_flow_
     return object;
 }
 
+/* The connections that one client is still to get. */
+struct flow_cursor {
+    const struct hg_control *control;
+    size_t next, count;
+    struct hg_flow_info flows[];
+};
+
+static int next_flow(void *state, json_t **element, struct hg_error *error __rte_unused)
+{
+    struct flow_cursor *cursor = state;
+    *element =
+        cursor->next < cursor->count ? flow_json(cursor->control, &cursor->flows[cursor->next++]) : NULL;
+    return 0;
+}
+
 void hg_command_flows(void *context, struct hg_call *call, const json_t *request)
 {
     const struct hg_control *control = context;
@@ -128,9 +163,10 @@ void hg_command_flows(void *context, struct hg_call *call, const json_t *request
     struct hg_flow_info *seen = hg_query_top_flows(control->dataplane, &count);
 
     json_int_t limit = json_integer_value(json_object_get(request, "limit"));
-    json_t *flows = json_array();
-    for (size_t i = 0; i < RTE_MIN(count, limit > 0 ? (size_t)limit : DEFAULT_FLOWS_SHOWN); i++)
-        json_array_append_new(flows, flow_json(control, &seen[i]));
+    count = RTE_MIN(count, limit > 0 ? (size_t)limit : DEFAULT_FLOWS_SHOWN);
+    struct flow_cursor *cursor = hg_need(malloc(sizeof *cursor + count * sizeof *seen));
+    *cursor = (struct flow_cursor){.control = control, .count = count};
+    memcpy(cursor->flows, seen, count * sizeof *seen);
     free(seen);
-    hg_call_answer(call, json_pack("{so}", "flows", flows));
+    hg_call_stream(call, json_object(), (struct hg_stream){"flows", next_flow, free, cursor});
 }

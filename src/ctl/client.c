@@ -102,7 +102,8 @@ json_t *hg_ctl_ask(struct hg_ctl_client *client, const char *command, json_t *ar
     if (fd < 0 && client->path)
         set_socket_error(client->path, -fd, error);
     json_t *reply = fd < 0 ? NULL : exchange(client->path, fd, request, error);
-    json_t *result = json_incref(json_object_get(reply, "result"));
+    /* A long reply that fails on the way has both members. */
+    json_t *result = json_object_get(reply, "error") ? NULL : json_incref(json_object_get(reply, "result"));
     client->answered = reply != NULL;
     if (reply && !result)
         hg_error_set(error, hg_count_at(reply, "status") == HG_BAD_USAGE ? HG_BAD_USAGE : HG_FAILED, "%s",

@@ -3,11 +3,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A result is written piece by piece: 100,000 rules at once would hold up the event loop. */
+/* A result is written piece by piece, since a long list at once would hold up the event loop. */
 struct hg_reply {
     json_t *whole;
     void *member; /* of the result; NULL before the first */
     size_t element;
+    struct hg_stream stream; /* its list comes before the other members */
+    size_t streamed;
+    bool stream_ended;
 };
 
 json_t *hg_request_decode(const char *bytes, size_t length, const struct hg_command *commands,
@@ -39,6 +42,13 @@ static struct hg_reply *reply_of(json_t *whole)
 struct hg_reply *hg_reply_of_result(json_t *result)
 {
     return reply_of(json_pack("{so?}", "result", result));
+}
+
+struct hg_reply *hg_reply_of_stream(json_t *result, struct hg_stream stream)
+{
+    struct hg_reply *reply = hg_reply_of_result(result);
+    reply->stream = stream;
+    return reply;
 }
 
 struct hg_reply *hg_reply_of_error(const struct hg_error *error)
@@ -81,9 +91,36 @@ static bool produce_member(struct hg_reply *reply, const char *before, struct ev
     return reply->element == 0;
 }
 
+/* Appends the stream's next element, or the end of its list. Returns whether more of the reply follows. */
+static bool produce_streamed(struct hg_reply *reply, json_t *result, struct evbuffer *output)
+{
+    struct hg_error error;
+    json_t *element = NULL;
+    if (reply->streamed == 0)
+        evbuffer_add_printf(output, "{\"result\":{\"%s\":[", reply->stream.key);
+    if (reply->stream.next(reply->stream.state, &element, &error) < 0) {
+        json_t *text = hg_json_text(error.text);
+        dump(output, "]},\"error\":", text, "");
+        evbuffer_add_printf(output, ",\"status\":%d}\n", (int)error.status);
+        json_decref(text);
+        return false;
+    }
+    if (element) {
+        dump(output, reply->streamed++ ? "," : "", element, "");
+        json_decref(element);
+        return true;
+    }
+    reply->stream_ended = true;
+    reply->member = json_object_iter(result);
+    evbuffer_add_printf(output, reply->member ? "]" : "]}}\n");
+    return reply->member != NULL;
+}
+
 bool hg_reply_produce(struct hg_reply *reply, struct evbuffer *output)
 {
     json_t *result = json_object_get(reply->whole, "result");
+    if (reply->stream.next && !reply->stream_ended)
+        return produce_streamed(reply, result, output);
     if (json_object_size(result) == 0) {
         dump(output, "", reply->whole, "\n");
         return false;
@@ -100,6 +137,8 @@ bool hg_reply_produce(struct hg_reply *reply, struct evbuffer *output)
 
 void hg_reply_release(struct hg_reply *reply)
 {
+    if (reply->stream.release)
+        reply->stream.release(reply->stream.state);
     json_decref(reply->whole);
     free(reply);
 }

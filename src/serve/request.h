@@ -17,6 +17,9 @@ json_t *hg_request_decode(const char *bytes, size_t length, const struct hg_comm
 /* Makes the reply {"result": result}, and takes over the reference to result. */
 struct hg_reply *hg_reply_of_result(json_t *result);
 
+/* Makes the reply that hg_call_stream describes, and takes over the result and the stream. */
+struct hg_reply *hg_reply_of_stream(json_t *result, struct hg_stream stream);
+
 /* Makes the reply {"error": text, "status": status}. */
 struct hg_reply *hg_reply_of_error(const struct hg_error *error);
 

@@ -35,6 +35,11 @@ void hg_call_answer(struct hg_call *call, json_t *result)
     hg_client_reply(client_of(call), hg_reply_of_result(result));
 }
 
+void hg_call_stream(struct hg_call *call, json_t *result, struct hg_stream stream)
+{
+    hg_client_reply(client_of(call), hg_reply_of_stream(result, stream));
+}
+
 void hg_call_fail(struct hg_call *call, const struct hg_error *error)
 {
     hg_client_reply(client_of(call), hg_reply_of_error(error));
