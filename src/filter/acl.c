@@ -1,5 +1,6 @@
 #include "filter/acl.h"
 
+#include <errno.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <unistd.h>
@@ -8,10 +9,15 @@
 #include <rte_log.h>
 
 #include "base/hash.h"
+#include "filter/heap.h"
 
 /* rte_acl reads one byte, then groups of four, in this order. The rest of the key follows in halves of words.
  */
 enum { FIRST_BYTE, SLOT_AND_PROTOCOL, FIRST_HALF };
+
+/* Room that is made for a context beside its rules, and for its tries. Most need less. */
+#define CONTEXT_BYTES (64 << 10)
+#define TRIE_BYTES_PER_ROW_WORD 512
 
 #define PORT_FIELDS 2
 #define FIELD_COUNT(words) (FIRST_HALF + 2 * ((words)-1) + PORT_FIELDS)
@@ -38,8 +44,8 @@ static struct rte_acl_field_def field_layout(unsigned words, unsigned field)
 
 static int refuse_for_memory(struct hg_error *error)
 {
-    return hg_fail(error, "the rules do not fit in the memory at hand; reserve more hugepages, or move plain "
-                          "addresses from rules to a list");
+    return hg_fail(error, "the rules do not fit in the memory at hand; free some, or move plain addresses "
+                          "from rules to a list");
 }
 
 /*
@@ -68,9 +74,15 @@ int hg_acl_create(struct hg_acl *acl, unsigned words, size_t most_rows, int sock
     char name[RTE_ACL_NAMESIZE];
     (void)snprintf(name, sizeof name, "hg%d.%u", getpid(), created++);
     silence_library();
+    *acl = (struct hg_acl){.node = socket,
+                           .trie_bytes = CONTEXT_BYTES + most_rows * words * TRIE_BYTES_PER_ROW_WORD};
+    int heap =
+        hg_rule_heap_make_room(CONTEXT_BYTES + most_rows * RTE_ACL_RULE_SZ(FIELD_COUNT(words)), socket);
+    if (heap < 0)
+        return refuse_for_memory(error);
     acl->context = rte_acl_create(&(struct rte_acl_param){
         .name = name,
-        .socket_id = socket,
+        .socket_id = heap,
         .rule_size = RTE_ACL_RULE_SZ(FIELD_COUNT(words)),
         .max_rule_num = (uint32_t)most_rows,
     });
@@ -112,5 +124,10 @@ int hg_acl_build(struct hg_acl *acl, unsigned words, struct hg_error *error)
     struct rte_acl_config config = {.num_categories = 1, .num_fields = FIELD_COUNT(words)};
     for (unsigned i = 0; i < config.num_fields; i++)
         config.defs[i] = field_layout(words, i);
-    return rte_acl_build(acl->context, &config) ? refuse_for_memory(error) : 0;
+    /* Only a build tells how large the tries are, so one that does not fit is repeated with more room. */
+    int result = -ENOMEM;
+    for (unsigned attempt = 0; attempt < 4 && result == -ENOMEM; attempt++)
+        if (hg_rule_heap_make_room(acl->trie_bytes << 2 * attempt, acl->node) >= 0)
+            result = rte_acl_build(acl->context, &config);
+    return result ? refuse_for_memory(error) : 0;
 }

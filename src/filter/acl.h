@@ -14,6 +14,8 @@
 struct hg_acl {
     struct rte_acl_ctx *context; /* NULL if it has no rows */
     enum rte_acl_classify_alg method;
+    int node;          /* the NUMA node for its memory */
+    size_t trie_bytes; /* an estimate */
 };
 
 /* These return 0 or -1. After the first, the context needs rte_acl_free. */

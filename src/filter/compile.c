@@ -1,6 +1,6 @@
 /*
- * Compiles a rule set: bpf rules go into one chain, list rules into a chain for each list, and the rest into
- * tables.
+ * Compiles a rule set: bpf rules go into one chain, and the rest into tables. Rules that name lists have
+ * tables of their own for each group.
  */
 #include <malloc.h>
 
@@ -8,6 +8,9 @@
 
 #include "filter/grow.h"
 #include "filter/set.h"
+
+/* Up to this many rules of one group are tried in turn, which is as quick as a table. */
+#define FEW_RULES 8
 
 static void put_prefix(struct hg_row *row, size_t offset, const struct hg_prefix *prefix)
 {
@@ -60,7 +63,7 @@ static struct hg_row make_row(const struct hg_rule *rule, const struct hg_rule_v
 
 static bool belongs_in(const struct hg_rule *rule, bool for_frames, enum hg_width width)
 {
-    if (hg_rule_has(rule, HG_IF_BPF) || hg_rule_list(rule) || hg_rule_needs_frame(rule) != for_frames)
+    if (hg_rule_has(rule, HG_IF_BPF) || hg_rule_needs_frame(rule) != for_frames)
         return false;
     if (hg_rule_prefix(rule, HG_IPV4) || hg_rule_prefix(rule, HG_IPV6))
         return width != HG_NO_ADDRESS && hg_rule_prefix(rule, width);
@@ -68,25 +71,62 @@ static bool belongs_in(const struct hg_rule *rule, bool for_frames, enum hg_widt
     return for_frames == (width == HG_NO_ADDRESS);
 }
 
-static int build_table(struct hg_rules *rules, bool for_frames, unsigned family, int socket,
-                       struct hg_error *error)
+/* Builds one family's table from those variants of the group's rules that require just the group's lists. */
+static int build_table(struct hg_table *table, const struct hg_list_group *group, enum hg_width width,
+                       int socket, struct hg_error *error)
 {
-    enum hg_width width = hg_families[family];
     struct hg_row *rows = NULL;
     size_t count = 0;
-    for (uint32_t i = 0; i < hg_verdict_rule(rules->last_verdict); i++) {
-        const struct hg_rule *rule = &rules->all[i];
+    for (uint32_t i = 0; i < group->rule_count; i++) {
+        const struct hg_rule *rule = group->rules[i];
         struct hg_rule_variant variants[HG_MAX_VARIANTS];
-        unsigned variant_count = belongs_in(rule, for_frames, width) ? hg_rule_variants(rule, variants) : 0;
+        unsigned variant_count =
+            belongs_in(rule, group->for_frames, width) ? hg_rule_variants(rule, variants) : 0;
         for (unsigned variant = 0; variant < variant_count; variant++) {
+            if (memcmp(&variants[variant].lists, &group->lists, sizeof group->lists) != 0)
+                continue;
             rows = hg_grow(rows, count, sizeof *rows);
-            rows[count++] = make_row(rule, &variants[variant], for_frames, width);
+            rows[count++] = make_row(rule, &variants[variant], group->for_frames, width);
         }
     }
-    int result = hg_table_build(&rules->tables[for_frames][family], hg_key_words(for_frames, width), rows,
-                                count, socket, error);
+    int result = hg_table_build(table, hg_key_words(group->for_frames, width), rows, count, socket, error);
     free(rows);
     return result;
+}
+
+static int build_tables(struct hg_table tables[HG_FAMILY_COUNT], const struct hg_list_group *group,
+                        int socket, struct hg_error *error)
+{
+    for (unsigned family = 0; family < HG_FAMILY_COUNT; family++)
+        if (build_table(&tables[family], group, hg_families[family], socket, error))
+            return -1;
+    return 0;
+}
+
+static int build_tables_without_lists(struct hg_rules *rules, bool for_frames, int socket,
+                                      struct hg_error *error)
+{
+    struct hg_list_group all = {.for_frames = for_frames,
+                                .rule_count = hg_verdict_rule(rules->last_verdict),
+                                .rules = hg_need(calloc(rules->count + 1, sizeof(struct hg_rule *)))};
+    for (uint32_t i = 0; i < all.rule_count; i++)
+        all.rules[i] = &rules->all[i];
+    int result = build_tables(rules->tables[for_frames], &all, socket, error);
+    free(all.rules);
+    return result;
+}
+
+static int build_tables_with_lists(struct hg_rules *rules, int socket, struct hg_error *error)
+{
+    for (size_t i = 0; i < rules->list_group_count; i++) {
+        struct hg_list_group *group = &rules->list_groups[i];
+        if (group->rule_count <= FEW_RULES)
+            continue;
+        group->tables = hg_need(calloc(HG_FAMILY_COUNT, sizeof *group->tables));
+        if (build_tables(group->tables, group, socket, error))
+            return -1;
+    }
+    return 0;
 }
 
 /*
@@ -113,51 +153,54 @@ static void mark(struct hg_rules *rules, const struct hg_rule *rule)
     rules->use_types |= hg_rule_has(rule, HG_IF_ETHERTYPE);
 }
 
-static void chain_rules(struct hg_rules *rules)
+static void chain_and_mark_rules(struct hg_rules *rules)
 {
-    rules->by_list = hg_need(calloc(rules->lists.count + 1, sizeof *rules->by_list));
     for (uint32_t i = hg_verdict_rule(rules->last_verdict); i-- > 0;) {
         struct hg_rule *rule = &rules->all[i];
-        bool for_frames = hg_rule_needs_frame(rule);
-        uint32_t list = hg_rule_list(rule);
         if (hg_rule_has(rule, HG_IF_BPF)) {
             rule->next = rules->first_bpf;
             rules->first_bpf = rule;
-            rules->bpf_uses_lists |= list != 0;
-            continue;
-        }
-        if (for_frames)
+            rules->bpf_uses_lists |= hg_rule_list(rule) != 0;
+        } else if (hg_rule_needs_frame(rule)) {
             mark(rules, rule);
-        if (list) {
-            rule->next = rules->by_list[list].first[for_frames];
-            rules->by_list[list].first[for_frames] = rule;
-            rules->use_lists[for_frames] = true;
         }
     }
 }
 
 int hg_rules_compile(struct hg_rules *rules, int socket, struct hg_error *error)
 {
-    int result = 0;
     hg_rules_free_tables(rules);
-    chain_rules(rules);
-    for (unsigned family = 0; family < HG_FAMILY_COUNT && !result; family++)
-        result = build_table(rules, false, family, socket, error) ||
-                 build_table(rules, true, family, socket, error);
+    chain_and_mark_rules(rules);
+    hg_rules_group_by_lists(rules);
+    int result = build_tables_without_lists(rules, false, socket, error) ||
+                 build_tables_without_lists(rules, true, socket, error) ||
+                 build_tables_with_lists(rules, socket, error);
     if (result)
         hg_rules_free_tables(rules);
     malloc_trim(0); /* rte_acl's scratch memory would otherwise stay with the process */
     return -result;
 }
 
+static void free_tables(struct hg_table *tables)
+{
+    for (unsigned family = 0; tables && family < HG_FAMILY_COUNT; family++)
+        hg_table_free(&tables[family]);
+}
+
 void hg_rules_free_tables(struct hg_rules *rules)
 {
-    for (unsigned family = 0; family < HG_FAMILY_COUNT; family++) {
-        hg_table_free(&rules->tables[false][family]);
-        hg_table_free(&rules->tables[true][family]);
+    free_tables(rules->tables[false]);
+    free_tables(rules->tables[true]);
+    for (size_t i = 0; i < rules->list_group_count; i++) {
+        free_tables(rules->list_groups[i].tables);
+        free(rules->list_groups[i].tables);
+        free(rules->list_groups[i].rules);
     }
+    free(rules->list_groups);
     free(rules->by_list);
     free(rules->marks);
+    rules->list_groups = NULL;
+    rules->list_group_count = 0;
     rules->by_list = NULL;
     rules->marks = NULL;
     rules->first_bpf = NULL;

@@ -128,8 +128,10 @@ static int handle_lines(struct reader *reader, const char *path, const char *com
         char *line = reader->line;
         while (found > 0 && starts_with(line, BYTE_ORDER_MARK)) /* on any line: files get joined */
             line += strlen(BYTE_ORDER_MARK);
+        const char *end = found > 0 ? strchr(line, '\0') : NULL;
         if (found < 0 || strip_and_check_line(line, comment_marks, error) ||
-            (*line && handle(context, line + strspn(line, SPACES), number, error)))
+            (*line && handle(context, line + strspn(line, SPACES), number,
+                             feof_unlocked(reader->file) && strchr(line, '\0') == end, error)))
             return hg_error_locate(error, "%s:%u", path, number);
     }
 }

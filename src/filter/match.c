@@ -27,18 +27,6 @@ static uint32_t match_chain(const struct hg_rule *rule, const struct hg_subject 
     return verdict;
 }
 
-/* Tries only the rules of the lists that hold one of the addresses. */
-static uint32_t match_lists(const struct hg_rules *rules, const struct hg_tuple *tuple,
-                            const struct hg_frame *frame, uint32_t verdict)
-{
-    struct hg_subject subject = {.tuple = tuple, .frame = frame};
-    find_holders(rules, &subject);
-    for (unsigned side = HG_SOURCE; side <= HG_DESTINATION; side++)
-        for (const struct hg_holder *holder = subject.holders[side]; holder; holder = hg_holder_next(holder))
-            verdict = match_chain(rules->by_list[holder->list].first[frame != NULL], &subject, verdict);
-    return verdict;
-}
-
 static void prefetch_lists(const struct hg_rules *rules, const struct hg_tuple *const tuples[],
                            unsigned count, void (*step)(const struct hg_ranges *, const uint8_t *))
 {
@@ -71,22 +59,6 @@ static __rte_always_inline void match_family(const struct hg_table *table, unsig
     keys.count = (unsigned)taken;
     if (taken)
         hg_table_match(table, &keys, verdicts);
-}
-
-void hg_rules_match_tuples(const struct hg_rules *rules, const struct hg_tuple *const tuples[],
-                           uint32_t verdicts[], unsigned count)
-{
-    uint32_t last_verdict = rules->last_verdict;
-    for (unsigned i = 0; i < count; i++)
-        verdicts[i] = last_verdict;
-    match_family(&rules->tables[false][HG_FAMILY_IPV4], HG_IPV4, tuples, verdicts, count);
-    match_family(&rules->tables[false][HG_FAMILY_IPV6], HG_IPV6, tuples, verdicts, count);
-    if (!rules->use_lists[false])
-        return;
-    prefetch_lists(rules, tuples, count, hg_ranges_prefetch_index);
-    prefetch_lists(rules, tuples, count, hg_ranges_prefetch_range);
-    for (unsigned i = 0; i < count; i++)
-        verdicts[i] = match_lists(rules, tuples[i], NULL, verdicts[i]);
 }
 
 static unsigned marks_of_macs(const uint8_t *marks, const uint8_t *macs)
@@ -132,10 +104,10 @@ static void put_frame_key(uint64_t *key, const struct hg_packet *packet, uint64_
 }
 
 /* A frame has a key for each pairing of its VLAN ids and EtherTypes. */
-static void add_frame_keys(const struct hg_rules *rules, unsigned family, const struct hg_packet *packet,
-                           uint8_t verdict_index, struct hg_keys *keys, uint32_t verdicts[])
+static void add_frame_keys(const struct hg_rules *rules, const struct hg_table *table, unsigned family,
+                           const struct hg_packet *packet, uint8_t verdict_index, struct hg_keys *keys,
+                           uint32_t verdicts[])
 {
-    const struct hg_table *table = &rules->tables[true][family];
     unsigned vlan_count = rules->use_vlans ? packet->vlan_count : 0;
     unsigned type_count = rules->use_types ? packet->type_count : 0;
     for (unsigned vlan = 0; vlan == 0 || vlan < vlan_count; vlan++) {
@@ -153,21 +125,84 @@ static void add_frame_keys(const struct hg_rules *rules, unsigned family, const 
     }
 }
 
-static void match_marked(const struct hg_rules *rules, const struct hg_frame frames[], const uint8_t marked[],
-                         unsigned count, uint32_t verdicts[])
+static __rte_always_inline void match_tuple_tables(const struct hg_table tables[HG_FAMILY_COUNT],
+                                                   const struct hg_tuple *const tuples[], uint32_t verdicts[],
+                                                   unsigned count)
+{
+    match_family(&tables[HG_FAMILY_IPV4], HG_IPV4, tuples, verdicts, count);
+    match_family(&tables[HG_FAMILY_IPV6], HG_IPV6, tuples, verdicts, count);
+}
+
+static void match_frame_tables(const struct hg_rules *rules, const struct hg_table tables[HG_FAMILY_COUNT],
+                               const struct hg_frame frames[], const uint8_t marked[], unsigned count,
+                               uint32_t verdicts[])
 {
     for (unsigned family = 0; family < HG_FAMILY_COUNT; family++) {
-        if (!rules->tables[true][family].shape_count)
+        if (!tables[family].shape_count)
             continue;
         struct hg_keys keys;
         keys.count = 0;
         for (unsigned i = 0; i < count; i++) {
             const struct hg_packet *packet = frames[marked[i]].packet;
             if (family == HG_FAMILY_ANY || packet->trusted.width == hg_families[family])
-                add_frame_keys(rules, family, packet, marked[i], &keys, verdicts);
+                add_frame_keys(rules, &tables[family], family, packet, marked[i], &keys, verdicts);
         }
-        hg_table_match(&rules->tables[true][family], &keys, verdicts);
+        hg_table_match(&tables[family], &keys, verdicts);
     }
+}
+
+static uint32_t match_group(const struct hg_rules *rules, const struct hg_list_group *group,
+                            const struct hg_subject *subject, uint32_t verdict)
+{
+    if (!group->tables) {
+        for (uint32_t i = 0; i < group->rule_count && group->rules[i]->verdict < verdict; i++)
+            if (hg_rule_matches(group->rules[i], subject))
+                return group->rules[i]->verdict;
+    } else if (group->rules[0]->verdict < verdict && hg_lists_hold(&group->lists, subject)) {
+        if (subject->frame)
+            match_frame_tables(rules, group->tables, subject->frame, &(uint8_t){0}, 1, &verdict);
+        else
+            match_tuple_tables(group->tables, &subject->tuple, &verdict, 1);
+    }
+    return verdict;
+}
+
+/* Tries only the groups of the lists that hold one of the addresses. */
+static uint32_t match_lists(const struct hg_rules *rules, const struct hg_tuple *tuple,
+                            const struct hg_frame *frame, uint32_t verdict)
+{
+    struct hg_subject subject = {.tuple = tuple, .frame = frame};
+    find_holders(rules, &subject);
+    for (unsigned side = HG_SOURCE; side <= HG_DESTINATION; side++) {
+        for (const struct hg_holder *holder = subject.holders[side]; holder;
+             holder = hg_holder_next(holder)) {
+            const struct hg_list_group *group = rules->by_list[holder->list].first[frame != NULL][side];
+            for (; group; group = group->next)
+                verdict = match_group(rules, group, &subject, verdict);
+        }
+    }
+    return verdict;
+}
+
+void hg_rules_match_tuples(const struct hg_rules *rules, const struct hg_tuple *const tuples[],
+                           uint32_t verdicts[], unsigned count)
+{
+    uint32_t last_verdict = rules->last_verdict;
+    for (unsigned i = 0; i < count; i++)
+        verdicts[i] = last_verdict;
+    match_tuple_tables(rules->tables[false], tuples, verdicts, count);
+    if (!rules->use_lists[false])
+        return;
+    prefetch_lists(rules, tuples, count, hg_ranges_prefetch_index);
+    prefetch_lists(rules, tuples, count, hg_ranges_prefetch_range);
+    for (unsigned i = 0; i < count; i++)
+        verdicts[i] = match_lists(rules, tuples[i], NULL, verdicts[i]);
+}
+
+static void match_marked(const struct hg_rules *rules, const struct hg_frame frames[], const uint8_t marked[],
+                         unsigned count, uint32_t verdicts[])
+{
+    match_frame_tables(rules, rules->tables[true], frames, marked, count, verdicts);
     for (unsigned i = 0; rules->use_lists[true] && i < count; i++) {
         const struct hg_frame *frame = &frames[marked[i]];
         verdicts[marked[i]] = match_lists(rules, &frame->packet->trusted, frame, verdicts[marked[i]]);

@@ -1,6 +1,6 @@
 /*
  * The prefix table: for an address, every list that holds it. One sorted array of ranges serves all lists.
- * rte_fib needs many times the memory and load time, in DPDK's heap; tests/unit/filter/bench.c compares them.
+ * rte_fib needs many times the memory and load time; tests/unit/filter/bench.c compares them.
  */
 #pragma once
 

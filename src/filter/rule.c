@@ -32,9 +32,19 @@ bool hg_rule_needs_frame(const struct hg_rule *rule)
            hg_rule_has(rule, HG_IF_BPF) || hg_rule_prefix(rule, HG_MAC);
 }
 
+static void require_list(uint32_t lists[HG_LISTS_PER_SIDE], uint32_t list)
+{
+    for (unsigned i = 0; i < HG_LISTS_PER_SIDE && lists[i] != list; i++) {
+        uint32_t lower = MIN(lists[i], list);
+        lists[i] = MAX(lists[i], list);
+        list = lower;
+    }
+}
+
 /* These two add a condition to one side of a variant, and return whether it can still match. */
 static bool narrow_address(struct hg_rule_variant *variant, unsigned side, const struct hg_end *end)
 {
+    require_list(variant->lists.of_side[side], end->list);
     const struct hg_prefix *wanted = &end->prefix;
     struct hg_prefix *held = wanted->width == HG_MAC ? &variant->macs[side] : &variant->ips[side];
     if (!wanted->width || hg_prefix_covers(wanted, held))
@@ -72,14 +82,26 @@ unsigned hg_rule_variants(const struct hg_rule *rule, struct hg_rule_variant var
     return count;
 }
 
+static bool is_holder(const struct hg_holder *holder, uint32_t list)
+{
+    while (holder && holder->list != list)
+        holder = hg_holder_next(holder);
+    return holder != NULL;
+}
+
+bool hg_lists_hold(const struct hg_required_lists *lists, const struct hg_subject *subject)
+{
+    for (unsigned side = HG_SOURCE; side <= HG_DESTINATION; side++)
+        for (unsigned i = 0; i < HG_LISTS_PER_SIDE && lists->of_side[side][i]; i++)
+            if (!is_holder(subject->holders[side], lists->of_side[side][i]))
+                return false;
+    return true;
+}
+
 static bool end_holds(const struct hg_end *end, const struct hg_subject *subject, unsigned side)
 {
-    if (end->list) {
-        const struct hg_holder *holder = subject->holders[side];
-        while (holder && holder->list != end->list)
-            holder = hg_holder_next(holder);
-        return holder != NULL;
-    }
+    if (end->list)
+        return is_holder(subject->holders[side], end->list);
     if (end->prefix.width == HG_MAC) {
         const uint8_t *macs = subject->frame->packet->trusted_macs;
         return macs && hg_prefix_holds(&end->prefix, macs + (side == HG_SOURCE ? HG_MAC : 0), HG_MAC);

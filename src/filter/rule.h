@@ -49,10 +49,19 @@ struct hg_rule {
     const struct hg_rule *next; /* the next that is tried one by one for the same reason */
 };
 
+/* From or to, host and one end of between can each name a list for the same side. */
+#define HG_LISTS_PER_SIDE 3
+
+/* The lists that must hold the source and the destination. Each side's are in falling order, and then 0. */
+struct hg_required_lists {
+    uint32_t of_side[2][HG_LISTS_PER_SIDE];
+};
+
 /* A rule with host, between and port each fixed to one direction. Each variant becomes a row. */
 struct hg_rule_variant {
     struct hg_prefix ips[2], macs[2];
     struct hg_span ports[2];
+    struct hg_required_lists lists;
 };
 
 /* Each of host, between and port can match in two directions. */
@@ -98,5 +107,8 @@ struct hg_subject {
     const struct hg_holder *holders[2]; /* the lists that hold each side's address */
 };
 
-/* Tries one rule directly, for what the tables cannot hold: lists and bpf. */
+/* Returns whether the subject's addresses are in all of these lists. */
+bool hg_lists_hold(const struct hg_required_lists *lists, const struct hg_subject *subject);
+
+/* Tries one rule directly, without a table. */
 bool hg_rule_matches(const struct hg_rule *rule, const struct hg_subject *subject);

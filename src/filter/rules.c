@@ -50,7 +50,8 @@ static int add_addresses(struct hg_rules *rules, enum hg_condition condition, ch
     return 0;
 }
 
-static int add_line(void *context, char *line, unsigned number, struct hg_error *error)
+static int add_line(void *context, char *line, unsigned number, bool ends_file __attribute__((unused)),
+                    struct hg_error *error)
 {
     struct reader *reader = context;
     char origin[PATH_MAX + sizeof ":4294967295"];

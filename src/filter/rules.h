@@ -20,7 +20,8 @@ struct hg_rules;
 /* Reads and checks the rules and their lists. Needs no EAL. Returns NULL on error. */
 struct hg_rules *hg_rules_read(const struct hg_rule_sources *sources, struct hg_error *error);
 
-/* Builds the tables, in DPDK's heap. Any one thread at a time may call it. Returns 0 or -1. */
+/* Builds the tables, in private memory. Needs the EAL. Any one thread at a time may call it. Returns 0 or -1.
+ */
 int hg_rules_compile(struct hg_rules *rules, int socket, struct hg_error *error);
 
 /* Frees a rule set that no lcore uses any more. It accepts NULL. */

@@ -12,9 +12,20 @@ static const enum hg_width hg_families[HG_FAMILY_COUNT] = {HG_NO_ADDRESS, HG_IPV
 /* What frame rules look for, by its last two bytes. A frame that has none of these can skip their tables. */
 enum hg_mark { HG_MARK_VLAN = 1, HG_MARK_TYPE = 2, HG_MARK_MAC = 4 };
 
-/* The rules that name a list first: those for tuples, and those for frames. */
+/* The rules that require the same lists on the same sides, and that either all need a frame or do not. */
+struct hg_list_group {
+    struct hg_required_lists lists;
+    bool for_frames;
+    uint32_t rule_count;
+    const struct hg_rule **rules; /* in order */
+    /* The rules' other conditions, by family. NULL if the rules are so few that they are tried in turn. */
+    struct hg_table *tables;
+    const struct hg_list_group *next; /* of those that are found through the same list */
+};
+
+/* The groups to try for an address in one list: for tuples and for frames, and by the address's side. */
 struct hg_list_rules {
-    const struct hg_rule *first[2];
+    const struct hg_list_group *first[2][2];
 };
 
 struct hg_rules {
@@ -31,6 +42,8 @@ struct hg_rules {
     /* From hg_rules_compile. Arrays of two are for tuples, then for frames. */
     struct hg_table tables[2][HG_FAMILY_COUNT];
     bool use_lists[2];
+    struct hg_list_group *list_groups;
+    size_t list_group_count;
     struct hg_list_rules *by_list;
     const struct hg_rule *first_bpf;
     bool bpf_uses_lists;
@@ -41,3 +54,6 @@ struct hg_rules {
 
 /* Undoes hg_rules_compile, or any part of it. */
 void hg_rules_free_tables(struct hg_rules *rules);
+
+/* Fills in list_groups, still without tables, and by_list and use_lists. */
+void hg_rules_group_by_lists(struct hg_rules *rules);

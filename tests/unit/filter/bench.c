@@ -11,6 +11,7 @@
 
 #include "base/text.h"
 #include "eal/eal.h"
+#include "filter/heap.h"
 #include "fixture.h"
 #include "unit.h"
 
@@ -162,7 +163,7 @@ static void report_load(double start)
     getrusage(RUSAGE_SELF, &usage);
     rte_malloc_get_socket_stats(0, &heap);
     printf("load %.2f s, peak %ld MB, DPDK heap %zu MB", seconds() - start, usage.ru_maxrss >> 10,
-           heap.heap_allocsz_bytes >> 20);
+           (heap.heap_allocsz_bytes + hg_rule_heap_used()) >> 20);
 }
 
 /* One flow in ten is that of a rule, as far as there are rules. */

@@ -5,6 +5,7 @@
 #include <rte_malloc.h>
 
 #include "eal/eal.h"
+#include "filter/heap.h"
 #include "filter/set.h"
 #include "fixture.h"
 #include "model.h"
@@ -12,6 +13,7 @@
 #include "unit.h"
 
 #define ALL_WORDS ((1u << WORD_COUNT) - 1)
+#define MOSTLY_LISTS (1u << WORD_COUNT)
 
 struct trial {
     struct model model;
@@ -44,6 +46,7 @@ static struct trial start_trial(uint64_t seed, unsigned count, unsigned spread, 
 {
     struct trial trial = {.written = calloc(count, sizeof *trial.written), .count = count};
     model_start(&trial.model, seed, spread);
+    trial.model.prefers_lists = words & MOSTLY_LISTS;
     char *text;
     size_t size;
     FILE *file = open_memstream(&text, &size);
@@ -135,6 +138,22 @@ static void test_slots_that_overflow(void **state)
     finish_trial(&trial, 30);
 }
 
+static void test_many_rules_of_one_list_share_a_table(void **state)
+{
+    (void)state;
+    for (unsigned seed = 400; seed < 403; seed++) {
+        struct trial trial = start_trial(seed, 1500, 100, ((1u << BPF) - 1) | MOSTLY_LISTS);
+        unsigned with_tables[2] = {0};
+        for (size_t i = 0; i < trial.rules->list_group_count; i++) {
+            const struct hg_list_group *group = &trial.rules->list_groups[i];
+            assert_true(group->tables || group->rule_count <= 8);
+            with_tables[group->for_frames] += group->tables != NULL;
+        }
+        assert_true(with_tables[false] && with_tables[true]);
+        finish_trial(&trial, 30);
+    }
+}
+
 /* 02:00:00:00:00:07 to 02:00:00:00:00:01 on VLANs 30 and 0, UDP from 10.1.2.3:5353 to 192.0.2.9:53. */
 static const uint8_t query[] = "\2\0\0\0\0\1\2\0\0\0\0\7\x88\xa8\0\36\x81\0\0\0\x08\0"
                                "\x45\0\0\34\0\0\0\0\100\21\0\0\12\1\2\3\xc0\0\2\11\x14\xe9\0\65\0\10\0";
@@ -179,7 +198,12 @@ static void test_rules_on_a_parsed_frame(void **state)
         {"drop from list wide", 2},
         {"pass port 1\npass from list wide", 2},
         {"drop to list wide port 53", 1},
+        {"drop to list cut", 2},
+        {"pass to list cut", 0},
+        {"drop to list quarter", 1},
     };
+    write_text("cut", "198.51.100.0/2");
+    write_text("quarter", "192.0.0.0/2\n");
     write_text("wide", "\xef\xbb\xbf; Spamhaus\r\n10.0.0.0/8\r\n# FireHOL\r\n192.0.2.77/24;masked");
     for (size_t i = 0; i < RTE_DIM(rows); i++)
         if (verdict_for(rows[i].text, query) != rows[i].verdict)
@@ -211,22 +235,24 @@ static void test_a_full_heap_is_refused_without_a_leak(void **state)
     FILE *log = tmpfile();
     rte_log_set_global_level(RTE_LOG_ERR);
     rte_openlog_stream(log);
-    for (size_t left = 16 << 10; left <= 256 << 10; left *= 4) {
-        struct hg_error error;
-        void *rest = rte_malloc(NULL, before - left, 0);
-        assert_non_null(rest);
-        assert_int_equal(hg_rules_compile(trial.rules, SOCKET_ID_ANY, &error), -1);
-        assert_non_null(strstr(error.text, "do not fit in the memory at hand"));
-        rte_free(rest);
-        assert_int_equal(heap_free(), before);
-    }
+    /* rte_acl keeps a list of its contexts in DPDK's own heap. This leaves room for the first two. */
+    struct hg_error error;
+    void *rest = rte_malloc(NULL, before - 640, 0);
+    assert_non_null(rest);
+    assert_int_equal(hg_rules_compile(trial.rules, SOCKET_ID_ANY, &error), -1);
+    assert_non_null(strstr(error.text, "do not fit in the memory at hand"));
+    rte_free(rest);
+    assert_int_equal(heap_free(), before);
+    assert_int_equal(hg_rule_heap_used(), 0);
     rte_openlog_stream(NULL);
     assert_int_equal(ftell(log), 0); /* the refusal is the only message */
     assert_int_equal(fclose(log), 0);
-    finish_trial(&(struct trial){trial.model, trial.written, trial.count,
-                                 compiled(trial.rules, &(struct hg_error){0}), 0},
-                 1);
+
+    compiled(trial.rules, &error);
+    assert_true(before - heap_free() < 4096 && hg_rule_heap_used() > 100000);
+    finish_trial(&trial, 1);
     assert_int_equal(heap_free(), before);
+    assert_int_equal(hg_rule_heap_used(), 0);
 }
 
 int main(void)
@@ -241,6 +267,7 @@ int main(void)
         cmocka_unit_test(test_small_sets_of_every_kind),
         cmocka_unit_test(test_a_set_of_several_contexts_beside_an_older_one),
         cmocka_unit_test(test_slots_that_overflow),
+        cmocka_unit_test(test_many_rules_of_one_list_share_a_table),
     };
     return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
 }

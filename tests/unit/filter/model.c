@@ -65,7 +65,7 @@ static void make_end(struct model *model, unsigned width, struct model_condition
     unsigned kind = below(model, 16);
     if (kind == 0 && end) {
         (void)fputs("any", file);
-    } else if (kind == 1) {
+    } else if (kind == 1 || (model->prefers_lists && kind % 2)) {
         condition->lists[end] = 1 + below(model, MODEL_LISTS);
         (void)fprintf(file, "list %u", condition->lists[end]);
     } else {

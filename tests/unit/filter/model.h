@@ -11,6 +11,7 @@
 enum model_word { FROM, TO, HOST, BETWEEN, SPORT, DPORT, PORT, PROTO, VLAN, ETHERTYPE, BPF, WORD_COUNT };
 
 struct model {
+    bool prefers_lists; /* for half of all ends */
     uint64_t random;
     unsigned spread; /* how many values an address's byte takes: the fewer, the more rules overlap */
     struct hg_prefix lists[MODEL_LISTS + 1][MODEL_ENTRIES];

@@ -23,6 +23,10 @@ static const char *const mistakes[][2] = {
     {"R0.0.0.0/0 0.0.0.0/0 0 : 65535 0 : 65535 0/0 1", "this is one of l3fwd's routes"},
     {"drop hots 10.0.0.1", "'hots' is not a condition; did you mean 'host'?"},
     {"drop form 10.0.0.1", "'form' is not a condition; did you mean 'from'?"},
+    {"drop sni example.org", "'sni' is not a condition; write from, to, host,"},
+    {"drop http", "'http' is not a condition; write from, to, host,"},
+    {"drop protocol tcp", "'protocol' is not a condition; did you mean 'proto'?"},
+    {"alert tcp any", "a rule starts with 'pass', 'drop' or '@', not 'alert'; put one first"},
     {"drop src 10.0.0.1", "'src' is not a condition; did you mean 'from'?"},
     {"drop udp port 53", "'udp' is not a condition; did you mean 'proto udp'?"},
     {"drop list x", "'list' is not a condition; did you mean 'host list'?"},
@@ -200,12 +204,42 @@ static void test_notices(void **state)
     hg_rules_free(rules);
 }
 
+static void test_lists_that_look_cut_off(void **state)
+{
+    (void)state;
+    static const char *const rows[][3] = {
+        {"drop", "192.0.2.0/24\n100.64.185.0/2", "list:2: skipped 100.64.185.0/2, which looks cut off"},
+        {"drop", "100.65.0.0/15\n", "list:1: skipped 100.65.0.0/15, which looks cut off"},
+        {"drop", "2001:db9::/31\n", "list:1: skipped 2001:db9::/31, which looks cut off"},
+        {"drop", "192.0.0.0/2", "list:1: skipped 192.0.0.0/2, which looks cut off"},
+        {"drop", "2000::/4", "list:1: skipped 2000::/4, which looks cut off"},
+        {"pass", "100.64.185.0/2", "list:1: kept 100.64.185.0/2, which looks cut off"},
+        {"drop", "::1\n100.64.1.0/16\n2001:db8::1/32\n",
+         "list:2: host bits are set, so the whole network counts; entries like this: 2"},
+        {"drop", "100.64.0.0/10\n224.0.0.0/3\n", NULL},
+        {"drop", "224.0.0.0/3 ; multicast", NULL},
+        {"drop", "224.0.0.0/4", NULL},
+    };
+    for (size_t i = 0; i < sizeof rows / sizeof *rows; i++) {
+        struct hg_error error;
+        char rule[32];
+        (void)snprintf(rule, sizeof rule, "%s host list list", rows[i][0]);
+        write_text("list", rows[i][1]);
+        struct hg_rules *rules = hg_need(read_text(rule, &error));
+        const char *notice = hg_rules_notice(rules, 0), *expected = rows[i][2];
+        if (expected ? !notice || !strstr(notice, expected) : notice != NULL)
+            fail_msg("\"%s\" gave: %s", rows[i][1], notice ? notice : "no notice");
+        hg_rules_free(rules);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_mistakes_name_line_and_cause), cmocka_unit_test(test_bad_lists_name_both_files),
         cmocka_unit_test(test_files_that_are_no_text),       cmocka_unit_test(test_limits),
         cmocka_unit_test(test_options_come_first),           cmocka_unit_test(test_notices),
+        cmocka_unit_test(test_lists_that_look_cut_off),
     };
     return cmocka_run_group_tests(tests, enter_scratch, leave_scratch);
 }

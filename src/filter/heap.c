@@ -1,0 +1,57 @@
+#include "filter/heap.h"
+
+#include <limits.h>
+#include <linux/mempolicy.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <rte_malloc.h>
+
+#define HEAP_NAME "hg.rules"
+#define HUGE_PAGE ((size_t)2 << 20)
+/* More than DPDK's header and alignment add to an allocation. */
+#define OVERHEAD 4096
+
+static int heap_socket = -1;
+
+static int add_memory(size_t bytes, int node)
+{
+    void *memory = aligned_alloc(HUGE_PAGE, bytes);
+    if (!memory)
+        return -1;
+    /* Both calls only make lookups faster, so they may fail. */
+    madvise(memory, bytes, MADV_HUGEPAGE);
+    if (node >= 0 && node < LONG_BIT)
+        syscall(SYS_mbind, memory, bytes, MPOL_PREFERRED, &(unsigned long){1ul << node}, LONG_BIT + 1, 0);
+    if (rte_malloc_heap_memory_add(HEAP_NAME, memory, bytes, NULL, 0, HUGE_PAGE) == 0)
+        return 0;
+    free(memory);
+    return -1;
+}
+
+static struct rte_malloc_socket_stats heap_stats(void)
+{
+    struct rte_malloc_socket_stats stats = {0};
+    if (heap_socket >= 0)
+        rte_malloc_get_socket_stats(heap_socket, &stats);
+    return stats;
+}
+
+int hg_rule_heap_make_room(size_t bytes, int node)
+{
+    if (heap_socket < 0 && rte_malloc_heap_create(HEAP_NAME) == 0)
+        heap_socket = rte_malloc_heap_get_socket(HEAP_NAME);
+    struct rte_malloc_socket_stats stats = heap_stats();
+    if (stats.greatest_free_size >= bytes + OVERHEAD)
+        return heap_socket;
+    /* Each addition takes one of DPDK's few memseg lists, so the heap grows by half at least. */
+    size_t more = RTE_MAX(bytes + OVERHEAD, stats.heap_totalsz_bytes / 2);
+    return add_memory(RTE_ALIGN_CEIL(more, HUGE_PAGE), node) ? -1 : heap_socket;
+}
+
+size_t hg_rule_heap_used(void)
+{
+    return heap_stats().heap_allocsz_bytes;
+}
