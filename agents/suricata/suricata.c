@@ -127,12 +127,15 @@ static void write_threading(FILE *out, cpu_set_t spare, int threads)
     cpu_set_t workers = add_cpus_for_threads(spare, threads, online);
     if (CPU_COUNT(&workers) > threads)
         CPU_CLR(first, &workers);
-    /* If the workers have every CPU, Suricata would take the management CPU from them, so none is named. */
-    char *management = CPU_COUNT(&workers) < online ? hg_format("%d", first) : hg_format("%s", "");
     char *list = hg_cpu_list(&workers);
+    char *beyond = CPU_COUNT(&workers) < online ? hg_format("%s", "") : hg_format(",%d", online);
     if (threads > online)
-        hg_write_comment(out, "Suricata will refuse %d threads on %d CPUs; lower the sensor's threads=.",
-                         threads, online);
+        hg_write_comment(out, "%d threads are too many for %d CPUs; lower the sensor's threads=.", threads,
+                         online);
+    else if (*beyond)
+        hg_write_comment(out,
+                         "There is no CPU %d. Naming it keeps Suricata from taking CPU %d from the workers.",
+                         online, first);
     fprintf(
         out,
         "# Off the forwarding CPUs, if enough remain. On cores of the workers' own, use mode: exclusive.\n"
@@ -140,12 +143,12 @@ static void write_threading(FILE *out, cpu_set_t spare, int threads)
         "  set-cpu-affinity: yes\n"
         "  cpu-affinity:\n"
         "    - management-cpu-set:\n"
-        "        cpu: [%s]\n"
+        "        cpu: [%d]\n"
         "    - worker-cpu-set:\n"
-        "        cpu: [%s]\n"
+        "        cpu: [%s%s]\n"
         "        mode: balanced\n",
-        management, list);
-    free(management);
+        first, list, beyond);
+    free(beyond);
     free(list);
 }
 

@@ -151,6 +151,8 @@ static int read_target(struct hg_sensor_config *sensor, const char *text, struct
     case HG_SENSOR_RING:
         if (strncmp(text, "hg.", 3) == 0)
             return hg_refuse(error, "ring names that start with 'hg.' are headgate's own; choose another");
+        if (strchr(text, ';'))
+            return hg_refuse(error, "ipfixprobe cannot name a ring that holds a semicolon; leave it out");
         return hg_check_name(text, RTE_RING_NAMESIZE - 1, error);
     case HG_SENSOR_SURICATA:
         return hg_check_name(text, LONGEST_SURICATA_NAME, error);

@@ -6,14 +6,16 @@
 #include "secondary/quoting.h"
 #include "serve/escape.h"
 
-/* Returns the sensors' names as headgatectl run takes them. The caller frees the string. */
+/* Returns the sensors as headgatectl run takes them. The caller frees the string. */
 static char *names_of(const struct hg_sensor_config *const sensors[], unsigned count)
 {
-    if (count == sensors[0]->family_size)
+    /* A name that starts with a hyphen would be taken for an option. An identity never does. */
+    bool by_name = sensors[0]->family[0] != '-';
+    if (by_name && count == sensors[0]->family_size)
         return hg_format("%s", sensors[0]->family);
-    char *names = hg_format("%s", sensors[0]->name);
+    char *names = hg_format("%s", by_name ? sensors[0]->name : sensors[0]->identity);
     for (unsigned i = 1; i < count; i++) {
-        char *longer = hg_format("%s,%s", names, sensors[i]->name);
+        char *longer = hg_format("%s,%s", names, by_name ? sensors[i]->name : sensors[i]->identity);
         free(names);
         names = longer;
     }

@@ -52,16 +52,21 @@ bool hg_cpu_forwards(int cpu)
     return false;
 }
 
-static cpu_set_t spare_cpus(void)
+cpu_set_t hg_spare_cpus(cpu_set_t all)
 {
-    /* The EAL has narrowed this process's own CPUs. Process 1 has those that any program starts with. */
-    cpu_set_t all = rte_lcore_cpuset(rte_get_main_lcore()), spare;
-    sched_getaffinity(1, sizeof all, &all);
-    CPU_ZERO(&spare);
-    for (int cpu = 0; cpu < RTE_MAX_LCORE; cpu++)
-        if (CPU_ISSET(cpu, &all) && !hg_cpu_forwards(cpu))
-            CPU_SET(cpu, &spare);
+    cpu_set_t spare = all;
+    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+        if (CPU_ISSET(cpu, &all) && hg_cpu_forwards(cpu))
+            CPU_CLR(cpu, &spare);
     return CPU_COUNT(&spare) ? spare : all;
+}
+
+/* The EAL has narrowed this process's own CPUs. Process 1 has those that any program starts with. */
+static cpu_set_t usual_cpus(void)
+{
+    cpu_set_t all = rte_lcore_cpuset(rte_get_main_lcore());
+    sched_getaffinity(1, sizeof all, &all);
+    return all;
 }
 
 static char *spare_lcore(const cpu_set_t *cpus)
@@ -93,11 +98,12 @@ static char *run_command(const char *control, const char *sensors)
 bool hg_reader_environment_read(struct hg_reader_environment *environment, const char *control,
                                 const char *sensors)
 {
-    *environment =
-        (struct hg_reader_environment){.prefix = basename(rte_eal_get_runtime_dir()), .cpus = spare_cpus()};
+    *environment = (struct hg_reader_environment){.prefix = basename(rte_eal_get_runtime_dir()),
+                                                  .cpus = hg_spare_cpus(usual_cpus())};
     environment->lcores = spare_lcore(&environment->cpus);
     environment->run = run_command(control, sensors);
-    return rte_memseg_walk(find_huge_dir, environment->huge_dir) == 1;
+    /* A stopped reader may hold the lock. None is needed, since the first page never goes away. */
+    return rte_memseg_walk_thread_unsafe(find_huge_dir, environment->huge_dir) == 1;
 }
 
 void hg_reader_environment_clear(struct hg_reader_environment *environment)

@@ -23,6 +23,9 @@ bool hg_reader_environment_read(struct hg_reader_environment *environment, const
                                 const char *sensors);
 void hg_reader_environment_clear(struct hg_reader_environment *environment);
 
+/* Returns those of the CPUs on which no lcore forwards, or all of them if there are none. */
+cpu_set_t hg_spare_cpus(cpu_set_t all);
+
 /* Returns whether a forwarding lcore may run on this CPU. */
 bool hg_cpu_forwards(int cpu);
 

@@ -59,6 +59,8 @@ static const struct row accepted[] = {
 static const struct row refused[] = {
     DAEMON("", "there is no input; give --input PORT"),
     DAEMON("-i 0 --check", "there is no sensor"),
+    OPTION("-s ring:a;b", "ipfixprobe cannot name a ring that holds a semicolon"),
+    OPTION("--colour 3", "--colour is not an option; 'headgate --help' lists them"),
     OPTION("--snaplem 3", "--snaplem is not an option; did you mean --snaplen?"),
     OPTION("-x", "-x is not an option"),
     OPTION("--force", "--force is not an option of headgate"),

@@ -111,6 +111,53 @@ static void cpus_are_listed_in_ranges(void **state __attribute__((unused)))
     free(list);
 }
 
+static void cpus_past_the_last_lcore_id_are_spare(void **state __attribute__((unused)))
+{
+    cpu_set_t cpus;
+    CPU_ZERO(&cpus);
+    for (unsigned cpu = 120; cpu < 384; cpu++)
+        CPU_SET(cpu, &cpus);
+    cpus = hg_spare_cpus(cpus);
+    char *list = hg_cpu_list(&cpus);
+    assert_string_equal(list, "120-383");
+    free(list);
+}
+
+/* Counts down to 0. If it started below 0, it fails at -3. */
+static int count_down(void *state, json_t **element, struct hg_error *error)
+{
+    int *left = state;
+    if (*left == -3)
+        return hg_fail(error, "gone");
+    *element = *left ? json_integer((*left)--) : NULL;
+    return 0;
+}
+
+static void a_stream_is_one_list_in_the_result(void **state __attribute__((unused)))
+{
+    static const struct {
+        int start;
+        const char *result, *reply;
+    } rows[] = {
+        {0, "{}", "{\"result\":{\"n\":[]}}\n"},
+        {2, "{\"a\":[7],\"b\":1}", "{\"result\":{\"n\":[2,1],\"a\":[7],\"b\":1}}\n"},
+        {-2, "{\"a\":1}", "{\"result\":{\"n\":[-2]},\"error\":\"gone\",\"status\":1}\n"},
+    };
+    for (size_t i = 0; i < sizeof rows / sizeof *rows; i++) {
+        int *left = hg_need(malloc(sizeof *left));
+        *left = rows[i].start;
+        struct evbuffer *output = evbuffer_new();
+        struct hg_reply *reply = hg_reply_of_stream(json_loads(rows[i].result, 0, NULL),
+                                                    (struct hg_stream){"n", count_down, free, left});
+        while (hg_reply_produce(reply, output))
+            continue;
+        hg_reply_release(reply);
+        evbuffer_add(output, "", 1);
+        assert_string_equal(evbuffer_pullup(output, -1), rows[i].reply);
+        evbuffer_free(output);
+    }
+}
+
 static void a_command_line_tells_what_is_read(void **state __attribute__((unused)))
 {
     static const struct {
@@ -154,6 +201,8 @@ int main(void)
         cmocka_unit_test(metrics_keep_names_and_large_counts),
         cmocka_unit_test(shell_words_are_quoted),
         cmocka_unit_test(cpus_are_listed_in_ranges),
+        cmocka_unit_test(cpus_past_the_last_lcore_id_are_spare),
+        cmocka_unit_test(a_stream_is_one_list_in_the_result),
         cmocka_unit_test(a_command_line_tells_what_is_read),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
