@@ -23,6 +23,8 @@ pcap = dependency('libpcap')
 threads = dependency('threads')
 libm = cc.find_library('m')
 
+pcap_library_dir = get_option('prefix') / get_option('libdir') / 'headgate'
+
 # Each folder defines NAME_dep, and adds its programs as name: [sources, dependencies].
 programs = {}
 subdir('src/base')
@@ -51,6 +53,11 @@ binaries = {}
 foreach name, parts : programs
   binaries += {name: executable(name, parts[0], dependencies: parts[1], install: true)}
 endforeach
+
+# This is beside the programs, where they look for it when they are not installed.
+shared_module('headgate-pcap', pcap_library_sources,
+  c_args: paths_args, include_directories: headers, dependencies: [bsd, pcap], gnu_symbol_visibility: 'hidden',
+  override_options: ['b_sanitize=none'], install: true, install_dir: pcap_library_dir)
 
 subdir('configs')
 subdir('docs/man')

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/list.h"
@@ -12,6 +13,14 @@ char *hg_path_beside(const char *file, const char *path)
 {
     const char *slash = file && *path && *path != '/' ? strrchr(file, '/') : NULL;
     return hg_format("%.*s%s", slash ? (int)(slash + 1 - file) : 0, slash ? file : "", path);
+}
+
+char *hg_absolute_path(const char *path)
+{
+    char *folder = *path == '/' ? NULL : getcwd(NULL, 0);
+    char *absolute = hg_format("%s%s%s", folder ? folder : "", folder ? "/" : "", path);
+    free(folder);
+    return absolute;
 }
 
 int hg_make_parents(const char *path, mode_t mode)

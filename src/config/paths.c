@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/list.h"
+#include "base/files.h"
+
+#define PCAP_LIBRARY "libheadgate-pcap.so"
 
 char *hg_default_control_path(const char *program)
 {
@@ -12,4 +14,27 @@ char *hg_default_control_path(const char *program)
         return hg_format("%s/%s.sock", service, program);
     bool personal = geteuid() != 0 && session && *session;
     return hg_format("%s/%s/%s.sock", personal ? session : "/run", program, program);
+}
+
+struct hg_strings hg_default_control_paths(void)
+{
+    struct hg_strings paths = {0};
+    hg_strings_take(&paths, hg_default_control_path("headgate"));
+    hg_strings_take(&paths, hg_default_control_path("headgate-agent"));
+    if (!getenv("RUNTIME_DIRECTORY")) {
+        hg_strings_add(&paths, "/run/headgate/headgate.sock");
+        hg_strings_add(&paths, "/run/headgate-agent/headgate-agent.sock");
+    }
+    return paths;
+}
+
+char *hg_pcap_library_path(void)
+{
+    char *program = realpath("/proc/self/exe", NULL), *beside = hg_path_beside(program, PCAP_LIBRARY);
+    bool in_build_folder = program && access(beside, F_OK) == 0;
+    free(program);
+    if (in_build_folder)
+        return beside;
+    free(beside);
+    return hg_format("%s", HG_PCAP_LIBRARY_DIR "/" PCAP_LIBRARY);
 }

@@ -8,6 +8,8 @@
 #include <bsd/string.h>
 #include <rte_mempool.h>
 
+#include <headgate/feed.h>
+
 #include "base/files.h"
 #include "base/text.h"
 #include "config/values.h"
@@ -15,16 +17,20 @@
 const char *const hg_sensor_kind_names[HG_SENSOR_KIND_COUNT] = {
     [HG_SENSOR_AGENT] = "agent", [HG_SENSOR_RING] = "ring",   [HG_SENSOR_SURICATA] = "suricata",
     [HG_SENSOR_TAP] = "tap",     [HG_SENSOR_VXLAN] = "vxlan", [HG_SENSOR_PORT] = "port",
-    [HG_SENSOR_PCAP] = "pcap",
+    [HG_SENSOR_PCAP] = "pcap",   [HG_SENSOR_FEED] = "feed",
 };
 
 /* Suricata names its pool after the port, and DPDK must keep that whole. */
 #define LONGEST_SURICATA_NAME (RTE_MEMPOOL_NAMESIZE - sizeof "mempool_net_ring_")
 
-enum parameter { NAME, WEIGHT, OUTPUT, HEALTH, MTU, COUNT, THREADS, MAC, SRC, VNI, PARAMETER_COUNT };
+#define DEFAULT_FEED_SIZE 16000000
+/* It becomes part of the names of a unit and a file. */
+#define LONGEST_FEED_NAME 64
 
-static const char *const parameter_names[PARAMETER_COUNT] = {"name",  "weight",  "output", "health", "mtu",
-                                                             "count", "threads", "mac",    "src",    "vni"};
+enum parameter { NAME, WEIGHT, OUTPUT, HEALTH, MTU, COUNT, THREADS, MAC, SRC, VNI, SIZE, PARAMETER_COUNT };
+
+static const char *const parameter_names[PARAMETER_COUNT] = {
+    "name", "weight", "output", "health", "mtu", "count", "threads", "mac", "src", "vni", "size"};
 
 /* What each kind takes beside a name and a weight. */
 static const unsigned parameters_of[HG_SENSOR_KIND_COUNT] = {
@@ -32,6 +38,7 @@ static const unsigned parameters_of[HG_SENSOR_KIND_COUNT] = {
     [HG_SENSOR_RING] = 1 << COUNT,
     [HG_SENSOR_SURICATA] = 1 << THREADS,
     [HG_SENSOR_VXLAN] = 1 << OUTPUT | 1 << MTU | 1 << MAC | 1 << SRC | 1 << VNI,
+    [HG_SENSOR_FEED] = 1 << COUNT | 1 << SIZE,
 };
 
 /* What the sensors of one text have in common. */
@@ -80,6 +87,15 @@ static int read_unsigned(const char *text, unsigned least, unsigned most, unsign
     return 0;
 }
 
+static int read_feed_size(const char *text, uint32_t *size, struct hg_error *error)
+{
+    uint64_t bytes;
+    if (hg_parse_count(text, HG_FEED_MIN_SIZE, HG_FEED_MAX_SIZE, &bytes, error))
+        return -1;
+    *size = (uint32_t)bytes;
+    return 0;
+}
+
 static int read_value(struct hg_sensor_config *sensor, enum parameter parameter, const char *text,
                       struct hg_error *error)
 {
@@ -100,6 +116,8 @@ static int read_value(struct hg_sensor_config *sensor, enum parameter parameter,
         return read_unsigned(text, 1, HG_MAX_SENSORS, &sensor->family_size, error);
     case THREADS:
         return read_unsigned(text, 1, HG_MAX_SURICATA_THREADS, &sensor->family_size, error);
+    case SIZE:
+        return read_feed_size(text, &sensor->feed_size, error);
     case MAC:
         return read_mac(text, &address, sensor->mac, error);
     case SRC:
@@ -160,6 +178,12 @@ static int read_target(struct hg_sensor_config *sensor, const char *text, struct
         if (strpbrk(text, "/:% ") || strcmp(text, ".") == 0 || strcmp(text, "..") == 0)
             return hg_refuse(error, "the kernel takes no such interface name; leave out /, :, %% and spaces");
         return hg_check_name(text, IFNAMSIZ - 1, error);
+    case HG_SENSOR_FEED:
+        sensor->feed_size = DEFAULT_FEED_SIZE;
+        if (text[strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-")])
+            return hg_refuse(
+                error, "a feed's name is also a device's and a unit's; use letters, digits, _, . and -");
+        return hg_check_name(text, LONGEST_FEED_NAME, error);
     case HG_SENSOR_PORT:
         return hg_read_port(text, sensor->target, error);
     default:
@@ -231,6 +255,8 @@ static int name_sensor(const struct spec *spec, const char *file, struct hg_sens
         strlcat(sensor->target, number, sizeof sensor->target);
         return hg_check_name(sensor->target, RTE_RING_NAMESIZE - 1, error);
     }
+    if (sensor->kind == HG_SENSOR_FEED)
+        strlcat(sensor->target, number, sizeof sensor->target);
     char *path = hg_path_beside(sensor->kind == HG_SENSOR_PCAP ? file : NULL, sensor->target);
     size_t length = strlcpy(sensor->target, path, sizeof sensor->target);
     free(path);

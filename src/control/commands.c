@@ -145,12 +145,22 @@ static void command_run(void *context, struct hg_call *call, const json_t *reque
     const struct hg_sensor *sensors[HG_MAX_SENSORS];
     struct hg_error error;
     unsigned count = expand_to_whole_port(control, entries, named_sensors(control, call, request, entries));
+    /* The reader of a feed makes itself known on the feed socket. */
+    unsigned feeds = 0;
+    for (unsigned i = 0; i < count; i++)
+        feeds += entries[i]->sensor.config.kind == HG_SENSOR_FEED;
+    if (count && feeds == count) {
+        hg_call_answer(call, json_pack("{sb}", "feed", true));
+        return;
+    }
     int result = 0;
     for (unsigned i = 0; i < count; i++) {
         sensors[i] = &entries[i]->sensor;
         if (!hg_entry_ops(entries[i])->shared)
-            result = hg_refuse(&error, "sensor %s has no shared ring; run is for ring: and suricata: sensors",
-                               entries[i]->sensor.config.name);
+            result = hg_refuse(
+                &error,
+                "sensor %s has no shared ring; run is for ring: and suricata: sensors, or else for feeds",
+                entries[i]->sensor.config.name);
     }
     if (!count)
         return;

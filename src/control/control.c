@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "control/feed_server.h"
 #include "control/shunt_list.h"
 #include "wire/answerer.h"
 
@@ -63,6 +64,10 @@ void hg_free_retired_snapshots(struct hg_control *control)
 
 int hg_apply_sensors(struct hg_control *control, const struct hg_config *config, struct hg_error *error)
 {
+    for (unsigned i = 0; i < config->sensor_count && !control->feed_server; i++)
+        if (config->sensors[i].kind == HG_SENSOR_FEED &&
+            !(control->feed_server = hg_feed_server_open(control, error)))
+            return -1;
     if (hg_sensor_table_apply(&control->sensor_table, config, error))
         return -1;
     HG_FOR_EACH_SENSOR (entry, &control->sensor_table)

@@ -37,6 +37,7 @@ struct hg_control {
     struct event_base *events;
     const struct hg_reader_program *const *reader_programs;
     struct hg_readers *readers;
+    struct hg_feed_server *feed_server; /* NULL until there has been a feed */
 
     /* Held to change anything that the ledger shows, since telemetry reads it from other threads. */
     pthread_mutex_t lock;

@@ -80,6 +80,8 @@ static void add_kind_specific_counts(json_t *object, const struct hg_sensor_entr
         set_count(object, "lent", hg_shared_ring_lent(ring));
         set_count(object, "reclaimed", ring->reclaimed);
     }
+    if (entry->sensor.config.kind == HG_SENSOR_FEED)
+        set_count(object, "queued", hg_feed_queue_unread(entry->sensor.feed));
     if (entry->sensor.config.kind == HG_SENSOR_AGENT)
         set_count(object, "mtu", hg_entry_mtu(entry));
     if (hg_entry_is_probed(entry)) {

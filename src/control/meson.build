@@ -12,4 +12,5 @@ control_dep = declare_dependency(
     'agent_health.c', 'commands.c', 'control.c', 'endpoints.c', 'inspect.c', 'ledger.c', 'reload.c',
     'port_report.c',
     'sensor_table.c', 'service.c', 'shunt_list.c', 'watch.c',
+    'feed_server.c',
     dependencies: control_needs))

@@ -118,7 +118,7 @@ static int fill_slot(struct hg_sensor_table *table, struct hg_sensor_entry *entr
     entry->unread_since = entry->failed_at = 0;
     hg_path_init(&entry->path);
 
-    if (!hg_entry_has_ring(entry))
+    if (!hg_entry_ops(entry)->open)
         return find_port(table, config, &entry->sensor, error);
     if (entry->sensor.io_thread.stopping && !finish_closing(table, entry))
         return hg_fail(error, "it is still being closed; reload again in a moment");

@@ -12,6 +12,7 @@
 #include "control/agent_health.h"
 #include "control/commands.h"
 #include "control/dataplane_builder.h"
+#include "control/feed_server.h"
 #include "control/ledger.h"
 #include "control/reload.h"
 #include "control/shunt_list.h"
@@ -159,6 +160,7 @@ static void stop(struct service *service)
         hg_metrics_close(service->metrics);
     if (service->server)
         hg_server_close(service->server);
+    hg_feed_server_close(control->feed_server);
     if (control->readers)
         hg_readers_close(control->readers);
     if (control->dataplane)

@@ -83,7 +83,10 @@ static void set_destination(struct hg_snapshot *snapshot, const struct hg_sensor
     const struct hg_sensor *sensor = state->sensor;
     bool by_port = hg_sensor_ops(sensor->config.kind)->encapsulate != NULL;
     snapshot->destinations[slot] = (uint16_t)(by_port ? HG_PORT_DESTINATIONS + (unsigned)sensor->port : slot);
-    snapshot->rings[slot] = sensor->ring;
+    if (sensor->config.kind == HG_SENSOR_FEED)
+        snapshot->feeds[slot] = sensor->feed;
+    else
+        snapshot->rings[slot] = sensor->ring;
     snapshot->needs_arrival |= !state->removed && hg_sensor_ops(sensor->config.kind)->needs_arrival;
     snapshot->encaps[slot] = hg_sensor_encap(sensor, state->mtu);
     snapshot->only_destination = slot == 0 || snapshot->only_destination == snapshot->destinations[slot]

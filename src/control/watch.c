@@ -5,6 +5,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "control/agent_health.h"
+#include "control/feed_server.h"
 #include "control/reload.h"
 #include "control/shunt_list.h"
 #include "port/device_clocks.h"
@@ -18,11 +19,8 @@
 
 /* Each of these returns why a sensor does not work, or NULL. */
 
-static const char *ring_fault(struct hg_sensor_entry *entry, uint64_t now)
+static const char *stall_fault(struct hg_sensor_entry *entry, bool waiting, uint64_t position, uint64_t now)
 {
-    struct hg_shared_ring *ring = entry->sensor.ring;
-    bool waiting = hg_shared_ring_unread(ring) != 0;
-    uint64_t position = hg_shared_ring_position(ring);
     if (!waiting || position != entry->position)
         entry->unread_since = 0;
     if (waiting && !entry->unread_since)
@@ -31,6 +29,20 @@ static const char *ring_fault(struct hg_sensor_entry *entry, uint64_t now)
     return entry->unread_since && now - entry->unread_since >= UNREAD_TIMEOUT
                ? "its frames are not being read"
                : NULL;
+}
+
+static const char *ring_fault(struct hg_sensor_entry *entry, uint64_t now)
+{
+    bool waiting = hg_shared_ring_unread(entry->sensor.ring) != 0;
+    return stall_fault(entry, waiting, hg_shared_ring_position(entry->sensor.ring), now);
+}
+
+static const char *feed_fault(struct hg_sensor_entry *entry, uint64_t now)
+{
+    const struct hg_feed_queue *feed = entry->sensor.feed;
+    bool has_reader = feed->reader, waiting = has_reader && hg_feed_queue_unread(feed);
+    const char *stalled = stall_fault(entry, waiting, feed->read, now);
+    return has_reader ? stalled : "nothing reads it";
 }
 
 static const char *write_fault(struct hg_sensor_entry *entry, uint64_t now)
@@ -47,6 +59,8 @@ static const char *write_fault(struct hg_sensor_entry *entry, uint64_t now)
 
 static const char *fault_of(const struct hg_control *control, struct hg_sensor_entry *entry, uint64_t now)
 {
+    if (entry->sensor.config.kind == HG_SENSOR_FEED)
+        return feed_fault(entry, now);
     if (hg_entry_has_ring(entry)) {
         const char *unread = ring_fault(entry, now), *unwritten = write_fault(entry, now);
         return unwritten ? unwritten : unread;
@@ -202,5 +216,6 @@ void hg_watch(struct hg_control *control)
     hg_free_retired_snapshots(control);
     hg_sensor_table_retire(&control->sensor_table, now - RETIRE_AFTER);
     empty_abandoned_rings(control);
+    hg_feed_server_watch(control->feed_server);
     pthread_mutex_unlock(&control->lock);
 }

@@ -50,16 +50,9 @@ static int set_socket_error(const char *path, int cause, struct hg_error *error)
     return hg_fail(error, "%.300s: %s; %s", path, strerror(cause), cure);
 }
 
-/* The caller's own daemon or agent, and then the system's, which a member of their group may use. */
 static int connect_to_default(struct hg_ctl_client *client, struct hg_error *error)
 {
-    struct hg_strings paths = {0};
-    hg_strings_take(&paths, hg_default_control_path("headgate"));
-    hg_strings_take(&paths, hg_default_control_path("headgate-agent"));
-    if (!getenv("RUNTIME_DIRECTORY")) {
-        hg_strings_add(&paths, "/run/headgate/headgate.sock");
-        hg_strings_add(&paths, "/run/headgate-agent/headgate-agent.sock");
-    }
+    struct hg_strings paths = hg_default_control_paths();
     int fd = -ENOENT;
     size_t tried = 0;
     while (is_absent(fd) && tried < paths.count)

@@ -11,6 +11,7 @@
 #include "ctl/connection.h"
 #include "ctl/figure.h"
 #include "ctl/reply.h"
+#include "ctl/run_feed.h"
 #include "ctl/sample.h"
 #include "ctl/table.h"
 #include "ctl/top.h"
@@ -179,15 +180,39 @@ static int shunt(struct hg_invocation *invocation, struct hg_error *error)
     return show(invocation, ask(invocation, request, error));
 }
 
-static int run(struct hg_invocation *invocation, struct hg_error *error)
+/* Tells the primary of the reader that is about to start, and learns whether it reads feeds. */
+static int announce_reader(struct hg_invocation *invocation, bool *reads_feeds, struct hg_error *error)
 {
+    json_t *result;
     /* A predecessor that was just killed takes a moment to exit. */
-    for (int waited = 0; show(invocation, ask_about_sensor(invocation, error)) < 0; waited += RUN_RETRY) {
+    for (int waited = 0; !(result = ask_about_sensor(invocation, error)); waited += RUN_RETRY) {
+        /* The reader of a feed may start before its primary. */
+        if (!invocation->client.answered &&
+            hg_names_a_feed(invocation->operands[0], invocation->operands + 1)) {
+            *reads_feeds = true;
+            return 0;
+        }
         if (!invocation->client.answered || error->status != HG_FAILED || waited >= RUN_TIMEOUT)
             return -1;
         usleep(RUN_RETRY);
     }
+    *reads_feeds = json_is_true(json_object_get(result, "feed"));
+    json_decref(result);
+    return 0;
+}
+
+static int run(struct hg_invocation *invocation, struct hg_error *error)
+{
     char **command = invocation->operands + 1, pid[16];
+    const char *user = invocation->options[HG_CTL_USER];
+    bool reads_feeds;
+    if (announce_reader(invocation, &reads_feeds, error))
+        return -1;
+    if (user && !reads_feeds)
+        return hg_refuse(error, "--user: the reader of a ring must be the primary's user; leave it out");
+    if (reads_feeds &&
+        hg_prepare_feed_reader(invocation->client.path, invocation->operands[0], user, command[0], error))
+        return -1;
     snprintf(pid, sizeof pid, "%d", getpid());
     setenv(HG_RUN_VARIABLE, pid, 1);
     execvp(command[0], command);
@@ -201,6 +226,7 @@ enum {
     FOR = 1 << HG_CTL_FOR,
     GROUP = 1 << HG_CTL_GROUP,
     LIMIT = 1 << HG_CTL_LIMIT,
+    USER = 1 << HG_CTL_USER,
 };
 
 #define CONNECTION "SRC[:PORT] DST[:PORT] [PROTO]"
@@ -229,7 +255,7 @@ const struct hg_ctl_command hg_ctl_commands[] = {
      hg_view_shunts},
     {"attach", "SENSOR", "print its reader's command or Suricata YAML", 1, 1, 0, attach, "attach",
      hg_view_text},
-    {"run", "SENSOR[,SENSOR...] -- COMMAND...", "run COMMAND as the reader of these rings", 2, UINT_MAX, 0,
-     run, "run", NULL},
+    {"run", "SENSOR[,SENSOR...] [--user NAME] -- COMMAND...",
+     "run COMMAND as the reader of these rings or feeds", 2, UINT_MAX, USER, run, "run", NULL},
     {0},
 };

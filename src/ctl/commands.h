@@ -5,7 +5,15 @@
 #include "ctl/views.h"
 
 /* The options that only some commands take. */
-enum hg_ctl_option { HG_CTL_JSON, HG_CTL_WAIT, HG_CTL_FOR, HG_CTL_GROUP, HG_CTL_LIMIT, HG_CTL_OPTION_COUNT };
+enum hg_ctl_option {
+    HG_CTL_JSON,
+    HG_CTL_WAIT,
+    HG_CTL_FOR,
+    HG_CTL_GROUP,
+    HG_CTL_LIMIT,
+    HG_CTL_USER,
+    HG_CTL_OPTION_COUNT
+};
 
 struct hg_invocation {
     const struct hg_ctl_command *command;

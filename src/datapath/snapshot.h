@@ -7,9 +7,10 @@
 #include "packet/key.h"
 #include "packet/parse.h"
 #include "packet/trim.h"
+#include "queue/feed_queue.h"
 #include "queue/shared_ring.h"
 
-/* A destination is the slot of a sensor that has a ring, or this plus a port. */
+/* A destination is the slot of a sensor that has a ring or a feed, or this plus a port. */
 #define HG_PORT_DESTINATIONS HG_MAX_SENSORS
 #define HG_DESTINATIONS (HG_PORT_DESTINATIONS + HG_MAX_PORTS)
 
@@ -40,6 +41,7 @@ struct hg_snapshot {
     unsigned slots;
     uint16_t destinations[HG_MAX_SENSORS];
     struct hg_shared_ring *rings[HG_MAX_SENSORS];
+    struct hg_feed_queue *feeds[HG_MAX_SENSORS];
     struct hg_encap encaps[HG_MAX_SENSORS];
 
     unsigned tunnel_mac_count;

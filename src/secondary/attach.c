@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "secondary/attach_feed.h"
 #include "secondary/quoting.h"
 #include "serve/escape.h"
 
@@ -74,6 +75,8 @@ json_t *hg_attach_describe(const struct hg_reader_program *const programs[],
     FILE *out = hg_need(open_memstream(&text, &size));
     if (sensors[0]->kind == HG_SENSOR_RING || sensors[0]->kind == HG_SENSOR_SURICATA)
         write_reader_instructions(out, programs, sensors, count, control);
+    else if (sensors[0]->kind == HG_SENSOR_FEED)
+        hg_write_feed_instructions(out, sensors, count, control);
     else
         write_capture_hint(out, sensors[0]);
     fclose(out);

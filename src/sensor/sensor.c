@@ -6,7 +6,7 @@ const struct hg_sensor_ops *hg_sensor_ops(enum hg_sensor_kind kind)
         [HG_SENSOR_AGENT] = &hg_agent_ops, [HG_SENSOR_RING] = &hg_ring_ops,
         [HG_SENSOR_TAP] = &hg_tap_ops,     [HG_SENSOR_SURICATA] = &hg_suricata_ops,
         [HG_SENSOR_VXLAN] = &hg_vxlan_ops, [HG_SENSOR_PORT] = &hg_port_ops,
-        [HG_SENSOR_PCAP] = &hg_pcap_ops,
+        [HG_SENSOR_PCAP] = &hg_pcap_ops,   [HG_SENSOR_FEED] = &hg_feed_ops,
     };
     return kinds[kind];
 }

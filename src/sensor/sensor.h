@@ -1,6 +1,7 @@
-/* The kinds of sensor, behind one interface. Each is fed either through a ring or out of a port. */
+/* The kinds of sensor, behind one interface. Each is fed through a ring, a feed's queue or a port. */
 #pragma once
 
+#include "queue/feed_queue.h"
 #include "sensor/io_thread.h"
 #include "sensor/sensor_config.h"
 
@@ -16,6 +17,8 @@ struct hg_sensor {
     /* These are for a sensor that is fed through a ring. The ring stays with the slot after it is closed. */
     struct hg_shared_ring *ring;
     struct hg_io_thread io_thread; /* the thread that reads it, if no other process does */
+
+    struct hg_feed_queue *feed; /* a feed has this instead of a ring, until it is closed */
 };
 
 struct hg_sensor_ops {
@@ -32,15 +35,15 @@ struct hg_sensor_ops {
 };
 
 extern const struct hg_sensor_ops hg_agent_ops, hg_ring_ops, hg_suricata_ops, hg_tap_ops, hg_vxlan_ops,
-    hg_port_ops, hg_pcap_ops;
+    hg_port_ops, hg_pcap_ops, hg_feed_ops;
 
 /* Returns the operations of a kind. The control thread calls open and undo, and TX lcores encapsulate. */
 const struct hg_sensor_ops *hg_sensor_ops(enum hg_sensor_kind kind);
 
-/* Whether this kind is fed through a ring, rather than out of a port. Any thread. */
+/* Whether this kind is fed through a ring, rather than through a feed's queue or a port. Any thread. */
 static inline bool hg_sensor_has_ring(enum hg_sensor_kind kind)
 {
-    return hg_sensor_ops(kind)->open != NULL;
+    return hg_sensor_ops(kind)->open != NULL && kind != HG_SENSOR_FEED;
 }
 
 /* Returns, for a snapshot, how to encapsulate the sensor's frames. mtu is that of the path to it. */

@@ -14,6 +14,7 @@ enum hg_sensor_kind {
     HG_SENSOR_VXLAN,
     HG_SENSOR_PORT,
     HG_SENSOR_PCAP,
+    HG_SENSOR_FEED,
     HG_SENSOR_KIND_COUNT
 };
 
@@ -35,4 +36,5 @@ struct hg_sensor_config {
     uint8_t mac[6];                 /* agent, vxlan */
     struct hg_prefix remote, local; /* vxlan: both IPv4 or both IPv6 */
     uint32_t vni;
+    uint32_t feed_size; /* in bytes */
 };

@@ -1,7 +1,11 @@
-serve_needs = [base_dep, dpdk, jansson, libevent]
+feed_socket_dep = declare_dependency(
+  dependencies: paths_dep,
+  link_with: static_library('feed_socket', 'feed_socket.c', dependencies: paths_dep))
+
+serve_needs = [base_dep, feed_socket_dep, dpdk, jansson, libevent]
 serve_dep = declare_dependency(
   dependencies: serve_needs,
   link_with: static_library('serve',
     'escape.c', 'http_limits.c', 'listener.c', 'metrics.c', 'prometheus.c', 'request.c', 'server.c',
-    'telemetry.c',
+    'telemetry.c', 'unix_socket.c',
     dependencies: serve_needs))

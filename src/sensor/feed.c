@@ -1,0 +1,15 @@
+/* feed: a queue in shared memory, for any program that reads through libpcap. control/feed_server.c closes
+ * it. */
+#include "sensor/sensor.h"
+
+static int open_feed(struct hg_sensor *sensor, struct hg_error *error)
+{
+    /* A feed that is added again before it was closed starts its counts anew, but its reader's go on. */
+    if (sensor->feed)
+        sensor->feed->lost_before = -sensor->feed->header->dropped;
+    else
+        sensor->feed = hg_feed_queue_create(sensor->config.feed_size, error);
+    return sensor->feed ? 0 : -1;
+}
+
+const struct hg_sensor_ops hg_feed_ops = {.open = open_feed, .needs_arrival = true};
