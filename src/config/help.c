@@ -16,7 +16,8 @@ static const char sensors[] =
     "  agent:MAC[,output=PORT][,health=off][,mtu=N]   a host that runs headgate-agent\n"
     "  ring:NAME[,count=N]                            a shared ring, as for ipfixprobe\n"
     "  suricata:NAME[,threads=N]                      rings behind the port net_ring_NAME\n"
-    "  tap:NAME                                       a kernel interface, for Zeek or tcpdump\n"
+    "  feed:NAME[,count=N][,size=BYTES]               a queue for Zeek or any libpcap program\n"
+    "  tap:NAME                                       a kernel interface\n"
     "  vxlan:IP,mac=MAC,src=IP[,vni=N][,mtu=N][,output=PORT]\n"
     "                                                 a host with no agent\n"
     "  port:PORT                                      a DPDK port of its own\n"
@@ -26,7 +27,7 @@ static const char *const examples[] = {
     [HG_DAEMON] = "  headgate -c /etc/headgate/headgate.yaml --check\n"
                   "  headgate -l 0-3 -- -i 0000:3b:00.0 -o 0000:3b:00.1 --rules drop.rules \\\n"
                   "      -s agent:02:00:00:00:01:01 -s agent:02:00:00:00:01:02,weight=2\n"
-                  "  headgate --vdev net_af_packet0,iface=eth1 -- -i 0 -s tap:zeek0 -s tap:zeek1\n",
+                  "  headgate --vdev net_af_packet0,iface=eth1 -- -i 0 -s feed:zeek,count=2\n",
     [HG_AGENT] = "  headgate-agent -c /etc/headgate/agent.yaml\n"
                  "  headgate-agent -l 0,1 -- -i 0000:3b:00.0 -s suricata:ids,threads=4\n"
                  "  headgate-agent --vdev net_af_packet0,iface=eth1 -- -i 0 -r rx0 -r rx1\n",

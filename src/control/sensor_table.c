@@ -113,7 +113,7 @@ static int fill_slot(struct hg_sensor_table *table, struct hg_sensor_entry *entr
     entry->sensor.socket = table->dataplane->ports.all[0].socket;
     entry->baseline = slot_stats(table, entry);
     entry->baseline.dropped[HG_GROUP_DROP_PARKED] = 0;
-    entry->health = (struct hg_health){0};
+    entry->health = (struct hg_health){.down = sensor->kind == HG_SENSOR_FEED};
     entry->draining = false;
     entry->unread_since = entry->failed_at = 0;
     hg_path_init(&entry->path);

@@ -131,7 +131,7 @@ def test_a_tcpdump_that_gave_up_root_by_itself_outlives_a_restart(lab, mirror):
 
 def test_a_killed_readers_share_moves_and_its_successor_gets_what_it_left(lab, mirror):
     daemon, traffic = start(lab, mirror, "-s", "feed:f,count=2"), datagrams(100)
-    assert {entry["state"] for entry in daemon.wait_for_state("down")["sensors"]} == {"down"}
+    assert {entry["state"] for entry in daemon.stats()["sensors"]} == {"down"}
     victim, survivor = (FeedTcpdump(lab, daemon.control, f"f{number}") for number in range(2))
     daemon.wait_for_state("up")
     victim.process.signal(signal.SIGSTOP)

@@ -114,7 +114,8 @@ def test_softflowd_exports_the_flows_of_the_file(lab):
         assert sum(count for key, count in expected.items() if key[-1] == "packets") == len(traffic)
 
         daemon = start(lab, "feed:f")
-        reader = run_as_user(lab, daemon.control, "f", *softflowd, "-i", "feed:f")
+        # softflowd takes what stands before the first colon for an interface's number.
+        reader = run_as_user(lab, daemon.control, "f", *softflowd, "-i", "0:feed:f")
         deliver(lab, daemon, traffic)
         reader.stop()
         assert exported_flows(collector) == expected
