@@ -7,7 +7,6 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -50,6 +49,13 @@ uint64_t hg_feed_dropped(struct hg_feed_connection *connection)
     return connection->dropped;
 }
 
+static void close_all(const int descriptors[], unsigned count)
+{
+    for (unsigned i = 0; i < count; i++)
+        if (descriptors[i] >= 0)
+            close(descriptors[i]);
+}
+
 static void disconnect(struct hg_feed_connection *connection)
 {
     hg_feed_dropped(connection);
@@ -89,18 +95,26 @@ static int retry_later(struct hg_feed_connection *connection, const char *cause)
     return 0;
 }
 
-/* Returns the socket to the connector, or -1 if there is none or the program has closed it. */
-static int find_connector(void)
+/* Returns a socket to the connector, or -1 if headgatectl run has left none. Only root starts one. */
+static int join_connector(void)
 {
-    char *text = getenv(HG_CONNECTOR_VARIABLE);
-    struct stat file;
-    int connector = text ? (int)strtol(text, &text, 10) : -1;
-    bool intact = text && *text == ':' && fstat(connector, &file) == 0 && S_ISSOCK(file.st_mode) &&
-                  file.st_ino == strtoull(text + 1, NULL, 10);
-    return intact ? connector : -1;
+    const char *ticket = getenv(HG_CONNECTOR_VARIABLE);
+    if (!ticket || strlen(ticket) != HG_TICKET_SIZE - 1)
+        return -1;
+    struct sockaddr_un address = hg_connector_address(ticket);
+    struct ucred peer;
+    int connector = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (connector < 0)
+        return -1;
+    if (connect(connector, (struct sockaddr *)&address, sizeof address) == 0 &&
+        getsockopt(connector, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
+        peer.uid == 0 && hg_send_with_descriptors(connector, ticket, HG_TICKET_SIZE, NULL, 0))
+        return connector;
+    close(connector);
+    return -1;
 }
 
-/* Returns a socket or a negative errno. All answers are alike, so threads may take each other's. */
+/* Returns a socket or a negative errno. An answer that comes too late serves the next call. */
 static int connect_through(int connector)
 {
     char byte = 0;
@@ -126,9 +140,9 @@ static int watch(const struct hg_feed_connection *connection, int descriptor)
 
 static int ask_for_feed(struct hg_feed_connection *connection)
 {
-    int outcome = hg_feed_connect(connection->control), connector = find_connector();
-    if (outcome < 0 && connector >= 0)
-        outcome = connect_through(connector);
+    int outcome = hg_feed_connect(connection->control);
+    if (outcome < 0 && connection->connector >= 0)
+        outcome = connect_through(connection->connector);
     if (outcome == -ENOENT || outcome == -ECONNREFUSED || outcome == -EAGAIN)
         return retry_later(connection, "no headgate with feeds runs yet");
     if (outcome < 0) {
@@ -223,9 +237,7 @@ static int receive_answer(struct hg_feed_connection *connection)
         result = accept_offer(connection, &answer, descriptors);
     else
         result = handle_refusal(connection, &answer);
-    for (unsigned i = 0; i < HG_MAX_PASSED_DESCRIPTORS; i++)
-        if (descriptors[i] >= 0)
-            close(descriptors[i]);
+    close_all(descriptors, HG_MAX_PASSED_DESCRIPTORS);
     return result;
 }
 
@@ -253,6 +265,7 @@ int hg_feed_open(struct hg_feed_connection *connection, const char *name)
         .control = control && *control ? hg_need(strdup(control)) : NULL,
         .selectable = epoll_create1(EPOLL_CLOEXEC),
         .socket = -1,
+        .connector = join_connector(),
         .timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK),
         .opening = true,
     };
@@ -274,9 +287,6 @@ int hg_feed_open(struct hg_feed_connection *connection, const char *name)
 void hg_feed_close(struct hg_feed_connection *connection)
 {
     disconnect(connection);
-    if (connection->selectable >= 0)
-        close(connection->selectable);
-    if (connection->timer >= 0)
-        close(connection->timer);
+    close_all((int[]){connection->selectable, connection->timer, connection->connector}, 3);
     free(connection->control);
 }

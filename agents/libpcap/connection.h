@@ -18,6 +18,7 @@ struct hg_feed_connection {
     int selectable;
     int socket, timer;
     atomic_bool timer_set;
+    int connector; /* the socket to a process that can connect where this one may not, or -1 */
     struct hg_feed_mapping mapping;
 
     bool opening;                     /* hg_feed_open has not returned yet */

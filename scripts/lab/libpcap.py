@@ -86,7 +86,9 @@ class Capture:
         if not self.check("next_ex", ctypes.byref(header), ctypes.byref(frame)):
             return None
         fields = header.contents
-        return Packet(fields.seconds, fields.fraction, fields.length, ctypes.string_at(frame, fields.captured))
+        return Packet(
+            fields.seconds, fields.fraction, fields.length, ctypes.string_at(frame, fields.captured)
+        )
 
     def stats(self) -> Stats:
         counts = (ctypes.c_uint * 3)()

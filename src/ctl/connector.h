@@ -7,7 +7,7 @@
 #include "base/error.h"
 
 /*
- * Starts that process, and names its socket in this process's environment. It ends when the last holder of
- * the socket does. control is NULL for the default sockets. Returns 0 or -1.
+ * Starts that process, and puts the ticket for it in this process's environment. It ends after this process
+ * and the readers that descend from it. control is NULL for the default sockets. Returns 0 or -1.
  */
 int hg_connector_start(const char *control, const char *sensors, struct hg_error *error);

@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include "config/paths.h"
@@ -43,6 +42,14 @@ int hg_feed_connect(const char *control)
     }
     hg_strings_clear(&paths);
     return result;
+}
+
+struct sockaddr_un hg_connector_address(const char ticket[HG_TICKET_SIZE])
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "headgate-connector-%.*s", HG_TICKET_SIZE / 2,
+             ticket);
+    return address;
 }
 
 struct hg_feed_message hg_feed_message_of(enum hg_feed_message_type type, const char *text)

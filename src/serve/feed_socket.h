@@ -6,6 +6,7 @@
 
 #include <stdbool.h>
 #include <sys/types.h>
+#include <sys/un.h>
 
 #include <headgate/feed.h>
 
@@ -15,11 +16,12 @@
 #define HG_CONTROL_VARIABLE "HEADGATE_CONTROL"
 
 /*
- * The environment variable that holds "DESCRIPTOR:INODE" of a reader's socket to its connector. That is a
- * process of headgatectl run, which answers each byte with a byte and, if it can, a connection to the
- * primary.
+ * The environment variable that holds a reader's ticket for its connector, which is a process of headgatectl
+ * run. The reader first sends the ticket. The connector then answers each further message with a byte and, if
+ * it can, a connection to the primary.
  */
 #define HG_CONNECTOR_VARIABLE "HEADGATE_CONNECTOR"
+#define HG_TICKET_SIZE 65 /* random hexadecimal digits and a zero byte */
 
 #define HG_MAX_PASSED_DESCRIPTORS 2
 
@@ -28,6 +30,9 @@
  * default ones that listens. Returns a non-blocking socket, or a negative errno.
  */
 int hg_feed_connect(const char *control);
+
+/* Returns the abstract address of a ticket's connector. That shows half of the ticket to everybody. */
+struct sockaddr_un hg_connector_address(const char ticket[HG_TICKET_SIZE]);
 
 /* Returns a message of this version, with as much of the text as fits. */
 struct hg_feed_message hg_feed_message_of(enum hg_feed_message_type type, const char *text);

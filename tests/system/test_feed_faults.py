@@ -3,6 +3,7 @@
 import mmap
 import os
 import random
+import re
 import signal
 import socket
 import struct
@@ -245,3 +246,25 @@ def test_a_reader_follows_reloads_that_resize_remove_and_restore_its_feed(lab, m
     assert not drops(lab.send(mirror.near, traffic[200:], daemon)).keys() - {"default.retired"}
     assert reader.frames(200) == traffic[:200]
     assert other.frames(100) == traffic[200:]
+
+
+def test_the_connector_serves_only_its_ticket_and_ends_with_its_reader(lab, mirror):
+    daemon = start(lab, mirror, "-s", "feed:f")
+    reader = lab.start(*daemon.ctl_command("run", "f", "--"), "sh", "-c", "env; echo ready; exec sleep inf")
+    reader.wait_for_output("ready")
+    ticket = re.search(r"HEADGATE_CONNECTOR=(\w+)", reader.output())[1]
+    address = f"\0headgate-connector-{ticket[:32]}".ljust(108, "\0")
+
+    def connections_given_for(text):
+        with lab.network.entered(), socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as link:
+            link.connect(address)
+            with suppress(BrokenPipeError, ConnectionResetError):
+                link.send(text.encode() + b"\0")
+                link.send(b"\0")
+                return len([os.close(descriptor) for descriptor in socket.recv_fds(link, 1, 1)[1]])
+        return 0
+
+    assert connections_given_for(ticket) == 1
+    assert connections_given_for(ticket[:32] + 32 * "0") == 0
+    reader.kill()
+    wait_until(lambda: ticket[:32] not in lab.network.run("cat", "/proc/net/unix"), "the connector to end")

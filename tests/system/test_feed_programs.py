@@ -108,16 +108,17 @@ def test_softflowd_exports_the_flows_of_the_file(lab):
         collector = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
     with collector:
         collector.bind(("127.0.0.1", 2055))
-        softflowd = ["softflowd", "-d", "-v", 5, "-n", "127.0.0.1:2055", "-c", "none", "-p", "none"]
-        lab.run(*softflowd, "-r", pcap.write(lab.path("all.pcap"), traffic))
+        softflowd = ["softflowd", "-d", "-v", 5, "-n", "127.0.0.1:2055", "-p", "none"]
+        lab.run(*softflowd, "-c", "none", "-r", pcap.write(lab.path("all.pcap"), traffic))
         expected = exported_flows(collector)
         assert sum(count for key, count in expected.items() if key[-1] == "packets") == len(traffic)
 
-        daemon = start(lab, "feed:f")
+        daemon, control = start(lab, "feed:f"), folder_for_user(lab) / "softflowd.sock"
         # softflowd takes what stands before the first colon for an interface's number.
-        reader = run_as_user(lab, daemon.control, "f", *softflowd, "-i", "0:feed:f")
+        reader = run_as_user(lab, daemon.control, "f", *softflowd, "-c", control, "-i", "0:feed:f")
         deliver(lab, daemon, traffic)
-        reader.stop()
+        lab.run("softflowctl", "-c", control, "shutdown")
+        reader.wait()  # softflowd 1.1 ends with status 1 after a shutdown on request.
         assert exported_flows(collector) == expected
 
 
