@@ -121,9 +121,10 @@ static struct hg_sensor_entry *find_feed(struct hg_sensor_table *table, const ch
             return entry;
         names[count++] = entry->sensor.config.target;
     }
-    if (count)
+    const char *meant = hg_nearest(name, names, count);
+    if (meant)
         hg_error_set(error, HG_FAILED, "there is no such feed; did you mean " HG_FEED_DEVICE_PREFIX "%s?",
-                     hg_nearest(name, names, count));
+                     meant);
     else
         hg_error_set(error, HG_FAILED, "there is no such feed; add it to headgate's sensors, and reload");
     return NULL;
