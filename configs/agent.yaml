@@ -20,6 +20,8 @@ groups:
       # A ring for each worker thread. "headgatectl attach ids" prints Suricata's YAML.
       - suricata:ids,threads=4
   flows:
+    # With this, the IDS keeps its traffic while the flow exporter is down.
+    # optional: true
     sensors:
       # The rings probe0 and probe1.
       - ring:probe,count=2

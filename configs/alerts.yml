@@ -27,8 +27,15 @@ groups:
         expr: increase(headgate_sensor_lost_packets_total[5m]) > 0
         labels: {severity: warning}
         annotations:
-          summary: "Frames from {{ $labels.instance }} did not reach agent {{ $labels.sensor }}"
-          description: Check the switch between them, and the agent's own NIC.
+          summary: "Frames from {{ $labels.instance }} did not reach sensor {{ $labels.sensor }}"
+          description: For an agent, check that it runs, its NIC, and the switch between them. For a tap, start its reader.
+
+      - alert: HeadgateAgentLoss
+        expr: increase(headgate_sensor_agent_lost_packets_total[5m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Agent {{ $labels.sensor }} of {{ $labels.instance }} lost frames that had reached it"
+          description: headgatectl status on the agent's host shows which sensor falls behind.
 
       - alert: HeadgateSensorDown
         expr: headgate_sensor_down == 1

@@ -13,16 +13,21 @@ headgate-agent - unwrap headgate's frames and spread them over local sensors
 *headgate-agent* runs on a sensor host. From its *--input* it takes the frames that *headgate*(8) wrapped
 for that port's MAC, unwraps them and spreads them over local sensors. Other frames count as *foreign*.
 
-It answers the daemon's health probes, and is ready only while a sensor behind it is reading. Given no
+It answers the daemon's health probes, and is ready only while each of its groups has a reader.
+Given no
 *--key*, it adopts the daemon's from those probes, and spreads independently of the daemon.
 
 # OPTIONS
 
 The options, sensors, EAL flags, signals and exit statuses are those of *headgate*(8). *--ethertype* must
-equal the daemon's. There is one more option:
+equal the daemon's. These options are its own:
 
 *-r*, *--ring* _NAME_
 	Short for *--sensor ring:*_NAME_. Repeatable.
+
+*--optional*
+	Be ready even if a group has no reader, as long as another has. In a file, *optional: true* can mark
+	single groups.
 
 # FILES
 

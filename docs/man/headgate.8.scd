@@ -12,8 +12,9 @@ headgate - filter mirrored traffic and spread it over security sensors
 
 *headgate* reads mirror ports through DPDK, drops what its rules name, and spreads the rest over sensors
 so that none sees half a conversation. A _group_ is a set of sensors that together see all the traffic,
-and each group gets its own copy. Sensors on the command line form the group *default*; others need a
-file, see *headgate.yaml*(5).
+and each group gets its own copy. Sensors of one kind form the group *default*. With several kinds,
+each is a group named after it. *group=* under *SENSORS* chooses otherwise, and *headgate.yaml*(5) gives
+each group its own settings.
 
 The main lcore runs control and the others forward. A single lcore does both. The daemon stays in the
 foreground, logs to standard error, and is watched and steered with *headgatectl*.
@@ -125,9 +126,13 @@ one role.
 
 # SENSORS
 
-Every kind takes *name=*_NAME_ and *weight=*_W_ (1 to 1000, by default 1). A name is up to 127 bytes of
+Every kind takes *name=*_NAME_, *group=*_NAME_ and *weight=*_W_ (1 to 1000, by default 1).
+A name is up to 127 bytes of
 UTF-8 without commas or control characters, and by default the target. Placement goes by the sensor's
 identity, _KIND_:_TARGET_, so renaming moves no traffic. There can be 256 sensors, and each ring is one.
+
+A sensor is up only while something reads it. *health=off* turns that check off, for an agent, a ring,
+Suricata or a tap.
 
 *agent:*_MAC_[*,output=*_PORT_][*,health=off*][*,mtu=*_N_]
 	Wrapped frames for *headgate-agent*(8), out of the first output or the one named. *health=off* is for a
@@ -152,8 +157,10 @@ identity, _KIND_:_TARGET_, so renaming moves no traffic. There can be 256 sensor
 *port:*_PORT_
 	Unwrapped frames, out of a DPDK port of its own.
 
-*pcap:*_FILE_
-	A capture file. An existing one is never overwritten.
+*pcap:*_FILE_[*,size=*_BYTES_][*,files=*_N_]
+	Capture files. None is ever overwritten: after _a.pcap_ come _a.1.pcap_, _a.2.pcap_ and so on. *size*,
+	at least 1k, begins the next before a file grows past it. *files*, up to 100,000, keeps only the newest
+	_N_ of those that headgate made.
 
 # EAL FLAGS
 

@@ -23,8 +23,13 @@ There are two more keys:
 
 *groups*
 	A mapping from up to 8 names to groups. Each has *sensors*, and may have its own *key*, *placement*,
-	*shunt-after*, *snaplen*, *strip-vlan* and *decap*; otherwise those of the top level hold. A group's
-	*rules* run on what the top-level rules passed. Sensors outside *groups* form the group *default*.
+	*shunt-after*, *snaplen*, *strip-vlan*, *decap* and *optional*; otherwise those of the top level hold.
+	A group's
+	*rules* run on what the top-level rules passed.
+
+	A sensor outside *groups* joins the one that its *group=* names. The others form the group *default*
+	if they are of one kind. Otherwise each kind is a group named after it, with the settings of
+	*default* unless *groups* has that name.
 
 # PRECEDENCE
 
@@ -38,7 +43,7 @@ sensors and groups.
 
 A reload takes new *rules*, *drop-from*, *drop-to* and *sensors*, in groups too. Any other change needs a
 restart. So does adding a *port:* sensor, moving a sensor to another group, or changing its *output*,
-*threads*, *mac*, *src* or *vni*.
+*mac*, *src* or *vni*.
 
 # EXAMPLE
 

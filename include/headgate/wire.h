@@ -50,6 +50,15 @@ struct hg_wire_answer {
     uint64_t delivered, dropped; /* totals over the frames of all daemons */
 } __attribute__((packed));
 
+/* An agent whose boot starts with this byte appends its losses to an answer, unless they are all 0. */
+#define HG_WIRE_REPORTS_LOSS 0x4c
+
+struct hg_wire_long_answer {
+    struct hg_wire_answer answer;
+    uint64_t lost; /* frames that arrived, from any daemon, and that a sensor should have got but did not */
+    uint64_t waiting; /* frames in its sensors' queues, which are lost if the agent dies */
+} __attribute__((packed));
+
 /* Daemon to agent: the bytes of a frame from offset on follow. */
 struct hg_wire_piece {
     struct hg_wire_control control;

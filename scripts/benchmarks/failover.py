@@ -28,7 +28,8 @@ class Failover:
     def measure(self, testbed: Testbed) -> Reading:
         testbed.placement = None
         cluster = Cluster(testbed)
-        first, second = cluster.add_agent("-s", "suricata:ids,threads=1"), cluster.add_agent("-s", "tap:sink")
+        first = cluster.add_agent("-s", "suricata:ids,threads=1")
+        second = cluster.add_agent("-s", "tap:sink,health=off")
         suricata = Suricata(first, "ids", testbed.write("leak.rules", samples.RULES))
         daemon = cluster.start(*testbed.settings.options, mirror=testbed.memif())
         daemon.ctl("drain", "agent1")

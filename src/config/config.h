@@ -25,6 +25,7 @@ struct hg_group_config {
     char name[HG_NAME_SIZE];
     enum hg_key key;
     bool key_given;
+    bool optional; /* an agent is ready without a reader in this group */
     enum hg_placement placement;
     uint32_t shunt_after; /* 0 for off */
     struct hg_trim trim;

@@ -12,16 +12,17 @@ static const char *const introductions[] = {
 };
 
 static const char sensors[] =
-    "\nSensors; each also takes ,name=NAME and ,weight=N:\n"
+    "\nSensors; each also takes ,name=NAME ,weight=N and ,group=NAME.\n"
+    "Sensors of one kind share the traffic, and each kind sees all of it:\n"
     "  agent:MAC[,output=PORT][,health=off][,mtu=N]   a host that runs headgate-agent\n"
     "  ring:NAME[,count=N]                            a shared ring, as for ipfixprobe\n"
     "  suricata:NAME[,threads=N]                      rings behind the port net_ring_NAME\n"
     "  feed:NAME[,count=N][,size=BYTES]               a queue for Zeek or any libpcap program\n"
-    "  tap:NAME                                       a kernel interface\n"
+    "  tap:NAME[,health=off]                          a kernel interface\n"
     "  vxlan:IP,mac=MAC,src=IP[,vni=N][,mtu=N][,output=PORT]\n"
     "                                                 a host with no agent\n"
     "  port:PORT                                      a DPDK port of its own\n"
-    "  pcap:FILE                                      a new capture file\n";
+    "  pcap:FILE[,size=BYTES][,files=N]               capture files, never overwritten\n";
 
 static const char *const examples[] = {
     [HG_DAEMON] = "  headgate -c /etc/headgate/headgate.yaml --check\n"

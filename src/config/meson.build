@@ -9,6 +9,6 @@ config_needs = [paths_dep, eal_dep, packet_dep, dpdk, jansson, dependency('yaml-
 config_dep = declare_dependency(
   dependencies: config_needs,
   link_with: static_library('config',
-    'arguments.c', 'checks.c', 'config.c', 'document.c', 'file.c', 'help.c', 'options.c', 'reload.c',
+    'arguments.c', 'checks.c', 'config.c', 'document.c', 'file.c', 'groups.c', 'help.c', 'options.c', 'reload.c',
     'sensors.c', 'settings.c', 'values.c',
     implicit_include_directories: false, dependencies: config_needs))

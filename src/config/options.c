@@ -70,6 +70,8 @@ const struct hg_option hg_options[] = {
      .programs = ALL, GROUP_FIELD(trim.strip_vlan), .type = &hg_switch_value},
     {"decap", NULL, "remove the site's own ERSPAN, VXLAN, Geneve or GRE wrapper",
      .programs = ALL, GROUP_FIELD(trim.decap), .type = &hg_switch_value},
+    {"optional", NULL, "an agent is ready even if a group has no reader",
+     .programs = LIVE, GROUP_FIELD(optional), .type = &hg_switch_value, .reloads = true},
     {"flow-timeout", "DURATION", "silence that ends an established connection", .preset = "10m",
      .programs = ALL, FIELD(flow_timeout), DURATION(HG_SECOND, HG_SECOND * 86400 * 30)},
     {"flows", "N", "connections tracked", .preset = "1M",

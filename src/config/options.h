@@ -41,6 +41,13 @@ static inline bool hg_option_serves(const struct hg_option *option, enum hg_prog
     return option->programs >> program & 1;
 }
 
+/* Returns the struct that holds the option's field. */
+static inline void *hg_option_base(const struct hg_option *option, struct hg_config *config,
+                                   struct hg_group_config *group)
+{
+    return option->scopes & HG_IN_GROUP ? (void *)group : (void *)config;
+}
+
 /* By name or alias, for any program; NULL if there is none. */
 const struct hg_option *hg_option_find(const char *name, enum hg_scope scope);
 

@@ -30,8 +30,6 @@ static const char *changed_parameter(const struct hg_config *config, const struc
         return "group";
     if (strcmp(output_of(config, a), output_of(config, b)) != 0)
         return "output";
-    if (a->kind == HG_SENSOR_SURICATA && a->family_size != b->family_size)
-        return "threads";
     if (memcmp(a->mac, b->mac, sizeof a->mac) != 0)
         return "mac";
     if (memcmp(&a->local, &b->local, sizeof a->local) != 0)

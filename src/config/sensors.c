@@ -27,18 +27,29 @@ const char *const hg_sensor_kind_names[HG_SENSOR_KIND_COUNT] = {
 /* It becomes part of the names of a unit and a file. */
 #define LONGEST_FEED_NAME 64
 
-enum parameter { NAME, WEIGHT, OUTPUT, HEALTH, MTU, COUNT, THREADS, MAC, SRC, VNI, SIZE, PARAMETER_COUNT };
+#define MIN_FILE_SIZE 1000
+#define MAX_FILE_SIZE UINT64_C(1000000000000000)
+#define MAX_FILES 100000
+
+// clang-format off
+enum parameter {
+    NAME, WEIGHT, GROUP, OUTPUT, HEALTH, MTU, COUNT, THREADS, MAC, SRC, VNI, SIZE, FILES, PARAMETER_COUNT
+};
 
 static const char *const parameter_names[PARAMETER_COUNT] = {
-    "name", "weight", "output", "health", "mtu", "count", "threads", "mac", "src", "vni", "size"};
+    "name", "weight", "group", "output", "health", "mtu", "count", "threads", "mac", "src", "vni", "size", "files"
+};
+// clang-format on
 
-/* What each kind takes beside a name and a weight. */
+/* What each kind takes beside a name, a weight and a group. */
 static const unsigned parameters_of[HG_SENSOR_KIND_COUNT] = {
     [HG_SENSOR_AGENT] = 1 << OUTPUT | 1 << HEALTH | 1 << MTU,
-    [HG_SENSOR_RING] = 1 << COUNT,
-    [HG_SENSOR_SURICATA] = 1 << THREADS,
+    [HG_SENSOR_RING] = 1 << HEALTH | 1 << COUNT,
+    [HG_SENSOR_SURICATA] = 1 << HEALTH | 1 << THREADS,
+    [HG_SENSOR_TAP] = 1 << HEALTH,
     [HG_SENSOR_VXLAN] = 1 << OUTPUT | 1 << MTU | 1 << MAC | 1 << SRC | 1 << VNI,
     [HG_SENSOR_FEED] = 1 << COUNT | 1 << SIZE,
+    [HG_SENSOR_PCAP] = 1 << SIZE | 1 << FILES,
 };
 
 /* What the sensors of one text have in common. */
@@ -106,6 +117,15 @@ static int read_value(struct hg_sensor_config *sensor, enum parameter parameter,
         return hg_check_name(text, sizeof sensor->family - 1, error);
     case WEIGHT:
         return read_unsigned(text, 1, HG_MAX_WEIGHT, &sensor->weight, error);
+    case GROUP:
+        strlcpy(sensor->group_name, text, sizeof sensor->group_name);
+        return hg_check_name(text, sizeof sensor->group_name - 1, error);
+    case SIZE:
+        if (sensor->kind == HG_SENSOR_FEED)
+            return read_feed_size(text, &sensor->feed_size, error);
+        return hg_parse_count(text, MIN_FILE_SIZE, MAX_FILE_SIZE, &sensor->file_size, error);
+    case FILES:
+        return read_unsigned(text, 1, MAX_FILES, &sensor->files, error);
     case OUTPUT:
         return hg_read_port(text, sensor->output, error);
     case HEALTH:
@@ -116,8 +136,6 @@ static int read_value(struct hg_sensor_config *sensor, enum parameter parameter,
         return read_unsigned(text, 1, HG_MAX_SENSORS, &sensor->family_size, error);
     case THREADS:
         return read_unsigned(text, 1, HG_MAX_SURICATA_THREADS, &sensor->family_size, error);
-    case SIZE:
-        return read_feed_size(text, &sensor->feed_size, error);
     case MAC:
         return read_mac(text, &address, sensor->mac, error);
     case SRC:
@@ -133,7 +151,7 @@ static int read_parameter(struct spec *spec, char *text, struct hg_error *error)
     enum parameter parameters[PARAMETER_COUNT];
     unsigned count = 0, choice;
     for (unsigned i = 0; i < PARAMETER_COUNT; i++)
-        if (i <= WEIGHT || parameters_of[spec->sensor.kind] >> i & 1) {
+        if (i <= GROUP || parameters_of[spec->sensor.kind] >> i & 1) {
             parameters[count] = i;
             names[count++] = parameter_names[i];
         }
@@ -217,7 +235,7 @@ static int read_spec(struct spec *spec, char *text, struct hg_error *error)
     if (hg_read_choice(kind_name, hg_sensor_kind_names, HG_SENSOR_KIND_COUNT, &kind, error))
         return hg_error_locate(error, "the kind");
     spec->sensor.kind = kind;
-    spec->sensor.health = kind == HG_SENSOR_AGENT;
+    spec->sensor.health = kind != HG_SENSOR_VXLAN;
     if (read_target(&spec->sensor, trimmed(target), error))
         return -1;
     while (text)
@@ -307,10 +325,9 @@ static int expand_spec(struct hg_config *config, const struct spec *spec, const 
     return 0;
 }
 
-int hg_add_sensors(struct hg_config *config, unsigned group, const char *text, const char *file,
-                   struct hg_error *error)
+int hg_add_sensors(struct hg_config *config, const char *text, const char *file, struct hg_error *error)
 {
-    struct spec spec = {.sensor = {.family_size = 1, .group = group, .weight = 1}};
+    struct spec spec = {.sensor = {.family_size = 1, .weight = 1}};
     char *copy = hg_need(strdup(text));
     bool failed = read_spec(&spec, copy, error) || check_route(config, &spec, error) ||
                   expand_spec(config, &spec, file, error);

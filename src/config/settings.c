@@ -73,6 +73,20 @@ const struct hg_setting *hg_settings_find(const struct hg_settings *settings, co
     return NULL;
 }
 
+int hg_settings_apply(const struct hg_settings *settings, int origin, struct hg_config *config,
+                      struct hg_group_config *group, struct hg_error *error)
+{
+    for (size_t i = 0; i < settings->count; i++) {
+        const struct hg_setting *setting = &settings->items[i];
+        if (setting->group == origin && setting->option->size &&
+            hg_option_read(setting->option, setting->text, hg_option_base(setting->option, config, group),
+                           error))
+            return hg_setting_locate_error(settings, setting, error);
+    }
+    group->key_given |= hg_settings_find(settings, "key", origin) != NULL;
+    return 0;
+}
+
 int hg_setting_locate_error(const struct hg_settings *settings, const struct hg_setting *setting,
                             struct hg_error *error)
 {

@@ -37,6 +37,10 @@ int hg_settings_add(struct hg_settings *settings, const struct hg_option *option
 /* The first setting of an option in a group or at the top level, or NULL. */
 const struct hg_setting *hg_settings_find(const struct hg_settings *settings, const char *name, int group);
 
+/* Reads the values of one group or of the top level, but for the sensors. */
+int hg_settings_apply(const struct hg_settings *settings, int origin, struct hg_config *config,
+                      struct hg_group_config *group, struct hg_error *error);
+
 /* Puts "FILE:LINE: KEY" or "--OPTION" before the error, and returns -1. */
 int hg_setting_locate_error(const struct hg_settings *settings, const struct hg_setting *setting,
                             struct hg_error *error);

@@ -82,14 +82,32 @@ struct hg_answerer *hg_answerer_for(const struct hg_control *control)
                                                         .ethertype = control->config->ethertype});
 }
 
+/* The other losses at an input happen before a frame counts as arrived, so the daemon knows of them. */
+static uint64_t loss_after_arrival(const struct hg_control *control)
+{
+    const struct hg_sensor_table *table = &control->sensor_table;
+    uint64_t lost = hg_sensor_table_retired_loss(table);
+    for (unsigned i = 0; i < control->dataplane->roles.lcores; i++)
+        lost += control->dataplane->lcore_info[i].stats->dropped[HG_DROP_QUEUE_FULL];
+    for (unsigned group = 0; group < HG_MAX_GROUPS; group++)
+        lost += hg_sensor_stats_loss(&table->past[group]);
+    HG_FOR_EACH_SENSOR (entry, table) {
+        struct hg_sensor_stats stats = hg_entry_stats(table, entry);
+        struct hg_path_loss later = hg_entry_loss(table, entry);
+        lost += hg_sensor_stats_loss(&stats) + (entry->removed ? 0 : later.on_wire + later.in_agent);
+    }
+    return lost;
+}
+
 bool hg_answer_daemons(struct hg_control *control, enum hg_wire_state state, uint64_t now)
 {
-    struct hg_agent_report report = {.state = state};
+    struct hg_agent_report report = {.state = state, .lost = loss_after_arrival(control)};
     HG_FOR_EACH_SENSOR (entry, &control->sensor_table) {
         struct hg_sensor_stats stats = hg_entry_stats(&control->sensor_table, entry);
         report.delivered += stats.delivered;
         for (unsigned reason = 0; reason < HG_GROUP_DROP_COUNT; reason++)
-            report.dropped += reason == HG_GROUP_DROP_PARKED ? 0 : stats.dropped[reason];
+            *(reason == HG_GROUP_DROP_PARKED ? &report.waiting : &report.dropped) += stats.dropped[reason];
+        report.waiting += entry->removed ? 0 : hg_entry_queued(entry);
     }
     return hg_answerer_poll(control->answerer, &report, now);
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "control/feed_server.h"
+#include "control/sensor_health.h"
 #include "control/shunt_list.h"
 #include "wire/answerer.h"
 
@@ -73,5 +74,6 @@ int hg_apply_sensors(struct hg_control *control, const struct hg_config *config,
     HG_FOR_EACH_SENSOR (entry, &control->sensor_table)
         if (!entry->removed && hg_entry_ops(entry)->shared)
             hg_readers_watch(control->readers, &entry->sensor);
+    hg_check_new_sensors(control);
     return 0;
 }

@@ -92,13 +92,8 @@ static struct client *client_of(const struct hg_feed_server *server, const struc
 
 static void publish_drops(const struct hg_control *control, const struct hg_sensor_entry *entry)
 {
-#define IS_LOSS(constant, name, is_loss) is_loss,
-    static const bool is_loss[] = {HG_GROUP_DROPS(IS_LOSS)};
     struct hg_sensor_stats stats = hg_entry_stats(&control->sensor_table, entry);
-    uint64_t lost = 0;
-    for (unsigned reason = 0; reason < HG_GROUP_DROP_COUNT; reason++)
-        lost += is_loss[reason] ? stats.dropped[reason] : 0;
-    entry->sensor.feed->header->dropped = lost - entry->sensor.feed->lost_before;
+    entry->sensor.feed->header->dropped = hg_sensor_stats_loss(&stats) - entry->sensor.feed->lost_before;
 }
 
 /* Sends the refusal. Returns false, as the handlers below do when the connection is to end. */
@@ -274,9 +269,10 @@ static void close_queue(struct hg_feed_server *server, struct hg_feed_queue *que
         free_client(server, client);
         client = NULL;
     }
-    if (!client && hg_feed_queue_unread(queue))
-        warnx("sensor %s is closed without a reader: its last %" PRIu64 " frames are lost", name,
-              hg_feed_queue_unread(queue));
+    uint64_t lost = client ? 0 : hg_feed_queue_unread(queue);
+    if (lost)
+        warnx("sensor %s is closed without a reader: its last %" PRIu64 " frames are lost", name, lost);
+    server->control->sensor_table.past_lost += lost;
     queue->header->written = queue->written;
     if (client)
         free_client(server, client);

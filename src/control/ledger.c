@@ -1,5 +1,7 @@
 #include "control/ledger.h"
 
+#include <stdlib.h>
+
 #include "control/control.h"
 #include "port/counters.h"
 
@@ -75,19 +77,22 @@ static void add_kind_specific_counts(json_t *object, const struct hg_sensor_entr
 {
     const struct hg_shared_ring *ring = entry->sensor.ring;
     const struct hg_path *path = &entry->path;
+    if (hg_entry_ops(entry)->open)
+        set_count(object, "queued", hg_entry_queued(entry));
     if (hg_entry_has_ring(entry)) {
-        set_count(object, "queued", rte_ring_count(ring->ring));
         set_count(object, "lent", hg_shared_ring_lent(ring));
         set_count(object, "reclaimed", ring->reclaimed);
     }
-    if (entry->sensor.config.kind == HG_SENSOR_FEED)
-        set_count(object, "queued", hg_feed_queue_unread(entry->sensor.feed));
+    if (entry->sensor.config.kind == HG_SENSOR_PCAP) {
+        char *file = hg_capture_files_path(&entry->sensor.files);
+        json_object_set_new(object, "file", hg_json_text(file));
+        free(file);
+    }
     if (entry->sensor.config.kind == HG_SENSOR_AGENT)
         set_count(object, "mtu", hg_entry_mtu(entry));
     if (hg_entry_is_probed(entry)) {
         set_count(object, "sent", stats->delivered);
         set_count(object, "arrived", path->arrived_earlier + path->arrived);
-        set_count(object, "lost", path->lost);
         set_count(object, "agent_delivered", path->agent_delivered);
         set_count(object, "agent_dropped", path->agent_dropped);
     }
@@ -112,6 +117,11 @@ static json_t *sensor_json(const struct hg_control *control, const struct hg_sen
         object, "dropped",
         drops_json(group_drops, stats->dropped, HG_GROUP_DROP_RULE + 1, HG_GROUP_DROP_RETIRED));
     add_kind_specific_counts(object, entry, stats);
+    struct hg_path_loss loss = hg_entry_loss(&control->sensor_table, entry);
+    if (hg_entry_is_probed(entry) || hg_entry_ops(entry)->open || loss.on_wire)
+        set_count(object, "lost", loss.on_wire);
+    if (hg_entry_is_probed(entry) || loss.in_agent)
+        set_count(object, "agent_lost", loss.in_agent);
     return object;
 }
 
@@ -147,6 +157,7 @@ static void add_sensors_and_groups(json_t *ledger, const struct hg_control *cont
                             group_json(control, group, sums[group]));
     json_object_set_new(ledger, "groups", groups);
     json_object_set_new(ledger, "sensors", sensors);
+    set_count(ledger, "retired_lost", hg_sensor_table_retired_loss(sensor_table));
 }
 
 static void add_lcores(json_t *ledger, const struct hg_control *control)

@@ -10,7 +10,6 @@ control_dep = declare_dependency(
   dependencies: control_needs,
   link_with: static_library('control',
     'agent_health.c', 'commands.c', 'control.c', 'endpoints.c', 'inspect.c', 'ledger.c', 'reload.c',
-    'port_report.c',
-    'sensor_table.c', 'service.c', 'shunt_list.c', 'watch.c',
-    'feed_server.c',
+    'feed_server.c', 'port_report.c', 'sensor_health.c', 'sensor_table.c', 'service.c', 'shunt_list.c',
+    'watch.c',
     dependencies: control_needs))

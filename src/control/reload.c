@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "control/agent_health.h"
+#include "control/sensor_health.h"
 
 enum step { IDLE, PREPARING, PREPARED, SWAPPED, FREEING, FREED };
 
@@ -24,6 +25,7 @@ struct hg_reloader {
     pthread_t thread;
     sem_t may_free;
     uint64_t token;
+    bool was_on_trial;
 
     /* These hold the new configuration and policy until the swap, and the old ones after it. */
     struct hg_config *config;
@@ -133,13 +135,23 @@ static void swap_in(struct hg_control *control)
     reloader->token = hg_publish(control);
 }
 
+/* Once the caller has its answer, every sensor that was added and works gets its share. */
+static bool is_in_effect(struct hg_control *control)
+{
+    struct hg_reloader *reloader = control->reloader;
+    bool on_trial = hg_sensors_on_trial(control);
+    if (reloader->was_on_trial && !on_trial)
+        reloader->token = hg_publish(control);
+    reloader->was_on_trial = on_trial;
+    return !on_trial && hg_dataplane_has_passed(control->dataplane, reloader->token);
+}
+
 void hg_reloader_advance(struct hg_control *control)
 {
     struct hg_reloader *reloader = control->reloader;
     if (reloader->step == PREPARED)
         swap_in(control);
-    if (reloader->step == SWAPPED &&
-        (reloader->failed || hg_dataplane_has_passed(control->dataplane, reloader->token))) {
+    if (reloader->step == SWAPPED && (reloader->failed || is_in_effect(control))) {
         report_outcome(control);
         reloader->step = FREEING;
         sem_post(&reloader->may_free);

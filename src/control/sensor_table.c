@@ -31,6 +31,45 @@ struct hg_sensor_stats hg_entry_stats(const struct hg_sensor_table *table,
     return stats;
 }
 
+uint64_t hg_entry_queued(const struct hg_sensor_entry *entry)
+{
+    if (entry->sensor.feed)
+        return hg_feed_queue_unread(entry->sensor.feed);
+    return hg_entry_has_ring(entry) ? rte_ring_count(entry->sensor.ring->ring) : 0;
+}
+
+struct hg_path_loss hg_entry_loss(const struct hg_sensor_table *table, const struct hg_sensor_entry *entry)
+{
+    if (hg_entry_is_probed(entry))
+        return hg_path_loss(&entry->path, hg_entry_stats(table, entry).delivered);
+    return (struct hg_path_loss){entry->path.lost + entry->sensor.watch.lost, entry->path.agent_lost};
+}
+
+static uint64_t all_loss(const struct hg_sensor_table *table, const struct hg_sensor_entry *entry)
+{
+    struct hg_path_loss loss = hg_entry_loss(table, entry);
+    return loss.on_wire + loss.in_agent;
+}
+
+uint64_t hg_sensor_table_retired_loss(const struct hg_sensor_table *table)
+{
+    uint64_t lost = table->past_lost;
+    HG_FOR_EACH_SENSOR (entry, table)
+        lost += entry->removed ? all_loss(table, entry) : 0;
+    return lost;
+}
+
+/* An agent that is no longer probed can confirm nothing, so what counts as lost now stays so. */
+static void settle_loss(const struct hg_sensor_table *table, struct hg_sensor_entry *entry)
+{
+    if (!hg_entry_is_probed(entry))
+        return;
+    struct hg_path_loss loss = hg_entry_loss(table, entry);
+    entry->path.lost = loss.on_wire;
+    entry->path.agent_lost = loss.in_agent;
+    entry->path.agent_waiting = 0;
+}
+
 const char *hg_entry_state(const struct hg_sensor_entry *entry)
 {
     return entry->health.down ? "down" : entry->draining ? "draining" : "up";
@@ -108,14 +147,17 @@ static int fill_slot(struct hg_sensor_table *table, struct hg_sensor_entry *entr
     struct hg_sensor_stats past = hg_entry_stats(table, entry);
     past.dropped[HG_GROUP_DROP_PARKED] = 0;
     hg_sensor_stats_add(&table->past[entry->sensor.config.group], &past, 1);
+    table->past_lost += all_loss(table, entry);
 
     entry->sensor.config = *sensor;
     entry->sensor.socket = table->dataplane->ports.all[0].socket;
     entry->baseline = slot_stats(table, entry);
     entry->baseline.dropped[HG_GROUP_DROP_PARKED] = 0;
-    entry->health = (struct hg_health){.down = sensor->kind == HG_SENSOR_FEED};
+    entry->health = (struct hg_health){0};
     entry->draining = false;
-    entry->unread_since = entry->failed_at = 0;
+    entry->is_new = entry->awaited = true;
+    entry->on_trial = false;
+    entry->sensor.watch = (struct hg_sensor_watch){0};
     hg_path_init(&entry->path);
 
     if (!hg_entry_ops(entry)->open)
@@ -129,13 +171,20 @@ static void commit_sensors(struct hg_sensor_table *table, const struct hg_config
                            struct hg_sensor_entry *const chosen[], const bool wanted[])
 {
     HG_FOR_EACH_SENSOR (entry, table) {
-        if (!entry->removed && !wanted[entry->sensor.slot])
+        if (!entry->removed && !wanted[entry->sensor.slot]) {
             entry->removed_at = hg_dataplane_now(table->dataplane);
+            settle_loss(table, entry);
+        }
         entry->removed = !wanted[entry->sensor.slot];
         entry->retired &= entry->removed;
     }
-    for (unsigned i = 0; i < config->sensor_count; i++)
+    for (unsigned i = 0; i < config->sensor_count; i++) {
+        if (!config->sensors[i].health)
+            settle_loss(table, chosen[i]);
         chosen[i]->sensor.config = config->sensors[i];
+        if (hg_entry_ops(chosen[i])->configure)
+            hg_entry_ops(chosen[i])->configure(&chosen[i]->sensor);
+    }
 }
 
 /* After a failure, closes the sensors that were opened for the new configuration. */

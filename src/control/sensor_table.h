@@ -16,11 +16,12 @@ struct hg_sensor_entry {
     bool retired; /* removed long enough ago that no frame is still on its way to it */
     uint64_t removed_at;
     struct hg_health health;
+    bool is_new;   /* it was just opened, and its health is not known yet */
+    bool on_trial; /* an agent that a reload added, until it is up or has shown a fault */
+    bool awaited;  /* it has not worked since the start, or since its whole group was down */
     struct hg_sensor_stats baseline; /* what the slot had counted before this sensor */
 
-    uint64_t position, unread_since; /* a ring's last position, and since when it has stalled */
-    uint64_t failures, failed_at;    /* an I/O thread's failed writes, and the time of the last */
-    struct hg_path path;             /* to an agent */
+    struct hg_path path; /* to an agent */
 };
 
 struct hg_sensor_table {
@@ -30,6 +31,7 @@ struct hg_sensor_table {
     unsigned full_depth, depth;
     struct hg_sensor_entry entries[HG_MAX_SENSORS];
     struct hg_sensor_stats past[HG_MAX_GROUPS]; /* of sensors whose slots have been used again */
+    uint64_t past_lost;                         /* what those lost after delivery */
 };
 
 #define HG_FOR_EACH_SENSOR(entry, table)                                                                     \
@@ -60,6 +62,15 @@ unsigned hg_sensor_table_find(struct hg_sensor_table *table, const char *name,
 /* Returns what has been counted for this sensor since it got its slot. */
 struct hg_sensor_stats hg_entry_stats(const struct hg_sensor_table *table,
                                       const struct hg_sensor_entry *entry);
+
+/* Returns how many frames wait for a local sensor's reader. */
+uint64_t hg_entry_queued(const struct hg_sensor_entry *entry);
+
+/* Returns how many of the frames that count as delivered to this sensor did not get to a reader. */
+struct hg_path_loss hg_entry_loss(const struct hg_sensor_table *table, const struct hg_sensor_entry *entry);
+
+/* Returns the same, in all, for the sensors that reloads have removed. */
+uint64_t hg_sensor_table_retired_loss(const struct hg_sensor_table *table);
 
 static inline const struct hg_sensor_ops *hg_entry_ops(const struct hg_sensor_entry *entry)
 {

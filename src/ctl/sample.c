@@ -33,15 +33,16 @@ static long long loss_in(const json_t *row)
 
 static void add_loss(json_t *ledger)
 {
-    long long loss = hg_count_at(ledger, "missed") + loss_in(ledger);
+    long long loss = hg_count_at(ledger, "missed") + loss_in(ledger) + hg_count_at(ledger, "retired_lost");
     const char *name;
     size_t index;
     json_t *row;
     json_object_foreach (json_object_get(ledger, "groups"), name, row)
         loss += loss_in(row);
     json_array_foreach (json_object_get(ledger, "sensors"), index, row) {
-        loss += hg_count_at(row, "lost");
-        json_object_set_new(row, "loss", json_integer(loss_in(row) + hg_count_at(row, "lost")));
+        long long after_delivery = hg_count_at(row, "lost") + hg_count_at(row, "agent_lost");
+        loss += after_delivery;
+        json_object_set_new(row, "loss", json_integer(loss_in(row) + after_delivery));
     }
     json_object_set_new(ledger, "loss", json_integer(loss));
 }
@@ -56,8 +57,8 @@ static void add_rate(json_t *rates, const char *key, const json_t *row, const js
 
 static void add_rates(json_t *row, const json_t *earlier, double seconds)
 {
-    static const char *const counters[] = {"received", "missed", "bytes", "delivered",
-                                           "packets",  "lost",   "loss"};
+    static const char *const counters[] = {"received", "missed", "bytes",      "delivered",
+                                           "packets",  "lost",   "agent_lost", "loss"};
     json_t *rates = json_object(), *dropped = json_object_get(row, "dropped"), *count;
     const char *reason;
     for (size_t i = 0; i < sizeof counters / sizeof *counters; i++)

@@ -125,9 +125,13 @@ static void print_drops(FILE *out, const json_t *ledger)
         add_drops(&table, where, row);
     }
     json_array_foreach (json_object_get(ledger, "sensors"), index, row) {
-        snprintf(where, sizeof where, "wire to %s", hg_text_at(row, "name"));
+        bool is_local = json_object_get(row, "queued") != NULL;
+        snprintf(where, sizeof where, "%s %s", is_local ? "unread in" : "wire to", hg_text_at(row, "name"));
         add_drop(&table, where, "lost", hg_count_at(row, "lost"), rate_at(row, "lost"));
+        snprintf(where, sizeof where, "agent %s", hg_text_at(row, "name"));
+        add_drop(&table, where, "agent_lost", hg_count_at(row, "agent_lost"), rate_at(row, "agent_lost"));
     }
+    add_drop(&table, "removed sensors", "lost", hg_count_at(ledger, "retired_lost"), 0);
     finish(&table, out);
 }
 

@@ -1,6 +1,7 @@
 /* What became of the frames for one sensor. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include <headgate/ledger.h>
@@ -19,4 +20,15 @@ static inline void hg_sensor_stats_add(struct hg_sensor_stats *sum, const struct
     sum->bytes += (uint64_t)sign * part->bytes;
     for (unsigned reason = 0; reason < HG_GROUP_DROP_COUNT; reason++)
         sum->dropped[reason] += (uint64_t)sign * part->dropped[reason];
+}
+
+/* Returns how many of the drops are loss. */
+static inline uint64_t hg_sensor_stats_loss(const struct hg_sensor_stats *stats)
+{
+#define HG_IS_LOSS(constant, name, is_loss) is_loss,
+    static const bool is_loss[] = {HG_GROUP_DROPS(HG_IS_LOSS)};
+    uint64_t lost = 0;
+    for (unsigned reason = 0; reason < HG_GROUP_DROP_COUNT; reason++)
+        lost += is_loss[reason] ? stats->dropped[reason] : 0;
+    return lost;
 }

@@ -12,4 +12,12 @@ static int open_feed(struct hg_sensor *sensor, struct hg_error *error)
     return sensor->feed ? 0 : -1;
 }
 
-const struct hg_sensor_ops hg_feed_ops = {.open = open_feed, .needs_arrival = true};
+static const char *feed_fault(struct hg_sensor *sensor, uint64_t now)
+{
+    const struct hg_feed_queue *feed = sensor->feed;
+    bool has_reader = feed->reader, frames_wait = has_reader && hg_feed_queue_unread(feed);
+    const char *stalled = hg_stall_fault(&sensor->watch.stall, frames_wait, feed->read, now);
+    return has_reader ? stalled : HG_NO_READER;
+}
+
+const struct hg_sensor_ops hg_feed_ops = {.open = open_feed, .fault = feed_fault, .needs_arrival = true};

@@ -3,15 +3,18 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "sensor/sensor.h"
 
 #define BATCH 64
 #define MIN_SLEEP_US 50u
 #define MAX_SLEEP_US 1600u
+#define RETRY_WRITING_AFTER HG_SECOND
 
-static void write_batch(struct hg_io_thread *io_thread, struct rte_mbuf *frames[], unsigned count)
+static void write_batch(struct hg_sensor *sensor, struct rte_mbuf *frames[], unsigned count)
 {
-    uint64_t failed = io_thread->write(io_thread->descriptor, frames, count), bytes = 0;
+    struct hg_io_thread *io_thread = &sensor->io_thread;
+    uint64_t failed = io_thread->writer->write(sensor, frames, count), bytes = 0;
     if (failed)
         io_thread->failure = errno;
     unsigned written = 0;
@@ -27,16 +30,20 @@ static void write_batch(struct hg_io_thread *io_thread, struct rte_mbuf *frames[
 
 static void *thread_main(void *argument)
 {
-    struct hg_io_thread *io_thread = argument;
+    struct hg_sensor *sensor = argument;
+    struct hg_io_thread *io_thread = &sensor->io_thread;
     for (unsigned sleep_us = MIN_SLEEP_US;;) {
         struct rte_mbuf *frames[BATCH];
         bool stopping = io_thread->stopping;
-        unsigned count = rte_ring_sc_dequeue_burst(io_thread->ring->ring, (void **)frames, BATCH, NULL);
+        if (io_thread->writer->tidy)
+            io_thread->writer->tidy(sensor);
+        unsigned count = rte_ring_sc_dequeue_burst(sensor->ring->ring, (void **)frames, BATCH, NULL);
         if (count) {
-            write_batch(io_thread, frames, count);
+            write_batch(sensor, frames, count);
             sleep_us = MIN_SLEEP_US;
         } else if (stopping) {
-            close(io_thread->descriptor);
+            if (io_thread->descriptor >= 0)
+                close(io_thread->descriptor);
             return NULL;
         } else {
             usleep(sleep_us);
@@ -45,7 +52,8 @@ static void *thread_main(void *argument)
     }
 }
 
-int hg_io_thread_start(struct hg_sensor *sensor, int descriptor, hg_write_fn *write, struct hg_error *error)
+int hg_io_thread_start(struct hg_sensor *sensor, int descriptor, const struct hg_writer *writer,
+                       struct hg_error *error)
 {
     char name[RTE_RING_NAMESIZE];
     snprintf(name, sizeof name, "hg.relay%u", sensor->slot);
@@ -53,13 +61,15 @@ int hg_io_thread_start(struct hg_sensor *sensor, int descriptor, hg_write_fn *wr
         sensor->ring = hg_shared_ring_create(name, sensor->socket, error);
 
     struct hg_io_thread *io_thread = &sensor->io_thread;
-    io_thread->ring = sensor->ring;
-    io_thread->write = write;
+    io_thread->writer = writer;
+    io_thread->written_seen = io_thread->written;
+    io_thread->failed_seen = io_thread->failed;
     io_thread->descriptor = descriptor;
     io_thread->stopping = false;
-    int failure = sensor->ring ? pthread_create(&io_thread->thread, NULL, thread_main, io_thread) : 0;
+    int failure = sensor->ring ? pthread_create(&io_thread->thread, NULL, thread_main, sensor) : 0;
     if (failure || !sensor->ring) {
-        close(descriptor);
+        if (descriptor >= 0)
+            close(descriptor);
         return failure ? hg_fail(error, "cannot start a thread: %s", strerror(failure)) : -1;
     }
     pthread_setname_np(io_thread->thread, name);
@@ -72,4 +82,23 @@ bool hg_io_thread_stop(struct hg_io_thread *io_thread)
     io_thread->stopping = true;
     io_thread->running = io_thread->running && pthread_tryjoin_np(io_thread->thread, NULL) != 0;
     return !io_thread->running;
+}
+
+const char *hg_io_thread_fault(struct hg_sensor *sensor, uint64_t now)
+{
+    struct hg_io_thread *io_thread = &sensor->io_thread;
+    struct hg_sensor_watch *watch = &sensor->watch;
+    uint64_t failed = io_thread->failed;
+    if (failed != io_thread->failed_seen)
+        watch->failed_at = now;
+    io_thread->failed_seen = failed;
+    io_thread->written_seen = io_thread->written;
+
+    bool frames_wait = hg_shared_ring_unread(sensor->ring) != 0;
+    const char *stalled =
+        hg_stall_fault(&watch->stall, frames_wait, hg_shared_ring_position(sensor->ring), now);
+    /* A tap refuses a runt, which says nothing about the tap. */
+    bool failing =
+        watch->failed_at && now - watch->failed_at < RETRY_WRITING_AFTER && io_thread->failure != EINVAL;
+    return failing ? strerror(io_thread->failure) : stalled;
 }

@@ -5,28 +5,36 @@
 
 #include "queue/shared_ring.h"
 
-/* Writes up to 64 frames. Returns a mask with a bit set for each that failed, and leaves errno to say why. */
-typedef uint64_t hg_write_fn(int descriptor, struct rte_mbuf *const frames[], unsigned count);
+struct hg_sensor;
+
+/* What the thread does for one kind of sensor. */
+struct hg_writer {
+    /* Writes up to 64 frames. Returns a mask with a bit for each that failed, and leaves errno to say why. */
+    uint64_t (*write)(struct hg_sensor *sensor, struct rte_mbuf *const frames[], unsigned count);
+    void (*tidy)(struct hg_sensor *sensor); /* if not NULL, is called before each look at the ring */
+};
 
 /* Part of a sensor. The next sensor in the same slot reuses it, and the counters are not reset. */
 struct hg_io_thread {
     pthread_t thread;
-    struct hg_shared_ring *ring;
-    hg_write_fn *write;
-    int descriptor;
+    const struct hg_writer *writer;
+    int descriptor; /* or -1; the thread closes it at its end */
     bool running;
     atomic_bool stopping;
     _Atomic uint64_t written, written_bytes, failed;
-    atomic_int failure; /* errno of the last that failed */
+    atomic_int failure;                 /* errno of the last that failed */
+    uint64_t written_seen, failed_seen; /* at the last hg_io_thread_fault */
 };
-
-struct hg_sensor;
 
 /*
  * Starts the sensor's thread, and creates its ring if it has none. It takes over the descriptor, even on
  * failure. Call it from the control thread. Returns 0 or -1.
  */
-int hg_io_thread_start(struct hg_sensor *sensor, int descriptor, hg_write_fn *write, struct hg_error *error);
+int hg_io_thread_start(struct hg_sensor *sensor, int descriptor, const struct hg_writer *writer,
+                       struct hg_error *error);
 
 /* Asks the thread to end once the ring is empty, and returns whether it has. For the control thread. */
 bool hg_io_thread_stop(struct hg_io_thread *io_thread);
+
+/* The fault function of a sensor that has such a thread: writing fails, or does not advance. */
+const char *hg_io_thread_fault(struct hg_sensor *sensor, uint64_t now);

@@ -1,7 +1,7 @@
-/* pcap: a capture file. Not through pcap_dump, which cannot take back half a record when the disk is full. */
+/* pcap: capture files. Not through pcap_dump, which cannot take back half a record when the disk is full. */
 #include <errno.h>
-#include <fcntl.h>
-#include <sys/uio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <pcap/pcap.h>
@@ -9,24 +9,22 @@
 #include "buffer/arrival.h"
 #include "sensor/sensor.h"
 
-#define MICROSECOND_MAGIC 0xa1b2c3d4
-
 struct record {
     uint32_t seconds, microseconds, length, wire_length;
 };
 
-/* Writes all of it, or leaves the file as it was. */
-static bool append(int file, const struct iovec parts[], int count, size_t size)
+/* Returns how many of the frames belong in the open file. An empty file takes one of any length. */
+static unsigned frames_that_fit(const struct hg_capture_files *files, struct rte_mbuf *const frames[],
+                                unsigned count)
 {
-    ssize_t written = writev(file, parts, count);
-    if (written == (ssize_t)size)
-        return true;
-    if (written >= 0 && ftruncate(file, lseek(file, -written, SEEK_CUR)) == 0)
-        errno = ENOSPC;
-    return false;
+    uint64_t length = files->length, limit = files->size;
+    unsigned fit = 0;
+    while (fit < count && (!limit || (length += sizeof(struct record) + frames[fit]->data_len) <= limit))
+        fit++;
+    return fit || files->length > sizeof(struct pcap_file_header) ? fit : 1;
 }
 
-static uint64_t write_records(int file, struct rte_mbuf *const frames[], unsigned count)
+static bool append_records(struct hg_sensor *sensor, struct rte_mbuf *const frames[], size_t count)
 {
     struct record records[64];
     struct iovec parts[2 * RTE_DIM(records)];
@@ -40,39 +38,86 @@ static uint64_t write_records(int file, struct rte_mbuf *const frames[], unsigne
         parts[2 * i + 1] = (struct iovec){hg_bytes(frames[i]), length};
         size += sizeof records[i] + length;
     }
-    return append(file, parts, 2 * (int)count, size) ? 0 : UINT64_MAX;
+    return hg_capture_files_append(&sensor->files, sensor->io_thread.descriptor, parts, 2 * count, size);
 }
 
-static int open_pcap(struct hg_sensor *sensor, struct hg_error *error)
+/* The oldest file goes first, because the next may need its room on the disk. */
+static bool start_next_file(struct hg_sensor *sensor)
 {
-    const char *path = sensor->config.target;
-    int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
-    if (file < 0 && errno == EEXIST)
-        return hg_refuse(error, "%s exists, and a capture is never overwritten; move it, or name another",
-                         path);
-    if (file < 0)
-        return hg_refuse(error, "cannot create %s: %s; name a file in a writable folder", path,
-                         strerror(errno));
-
-    struct pcap_file_header header = {.magic = MICROSECOND_MAGIC,
-                                      .version_major = PCAP_VERSION_MAJOR,
-                                      .version_minor = PCAP_VERSION_MINOR,
-                                      .snaplen = UINT16_MAX,
-                                      .linktype = DLT_EN10MB};
-    if (!append(file, &(struct iovec){&header, sizeof header}, 1, sizeof header)) {
-        hg_error_set(error, HG_FAILED, "cannot write to %s: %s; make room on its disk", path,
-                     strerror(errno));
-        close(file);
-    } else if (hg_io_thread_start(sensor, file, write_records, error) == 0) {
-        return 0;
+    struct hg_capture_files *files = &sensor->files;
+    int *file = &sensor->io_thread.descriptor;
+    unsigned kept = files->kept;
+    if (*file >= 0) {
+        close(*file);
+        files->number++;
     }
-    unlink(path);
-    return -1;
+    if (kept)
+        hg_capture_files_prune(files, kept - 1);
+    *file = hg_capture_files_create(files);
+    return *file >= 0;
+}
+
+static uint64_t write_records(struct hg_sensor *sensor, struct rte_mbuf *const frames[], unsigned count)
+{
+    for (unsigned done = 0, fit; done < count; done += fit) {
+        fit = sensor->io_thread.descriptor < 0 ? 0
+                                               : frames_that_fit(&sensor->files, frames + done, count - done);
+        if (fit ? !append_records(sensor, frames + done, fit) : !start_next_file(sensor))
+            return UINT64_MAX << done;
+    }
+    return 0;
+}
+
+static void prune_if_due(struct hg_sensor *sensor)
+{
+    struct hg_capture_files *files = &sensor->files;
+    if (!files->prune_due)
+        return;
+    files->prune_due = false;
+    unsigned kept = files->kept;
+    if (kept)
+        hg_capture_files_prune(files, kept);
+}
+
+/* Nothing is deleted before this, so a reload that fails leaves every old file. */
+static void configure_pcap(struct hg_sensor *sensor)
+{
+    sensor->files.size = sensor->config.file_size;
+    sensor->files.kept = sensor->config.files;
+    sensor->files.prune_due = true;
 }
 
 static void remove_file(const struct hg_sensor *sensor)
 {
-    unlink(sensor->config.target);
+    char *path = hg_capture_files_path(&sensor->files);
+    if (sensor->files.length)
+        unlink(path);
+    free(path);
 }
 
-const struct hg_sensor_ops hg_pcap_ops = {.open = open_pcap, .undo = remove_file, .needs_arrival = true};
+static int open_pcap(struct hg_sensor *sensor, struct hg_error *error)
+{
+    static const struct hg_writer writer = {.write = write_records, .tidy = prune_if_due};
+    const char *path = sensor->config.target;
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return hg_refuse(error, "%s exists, and is not an ordinary file; name a file in a writable folder",
+                         path);
+
+    hg_capture_files_init(&sensor->files, path);
+    int file = hg_capture_files_create(&sensor->files);
+    /* A full disk must not keep the other sensors from their traffic. Each write tries again. */
+    if (file < 0 && errno != ENOSPC && errno != EDQUOT)
+        return hg_refuse(error, "cannot create %s: %s; name a file in a writable folder", path,
+                         strerror(errno));
+    if (hg_io_thread_start(sensor, file, &writer, error) == 0)
+        return 0;
+    remove_file(sensor);
+    return -1;
+}
+
+const struct hg_sensor_ops hg_pcap_ops = {.open = open_pcap,
+                                          .undo = remove_file,
+                                          .configure = configure_pcap,
+                                          .fault = hg_io_thread_fault,
+                                          .needs_arrival = true};

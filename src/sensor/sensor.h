@@ -2,8 +2,24 @@
 #pragma once
 
 #include "queue/feed_queue.h"
+#include "sensor/capture_files.h"
 #include "sensor/io_thread.h"
 #include "sensor/sensor_config.h"
+#include "sensor/stall.h"
+
+#define HG_NO_READER "nothing reads it"
+
+/* What a kind's fault function remembers between its calls. It is all zero for a new sensor. */
+struct hg_sensor_watch {
+    struct hg_stall stall;
+    uint64_t lost; /* frames that count as delivered, but that no reader will ever get */
+
+    uint64_t reader_seen_at; /* when a ring last had a known reader */
+    bool has_unknown_reader;
+    uint64_t failed_at;   /* when an I/O thread's write last failed */
+    unsigned misses_left; /* checks that may find no listener on a tap before it is down */
+    uint64_t unheard;     /* frames written during those checks */
+};
 
 struct hg_sensor {
     struct hg_sensor_config config;
@@ -17,6 +33,11 @@ struct hg_sensor {
     /* These are for a sensor that is fed through a ring. The ring stays with the slot after it is closed. */
     struct hg_shared_ring *ring;
     struct hg_io_thread io_thread; /* the thread that reads it, if no other process does */
+    bool has_reader;    /* a secondary process may be reading the ring; set before each call of fault */
+    unsigned interface; /* a tap's index */
+    struct hg_capture_files files;
+
+    struct hg_sensor_watch watch;
 
     struct hg_feed_queue *feed; /* a feed has this instead of a ring, until it is closed */
 };
@@ -28,6 +49,15 @@ struct hg_sensor_ops {
     /* If not NULL, removes what open left behind for a sensor that was never used after all. */
     void (*undo)(const struct hg_sensor *sensor);
 
+    /* If not NULL, is called whenever a start or a reload has put the sensor's config into effect. */
+    void (*configure)(struct hg_sensor *sensor);
+
+    /*
+     * Returns why the sensor does not work or is not read, or NULL. It is called every few milliseconds,
+     * first right after open, and must not block. NULL for a sensor behind a port.
+     */
+    const char *(*fault)(struct hg_sensor *sensor, uint64_t now);
+
     hg_encap_fn *encapsulate; /* for a sensor behind a port */
 
     bool shared;        /* another process reads the ring */
@@ -37,8 +67,11 @@ struct hg_sensor_ops {
 extern const struct hg_sensor_ops hg_agent_ops, hg_ring_ops, hg_suricata_ops, hg_tap_ops, hg_vxlan_ops,
     hg_port_ops, hg_pcap_ops, hg_feed_ops;
 
-/* Returns the operations of a kind. The control thread calls open and undo, and TX lcores encapsulate. */
+/* Returns the operations of a kind. TX lcores call encapsulate, and the control thread the others. */
 const struct hg_sensor_ops *hg_sensor_ops(enum hg_sensor_kind kind);
+
+/* The fault function of a ring that a secondary process reads. */
+const char *hg_ring_fault(struct hg_sensor *sensor, uint64_t now);
 
 /* Whether this kind is fed through a ring, rather than through a feed's queue or a port. Any thread. */
 static inline bool hg_sensor_has_ring(enum hg_sensor_kind kind)

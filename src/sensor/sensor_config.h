@@ -29,12 +29,15 @@ struct hg_sensor_config {
     char name[HG_NAME_SIZE];            /* unique */
     char family[HG_NAME_SIZE];          /* the name that all N share; else the same as name */
     unsigned family_index, family_size; /* which of the N this is; else 0 and 1 */
+    char group_name[HG_NAME_SIZE];      /* as ,group= gives it, or "" */
     unsigned group, weight;
     char output[HG_NAME_SIZE];      /* agent, vxlan: one of the outputs, or "" for the first */
-    bool health;                    /* agent */
+    bool health;                    /* whether to ask if anything reads it */
     unsigned mtu;                   /* agent: 0 to probe; vxlan */
     uint8_t mac[6];                 /* agent, vxlan */
     struct hg_prefix remote, local; /* vxlan: both IPv4 or both IPv6 */
     uint32_t vni;
     uint32_t feed_size; /* in bytes */
+    uint64_t file_size; /* pcap: the bytes at which the next file begins; 0 for never */
+    unsigned files;     /* pcap: how many to keep; 0 for all */
 };

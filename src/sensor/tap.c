@@ -9,38 +9,20 @@
 #include <bsd/string.h>
 #include <linux/if_tun.h>
 
+#include "sensor/listeners.h"
 #include "sensor/sensor.h"
+#include "sensor/tap_isolation.h"
 
-static uint64_t write_frames(int tap, struct rte_mbuf *const frames[], unsigned count)
+/* The kernel's list can skip a socket if another closes while it is read, so one miss proves nothing. */
+#define MISSES_TOLERATED 1
+
+static uint64_t write_frames(struct hg_sensor *sensor, struct rte_mbuf *const frames[], unsigned count)
 {
+    int tap = sensor->io_thread.descriptor;
     uint64_t failed = 0;
     for (unsigned i = 0; i < count; i++)
         failed |= (uint64_t)(write(tap, hg_bytes(frames[i]), frames[i]->data_len) < 0) << i;
     return failed;
-}
-
-static int enable_sysctl(const char *family, const char *name, const char *setting, struct hg_error *error)
-{
-    char path[128];
-    snprintf(path, sizeof path, "/proc/sys/net/%s/conf/%s/%s", family, name, setting);
-    int file = open(path, O_WRONLY | O_CLOEXEC);
-    if (file < 0 && errno == ENOENT)
-        return 0; /* a kernel without that family */
-    int result = file >= 0 && write(file, "1", 1) == 1
-                     ? 0
-                     : hg_fail(error, "cannot set %s: %s; it must be writable", path, strerror(errno));
-    if (file >= 0)
-        close(file);
-    return result;
-}
-
-/* Mirrored broadcasts and router advertisements must neither reach this host's services nor configure it. */
-static int isolate_from_host(const char *name, struct hg_error *error)
-{
-    return enable_sysctl("ipv6", name, "disable_ipv6", error) ||
-                   enable_sysctl("ipv4", name, "rp_filter", error)
-               ? -1
-               : 0;
 }
 
 static int bring_up(struct ifreq request, struct hg_error *error)
@@ -58,6 +40,7 @@ static int bring_up(struct ifreq request, struct hg_error *error)
 
 static int open_tap(struct hg_sensor *sensor, struct hg_error *error)
 {
+    static const struct hg_writer writer = {.write = write_frames};
     /* Exclusive, so that mirrored traffic never flows into an interface that is something else's. */
     struct ifreq request = {.ifr_flags = (short)(IFF_TAP | IFF_NO_PI | IFF_TUN_EXCL)};
     strlcpy(request.ifr_name, sensor->config.target, sizeof request.ifr_name);
@@ -67,8 +50,10 @@ static int open_tap(struct hg_sensor *sensor, struct hg_error *error)
                        strerror(errno));
 
     if (ioctl(tap, TUNSETIFF, &request) == 0) {
-        if (isolate_from_host(request.ifr_name, error) == 0 && bring_up(request, error) == 0)
-            return hg_io_thread_start(sensor, tap, write_frames, error);
+        sensor->interface = if_nametoindex(request.ifr_name);
+        if (hg_isolate_from_host(request.ifr_name, sensor->interface, error) == 0 &&
+            bring_up(request, error) == 0)
+            return hg_io_thread_start(sensor, tap, &writer, error);
     } else if (errno == EBUSY) {
         hg_error_set(error, HG_BAD_USAGE, "the interface %s exists; choose another name", request.ifr_name);
     } else {
@@ -79,4 +64,24 @@ static int open_tap(struct hg_sensor *sensor, struct hg_error *error)
     return -1;
 }
 
-const struct hg_sensor_ops hg_tap_ops = {.open = open_tap};
+static const char *tap_fault(struct hg_sensor *sensor, uint64_t now)
+{
+    struct hg_sensor_watch *watch = &sensor->watch;
+    uint64_t written_before = sensor->io_thread.written_seen;
+    const char *fault = hg_io_thread_fault(sensor, now);
+    if (!sensor->config.health || hg_has_listener(sensor->interface, now)) {
+        watch->misses_left = 1 + MISSES_TOLERATED;
+        watch->unheard = 0;
+        return fault;
+    }
+    /* The kernel takes every frame, whether or not anyone listens. */
+    watch->unheard += sensor->io_thread.written_seen - written_before;
+    watch->misses_left -= watch->misses_left > 0;
+    if (watch->misses_left)
+        return fault;
+    watch->lost += watch->unheard;
+    watch->unheard = 0;
+    return fault ? fault : HG_NO_READER;
+}
+
+const struct hg_sensor_ops hg_tap_ops = {.open = open_tap, .fault = tap_fault};

@@ -35,7 +35,7 @@ struct hg_answerer *hg_answerer_create(struct hg_answerer_conf conf)
 {
     struct hg_answerer *answerer = hg_need(calloc(1, sizeof *answerer));
     answerer->conf = conf;
-    answerer->boot = arc4random() | 1;
+    answerer->boot = htobe32(HG_WIRE_REPORTS_LOSS << 24 | arc4random() >> 8);
     return answerer;
 }
 
@@ -56,19 +56,21 @@ static void send_answer(struct hg_answerer *answerer, struct daemon *daemon, uin
     daemon->arrived = arrived_from(answerer, daemon);
 
     const struct hg_port *port = daemon->port;
-    struct hg_wire_answer answer = {
-        .control = hg_control_header(daemon->mac, port->mac, answerer->conf.ethertype, HG_WIRE_ANSWER,
-                                     sizeof answer),
+    const struct hg_agent_report *report = &answerer->report;
+    struct hg_wire_long_answer whole = {.lost = htobe64(report->lost), .waiting = htobe64(report->waiting)};
+    uint32_t size = report->lost || report->waiting ? sizeof whole : sizeof whole.answer;
+    whole.answer = (struct hg_wire_answer){
+        .control = hg_control_header(daemon->mac, port->mac, answerer->conf.ethertype, HG_WIRE_ANSWER, size),
         .session = daemon->session,
         .sent = daemon->sent,
         .probe_length = probe_length,
-        .state = (uint8_t)answerer->report.state,
+        .state = (uint8_t)report->state,
         .boot = answerer->boot,
         .arrived = htobe64(daemon->arrived),
-        .delivered = htobe64(answerer->report.delivered),
-        .dropped = htobe64(answerer->report.dropped),
+        .delivered = htobe64(report->delivered),
+        .dropped = htobe64(report->dropped),
     };
-    struct rte_mbuf *frame = port->tx_queues ? hg_buffer_of(&port->pools, &answer, sizeof answer) : NULL;
+    struct rte_mbuf *frame = port->tx_queues ? hg_buffer_of(&port->pools, &whole, size) : NULL;
     if (frame && rte_eth_tx_burst(port->id, 0, &frame, 1) == 0)
         rte_pktmbuf_free(frame);
 }
@@ -126,7 +128,9 @@ static bool take_probe(struct hg_answerer *answerer, const struct hg_wire_probe 
 
 bool hg_answerer_poll(struct hg_answerer *answerer, const struct hg_agent_report *report, uint64_t now)
 {
-    bool state_changed = report->state != answerer->report.state, adopted = false;
+    /* A stopping agent answers at every poll, so that the daemons have its last counts. */
+    bool has_news = report->state != answerer->report.state || report->state == HG_WIRE_STOPPING;
+    bool adopted = false;
     answerer->report = *report;
     void *frame;
     for (unsigned i = 0; i < MAX_PROBES_PER_POLL && rte_ring_sc_dequeue(answerer->conf.probes, &frame) == 0;
@@ -140,7 +144,7 @@ bool hg_answerer_poll(struct hg_answerer *answerer, const struct hg_agent_report
         if (!daemon->port || daemon->answered_at == now)
             continue;
         bool overdue = now - daemon->answered_at > 3 * HG_PROBE_INTERVAL_MS * HG_MILLISECOND / 2;
-        if ((state_changed && now - daemon->answered_at < DAEMON_TIMEOUT) ||
+        if ((has_news && now - daemon->answered_at < DAEMON_TIMEOUT) ||
             (overdue && daemon->arrived != arrived_from(answerer, daemon)))
             send_answer(answerer, daemon, 0, now);
     }

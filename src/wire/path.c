@@ -1,6 +1,7 @@
 #include "wire/path.h"
 
 #include <endian.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include <bsd/stdlib.h>
@@ -63,6 +64,33 @@ unsigned hg_path_next_round(struct hg_path *path, unsigned highest_mtu, unsigned
     return path->trial ? 2 : 1;
 }
 
+/* An agent that does not report its losses may have lost all that it dropped. */
+static struct hg_wire_long_answer with_losses(const struct hg_wire_answer *answer)
+{
+    struct hg_wire_long_answer whole = {0};
+    if (be32toh(answer->boot) >> 24 != HG_WIRE_REPORTS_LOSS)
+        whole.lost = answer->dropped;
+    else if (sizeof answer->control.ethernet + be16toh(answer->control.length) >= sizeof whole)
+        memcpy(&whole, (const uint8_t *)answer, sizeof whole);
+    return whole;
+}
+
+static void take_agent_loss(struct hg_path *path, const struct hg_wire_answer *answer)
+{
+    struct hg_wire_long_answer whole = with_losses(answer);
+    uint64_t reported = be64toh(whole.lost);
+    if (!path->boot) {
+        /* Of what the agent had lost when it was first heard, only frames of this session can be ours. */
+        path->reported_loss = reported - MIN(reported, MIN(be64toh(answer->sent), be64toh(answer->arrived)));
+    } else if (answer->boot != path->boot) {
+        path->agent_lost += path->agent_waiting;
+        path->reported_loss = 0;
+    }
+    path->agent_lost += reported - MIN(reported, path->reported_loss);
+    path->reported_loss = MAX(path->reported_loss, reported);
+    path->agent_waiting = be64toh(whole.waiting);
+}
+
 void hg_path_take_answer(struct hg_path *path, const struct hg_wire_answer *answer)
 {
     if (answer->session != path->session)
@@ -74,6 +102,7 @@ void hg_path_take_answer(struct hg_path *path, const struct hg_wire_answer *answ
         path->unconfirmed_rounds = 0;
     }
 
+    take_agent_loss(path, answer);
     if (answer->boot != path->boot)
         path->arrived_earlier += path->arrived;
     path->boot = answer->boot;
@@ -85,4 +114,12 @@ void hg_path_take_answer(struct hg_path *path, const struct hg_wire_answer *answ
     uint64_t sent = be64toh(answer->sent), arrived = path->arrived_earlier + path->arrived;
     if (sent > arrived)
         path->lost = MAX(path->lost, sent - arrived);
+}
+
+struct hg_path_loss hg_path_loss(const struct hg_path *path, uint64_t sent)
+{
+    if (!hg_path_is_silent(path))
+        return (struct hg_path_loss){path->lost, path->agent_lost};
+    uint64_t unconfirmed = sent - MIN(sent, path->arrived_earlier + path->arrived);
+    return (struct hg_path_loss){MAX(path->lost, unconfirmed), path->agent_lost + path->agent_waiting};
 }

@@ -22,6 +22,9 @@ struct hg_path {
     uint32_t boot;
     uint64_t arrived_earlier, arrived; /* before the agent's last restart, and since */
     uint64_t lost, agent_delivered, agent_dropped;
+
+    uint64_t reported_loss; /* the agent's own count, which covers earlier sessions too */
+    uint64_t agent_lost, agent_waiting;
 };
 
 /* Starts a new session. The agent is assumed to be ready, so that it gets its share from the first frame. */
@@ -35,6 +38,17 @@ unsigned hg_path_next_round(struct hg_path *path, unsigned highest_mtu, unsigned
 
 /* Updates the state, MTU and counts from an answer. An answer from another session is ignored. */
 void hg_path_take_answer(struct hg_path *path, const struct hg_wire_answer *answer);
+
+/* Frames that did not get to a sensor, although the daemon had sent them. */
+struct hg_path_loss {
+    uint64_t on_wire, in_agent;
+};
+
+/*
+ * Returns the loss in this session, given the frames sent so far. While the agent is silent, whatever it has
+ * not confirmed counts as lost. So the counts fall again if only its answers were lost.
+ */
+struct hg_path_loss hg_path_loss(const struct hg_path *path, uint64_t sent);
 
 /* Returns whether so many rounds in a row went unanswered that the agent counts as down. */
 bool hg_path_is_silent(const struct hg_path *path);

@@ -12,6 +12,7 @@ from wiring import (
     ANSWER,
     PROBE,
     READY,
+    SINK,
     SMALL,
     WRAPPED,
     Patch,
@@ -77,7 +78,7 @@ class Trio:
     ("number", "reason"), [(signal.SIGKILL, "it does not answer"), (signal.SIGTERM, "it is stopping")]
 )
 def test_only_a_lost_agents_connections_move_and_it_is_used_again(lab, number, reason):
-    trio = Trio(lab, "tap:sink")
+    trio = Trio(lab, SINK)
 
     def restart():
         trio.first.process.wait()
@@ -116,10 +117,9 @@ def test_an_agent_that_is_stopped_under_traffic_loses_nothing(lab):
 def test_an_unread_ring_is_down_until_it_is_read(lab):
     mirror = lab.network.cable("mirror")
     survey = Survey(lab, [mirror.near], lambda: sensor(daemon.stats(), "r")["delivered"])
-    sensors = ["-s", "ring:r", "-s", survey.sensor("other")]
+    sensors = ["-s", "ring:r,group=default", "-s", survey.sensor("other")]
     daemon = lab.daemon("-i", 0, *sensors, SMALL, ports=[af_packet(mirror.far)])
-    assert set(survey.ask(OLD).values()) == {UNSEEN, "other"}
-    daemon.wait_for_state("down", "r")
+    assert sensor(daemon.stats(), "r")["state"] == "down"
     assert set(survey.ask(OLD).values()) == {"other"}
     Counter(daemon, "r")
     daemon.wait_for_state("up")
@@ -129,7 +129,7 @@ def test_an_unread_ring_is_down_until_it_is_read(lab):
 
 def test_a_sensor_that_flaps_waits_longer_each_time(lab):
     cluster = Cluster(lab)
-    flapper, _ = (cluster.add_agent("-s", f"tap:sink{number}", SMALL) for number in range(2))
+    flapper, _ = (cluster.add_agent("-s", f"tap:sink{number},health=off", SMALL) for number in range(2))
     daemon = cluster.start(SMALL)
     for wait in (0, 0.25, 0.5, 1):
         flapper.process.signal(signal.SIGSTOP)
@@ -188,7 +188,7 @@ def test_sent_against_arrived_shows_the_wires_loss_over_restarts(lab):
     mirror, uplink, downlink = (lab.network.cable(name, 1500) for name in ("mirror", "uplink", "downlink"))
     with Patch(lab, uplink.near, downlink.near) as patch:
         patch.loses = lambda frame: ethertype(frame) == WRAPPED and len(frame) > 100
-        agent = lab.agent("-i", 0, "-s", "tap:sink", SMALL, ports=[af_packet(downlink.far)])
+        agent = lab.agent("-i", 0, "-s", SINK, SMALL, ports=[af_packet(downlink.far)])
         ports = [af_packet(mirror.far), af_packet(uplink.far)]
         daemon = lab.daemon("-i", 0, "-o", 1, "-s", f"agent:{downlink.mac},name=a", SMALL, ports=ports)
         for restarted, times in ((None, 1), (agent, 2), (daemon, 1)):
@@ -237,7 +237,7 @@ def test_only_a_sound_answer_on_the_output_changes_a_sensors_state(lab):
 
 def test_an_agent_counts_bad_probes_and_learns_nothing_from_them(lab):
     cable = lab.network.cable("wire", 1500)
-    agent = lab.agent("-i", 0, "-s", "tap:sink", SMALL, ports=[af_packet(cable.far)])
+    agent = lab.agent("-i", 0, "-s", SINK, SMALL, ports=[af_packet(cable.far)])
     flow = 1
 
     def probe(key=flow, inner=1, homes=1, prefix=bytes([4, 8, 10]), kind=PROBE, **how):

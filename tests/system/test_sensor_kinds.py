@@ -20,6 +20,7 @@ TUNNEL_ENDS = [("192.0.2.9", "192.0.2.1"), ("2001:db8::9", "2001:db8::1")]
 def test_tcpdump_on_a_tap_sees_the_whole_of_its_share(lab):
     daemon = lab.daemon("-i", 0, "-s", "tap:one", "-s", "tap:other", SMALL, ports=[lab.memif()])
     dumps = {name: Tcpdump(lab, name) for name in ("one", "other")}
+    daemon.wait_for_state("up")
     traffic = TRAFFIC + datagrams(10, 500, size=9174)
     ledger = lab.replay(traffic, daemon)
     assert not drops(ledger)
@@ -30,9 +31,8 @@ def test_tcpdump_on_a_tap_sees_the_whole_of_its_share(lab):
 
 def test_a_tap_that_is_switched_off_is_down_and_its_loss_is_counted(lab):
     mirror = lab.network.cable("mirror")
-    daemon = lab.daemon(
-        "-i", 0, "-s", "tap:off,name=off", "-s", "tap:on", SMALL, ports=[af_packet(mirror.far)]
-    )
+    sensors = ["-s", "tap:off,health=off", "-s", "tap:on,health=off"]
+    daemon = lab.daemon("-i", 0, *sensors, SMALL, ports=[af_packet(mirror.far)])
     lab.network.ip("link set dev off down")
     assert drops(lab.send(mirror.near, datagrams(100), daemon)).keys() == {"default.send_failed"}
     daemon.process.wait_for_output("sensor off is down")
@@ -118,7 +118,7 @@ def test_ports_get_their_shares_unwrapped(lab, mode):
 def test_a_port_without_a_link_is_down(lab):
     mirror = lab.network.cable("mirror")
     survey = Survey(lab, [mirror.near])
-    sensors = ["-s", "port:1,name=unplugged", "-s", survey.sensor("other")]
+    sensors = ["-s", "port:1,name=unplugged,group=default", "-s", survey.sensor("other")]
     daemon = lab.daemon("-i", 0, *sensors, SMALL, ports=[af_packet(mirror.far), lab.memif()])
     daemon.wait_for_state("down", "unplugged")
     assert set(survey.ask(range(50)).values()) == {"other"}
@@ -128,7 +128,7 @@ def test_a_full_disk_leaves_whole_records_and_holds_up_nobody(lab):
     mirror = lab.network.cable("mirror")
     disk = small_disk(lab, 1 << 20)
     (disk / "ballast").write_bytes(bytes(900 << 10))
-    sensors = ["-s", f"pcap:{disk}/full.pcap,name=full", "-s", "tap:other,name=other"]
+    sensors = ["-s", f"pcap:{disk}/full.pcap,name=full", "-s", "tap:other,health=off,group=default"]
     daemon = lab.daemon("-i", 0, *sensors, SMALL, ports=[af_packet(mirror.far)])
 
     ledger = lab.send(mirror.near, datagrams(1000, size=1000), daemon)
@@ -146,9 +146,10 @@ def test_a_full_disk_leaves_whole_records_and_holds_up_nobody(lab):
 
 def test_256_sensors_all_get_traffic_and_257_are_refused(lab):
     agents = [f"--sensor=agent:02:00:00:00:77:{number:02x},health=off" for number in range(128)]
-    options = ["-i", 0, "-o", 1, "-s", "ring:r,count=128", *agents, SMALL]
+    options = ["-i", 0, "-o", 1, "-s", "ring:r,count=128,group=default", *agents, SMALL]
     daemon = lab.daemon(*options, ports=[lab.memif(), "net_null0,no-rx=1"])
     counter = Counter(daemon, *(f"r{number}" for number in range(128)))
+    daemon.wait_for_state("up")
     ledger = lab.generate(daemon, "--flows=10000", "--count=20000", "--rate=40kpps")
     assert len(ledger["sensors"]) == 256
     assert total(ledger, "delivered") == 20000

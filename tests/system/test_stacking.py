@@ -89,7 +89,7 @@ def test_an_agent_adopts_the_key_and_home_that_it_was_not_given(lab, own, togeth
 @pytest.mark.parametrize(("tunnels", "sensors_used"), [("inner", 2), ("outer", 1)])
 def test_an_agent_adopts_whether_tunnels_are_looked_into(lab, tunnels, sensors_used):
     cluster = Cluster(lab)
-    agent = cluster.add_agent("-s", "tap:one", "-s", "tap:other", SMALL)
+    agent = cluster.add_agent("-s", "tap:one,health=off", "-s", "tap:other,health=off", SMALL)
     cluster.start("--tunnels", tunnels, SMALL)
     agent.process.wait_for_output("probes")
     agent.stats()

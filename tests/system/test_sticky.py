@@ -7,7 +7,7 @@ import pytest
 
 from lab import Cluster, Counter, af_packet, drops, pcap, sensor
 from lab.survey import Survey
-from wiring import SMALL, Reloadable, await_sensor, datagrams, total
+from wiring import SINK, SMALL, Reloadable, await_sensor, datagrams, total
 
 
 def batch(number):
@@ -65,6 +65,8 @@ def test_no_change_of_sensors_moves_a_live_connection(lab, lcores, inputs, optio
 def test_the_last_sensor_of_a_group_cannot_be_drained(lab):
     daemon = lab.daemon("-i", 0, "-s", "ring:r,count=2", SMALL, ports=[lab.memif()])
     assert "no sensor for new connections" in daemon.ctl("drain", "r", status=2)
+    Counter(daemon, "r0", "r1")
+    daemon.wait_for_state("up")
     daemon.ctl("drain", "r0")
     assert "no sensor for new connections" in daemon.ctl("drain", "r1", status=2)
     assert [entry["state"] for entry in daemon.stats()["sensors"]] == ["draining", "up"]
@@ -78,12 +80,15 @@ def test_reload_adds_reweights_removes_and_adds_again_every_kind(lab):
         "agent": "agent:02:00:00:00:77:01,health=off",
         "vxlan": "vxlan:192.0.2.9,mac=02:00:00:00:77:02,src=192.0.2.1",
         "port": "port:2",
-        "tap": "tap:kind",
+        "tap": "tap:kind,health=off",
         "pcap": f"pcap:{capture}",
-        "ring": "ring:kind",
-        "suricata": "suricata:kind,threads=1",
+        "ring": "ring:kind,health=off",
+        "suricata": "suricata:kind,threads=1,health=off",
     }
-    base, everything = "tap:base,name=base", [f"{target},name={name}" for name, target in kinds.items()]
+    base, everything = (
+        "tap:base,health=off,name=base",
+        [f"{target},name={name}" for name, target in kinds.items()],
+    )
     site = Reloadable(lab, [base, everything[2]], "-i", 0, "-o", 1, "--buffers=32k", ports=ports)
     daemon, idle_buffers = site.daemon, site.daemon.stats()["buffers"]["in_use"]
 
@@ -112,20 +117,21 @@ def test_reload_adds_reweights_removes_and_adds_again_every_kind(lab):
     remove_all()
     assert len(pcap.read(capture)) == first["pcap"]
 
-    assert "exists" in site.reload([base, *everything], status=2)
-    capture.unlink()
     again = gains([f"{base},weight=7", *everything])
     assert min(again.values()) > 30, again
     assert again["base"] > 400
     remove_all()
+    assert len(pcap.read(capture)) == first["pcap"]
+    assert len(pcap.read(capture.with_suffix(".1.pcap"))) == again["pcap"]
 
 
 def test_a_sensor_that_returns_at_once_keeps_its_file_and_its_reader(lab):
     mirror = lab.network.cable("mirror")
     capture = lab.path("kept.pcap")
-    sensors = ["tap:base", f"pcap:{capture}", "ring:r"]
+    sensors = ["tap:base,health=off", f"pcap:{capture}", "ring:r"]
     site = Reloadable(lab, sensors, "-i", 0, ports=[af_packet(mirror.far)])
     counter = Counter(site.daemon, "r")
+    site.daemon.wait_for_state("up")
     before = lab.send(mirror.near, datagrams(200), site.daemon)
     site.reload(sensors[:2])
     time.sleep(0.6)
@@ -139,8 +145,8 @@ def test_a_sensor_that_returns_at_once_keeps_its_file_and_its_reader(lab):
 
 def test_an_agent_that_is_added_again_shows_no_loss(lab):
     cluster = Cluster(lab)
-    cluster.add_agent("-s", "tap:sink", SMALL)
-    sensors = ["tap:base", f"agent:{cluster.cables[0].mac},name=a"]
+    cluster.add_agent("-s", SINK, SMALL)
+    sensors = ["tap:base,health=off", f"agent:{cluster.cables[0].mac},name=a"]
     site = Reloadable(lab, sensors, "-i", 0, "-o", 1, ports=[lab.memif(), af_packet(cluster.uplink.far)])
     generator = lab.generator("--mix=churn", "--size=100", "--rate=4kpps")
     for change in (sensors[:1], sensors):

@@ -13,6 +13,7 @@ WRAPPED, CONTROL = 0xF1F0, 0xF1F1
 PROBE, ANSWER, PIECE = 1, 2, 3
 READY = 1
 SMALL = "--flows=16k"
+SINK = "tap:sink,health=off"
 SO_RCVBUFFORCE = 33
 
 
@@ -46,6 +47,11 @@ def datagrams(count, first=0, size=0):
 
 def total(ledger, field):
     return sum(entry[field] for entry in ledger["sensors"])
+
+
+def status(primary):
+    """The ledger with the loss that `headgatectl status` works out."""
+    return json.loads(primary.ctl("status", "--json"))
 
 
 def await_sensor(primary, name, **expected):
@@ -82,12 +88,12 @@ class Patch(threading.Thread):
 
 
 class Reloadable:
-    """A daemon whose sensors are in a file."""
+    """A daemon whose sensors are in a file, and in one group."""
 
     def __init__(self, lab, sensors, *options, ports, lcores=1):
-        self.file = lab.write("headgate.yaml", json.dumps({"sensors": sensors}))
+        self.file = lab.write("headgate.yaml", json.dumps({"groups": {"default": {"sensors": sensors}}}))
         self.daemon = lab.daemon("-c", self.file, SMALL, *options, ports=ports, lcores=lcores)
 
     def reload(self, sensors, status=0):
-        self.file.write_text(json.dumps({"sensors": sensors}))
+        self.file.write_text(json.dumps({"groups": {"default": {"sensors": sensors}}}))
         return self.daemon.ctl("reload", status=status)

@@ -33,7 +33,7 @@ static const struct row accepted[] = {
            "key!=flow balanced shunt=1000 snap=64 strip=1 decap=1"),
     OPTION("--snaplen 99 --snaplen off --decap --decap=no", "snap=0 strip=0 decap=0"),
     DAEMON("--check --rules a", "> 0 sensors"),
-    {HG_AGENT, "-i 0 -r a -s tap:t -r b,weight=2", NULL, "{ring:b target=b name=b family=b 0/1 group=0 weight=2}"},
+    {HG_AGENT, "-i 0 -r a -s tap:t,group=default -r b,weight=2", NULL, "{ring:b target=b name=b family=b 0/1 group=0 weight=2}"},
     {HG_AGENT, "-i 0 -r a", NULL, "control=/run/x/headgate-agent.sock"},
 
     SENSOR("agent:02-00-00-00-00-AB", "{agent:02:00:00:00:00:ab target=02:00:00:00:00:ab name=02:00:00:00:00:ab "
@@ -51,6 +51,13 @@ static const struct row accepted[] = {
     SENSOR("vxlan:2001:DB8:0::9,src=2001:db8::1,mac=02:00:00:00:00:09,vni=16777215", "{vxlan:2001:db8::9 "),
     SENSOR("port:5e:00.0", "{port:0000:5e:00.0 "),
     SENSOR("pcap:/" TEN TEN TEN TEN TEN TEN TEN TEN TEN TEN TEN TEN TEN "/a:b.pcap", "name=a:b.pcap "),
+
+    SENSOR("suricata:s -s ring:a -s ring:b", "> <ring key=pair hash shunt=0 snap=0 strip=0 decap=0 rules=[] > 3 sensors"),
+    SENSOR("suricata:s -s ring:a -s ring:b", "name=b family=b 0/1 group=1"),
+    SENSOR("suricata:s -s ring:a", "check=0 <suricata key"),
+    SENSOR("suricata:s -s ring:a,group=default", "check=0 <default key=pair hash shunt=0 snap=0 strip=0 decap=0 rules=[] > 2 "),
+    SENSOR("ring:a,group=x -s tap:t", "> <default key"),
+    SENSOR("ring:a,group=x -s ring:b,group=y -s tap:t,group=x", "name=t family=t 0/1 group=0"),
 
     SPLIT("-n 2 - -w d --force", "capture=- dir=d force=1 <default key=pair"),
     SPLIT("-n256 -wd -- -f", "{pcap:sensor-255.pcap target=sensor-255.pcap name=sensor-255.pcap"),
@@ -115,7 +122,12 @@ static const struct row refused[] = {
     SENSOR("ring:hg.rx", "headgate's own"),
     SENSOR("ring:" TEN TEN "123456789", "at most 28 bytes"),
     SENSOR("ring:" TEN TEN "1234567,count=11", "at most 28 bytes"),
-    SENSOR("ring:r,threads=2", "'threads' is unknown; write name, weight or count"),
+    SENSOR("ring:r,threads=2", "'threads' is unknown; write name, weight, group, health or count"),
+    SENSOR("ring:r,group=", "group: the name is empty"),
+    SENSOR("ring:a,group=a -s ring:b,group=b -s ring:c,group=c -s ring:d,group=d -s ring:e,group=e -s ring:f,group=f "
+           "-s ring:g,group=g -s ring:h -s tap:i", "--sensor: there are too many groups"),
+    SENSOR("pcap:p,size=999", "size: '999'"),
+    SENSOR("pcap:p,files=0", "files: '0'"),
     SENSOR("ring:r,weight", "weight has no value"),
     SENSOR("ring:r,weight=0", "weight: '0'"),
     SENSOR("ring:r,weight=1,weight=2", "weight is given twice"),

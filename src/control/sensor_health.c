@@ -1,0 +1,150 @@
+#include "control/sensor_health.h"
+
+#include <err.h>
+
+#define RECOVERY_HOLD_DOWN (3 * HG_PROBE_INTERVAL_MS * HG_MILLISECOND)
+
+static const char *agent_fault(const struct hg_sensor_entry *entry)
+{
+    if (hg_path_is_silent(&entry->path) || (entry->health.down && !entry->path.boot))
+        return "it does not answer";
+    if (entry->path.state == HG_WIRE_STOPPING)
+        return "it is stopping";
+    return entry->path.state == HG_WIRE_READY ? NULL : "no sensor behind it is reading, in one of its groups";
+}
+
+/* Returns why the sensor does not work, or NULL. */
+static const char *fault_of(const struct hg_control *control, struct hg_sensor_entry *entry, uint64_t now)
+{
+    const struct hg_sensor_ops *ops = hg_entry_ops(entry);
+    if (ops->shared)
+        entry->sensor.has_reader = hg_readers_present(control->readers, &entry->sensor);
+    if (ops->fault)
+        return ops->fault(&entry->sensor, now);
+    if (control->link_down[entry->sensor.port])
+        return "its port has no link";
+    return hg_entry_is_probed(entry) ? agent_fault(entry) : NULL;
+}
+
+static void log_state(const struct hg_sensor_entry *entry, const char *fault)
+{
+    warnx("sensor %s is %s%s", entry->sensor.config.name, fault ? "down: " : "up", fault ? fault : "");
+}
+
+/*
+ * At the start, agents are taken to be up, so that each gets its share from the first frame. One that is
+ * added later must answer first, or a dead one would swallow the start of connections that then move.
+ */
+void hg_check_new_sensors(struct hg_control *control)
+{
+    uint64_t now = hg_dataplane_now(control->dataplane);
+    HG_FOR_EACH_SENSOR (entry, &control->sensor_table) {
+        if (entry->removed || !entry->is_new)
+            continue;
+        const char *fault = fault_of(control, entry, now);
+        entry->is_new = false;
+        entry->on_trial = !fault && hg_entry_is_probed(entry) && control->dataplane->running;
+        entry->health.down = fault || entry->on_trial;
+        if (fault)
+            log_state(entry, fault);
+    }
+}
+
+/* Each field says whether at least one sensor of the group is in that condition. */
+struct group_health {
+    /* A sensor is up if its health says so, and working if it shows no fault at this moment. */
+    bool up, working;
+    /* These two count only sensors that are both up and working. */
+    bool answering, missing_answers;
+};
+
+static void add_to_group_health(struct group_health *group_health, const struct hg_sensor_entry *entry,
+                                bool working)
+{
+    bool used = working && !entry->health.down;
+    bool missing_answers = hg_entry_is_probed(entry) && hg_path_is_missing_answers(&entry->path);
+    group_health->up |= !entry->health.down;
+    group_health->working |= working;
+    group_health->answering |= used && !missing_answers;
+    group_health->missing_answers |= used && missing_answers;
+}
+
+/*
+ * Agents behind one link fail and recover together, but are not seen to do so in the same instant. Their
+ * states are therefore held until the others have had time to follow. Otherwise the last to go down, or the
+ * first to come up, would get the connections of all.
+ */
+static bool should_hold_state(const struct group_health *group_health, uint64_t since_unreachable)
+{
+    return group_health->up ? group_health->missing_answers && !group_health->answering
+                            : since_unreachable < RECOVERY_HOLD_DOWN;
+}
+
+static bool update_state(struct hg_sensor_entry *entry, const char *fault, uint64_t now)
+{
+    bool changed = hg_health_update(&entry->health, !fault, now);
+    bool heard = entry->path.boot || hg_path_is_silent(&entry->path) || !hg_entry_is_probed(entry);
+    if (changed || (entry->on_trial && heard && fault))
+        log_state(entry, fault);
+    entry->on_trial &= !heard;
+    entry->awaited &= entry->health.down || !heard;
+    return changed;
+}
+
+/* Notes the groups that have no sensor up. Their connections will be spread afresh. */
+static void note_outages(struct hg_control *control)
+{
+    bool up[HG_MAX_GROUPS] = {0};
+    HG_FOR_EACH_SENSOR (entry, &control->sensor_table)
+        up[entry->sensor.config.group] |= !entry->removed && !entry->health.down;
+    HG_FOR_EACH_SENSOR (entry, &control->sensor_table)
+        entry->awaited |= !up[entry->sensor.config.group];
+}
+
+bool hg_watch_sensors(struct hg_control *control, uint64_t now)
+{
+    struct group_health groups[HG_MAX_GROUPS] = {0};
+    const char *faults[HG_MAX_SENSORS] = {0};
+    HG_FOR_EACH_SENSOR (entry, &control->sensor_table) {
+        if (entry->removed)
+            continue;
+        faults[entry->sensor.slot] = fault_of(control, entry, now);
+        add_to_group_health(&groups[entry->sensor.config.group], entry, !faults[entry->sensor.slot]);
+    }
+    for (unsigned group = 0; group < HG_MAX_GROUPS; group++)
+        if (!groups[group].working)
+            control->unreachable_at[group] = now;
+
+    bool changed = false;
+    HG_FOR_EACH_SENSOR (entry, &control->sensor_table) {
+        unsigned group = entry->sensor.config.group;
+        if (entry->removed || (hg_entry_is_probed(entry) && !entry->on_trial &&
+                               should_hold_state(&groups[group], now - control->unreachable_at[group])))
+            continue;
+        /* When the whole group is down, a sensor that recovers is used without the delay for flapping. */
+        if (!groups[group].up)
+            entry->health.failures = 0;
+        changed |= update_state(entry, faults[entry->sensor.slot], now);
+    }
+    note_outages(control);
+    return changed;
+}
+
+bool hg_sensors_on_trial(const struct hg_control *control)
+{
+    HG_FOR_EACH_SENSOR (entry, &control->sensor_table)
+        if (!entry->removed && entry->on_trial)
+            return true;
+    return false;
+}
+
+bool hg_groups_are_read(const struct hg_control *control)
+{
+    unsigned read = 0, needed = 0;
+    HG_FOR_EACH_SENSOR (entry, &control->sensor_table)
+        if (!entry->removed && !entry->health.down)
+            read |= 1u << entry->sensor.config.group;
+    for (unsigned group = 0; group < control->config->group_count; group++)
+        needed |= (unsigned)!control->config->groups[group].optional << group;
+    return read && !(needed & ~read);
+}
