@@ -16,7 +16,7 @@ _headgate_choices() {
     --mode) echo pipeline parallel ;;
     --role) echo daemon agent ;;
     shunt) echo add del list ;;
-    -s | --sensor) echo agent: ring: suricata: tap: vxlan: port: pcap: ;;
+    -s | --sensor) echo agent: ring: suricata: feed: tap: vxlan: port: pcap: ;;
     -i | -o | --input | --output) grep -ls 0x0200 /sys/bus/pci/devices/*/class | cut -d/ -f6 ;;
     esac
 }

@@ -9,9 +9,12 @@ foreach primary : [
   values = primary + {
     'bindir': get_option('prefix') / get_option('bindir'),
     'libexecdir': libexec_dir,
+    'dpdk': import('fs').read('dpdk.conf').strip(),
     'sandbox': import('fs').read('sandbox.conf').strip(),
   }
   configure_file(input: 'primary.service.in', output: primary['program'] + '.service',
+    configuration: values, install_dir: systemd_dir)
+  configure_file(input: 'feed.service.in', output: primary['program'] + '-feed@.service',
     configuration: values, install_dir: systemd_dir)
   foreach reader, reload : reload_commands
     configure_file(input: 'reader.service.in', output: primary['program'] + '-' + reader + '@.service',

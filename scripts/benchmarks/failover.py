@@ -1,11 +1,12 @@
 """How long it takes until a lost sensor's connections arrive behind another agent."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from signal import Signals
 from typing import Literal
 
-from lab import Cluster, Primary, Suricata, samples, sensor
+from lab import Cluster, Process, Suricata, samples, sensor
 
 from .rows import Reading
 from .testbed import Testbed, require
@@ -13,8 +14,16 @@ from .testbed import Testbed, require
 TIMEOUT = 10
 
 
-def _has_delivered(agent: Primary) -> bool:
-    return bool(agent.stats()["sensors"][0]["delivered"])
+def time_failover(victim: Process, signal: Signals, delivered_elsewhere: Callable[[], int]) -> float:
+    """Send the signal, and return the milliseconds until another sensor gets its first frame."""
+    require(not delivered_elsewhere(), "the first sensor went down by itself; use a quiet machine")
+    start = time.monotonic()
+    victim.signal(signal)
+    # wait_until polls ever more slowly, which would blur the result.
+    while not delivered_elsewhere():
+        require(time.monotonic() < start + TIMEOUT, f"no failover in {TIMEOUT} s")
+        time.sleep(0.002)
+    return 1000 * (time.monotonic() - start)
 
 
 @dataclass(frozen=True)
@@ -36,12 +45,5 @@ class Failover:
         testbed.generator("--flows=10", "--rate=5kpps")
         daemon.wait_for(lambda now: sensor(now, "agent0")["delivered"] > 1000, "traffic")
         daemon.ctl("resume", "agent1")
-        require(not _has_delivered(second), "the first agent went down by itself; use a quiet machine")
-
-        start = time.monotonic()
-        (first if self.victim == "agent" else suricata).process.signal(self.signal)
-        # wait_until polls ever more slowly, which would blur the result.
-        while not _has_delivered(second):
-            require(time.monotonic() < start + TIMEOUT, f"no failover in {TIMEOUT} s")
-            time.sleep(0.002)
-        return {"gap": 1000 * (time.monotonic() - start)}
+        victim = (first if self.victim == "agent" else suricata).process
+        return {"gap": time_failover(victim, self.signal, lambda: second.stats()["sensors"][0]["delivered"])}

@@ -12,6 +12,7 @@ from .control import COMMANDS, Control, Loading
 from .daemon import Daemon, agents
 from .delivery import SENSORS, Delivery
 from .failover import Failover
+from .feeds import feeds
 from .overload import CONNECTIONS, SPREAD_SEEDS, Alerts, Spread
 from .paced import BURST_FRAMES, BURST_RATE, LOSS_TARGET, Endurance, Highest, Idle
 from .rows import Figure, Row, abbreviate, versus
@@ -212,6 +213,7 @@ ALL = (
     features,
     sensors,
     sizes,
+    feeds,
     host,
     cycles,
     idle,

@@ -21,12 +21,17 @@ def folder_for_user(lab: Sandbox) -> Path:
     return folder
 
 
+def install_for_user(lab: Sandbox) -> Path:
+    """A folder with copies of headgatectl and its library, since the build folder may be closed to USER."""
+    folder = folder_for_user(lab)
+    for name in ("headgatectl", "libheadgate-pcap.so"):
+        shutil.copy(program(name), folder)
+    return folder
+
+
 def run_as_user(lab: Sandbox, control: Path, sensors: str, *command: Word) -> Process:
     """Start a command through `headgatectl run --user`."""
-    # The build folder may be closed to other users.
-    copies = folder_for_user(lab)
-    for name in ("headgatectl", "libheadgate-pcap.so"):
-        shutil.copy(program(name), copies)
+    copies = install_for_user(lab)
     run: list[Word] = [copies / "headgatectl", "--control", control, "run", sensors, "--user", USER, "--"]
     return lab.start("env", "-C", copies, *run, *command, name=Path(str(command[0])).name)
 

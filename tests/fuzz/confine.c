@@ -15,7 +15,7 @@ __typeof__(hg_document_load) __real_hg_document_load, __wrap_hg_document_load;
 
 static char *scratch;
 
-static char *inside(const char *path)
+char *fuzz_scratch_path(const char *path)
 {
     const char *name = basename(path);
     return hg_format("%s/%s", scratch, strcmp(name, "..") == 0 ? "." : name);
@@ -24,7 +24,7 @@ static char *inside(const char *path)
 int __wrap_hg_read_lines(const char *path, const char *comment_marks, hg_line_handler *handle, void *context,
                          struct hg_error *error)
 {
-    char *confined = inside(path);
+    char *confined = fuzz_scratch_path(path);
     int result = __real_hg_read_lines(confined, comment_marks, handle, context, error);
     free(confined);
     return result;
@@ -32,7 +32,7 @@ int __wrap_hg_read_lines(const char *path, const char *comment_marks, hg_line_ha
 
 int __wrap_hg_document_load(const char *path, yaml_document_t *document, struct hg_error *error)
 {
-    char *confined = inside(path);
+    char *confined = fuzz_scratch_path(path);
     int result = __real_hg_document_load(confined, document, error);
     free(confined);
     return result;
@@ -78,7 +78,7 @@ void fuzz_confine(void)
 
 void fuzz_write(const char *name, struct fuzz_bytes bytes)
 {
-    char *path = inside(name);
+    char *path = fuzz_scratch_path(name);
     unlink(path); /* ext4 would write a truncated file to the disk at once */
     write_bytes(path, (const char *)bytes.data, bytes.size);
     free(path);

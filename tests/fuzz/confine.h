@@ -11,3 +11,6 @@ void fuzz_confine(void);
 
 void fuzz_write(const char *name, struct fuzz_bytes bytes);
 void fuzz_write_text(const char *name, const char *text);
+
+/* Returns, in fresh memory, the path of the file in the scratch folder that stands for this one. */
+char *fuzz_scratch_path(const char *path);

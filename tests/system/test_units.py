@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -9,12 +10,13 @@ import pytest
 
 from lab import frames
 from lab.build import BUILD, ROOT
+from lab.feeds import USER, install_for_user
 from lab.readers import SURICATA_YAML
 
 UNITS = [
     f"{primary}{reader}.service"
     for primary in ("headgate", "headgate-agent")
-    for reader in ("", "-suricata@", "-ipfixprobe@")
+    for reader in ("", "-suricata@", "-ipfixprobe@", "-feed@")
 ]
 BASH_COMPLETION = Path("/usr/share/bash-completion/bash_completion")
 DATAGRAM = frames.udp("10.0.0.1", "10.0.0.2", 1000, 7)
@@ -91,3 +93,20 @@ def test_ipfixprobe_exports_on_its_planned_cpu(lab):
     lab.replay([DATAGRAM], daemon)
     probe.stop()
     assert "10.0.0.1:1000->10.0.0.2:7 1->0" in (lab.folder / "flows.txt").read_text()
+
+
+@pytest.mark.needs("tcpdump")
+def test_the_feed_units_command_needs_only_the_units_capabilities(lab):
+    lines = (BUILD / "configs/systemd/headgate-feed@.service").read_text().splitlines()
+    settings = dict(line.split("=", 1) for line in lines if re.match(r"\w+=", line))
+    assert not settings.keys() & {"BindsTo", "PartOf", "Requires"}
+    daemon = lab.daemon("-i", 0, "-s", "feed:one", ports=[lab.memif()])
+    # As in a service, the primary's socket is neither root's nor the reader's.
+    shutil.chown(f"{daemon.control}.feed", "daemon", "daemon")
+    command = settings["ExecStart"].replace("%i", "one").replace("headgate-reader", USER).split()[3:]
+    capabilities = settings["CapabilityBoundingSet"].lower().replace("cap_", ",+").replace(" ", "")
+    setpriv = ["setpriv", "--no-new-privs", f"--bounding-set=-all{capabilities}"]
+    headgatectl = [install_for_user(lab) / "headgatectl", "--control", daemon.control]
+    tcpdump = lab.start(*setpriv, *headgatectl, *command[:-1], "tcpdump", "-nc1", "-i", "feed:one")
+    lab.replay([DATAGRAM], daemon)
+    assert "10.0.0.1.1000 > 10.0.0.2.7" in tcpdump.succeed()
