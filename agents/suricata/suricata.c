@@ -72,12 +72,25 @@ static void free_chunk(struct rte_mempool_memhdr *chunk __rte_unused, void *zone
     rte_memzone_free(zone);
 }
 
-/* Freeing a hugepage waits for every secondary, and a stopped one would block the event loop. */
-static int keep_page(const struct rte_memseg_list *list __rte_unused, const struct rte_memseg *page,
-                     void *argument __rte_unused)
+/*
+ * Suricata starts its flow manager after it has made all pools and workers. A worker's name ends in its
+ * port's, of which the middle may be cut out: W#01-net_..east.
+ */
+static enum hg_certainty threads_name_port(const struct hg_strings *threads,
+                                           const struct hg_sensor_config *sensor)
 {
-    ((struct rte_memseg *)page)->flags |= RTE_MEMSEG_FLAG_DO_NOT_FREE;
-    return 0;
+    if (!hg_strings_hold(threads, "FM#01"))
+        return HG_UNKNOWN;
+    struct port port = port_of(sensor);
+    for (size_t i = 0; i < threads->count; i++) {
+        const char *name = threads->items[i],
+                   *end = strrchr(name, '.') ? strrchr(name, '.') : strchr(name, '-');
+        if (strncmp(name, "W#", 2) != 0 || !end || strlen(++end) > strlen(port.name))
+            continue;
+        if (strcmp(strchr(port.name, '\0') - strlen(end), end) == 0)
+            return HG_CERTAINLY;
+    }
+    return HG_CERTAINLY_NOT;
 }
 
 static void reset_port(const struct hg_sensor_config *sensor)
@@ -87,7 +100,6 @@ static void reset_port(const struct hg_sensor_config *sensor)
     uint16_t id;
     if (rte_eth_dev_get_port_by_name(port.name, &id) == 0)
         rte_eth_dev_stop(id);
-    rte_memseg_walk(keep_page, NULL);
     /* The first queue's pool is freed last, since a new Suricata may start as soon as that name is free. */
     while (pools.count--) {
         struct rte_mempool *pool = pools.items[pools.count];
@@ -189,5 +201,6 @@ const struct hg_reader_program hg_suricata_program = {
     .kind = HG_SENSOR_SURICATA,
     .write_instructions = write_overlay,
     .find_port_pool = find_port_pool,
+    .threads_name_port = threads_name_port,
     .reset_port = reset_port,
 };

@@ -72,7 +72,8 @@ number, and tcp by default.
 *run* _SENSOR_[,_SENSOR_...] *--* _COMMAND_...
 	Registers as the reader of these rings, waits until the primary has cleared what a dead predecessor left,
 	and becomes _COMMAND_. That may be the reader, a wrapper that starts it, or a program that daemonizes. If a
-	ring still has a reader after two seconds, the status is 1.
+	ring still has a reader after two seconds, the status is 1. Once the primary has exited, a ring's
+	_COMMAND_ and its descendants get SIGTERM, and SIGKILL 20 seconds later.
 
 # OPTIONS
 

@@ -4,6 +4,7 @@
 
 #include "control/control.h"
 #include "port/counters.h"
+#include "secondary/stopped.h"
 
 #define NAME_OF(constant, name, is_loss) name,
 static const char *const input_drops[] = {HG_INPUT_DROPS(NAME_OF)};
@@ -230,6 +231,8 @@ static json_t *build_ledger(const struct hg_control *control)
     add_lcores(ledger, control);
     add_flows_and_fragments(ledger, dataplane);
     add_buffers(ledger, dataplane);
+    json_object_set_new(ledger, "stopped_readers", hg_stopped_readers());
+    json_object_set_new(ledger, "dpdk_locked", json_boolean(hg_readers_blocked(control->readers)));
     json_object_set_new(ledger, "reloads",
                         json_pack("{sI sI}", "done", (json_int_t)control->reloads_done, "failed",
                                   (json_int_t)control->reloads_failed));

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "control/agent_health.h"
 #include "control/sensor_health.h"
+#include "secondary/shared_heap.h"
 
 enum step { IDLE, PREPARING, PREPARED, SWAPPED, FREEING, FREED };
 
@@ -73,6 +74,8 @@ static void *prepare_then_free(void *argument)
         !(reloader->policy = hg_policy_read(reloader->config, HG_LINK_ETHERNET, error)) ||
         hg_policy_compile(reloader->policy, control->policy, control->dataplane->roles.lcores,
                           control->dataplane->ports.all[0].socket, error);
+    /* The control thread can then make new rings without waiting for any reader. */
+    hg_shared_heap_make_room(control->dataplane->ports.all[0].socket);
     reloader->step = PREPARED;
 
     sem_wait(&reloader->may_free);

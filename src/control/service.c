@@ -75,10 +75,11 @@ static int start(struct service *service, struct hg_error *error)
                           control->dataplane->ports.all[0].socket, error))
         return -1;
     control->answerer = config->program == HG_AGENT ? hg_answerer_for(control) : NULL;
-    control->readers = hg_readers_open(control->events, control->reader_programs);
+    control->readers = hg_readers_open(control->reader_programs);
     if (hg_apply_sensors(control, config, error))
         return -1;
 
+    hg_readers_start(control->readers, control->dataplane->ports.all[0].socket);
     control->started_at = control->lcores_seen_at = hg_dataplane_now(control->dataplane);
     hg_publish(control);
     hg_probe_new_agents(control);
@@ -161,12 +162,12 @@ static void stop(struct service *service)
     if (service->server)
         hg_server_close(service->server);
     hg_feed_server_close(control->feed_server);
-    if (control->readers)
-        hg_readers_close(control->readers);
+    bool readers_remain = hg_readers_close(control->readers);
     if (control->dataplane)
         hg_dataplane_destroy(control->dataplane);
     hg_policy_free(control->policy);
-    if (service->eal_started)
+    /* The clean-up frees the ports from which readers take their frames, and waits for their locks. */
+    if (service->eal_started && !readers_remain)
         rte_eal_cleanup();
     event_base_free(control->events);
     free(control->answerer);

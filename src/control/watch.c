@@ -61,7 +61,7 @@ static void watch_lcores(struct hg_control *control, uint64_t now)
         *watch = (struct hg_lcore_watch){polls, busy, stuck || load > 1 ? 1 : load, stuck};
         all_polling &= !stuck;
     }
-    if (all_polling)
+    if (all_polling && !hg_readers_deadlocked(control->readers))
         sd_notify(0, "WATCHDOG=1");
 }
 

@@ -94,6 +94,10 @@ json_t *hg_ctl_ask(struct hg_ctl_client *client, const char *command, json_t *ar
     int fd = client->path ? connect_to(client->path, client->patient) : connect_to_default(client, error);
     if (fd < 0 && client->path)
         set_socket_error(client->path, -fd, error);
+    struct ucred server = {0};
+    if (fd >= 0)
+        getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &server, &(socklen_t){sizeof server});
+    client->server = server.pid;
     json_t *reply = fd < 0 ? NULL : exchange(client->path, fd, request, error);
     /* A long reply that fails on the way has both members. */
     json_t *result = json_object_get(reply, "error") ? NULL : json_incref(json_object_get(reply, "result"));

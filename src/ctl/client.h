@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 #include <jansson.h>
 
@@ -11,6 +12,7 @@ struct hg_ctl_client {
     char *path;    /* in fresh memory; if NULL, the first request looks for a default socket */
     bool patient;  /* waits for a reply without a limit */
     bool answered; /* whether the last request got a reply, of either kind */
+    pid_t server;  /* the process that got the last request; 0 if it is in another PID namespace */
 };
 
 /* Takes over arguments, an object or NULL. Returns the result as a new reference, or NULL on error. */

@@ -12,10 +12,10 @@
 #include "ctl/figure.h"
 #include "ctl/reply.h"
 #include "ctl/run_feed.h"
+#include "ctl/run_guard.h"
 #include "ctl/sample.h"
 #include "ctl/table.h"
 #include "ctl/top.h"
-#include "secondary/run.h"
 
 /* In microseconds. */
 enum { SAMPLE_GAP = 500000, DRAIN_POLL = 200000, RUN_RETRY = 20000, RUN_TIMEOUT = 2000000 };
@@ -203,7 +203,7 @@ static int announce_reader(struct hg_invocation *invocation, bool *reads_feeds, 
 
 static int run(struct hg_invocation *invocation, struct hg_error *error)
 {
-    char **command = invocation->operands + 1, pid[16];
+    char **command = invocation->operands + 1;
     const char *user = invocation->options[HG_CTL_USER];
     bool reads_feeds;
     if (announce_reader(invocation, &reads_feeds, error))
@@ -213,8 +213,9 @@ static int run(struct hg_invocation *invocation, struct hg_error *error)
     if (reads_feeds &&
         hg_prepare_feed_reader(invocation->client.path, invocation->operands[0], user, command[0], error))
         return -1;
-    snprintf(pid, sizeof pid, "%d", getpid());
-    setenv(HG_RUN_VARIABLE, pid, 1);
+    /* A feed's reader outlives its primary. */
+    if (!reads_feeds)
+        hg_run_guard_start(invocation->client.server);
     execvp(command[0], command);
     return hg_fail(error, "%.300s: %s; name a program on PATH, or give its path", command[0],
                    strerror(errno));

@@ -4,7 +4,7 @@ ctl_dep = declare_dependency(
   link_with: static_library('ctl',
     'client.c', 'commands.c', 'connection.c', 'figure.c', 'reply.c', 'sample.c', 'status.c', 'table.c',
     'ports.c', 'top.c', 'usage.c', 'views.c',
-    'connector.c', 'run_feed.c',
+    'connector.c', 'run_feed.c', 'run_guard.c',
     dependencies: ctl_needs))
 
 programs += {'headgatectl': [files('../cmd/headgatectl.c'), [ctl_dep]]}

@@ -36,6 +36,18 @@ static void warn_of_down(FILE *out, const json_t *ledger, const char *list, cons
                       down > 1 ? ", ..." : "");
 }
 
+static void warn_of_stopped_readers(FILE *out, const json_t *ledger)
+{
+    size_t index;
+    json_t *stopped = json_object_get(ledger, "stopped_readers"), *row;
+    json_array_foreach (stopped, index, row)
+        hg_print_line(out, HG_ALARM "Process %lld (%s) is stopped: continue it or end it",
+                      hg_count_at(row, "pid"), hg_text_at(row, "program"));
+    if (json_is_true(json_object_get(ledger, "dpdk_locked")))
+        hg_print_line(out, HG_ALARM "A reader has left DPDK's memory locked, so none can start%s",
+                      json_array_size(stopped) ? "" : ": restart this process");
+}
+
 static void print_summary(FILE *out, const json_t *ledger)
 {
     hg_print_line(out, "%s %s, %s mode, up %s", hg_text_at(ledger, "program"), hg_text_at(ledger, "version"),
@@ -52,6 +64,7 @@ static void print_summary(FILE *out, const json_t *ledger)
     warn_of_down(out, ledger, "inputs", "link");
     warn_of_down(out, ledger, "outputs", "link");
     warn_of_down(out, ledger, "sensors", "state");
+    warn_of_stopped_readers(out, ledger);
 }
 
 static void print_inputs(FILE *out, const json_t *ledger)

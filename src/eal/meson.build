@@ -1,5 +1,6 @@
 eal_needs = [base_dep, dpdk]
 eal_dep = declare_dependency(
   dependencies: eal_needs,
-  link_with: static_library('eal', 'cpus.c', 'eal.c', 'hugepages.c', 'lcores.c', 'log.c', 'plan.c', 'prefix.c',
+  link_with: static_library('eal', 'cpus.c', 'eal.c', 'hugepages.c', 'lcores.c', 'leftovers.c', 'log.c',
+    'plan.c', 'prefix.c',
     dependencies: eal_needs))

@@ -9,6 +9,10 @@
 
 #include "base/files.h"
 #include "eal/hugepages.h"
+#include "eal/leftovers.h"
+
+/* Readers of a dead primary get this long to end and free its hugepages, which the next one may need. */
+enum { OLD_READER_POLLS = 100, OLD_READER_POLL_US = 20000 };
 
 /* DPDK tells its runtime directory only once it has started. */
 static char *runtime_file(const char *prefix, const char *name)
@@ -41,6 +45,30 @@ static bool in_use(const char *path)
     bool locked = flock(file, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
     close(file);
     return locked;
+}
+
+static bool has_only_old_readers(const struct hg_eal_plan *plan)
+{
+    char *config = runtime_file(plan->prefix, "config"),
+         *zones = runtime_file(plan->prefix, "fbarray_memzone");
+    bool result = in_use(zones) && !find_primary(config, &(pid_t){0});
+    free(zones);
+    free(config);
+    return result;
+}
+
+static void clear_leftovers(const struct hg_eal_plan *plan)
+{
+    for (unsigned polls = 0; !plan->no_runtime_files && has_only_old_readers(plan); polls++) {
+        if (polls == OLD_READER_POLLS) {
+            char *directory = runtime_file(plan->prefix, ".");
+            hg_eal_disown_old_readers(plan, directory);
+            free(directory);
+            break;
+        }
+        usleep(OLD_READER_POLL_US);
+    }
+    hg_eal_remove_stale_memif_sockets(plan);
 }
 
 static int check_files_unused(const struct hg_eal_plan *plan, struct hg_error *error)
@@ -86,6 +114,8 @@ static int check_primary_has_hugepages(const struct hg_eal_plan *plan, struct hg
 
 int hg_eal_check_file_prefix(const struct hg_eal_plan *plan, struct hg_error *error)
 {
+    if (!plan->secondary)
+        clear_leftovers(plan);
     pid_t pid = 0;
     char *config = runtime_file(plan->prefix, "config");
     bool primary_runs = !plan->no_runtime_files && find_primary(config, &pid);

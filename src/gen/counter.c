@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/time.h>
 
 #include <pcap/pcap.h>
@@ -28,6 +30,7 @@ struct counter {
     const struct hg_counter_options *options;
     pcap_dumper_t *capture;
     unsigned burst;
+    ino_t configuration;  /* of the primary to which it is attached */
     uint64_t first, last; /* when it began to get frames, and when they last ran out */
     struct source sources[HG_MAX_SENSORS];
 };
@@ -106,6 +109,16 @@ static unsigned read_burst(struct counter *counter, struct source *source)
     return count;
 }
 
+/* A primary that starts beside an old reader replaces the EAL's configuration with a new file. */
+static ino_t configuration_inode(void)
+{
+    char *path = hg_format("%s/config", rte_eal_get_runtime_dir());
+    struct stat file = {0};
+    stat(path, &file);
+    free(path);
+    return file.st_ino;
+}
+
 static int read_rings(struct counter *counter, struct hg_error *error)
 {
     unsigned idle = 0;
@@ -126,7 +139,7 @@ static int read_rings(struct counter *counter, struct hg_error *error)
             continue;
         if (flush_capture(counter, error))
             return -1;
-        if (!rte_eal_primary_proc_alive(NULL))
+        if (!rte_eal_primary_proc_alive(NULL) || configuration_inode() != counter->configuration)
             return hg_fail(error, "the primary process has ended; start this reader again after it");
     }
     if (!idle)
@@ -149,7 +162,7 @@ static void report(const struct counter *counter)
 
 int hg_counter_run(const struct hg_counter_options *options, struct hg_error *error)
 {
-    struct counter counter = {.options = options, .burst = BURST};
+    struct counter counter = {.options = options, .burst = BURST, .configuration = configuration_inode()};
     /* A slow reader takes small bursts, or its rings would seem to be unread. */
     if (options->burn)
         counter.burst = RTE_MIN(HG_MILLISECOND / options->burn + 1, (uint64_t)BURST);

@@ -23,9 +23,9 @@ struct hg_shared_ring {
     unsigned straggler_count;
     uint64_t reclaimed; /* buffers taken back from dead readers */
 
-    /* Only the control thread writes these two. */
+    /* The lcores write neither of these two. */
     _Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint64_t release_before;
-    uint64_t position;
+    _Atomic uint64_t position;
 
     _Alignas(RTE_CACHE_LINE_SIZE) struct rte_mbuf *lent[HG_RING_SLOTS];
     /* Frames that are still out although the reader has gone far past them. */
@@ -61,12 +61,12 @@ void hg_shared_ring_reclaim(struct hg_shared_ring *ring);
 /* Throws the unread frames away. Only the control thread, and only while the ring has no reader. */
 void hg_shared_ring_empty(struct hg_shared_ring *ring);
 
-/* How many frames readers have taken out so far. For the control thread. */
+/* How many frames readers have taken out so far. Any thread may call it. */
 uint64_t hg_shared_ring_position(struct hg_shared_ring *ring);
 
 /*
- * Lets the owning lcore reuse every buffer that was dequeued before this position. The caller, which is the
- * control thread, must know that no living process still holds one.
+ * Lets the owning lcore reuse every buffer that was dequeued before this position. Only one thread may call
+ * it, and it must know that no living process still holds one.
  */
 void hg_shared_ring_release_before(struct hg_shared_ring *ring, uint64_t position);
 

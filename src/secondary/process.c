@@ -1,9 +1,11 @@
 #include "secondary/process.h"
 
+#include <glob.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <rte_eal.h>
 
@@ -29,15 +31,80 @@ bool hg_process_exited(int pidfd)
     return pidfd < 0 || poll(&(struct pollfd){.fd = pidfd, .events = POLLIN}, 1, 0) == 1;
 }
 
-pid_t hg_process_parent(pid_t pid)
+/* Returns the value of one line of the process's status file, or "". The caller frees the string. */
+static char *status_field(pid_t pid, const char *label)
 {
     struct hg_strings lines = read_proc_file(pid, "status", '\n', NULL);
-    pid_t parent = 0;
+    const char *value = "";
     for (size_t i = 0; i < lines.count; i++)
-        if (strncmp(lines.items[i], "PPid:", 5) == 0)
-            parent = (pid_t)strtol(lines.items[i] + 5, NULL, 10);
+        if (strncmp(lines.items[i], label, strlen(label)) == 0)
+            value = lines.items[i] + strlen(label);
+    char *copy = hg_format("%.*s", (int)strcspn(value, "\n"), value);
     hg_strings_clear(&lines);
+    return copy;
+}
+
+pid_t hg_process_parent(pid_t pid)
+{
+    char *text = status_field(pid, "PPid:\t");
+    pid_t parent = (pid_t)strtol(text, NULL, 10);
+    free(text);
     return parent;
+}
+
+char *hg_process_name(pid_t pid)
+{
+    return status_field(pid, "Name:\t");
+}
+
+static char state_of(pid_t pid)
+{
+    char *text = status_field(pid, "State:\t"), state = *text;
+    free(text);
+    return state;
+}
+
+bool hg_process_is_stopped(pid_t pid)
+{
+    enum { SAMPLES = 20, SAMPLE_GAP_US = 1000 };
+    /* A tracer also halts a running process for a moment at each system call. */
+    char state = state_of(pid);
+    for (unsigned sample = 0; state == 't' && sample < SAMPLES; sample++) {
+        usleep(SAMPLE_GAP_US);
+        state = state_of(pid);
+    }
+    return state == 'T' || state == 't';
+}
+
+struct hg_strings hg_process_threads(pid_t pid)
+{
+    struct hg_strings names = {0};
+    char pattern[64];
+    glob_t tasks;
+    snprintf(pattern, sizeof pattern, "/proc/%d/task/*", pid);
+    if (glob(pattern, GLOB_NOSORT, NULL, &tasks) == 0)
+        for (size_t i = 0; i < tasks.gl_pathc; i++)
+            hg_strings_take(&names, hg_process_name((pid_t)strtol(basename(tasks.gl_pathv[i]), NULL, 10)));
+    globfree(&tasks);
+    return names;
+}
+
+uintptr_t hg_process_library(pid_t pid, const char *name, unsigned long *inode)
+{
+    struct hg_strings maps = read_proc_file(pid, "maps", '\n', NULL);
+    uintptr_t start = 0;
+    for (size_t i = 0; i < maps.count && !start; i++) {
+        char *rest = maps.items[i];
+        if (!strstr(rest, name))
+            continue;
+        start = strtoul(rest, NULL, 16);
+        /* The addresses, permissions, offset and device come before the inode. */
+        for (int field = 0; field < 4; field++)
+            strsep(&rest, " ");
+        *inode = rest ? strtoul(rest, NULL, 10) : 0;
+    }
+    hg_strings_clear(&maps);
+    return start;
 }
 
 struct hg_strings hg_process_words(pid_t pid, const char *file)

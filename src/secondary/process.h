@@ -17,6 +17,18 @@ bool hg_process_exited(int pidfd);
 /* Returns the pid of the process's parent, or 0 if it cannot be read. */
 pid_t hg_process_parent(pid_t pid);
 
+/* Returns the name that ps shows, or "" if it cannot be read. The caller frees the string. */
+char *hg_process_name(pid_t pid);
+
+/* Returns whether a signal or a debugger has stopped the process. For a traced one, this takes 20 ms. */
+bool hg_process_is_stopped(pid_t pid);
+
+/* Returns the names of the process's threads. */
+struct hg_strings hg_process_threads(pid_t pid);
+
+/* Returns where the process has loaded the library whose path holds name, or 0. Sets inode to the file's. */
+uintptr_t hg_process_library(pid_t pid, const char *name, unsigned long *inode);
+
 /* Returns the strings of the process's "cmdline" or "environ" file, or none if it cannot be read. */
 struct hg_strings hg_process_words(pid_t pid, const char *file);
 

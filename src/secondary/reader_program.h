@@ -8,6 +8,7 @@
 #include <stdio.h>
 
 #include "base/list.h"
+#include "secondary/process.h"
 #include "secondary/reader_environment.h"
 #include "sensor/sensor_config.h"
 
@@ -16,7 +17,7 @@ struct hg_port_pool {
     bool exists;
     /*
      * An address in the creator's copy of librte_mempool, or 0 while the pool is being created. Processes map
-     * that library at different addresses, so this tells which of them made the pool.
+     * that library at different addresses, unless randomisation is off, so this tells which made the pool.
      */
     uintptr_t creator_address;
 };
@@ -34,6 +35,14 @@ struct hg_reader_program {
 
     /* For a program that reads a whole port: looks for its pool. Else NULL. */
     struct hg_port_pool (*find_port_pool)(const struct hg_sensor_config *sensor);
+
+    /*
+     * Required with find_port_pool. Whether one of a process's threads is named after the sensor's port, or
+     * after one with a like name. It is HG_UNKNOWN until the process has taken all the ports that it ever
+     * will.
+     */
+    enum hg_certainty (*threads_name_port)(const struct hg_strings *threads,
+                                           const struct hg_sensor_config *sensor);
 
     /* Required with find_port_pool. Cleans up the port after its last user has exited, for the next one. */
     void (*reset_port)(const struct hg_sensor_config *sensor);

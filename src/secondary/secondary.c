@@ -1,32 +1,12 @@
 #include "secondary/secondary.h"
 
-#include <dirent.h>
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/pidfd.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
-#include <rte_eal.h>
-
 #include "base/error.h"
-
-#define SOCKET_PREFIX "mp_socket_" /* then PID_NONCE */
-
-int hg_secondary_list(struct hg_strings *sockets)
-{
-    DIR *folder = opendir(rte_eal_get_runtime_dir());
-    if (!folder)
-        return -1;
-    for (struct dirent *entry; errno = 0, entry = readdir(folder);)
-        if (strncmp(entry->d_name, SOCKET_PREFIX, strlen(SOCKET_PREFIX)) == 0)
-            hg_strings_add(sockets, entry->d_name);
-    int result = errno ? -1 : 0;
-    closedir(folder);
-    return result;
-}
+#include "secondary/mp_sockets.h"
 
 enum hg_reads hg_reads_of(const struct hg_strings *command, const struct hg_reader_program *const programs[],
                           struct hg_strings *rings)
@@ -47,7 +27,7 @@ enum hg_reads hg_reads_of(const struct hg_strings *command, const struct hg_read
 void hg_secondary_open(struct hg_secondary *secondary, const char *socket,
                        const struct hg_reader_program *const programs[])
 {
-    pid_t pid = (pid_t)strtol(socket + strlen(SOCKET_PREFIX), NULL, 10);
+    pid_t pid = hg_mp_socket_pid(socket);
     *secondary = (struct hg_secondary){
         .socket = hg_need(strdup(socket)), .pidfd = pidfd_open(pid, 0), .mempool_code.end = UINTPTR_MAX};
     struct hg_address_range code = secondary->mempool_code;
@@ -70,40 +50,16 @@ void hg_secondary_open(struct hg_secondary *secondary, const char *socket,
     }
 }
 
-static struct sockaddr_un address_of(const struct hg_secondary *secondary)
-{
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    snprintf(address.sun_path, sizeof address.sun_path, "%s/%s", rte_eal_get_runtime_dir(),
-             secondary->socket);
-    return address;
-}
-
 bool hg_secondary_lives(const struct hg_secondary *secondary)
 {
-    if (!hg_process_exited(secondary->pidfd))
-        return true;
-    /*
-     * The process has exited or cannot be followed, but it or a forked child may still use the buffers. If
-     * so, its socket is still bound. Connecting tests that, and sends nothing.
-     */
-    struct sockaddr_un address = address_of(secondary);
-    int probe = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    if (probe < 0)
-        return true;
-    int cause = connect(probe, (struct sockaddr *)&address, sizeof address) < 0 ? errno : 0;
-    close(probe);
-    /*
-     * EACCES means that the socket is another user's. The primary's EAL cannot reply to such a socket either,
-     * so its owner never finished attaching and holds no buffer.
-     */
-    return cause != ECONNREFUSED && cause != ENOENT && cause != EACCES;
+    /* If the process has exited or cannot be followed, it or a forked child may still use the buffers. */
+    return !hg_process_exited(secondary->pidfd) || hg_mp_socket_state(secondary->socket) != HG_SOCKET_CLOSED;
 }
 
 void hg_secondary_close(struct hg_secondary *secondary)
 {
-    struct sockaddr_un address = address_of(secondary);
     if (!hg_secondary_lives(secondary))
-        unlink(address.sun_path);
+        hg_mp_socket_remove(secondary->socket);
     if (secondary->pidfd >= 0)
         close(secondary->pidfd);
     hg_strings_clear(&secondary->rings);

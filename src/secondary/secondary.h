@@ -1,6 +1,6 @@
 /*
  * A DPDK secondary process of this primary. It is found by the socket that its EAL binds in the runtime
- * directory before it can touch a ring. Call these functions from the control thread.
+ * directory before it can touch a ring. Reading /proc can block, so the control thread calls none of these.
  */
 #pragma once
 
@@ -25,9 +25,6 @@ struct hg_secondary {
     struct hg_strings rings; /* that its command line names */
     struct hg_address_range mempool_code;
 };
-
-/* Lists the sockets of secondaries, dead ones too. Returns -1 if the list may lack one. */
-int hg_secondary_list(struct hg_strings *sockets);
 
 /* Fills in what can be learnt about the owner of this socket. programs ends in NULL. */
 void hg_secondary_open(struct hg_secondary *secondary, const char *socket,

@@ -29,7 +29,8 @@ struct hg_control *fuzz_service(enum hg_program program, const char *yaml, struc
     make_port("second");
     fuzz_write_text("service", yaml);
     control.reader_programs = hg_reader_programs;
-    control.readers = hg_readers_open(control.events = hg_need(event_base_new()), hg_reader_programs);
+    control.events = hg_need(event_base_new());
+    control.readers = hg_readers_open(hg_reader_programs);
     control.shunts = hg_shunt_list_create();
     if (!(control.config = hg_config_load(program, RTE_DIM(arguments) - 1, arguments, &error)) ||
         !(control.policy = hg_policy_read(control.config, HG_LINK_ETHERNET, &error)) ||

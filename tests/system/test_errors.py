@@ -2,7 +2,6 @@
 
 import os
 import re
-import signal
 import subprocess
 
 import pytest
@@ -201,9 +200,7 @@ def test_neighbours_with_one_prefix(lab):
     assert "still in use" in refusal(lab, 1, "env", f"RUNTIME_DIRECTORY={elsewhere}", *second)
 
     reader = Counter(daemon, "r").process
-    reader.signal(signal.SIGSTOP)
     daemon.process.kill()
-    assert "a secondary process" in refusal(lab, 1, *daemon.command)
     reader.kill()
     assert "no primary process" in refusal(lab, 1, *reader.child.args[3:])
     daemon.start()
