@@ -28,7 +28,7 @@ int hg_parse_protocol(const char *text, uint8_t *protocol, struct hg_error *erro
 const char *hg_protocol_name(uint8_t protocol);
 
 /* Returns how many characters must be inserted, deleted, replaced or swapped to turn a into b. */
-size_t hg_edit_distance(const char *a, const char *b);
+size_t hg_edit_distance(const char *word, const char *name);
 
 /* Returns the name that a misspelt word most likely meant, or NULL if none resembles it. */
 const char *hg_nearest(const char *word, const char *const names[], size_t count);
