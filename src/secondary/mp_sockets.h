@@ -23,7 +23,7 @@ int hg_mp_socket_list(struct hg_strings *sockets);
 pid_t hg_mp_socket_pid(const char *socket);
 
 /* Looks at the socket without sending anything. In doubt, it is open. */
-enum hg_socket_state hg_mp_socket_state(const char *socket);
+enum hg_socket_state hg_mp_socket_state(const char *name);
 
 /* Hides the socket, or shows it again. The owner of a hidden one gets no replies either. */
 void hg_mp_socket_hide(const char *socket, bool hidden);

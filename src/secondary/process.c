@@ -76,17 +76,51 @@ bool hg_process_is_stopped(pid_t pid)
     return state == 'T' || state == 't';
 }
 
+/* Returns the last part, a pid, of each path that matches. */
+static struct hg_strings list_pids(const char *pattern)
+{
+    struct hg_strings pids = {0};
+    glob_t paths;
+    if (glob(pattern, GLOB_NOSORT, NULL, &paths) == 0)
+        for (size_t i = 0; i < paths.gl_pathc; i++)
+            hg_strings_add(&pids, basename(paths.gl_pathv[i]));
+    globfree(&paths);
+    return pids;
+}
+
 struct hg_strings hg_process_threads(pid_t pid)
 {
-    struct hg_strings names = {0};
     char pattern[64];
-    glob_t tasks;
     snprintf(pattern, sizeof pattern, "/proc/%d/task/*", pid);
-    if (glob(pattern, GLOB_NOSORT, NULL, &tasks) == 0)
-        for (size_t i = 0; i < tasks.gl_pathc; i++)
-            hg_strings_take(&names, hg_process_name((pid_t)strtol(basename(tasks.gl_pathv[i]), NULL, 10)));
-    globfree(&tasks);
+    struct hg_strings tasks = list_pids(pattern), names = {0};
+    for (size_t i = 0; i < tasks.count; i++)
+        hg_strings_take(&names, hg_process_name((pid_t)strtol(tasks.items[i], NULL, 10)));
+    hg_strings_clear(&tasks);
     return names;
+}
+
+static bool is_secondary_known_as(pid_t pid, pid_t own_pid)
+{
+    /* This lists the process's pid in each namespace, its own last. */
+    char *pids = status_field(pid, "NSpid:"), *last = strrchr(pids, '\t');
+    bool matches = last && strtol(last, NULL, 10) == own_pid;
+    free(pids);
+    return matches && pid != getpid() &&
+           hg_process_is_secondary(pid, &(struct hg_address_range){0}) == HG_CERTAINLY;
+}
+
+pid_t hg_process_find_secondary(pid_t own_pid)
+{
+    if (is_secondary_known_as(own_pid, own_pid))
+        return own_pid;
+    struct hg_strings all = list_pids("/proc/[0-9]*");
+    pid_t found = 0;
+    for (size_t i = 0; i < all.count && !found; i++) {
+        pid_t pid = (pid_t)strtol(all.items[i], NULL, 10);
+        found = is_secondary_known_as(pid, own_pid) ? pid : 0;
+    }
+    hg_strings_clear(&all);
+    return found;
 }
 
 uintptr_t hg_process_library(pid_t pid, const char *name, unsigned long *inode)

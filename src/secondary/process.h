@@ -39,3 +39,9 @@ enum hg_certainty { HG_CERTAINLY_NOT, HG_UNKNOWN, HG_CERTAINLY };
  * also mapped librte_mempool, sets mempool_code to the addresses of that library's code.
  */
 enum hg_certainty hg_process_is_secondary(pid_t pid, struct hg_address_range *mempool_code);
+
+/*
+ * Returns the pid here of the secondary that has own_pid in its own PID namespace, or 0 if it cannot be seen.
+ * DPDK names files after that pid, so two secondaries cannot share one.
+ */
+pid_t hg_process_find_secondary(pid_t own_pid);

@@ -9,6 +9,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include <rte_lcore.h>
@@ -28,79 +29,97 @@
 /* A process that cannot be seen to be stopped counts as such once its socket has been full for this long. */
 #define FULL_TIME HG_SECOND
 
+/* What is known about the owner of one socket. */
+struct owner {
+    char *socket;
+    pid_t pid;           /* or 0 if it cannot be seen from here */
+    uint64_t full_since; /* or 0 */
+    bool stopped;
+};
+
 static struct {
     pthread_t thread;
     atomic_bool running;
 
     pthread_mutex_t check_lock; /* held for a whole check, and guards the next three */
-    json_t *full_since;         /* a time for each full socket */
+    struct owner *owners;
+    size_t owner_count;
     uint64_t grew_at;
-    size_t socket_count;
 
     pthread_mutex_t result_lock;
-    json_t *stopped; /* an entry of hg_stopped_readers for each socket; only a check changes it */
+    json_t *stopped; /* what hg_stopped_readers returns */
 } watch = {.check_lock = PTHREAD_MUTEX_INITIALIZER, .result_lock = PTHREAD_MUTEX_INITIALIZER};
 
-/* Across PID namespaces, the pid in a socket's name may be that of an unrelated process. */
-static bool is_secondary(pid_t pid)
+static struct owner owner_of(const char *socket)
 {
-    return pid != getpid() && hg_process_is_secondary(pid, &(struct hg_address_range){0}) == HG_CERTAINLY;
+    for (size_t i = 0; i < watch.owner_count; i++)
+        if (strcmp(watch.owners[i].socket, socket) == 0)
+            return watch.owners[i];
+    bool closed = hg_mp_socket_state(socket) == HG_SOCKET_CLOSED;
+    return (struct owner){.pid = closed ? 0 : hg_process_find_secondary(hg_mp_socket_pid(socket))};
 }
 
-static json_t *describe(const char *socket)
+/* Brings the list of owners up to date, unless the sockets cannot be listed. */
+static void update_owners(void)
 {
-    pid_t pid = hg_mp_socket_pid(socket);
-    char *name = is_secondary(pid) ? hg_process_name(pid) : hg_format("in another PID namespace");
-    warnx("process %d (%s) is stopped, and reads nothing; continue it or end it", pid, name);
+    struct hg_strings sockets = {0};
+    if (hg_mp_socket_list(&sockets) == 0) {
+        struct owner *owners = hg_need(calloc(sockets.count + 1, sizeof *owners));
+        for (size_t i = 0; i < sockets.count; i++) {
+            owners[i] = owner_of(sockets.items[i]);
+            owners[i].socket = hg_format("%s", sockets.items[i]);
+        }
+        for (size_t i = 0; i < watch.owner_count; i++)
+            free(watch.owners[i].socket);
+        free(watch.owners);
+        watch.owners = owners;
+        watch.owner_count = sockets.count;
+    }
+    hg_strings_clear(&sockets);
+}
+
+static bool is_stopped(struct owner *owner, uint64_t now)
+{
+    if (hg_mp_socket_state(owner->socket) != HG_SOCKET_FULL)
+        owner->full_since = 0;
+    else if (!owner->full_since)
+        owner->full_since = now;
+    return (owner->full_since && now - owner->full_since >= FULL_TIME) || hg_process_is_stopped(owner->pid);
+}
+
+/* Returns the owner's entry for hg_stopped_readers, and logs it unless it was stopped at the last check too.
+ */
+static json_t *report(const struct owner *owner)
+{
+    pid_t pid = owner->pid ? owner->pid : hg_mp_socket_pid(owner->socket);
+    char *name = owner->pid ? hg_process_name(pid) : hg_format("in another PID namespace");
+    if (!owner->stopped)
+        warnx("process %d is stopped, and reads nothing; continue it or end it", pid);
     json_t *entry = json_pack("{si so}", "pid", pid, "program", hg_json_text(name));
     free(name);
     return entry;
 }
 
-/* Adds the socket to full_since if it is full now. */
-static bool has_long_been_full(const char *socket, json_t *full_since, uint64_t now)
-{
-    if (hg_mp_socket_state(socket) != HG_SOCKET_FULL)
-        return false;
-    const json_t *earlier = json_object_get(watch.full_since, socket);
-    uint64_t since = earlier ? (uint64_t)json_integer_value(earlier) : now;
-    json_object_set_new_nocheck(full_since, socket, json_integer((json_int_t)since));
-    return now - since >= FULL_TIME;
-}
-
 /* Hides the sockets of just the stopped processes, and returns whether there are any. Needs check_lock. */
 static bool check(void)
 {
-    struct hg_strings sockets = {0};
-    if (hg_mp_socket_list(&sockets) < 0) {
-        hg_strings_clear(&sockets);
-        return json_object_size(watch.stopped) > 0;
-    }
+    update_owners();
     uint64_t now = hg_monotonic_now();
-    json_t *stopped = json_object(), *full_since = json_object();
-    for (size_t i = 0; i < sockets.count; i++) {
-        const char *socket = sockets.items[i];
-        const json_t *known = json_object_get(watch.stopped, socket);
-        pid_t pid = hg_mp_socket_pid(socket);
-        if (has_long_been_full(socket, full_since, now) ||
-            (hg_process_is_stopped(pid) && (known || is_secondary(pid)))) {
-            json_object_set_new_nocheck(stopped, socket, known ? json_deep_copy(known) : describe(socket));
-            if (now - watch.grew_at > GROWTH_TIME)
-                hg_mp_socket_hide(socket, true);
-        } else if (known) {
-            hg_mp_socket_hide(socket, false);
-        }
+    json_t *entries = json_array();
+    for (size_t i = 0; i < watch.owner_count; i++) {
+        struct owner *owner = &watch.owners[i];
+        bool stopped = is_stopped(owner, now);
+        if (stopped)
+            json_array_append_new(entries, report(owner));
+        if (stopped ? now - watch.grew_at > GROWTH_TIME : owner->stopped)
+            hg_mp_socket_hide(owner->socket, stopped);
+        owner->stopped = stopped;
     }
-    watch.socket_count = sockets.count;
-    hg_strings_clear(&sockets);
-    json_decref(watch.full_since);
-    watch.full_since = full_since;
-
     pthread_mutex_lock(&watch.result_lock);
     json_decref(watch.stopped);
-    watch.stopped = stopped;
+    watch.stopped = entries;
     pthread_mutex_unlock(&watch.result_lock);
-    return json_object_size(stopped) > 0;
+    return json_array_size(entries) > 0;
 }
 
 /* DPDK asks before it grows a heap, also when it does so for a secondary. */
@@ -119,7 +138,7 @@ static void *keep_checking(void *unused __rte_unused)
     while (watch.running) {
         pthread_mutex_lock(&watch.check_lock);
         check();
-        useconds_t period = CHECK_PERIOD_US + (useconds_t)watch.socket_count * CHECK_PERIOD_PER_READER_US;
+        useconds_t period = CHECK_PERIOD_US + (useconds_t)watch.owner_count * CHECK_PERIOD_PER_READER_US;
         pthread_mutex_unlock(&watch.check_lock);
         usleep(period);
     }
@@ -142,11 +161,8 @@ void hg_stopped_readers_end(void)
 
 json_t *hg_stopped_readers(void)
 {
-    json_t *list = json_array(), *entry;
-    const char *socket;
     pthread_mutex_lock(&watch.result_lock);
-    json_object_foreach (watch.stopped, socket, entry)
-        json_array_append_new(list, json_deep_copy(entry));
+    json_t *list = watch.stopped ? json_deep_copy(watch.stopped) : json_array();
     pthread_mutex_unlock(&watch.result_lock);
     return list;
 }

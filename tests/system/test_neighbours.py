@@ -30,6 +30,13 @@ def heap_in_use(daemon):
         return json.loads(link.recv(9999))["/eal/heap_info"]["Alloc_size"]
 
 
+def read_if_there(path):
+    try:
+        return path.read_text()
+    except OSError:
+        return ""
+
+
 def stop_reader(daemon, reader):
     reader.process.signal(signal.SIGSTOP)
     daemon.wait_for(lambda ledger: ledger["stopped_readers"], "the stop to be seen")
@@ -47,6 +54,23 @@ def test_readers_restart_beside_a_stopped_one(lab):
     daemon.wait_for(lambda ledger: not ledger["stopped_readers"], "the reader to go on")
     assert list(runtime_directory(daemon).glob(f"mp_socket_{stopped.process.pid}_*"))
     stopped.finish()
+
+
+@pytest.mark.needs("unshare")
+def test_a_stopped_reader_in_another_pid_namespace_is_named(lab):
+    daemon = start_daemon(lab, "ring:a")
+    command = [program("headgate-count"), *lab.eal(daemon.prefix, "127"), "--", "-r", "a"]
+    wrapper = lab.start("unshare", "--pid", "--kill-child", *command)
+    wrapper.wait_for_output("reading")
+    pid = next(
+        int(status.parent.name)
+        for status in Path("/proc").glob("[0-9]*/status")
+        if f"PPid:\t{wrapper.pid}\n" in read_if_there(status)
+    )
+    os.kill(pid, signal.SIGSTOP)
+    ledger = daemon.wait_for(lambda ledger: ledger["stopped_readers"], "the stop to be seen")
+    assert ledger["stopped_readers"] == [{"pid": pid, "program": "headgate-count"}]
+    assert not list(runtime_directory(daemon).glob("mp_socket_*"))
 
 
 def test_a_reload_adds_rules_and_rings_beside_a_stopped_reader(lab):
