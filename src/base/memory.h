@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/error.h"
 
@@ -26,7 +27,14 @@ static inline void *hg_zeroed_table(size_t size)
     return memory;
 }
 
-/* Frees memory from either, given the same size. */
+/* Asks for the pages of a part of such memory now, so that using it later causes no fault. */
+static inline void hg_populate(const void *start, size_t size)
+{
+    size_t into_page = (size_t)start % (size_t)getpagesize();
+    madvise((char *)start - into_page, size + into_page, MADV_POPULATE_WRITE);
+}
+
+/* Frees memory from hg_zeroed or hg_zeroed_table, given the same size. */
 static inline void hg_release_zeroed(void *memory, size_t size)
 {
     munmap(memory, size);

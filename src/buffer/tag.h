@@ -3,10 +3,13 @@
 
 #include <rte_mbuf.h>
 
-/* How many packets beyond the SYNs make a connection established. */
+/* The least age of a packet whose connection is established. */
 #define HG_ESTABLISHED 2
 
-/* Tags a frame for a sensor. age is the number of packets that its connection has had, without SYNs. */
+/*
+ * Tags a frame for a sensor. In an established connection, age is the number of packets so far. Before that
+ * it is 0 for a SYN and 1 for any other packet.
+ */
 static inline void hg_tag(struct rte_mbuf *buffer, uint8_t sensor, uint64_t signature, uint32_t age)
 {
     buffer->hash.fdir.lo = age;

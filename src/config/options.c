@@ -74,7 +74,7 @@ const struct hg_option hg_options[] = {
      .programs = LIVE, GROUP_FIELD(optional), .type = &hg_switch_value, .reloads = true},
     {"flow-timeout", "DURATION", "silence that ends an established connection", .preset = "10m",
      .programs = ALL, FIELD(flow_timeout), DURATION(HG_SECOND, HG_SECOND * 86400 * 30)},
-    {"flows", "N", "connections tracked", .preset = "1M",
+    {"flows", "N", "connections tracked; worked out if not given",
      .programs = ALL, FIELD(flows), COUNT(16, HG_MAX_FLOWS)},
     {"buffers", "N", "packet buffers; worked out if not given",
      .programs = LIVE, FIELD(buffers), COUNT(64, 64000000)},

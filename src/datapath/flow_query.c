@@ -39,7 +39,7 @@ struct hg_flow_info hg_query_flow(const struct hg_dataplane *dataplane, const st
     info.tracked = entry && flow.signature == signature;
     if (info.tracked) {
         info.packets = flow.packets;
-        info.idle_seconds = hg_flow_idle_seconds(flows, &flow);
+        info.idle_seconds = hg_flow_idle_seconds(flows, entry);
         memcpy(info.sensors, flow.sensors, sizeof info.sensors);
         info.dropped = dropped_for(snapshot, flows, entry);
         const uint32_t *payloads = hg_flow_side_if_any(flows, entry, HG_SIDE_PAYLOADS);

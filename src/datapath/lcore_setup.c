@@ -7,6 +7,7 @@
 #include "datapath/buffer_budget.h"
 #include "datapath/lcore.h"
 #include "eal/cpus.h"
+#include "flow/capacity.h"
 
 /* Spinning harms nobody only on isolated CPUs that no other lcore shares. */
 static bool has_cpus_to_itself(unsigned id, const rte_cpuset_t *isolated)
@@ -93,10 +94,21 @@ static void assign_destinations(struct hg_dataplane *dataplane, struct hg_lcore 
     }
 }
 
-/* Each of several workers gets a quarter more than its share, since host pairs never spread evenly. */
-static uint32_t flows_per_worker(const struct hg_roles *roles, uint32_t flows)
+/* By what the inputs are capable of, since their links may not be up yet. */
+static uint32_t default_flows(struct hg_dataplane *dataplane)
 {
-    return roles->workers == 1 ? flows : (flows + flows / 4 + roles->workers - 1) / roles->workers;
+    uint64_t megabits = 0;
+    HG_FOR_EACH_INPUT (input, &dataplane->ports)
+        megabits += hg_port_top_speed(input);
+    return hg_default_capacity(megabits, hg_memory_at_hand());
+}
+
+/* Each of several workers gets a quarter more than its share, since host pairs never spread evenly. */
+static uint32_t flows_per_worker(struct hg_dataplane *dataplane, const struct hg_dataplane_conf *conf)
+{
+    uint32_t flows = conf->flows.capacity ? conf->flows.capacity : default_flows(dataplane);
+    unsigned workers = dataplane->roles.workers;
+    return workers == 1 ? flows : (flows + flows / 4 + workers - 1) / workers;
 }
 
 static int create_inbox_and_outbox(struct hg_dataplane *dataplane, struct hg_lcore *lcore, int socket,
@@ -146,8 +158,7 @@ static int create_lcore(struct hg_dataplane *dataplane, const struct hg_dataplan
         .hand_over = hg_hand_over,
         .context = lcore,
     };
-    worker.flows.capacity =
-        hg_roles_is_worker(roles, index) ? flows_per_worker(roles, conf->flows.capacity) : 0;
+    worker.flows.capacity = hg_roles_is_worker(roles, index) ? flows_per_worker(dataplane, conf) : 0;
     return create_inbox_and_outbox(dataplane, lcore, socket, error)
                ? -1
                : hg_worker_init(&lcore->worker, &worker, error);
@@ -158,6 +169,8 @@ int hg_lcores_create(struct hg_dataplane *dataplane, const struct hg_dataplane_c
 {
     enum { CONTROL_SLOTS = 1024 };
     const struct hg_roles *roles = &dataplane->roles;
+    if (hg_check_capacity(conf->flows.capacity, hg_memory_at_hand(), error))
+        return -1;
     dataplane->clock = hg_clock_make();
     dataplane->rcu = hg_zeroed(rte_rcu_qsbr_get_memsize(RTE_MAX_LCORE));
     rte_rcu_qsbr_init(dataplane->rcu, RTE_MAX_LCORE);

@@ -7,10 +7,6 @@
 #define HOUSEKEEPING_INTERVAL HG_MILLISECOND
 #define LOAD_SYNC_INTERVAL (10 * HG_MILLISECOND)
 
-/* How many flow slots one round of housekeeping sweeps. A million connections take two seconds. */
-#define MIN_SWEEP_SLOTS 64u
-#define MAX_SWEEP_SLOTS 1024u
-
 #define YIELD_FOR (50 * HG_MICROSECOND)
 #define LONGEST_SLEEP HG_MILLISECOND
 
@@ -44,8 +40,7 @@ static void do_housekeeping(struct hg_lcore *lcore, struct timers *timers, uint6
 {
     timers->housekeeping = now + HOUSEKEEPING_INTERVAL;
     hg_worker_advance(&lcore->worker, now);
-    hg_worker_sweep(&lcore->worker,
-                    RTE_MIN(MIN_SWEEP_SLOTS + lcore->stats.flows.active / 256, MAX_SWEEP_SLOTS));
+    hg_worker_sweep(&lcore->worker, hg_worker_sweep_pace(&lcore->worker));
     hg_receiver_expire(&lcore->receiver, now);
     hg_service_sensor_rings(lcore, true);
     hg_parking_expire(&lcore->tx);

@@ -43,8 +43,7 @@ static void classify(struct hg_worker *worker, struct rte_mbuf *frames[], unsign
     for (unsigned group = 0; snapshot->balances && group < snapshot->group_count; group++)
         hg_count_load(worker, group);
     hg_dispatch(worker);
-    if (unlikely(hg_flows_needs_maintenance(&worker->flows)))
-        hg_flows_maintain(&worker->flows);
+    hg_flows_maintain(&worker->flows);
 }
 
 static void classify_released(struct hg_worker *worker)
@@ -67,7 +66,8 @@ void hg_classify(struct hg_worker *worker, struct rte_mbuf *frames[], unsigned c
 void hg_worker_advance(struct hg_worker *worker, uint64_t now)
 {
     worker->now = now;
-    hg_flows_set_time(&worker->flows, now / HG_SECOND);
+    hg_flows_set_time(&worker->flows, now);
+    hg_flows_set_balanced(&worker->flows, worker->snapshot->balances);
     if (worker->snapshot->balances)
         hg_load_decay(&worker->load, now);
     if (hg_datagrams_holding(&worker->datagrams)) {

@@ -81,6 +81,12 @@ void hg_worker_advance(struct hg_worker *worker, uint64_t now);
 /* Lets go of every fragment that waits. */
 void hg_worker_release_all(struct hg_worker *worker);
 
+/* How many slots to sweep each millisecond. A million connections then take two seconds. */
+static inline uint32_t hg_worker_sweep_pace(const struct hg_worker *worker)
+{
+    return RTE_MIN(64 + worker->conf.stats->flows.active / 256, 1024u);
+}
+
 /* Sweeps some slots of the connection table. */
 void hg_worker_sweep(struct hg_worker *worker, uint32_t slots);
 

@@ -1,338 +1,186 @@
-#include "flow/table.h"
+/* Finds and makes the entries of the connection table. */
+#include "flow/slots.h"
 
-#include "base/memory.h"
+#define MILLISECONDS 1000u
 
-#define SHORT_TIMEOUT 30u
-#define EVICTION_REACH 48
-#define BOTH_FINS (3u * HG_FLOW_FIN)
+/* An opening packet may still be answered after this many milliseconds. */
+#define ANSWER_WAIT 750u
 
-#define FOR_EACH_SIDE(side, flows)                                                                           \
-    for (unsigned rest = (flows)->sides_in_use, side; rest && ((side) = rte_bsf32(rest), true);              \
-         rest &= rest - 1)
-
-/* The smallest table, which has room for two bursts beyond the point at which it grows. */
-#define MIN_LINES (4 * HG_MAX_OVERFLOW)
-
-/*
- * How many slots migrate after a burst. It is twice what a burst can add, so that a migration ends long
- * before the new table must grow.
- */
-#define MIGRATION_BATCH (2 * HG_MAX_OVERFLOW)
-
-/*
- * Successive tables alternate between two regions of memory. The second is a quarter the size of the first.
- */
-static size_t lines_of(uint32_t capacity, unsigned table)
+static inline uint32_t overflow_idle_ms(const struct hg_flows *flows, const struct hg_flow *flow)
 {
-    return (size_t)(capacity + HG_MAX_OVERFLOW) >> (table ? table + 1 : 0);
+    return (flows->now_ms - flow->stamp) & HG_FLOW_TIME;
 }
 
-static size_t all_slots(uint32_t capacity)
+uint32_t hg_flow_idle_seconds(const struct hg_flows *flows, const struct hg_flow *flow)
 {
-    return HG_FLOWS_PER_LINE * (lines_of(capacity, 0) + lines_of(capacity, 1));
+    return hg_in_main_table(flows, flow) ? hg_main_idle_seconds(flows, flow)
+                                         : overflow_idle_ms(flows, flow) / MILLISECONDS;
 }
 
-static void start_migration(struct hg_flows *flows, const struct hg_flow_table *table)
+/* Everything in the overflow table has the short timeout, so it is empty when the crowding has ended. */
+static inline bool lives_in_overflow(const struct hg_flows *flows, const struct hg_flow *flow)
 {
-    flows->old_table = flows->table;
-    flows->table = table;
-    flows->grows_at = table == flows->tables ? UINT32_MAX : (uint32_t)(table->lines / 2);
-    flows->cursor = 0;
-    memset(flows->open_in_sweep, 0, sizeof flows->open_in_sweep);
+    return (flow->signature != 0) & (overflow_idle_ms(flows, flow) <= flows->short_timeout * MILLISECONDS);
 }
 
-int hg_flows_init(struct hg_flows *flows, struct hg_flow_options options, struct hg_flow_stats *stats,
-                  struct hg_error *error)
+static inline struct hg_flow *find_in_overflow(const struct hg_flows *flows, uint64_t signature)
 {
-    size_t bytes = all_slots(options.capacity) * sizeof(struct hg_flow);
-    *flows = (struct hg_flows){
-        .slots = hg_zeroed_table(bytes),
-        .stats = stats,
-        .capacity = options.capacity,
-        .short_timeout = RTE_MIN(SHORT_TIMEOUT, options.timeout),
-        .timeout = options.timeout,
-    };
-    if (!flows->slots)
-        return hg_fail(error,
-                       "no room for a table of %u connections, which takes %zu MB; lower --flows, or lift "
-                       "the limit on memory",
-                       options.capacity, (bytes >> 20) + 1);
-    *stats = (struct hg_flow_stats){.capacity = options.capacity};
-
-    unsigned count = 0;
-    do {
-        struct hg_flow *region =
-            flows->slots + (count % 2 ? HG_FLOWS_PER_LINE * lines_of(options.capacity, 0) : 0);
-        flows->tables[count] = (struct hg_flow_table){region, lines_of(options.capacity, count)};
-    } while (++count < HG_FLOW_TABLES && lines_of(options.capacity, count) >= MIN_LINES);
-    start_migration(flows, &flows->tables[count - 1]);
-    return 0;
-}
-
-void hg_flows_free(struct hg_flows *flows)
-{
-    if (flows->slots)
-        hg_release_zeroed(flows->slots, all_slots(flows->capacity) * sizeof(struct hg_flow));
-    FOR_EACH_SIDE (side, flows)
-        hg_release_zeroed(flows->sides[side].states, all_slots(flows->capacity) * flows->sides[side].size);
-}
-
-void hg_flows_add_side(struct hg_flows *flows, enum hg_side side, size_t size)
-{
-    flows->sides[side].size = size;
-    flows->sides[side].states = hg_need(hg_zeroed_table(all_slots(flows->capacity) * size));
-    flows->sides_in_use |= 1u << side;
-}
-
-void hg_flows_set_time(struct hg_flows *flows, uint64_t seconds)
-{
-    uint32_t now = seconds & HG_FLOW_SECONDS, passed = (now - flows->now) & HG_FLOW_SECONDS;
-    flows->crowded_for -= RTE_MIN(passed, flows->crowded_for);
-    flows->now = now;
-    flows->since_refresh = now % (1 + flows->short_timeout / 4);
-}
-
-static struct hg_flow *next_slot(const struct hg_flow_table *table, struct hg_flow *slot)
-{
-    return ++slot == table->slots + HG_FLOWS_PER_LINE * table->lines ? table->slots : slot;
-}
-
-/* The entry with this signature, or the empty slot where it belongs. */
-static struct hg_flow *probe(const struct hg_flow_table *table, uint64_t signature)
-{
-    struct hg_flow *slot = hg_flow_home(table, signature);
-    while (slot->signature != signature && slot->signature)
-        slot = next_slot(table, slot);
-    return slot;
-}
-
-static void copy_entry(const struct hg_flows *flows, struct hg_flow *to, const struct hg_flow *from)
-{
-    *to = *from;
-    FOR_EACH_SIDE (side, flows)
-        memcpy(hg_flow_side_if_any(flows, to, side), hg_flow_side_if_any(flows, from, side),
-               flows->sides[side].size);
-}
-
-/* Closes the gap with later entries of the run, so that a probe can stop at the first empty slot. */
-static void clear_slot(const struct hg_flows *flows, const struct hg_flow_table *table, struct hg_flow *gap)
-{
-    for (struct hg_flow *flow = next_slot(table, gap); flow->signature; flow = next_slot(table, flow)) {
-        const struct hg_flow *home = hg_flow_home(table, flow->signature);
-        bool home_past_gap = gap < flow ? gap < home && home <= flow : gap < home || home <= flow;
-        if (home_past_gap)
-            continue;
-        copy_entry(flows, gap, flow);
-        gap = flow;
-    }
-    *gap = (struct hg_flow){0};
-}
-
-static void migrate_entry(struct hg_flows *flows, struct hg_flow *old)
-{
-    copy_entry(flows, probe(flows->table, old->signature), old);
-    clear_slot(flows, flows->old_table, old);
-}
-
-static bool is_established(const struct hg_flow *flow)
-{
-    return flow->packets >= HG_ESTABLISHED;
-}
-
-static bool is_closed(const struct hg_flow *flow)
-{
-    return (flow->stamp & HG_FLOW_RESET) || (flow->stamp & BOTH_FINS) == BOTH_FINS;
-}
-
-static bool has_expired(const struct hg_flows *flows, const struct hg_flow *flow)
-{
-    /* A reset keeps the long timeout, because one forged packet is enough for it. */
-    bool lasting = is_established(flow) && (flow->stamp & BOTH_FINS) != BOTH_FINS;
-    return hg_flow_idle_seconds(flows, flow) > (lasting ? flows->timeout : flows->short_timeout);
+    struct hg_flow *set = hg_flow_overflow_set(flows, signature);
+    for (unsigned way = 0; hg_flows_crowded(flows) && way < HG_OVERFLOW_WAYS; way++)
+        if (set[way].signature == signature && lives_in_overflow(flows, &set[way]))
+            return &set[way];
+    return NULL;
 }
 
 const struct hg_flow *hg_flows_find(const struct hg_flows *flows, uint64_t signature)
 {
     const struct hg_flow_table *old_table = flows->old_table;
-    const struct hg_flow *flow = probe(flows->table, signature);
+    const struct hg_flow *flow = hg_probe(flows->table, signature);
     if (!flow->signature && old_table)
-        flow = probe(old_table, signature);
-    return flow->signature && !has_expired(flows, flow) ? flow : NULL;
+        flow = hg_probe(old_table, signature);
+    if (!flow->signature)
+        return find_in_overflow(flows, signature);
+    return hg_has_expired(flows, flow) ? NULL : flow;
 }
 
-struct hg_flow *hg_flows_enter(struct hg_flows *flows, uint64_t signature, bool *is_new)
+static bool burst_uses(const struct hg_flows *flows, const struct hg_flow *flow)
 {
-    struct hg_flow *flow = probe(flows->table, signature), *old;
-    if (unlikely(flows->old_table) && !flow->signature &&
-        (old = probe(flows->old_table, signature))->signature)
-        migrate_entry(flows, old);
-    *is_new = !flow->signature || has_expired(flows, flow);
-    if (!flow->signature && ++flows->stats->active > flows->capacity) {
-        flows->overflows[flows->overflow_count++] = signature;
-        flow->stamp = HG_FLOW_OVERFLOW;
+    for (unsigned i = 0; i < flows->outside_count; i++)
+        if (flows->outside[i] == flow)
+            return true;
+    return false;
+}
+
+static inline bool main_table_has_room(const struct hg_flows *flows, uint32_t most_brief)
+{
+    return flows->brief < most_brief && flows->stats->active < flows->capacity;
+}
+
+/*
+ * Returns the slot of the set's longest-idle entry that is brief or dead. If that one may yet be answered and
+ * the main table can take the newcomer instead, it returns NULL. If there is no slot at all, it returns a
+ * spare one, which lasts only for this burst.
+ */
+static inline struct hg_flow *take_overflow_slot(struct hg_flows *flows, uint64_t signature)
+{
+    struct hg_flow *set = hg_flow_overflow_set(flows, signature);
+    /* A rank holds the idle time above the way. Ties go to another way each time, and nothing branches. */
+    uint32_t turn = (uint32_t)flows->stats->created % HG_OVERFLOW_WAYS, best = 0;
+    for (unsigned way = 0; way < HG_OVERFLOW_WAYS; way++) {
+        uint32_t idle = (overflow_idle_ms(flows, &set[way]) + 1) * !!(set[way].stamp & HG_FLOW_BRIEF);
+        idle |= (lives_in_overflow(flows, &set[way]) - 1u) & (2 * HG_FLOW_TIME + 1);
+        best = RTE_MAX(best, idle * HG_OVERFLOW_WAYS + (way ^ turn));
     }
-    if (*is_new) {
-        *flow = (struct hg_flow){.signature = signature,
-                                 .stamp = flow->stamp & (HG_FLOW_OVERFLOW | HG_FLOW_AFFINITY)};
-        FOR_EACH_SIDE (side, flows)
-            memset(hg_flow_side_if_any(flows, flow, side), 0, flows->sides[side].size);
-        flows->stats->created++;
+    struct hg_flow *slot = &set[best % HG_OVERFLOW_WAYS ^ turn];
+    uint32_t idle = best / HG_OVERFLOW_WAYS;
+    if (main_table_has_room(flows, flows->most_brief_to_spare) && idle <= ANSWER_WAIT)
+        return NULL;
+    if (unlikely(idle <= 1) && (!idle || burst_uses(flows, slot))) {
+        flows->stats->untracked++;
+        return flows->slots + (size_t)flows->overflow_sets * HG_OVERFLOW_WAYS + flows->outside_count;
     }
-    flow->stamp = (flow->stamp & ~HG_FLOW_SECONDS) | flows->now;
-    return flow;
+    flows->stats->evicted += idle <= HG_FLOW_TIME;
+    return slot;
+}
+
+static inline void start_entry(const struct hg_flows *flows, struct hg_flow *slot, uint64_t signature,
+                               uint32_t state)
+{
+    *slot = (struct hg_flow){.signature = signature, .stamp = state};
+    FOR_EACH_SIDE (side, flows)
+        memset(hg_flow_side_if_any(flows, slot, side), 0, flows->sides[side].size);
+}
+
+static inline void set_stamp(struct hg_flow *flow, uint32_t time)
+{
+    flow->stamp = (flow->stamp & ~HG_FLOW_TIME) | time;
+}
+
+/* Finds the entry or makes it in this state, and stamps it with the time. */
+static __rte_always_inline struct hg_flow_update look_up(struct hg_flows *flows, uint64_t signature,
+                                                         uint32_t state)
+{
+    struct hg_flow *flow = unlikely(flows->old_table) ? hg_probe_and_migrate(flows, signature)
+                                                      : hg_probe(flows->table, signature);
+    if (flow->signature && likely(!hg_has_expired(flows, flow))) {
+        bool is_due = hg_main_idle_seconds(flows, flow) > flows->since_refresh;
+        set_stamp(flow, flows->now);
+        return (struct hg_flow_update){flow, is_due ? HG_FLOW_REFRESHED : 0};
+    }
+
+    struct hg_flow_update update = {flow->signature ? NULL : find_in_overflow(flows, signature),
+                                    HG_FLOW_REFRESHED};
+    if (!update.flow) {
+        update.events = HG_FLOW_CREATED;
+        if (flow->signature || main_table_has_room(flows, flows->most_brief) ||
+            !(update.flow = take_overflow_slot(flows, signature))) {
+            if (flow->signature)
+                hg_count_entry(flows, flow, -1);
+            start_entry(flows, flow, signature, state | flows->now);
+            hg_count_entry(flows, flow, 1);
+            return (struct hg_flow_update){flow, HG_FLOW_CREATED};
+        }
+        start_entry(flows, update.flow, signature, state);
+    }
+    set_stamp(update.flow, flows->now_ms);
+    flows->outside[flows->outside_count++] = update.flow;
+    flows->crowded_for = flows->short_timeout + 1;
+    return update;
+}
+
+static void claim_room(struct hg_flows *flows, const struct hg_flow *flow, bool proven)
+{
+    flows->claims[flows->claim_count++] = (struct hg_flow_claim){flow->signature, proven};
+}
+
+/* Call it for each packet of an entry that is no longer brief, and either was or is outside the main table.
+ */
+static void note_lasting(struct hg_flows *flows, struct hg_flow *flow, bool was_brief, bool proven)
+{
+    /* The search for room is slow, so a long connection that has found none asks again only now and then. */
+    enum { EAGER_PACKETS = 16, RETRY_INTERVAL = 64 };
+    if (hg_in_main_table(flows, flow))
+        flows->brief--;
+    else
+        flows->stats->untracked += !was_brief && !(flow->stamp & HG_FLOW_AFFINITY);
+    if (was_brief || flow->packets <= EAGER_PACKETS || flow->packets % RETRY_INTERVAL == 0)
+        claim_room(flows, flow, proven);
+}
+
+struct hg_flow_update hg_flows_enter(struct hg_flows *flows, uint64_t signature, unsigned direction,
+                                     uint8_t tcp_flags, bool trusted)
+{
+    enum { HANDSHAKE = 3 };
+    struct hg_flow_update update = look_up(flows, signature, HG_FLOW_BRIEF | HG_FLOW_OPENING);
+    struct hg_flow *flow = update.flow;
+    /* Only a connection that was seen outside a foreign tunnel has a verdict. */
+    if (unlikely(!trusted) && (flow->verdicts[0] | flow->verdicts[1]))
+        tcp_flags &= HG_TCP_ACK;
+    if (unlikely(hg_flow_closed_by_both(flow)) && (tcp_flags & HG_TCP_SYN))
+        update.events |= HG_FLOW_REOPENED;
+    flows->stats->created += (update.events & (HG_FLOW_CREATED | HG_FLOW_REOPENED)) != 0;
+
+    uint32_t before = flow->stamp;
+    hg_flow_advance(flow, direction, tcp_flags);
+    uint32_t ended = before & ~flow->stamp;
+    update.events |=
+        (ended & HG_FLOW_OPENING ? HG_FLOW_ESTABLISHED : 0) | (ended & HG_FLOW_BRIEF ? HG_FLOW_REFRESHED : 0);
+    if (!(flow->stamp & HG_FLOW_BRIEF) && ((ended & HG_FLOW_BRIEF) || !hg_in_main_table(flows, flow)))
+        note_lasting(flows, flow, ended & HG_FLOW_BRIEF, flow->packets >= HANDSHAKE);
+    return update;
 }
 
 struct hg_flow *hg_flows_affinity(struct hg_flows *flows, uint64_t signature,
                                   const struct hg_flow *connection, bool *is_new)
 {
-    struct hg_flow *affinity = hg_flows_enter(flows, signature, is_new);
-    flows->stats->created -= *is_new;
-    flows->stats->affinities += !(affinity->stamp & HG_FLOW_AFFINITY);
-    affinity->stamp |= HG_FLOW_AFFINITY;
-    if (is_established(connection))
-        affinity->packets = HG_ESTABLISHED;
+    struct hg_flow_update update = look_up(flows, signature, HG_FLOW_AFFINITY | HG_FLOW_BRIEF);
+    struct hg_flow *affinity = update.flow;
+    bool was_brief = affinity->stamp & HG_FLOW_BRIEF;
+    *is_new = update.events & HG_FLOW_CREATED;
+    if (!(connection->stamp & HG_FLOW_BRIEF) && (was_brief || !hg_in_main_table(flows, affinity))) {
+        affinity->stamp &= ~(uint32_t)HG_FLOW_BRIEF;
+        affinity->packets++;
+        note_lasting(flows, affinity, was_brief, hg_in_main_table(flows, connection));
+    }
     return affinity;
-}
-
-/*
- * A SYN may be a new connection on the same ports, or a forgery inside the old one. Counting afresh only
- * shows the sensor more, so that is safe either way; the sensors and the hold on the table are kept.
- */
-static bool reopen(struct hg_flows *flows, struct hg_flow *flow)
-{
-    bool had_closed = (flow->stamp & BOTH_FINS) == BOTH_FINS;
-    flows->stats->created += had_closed;
-    flow->packets = RTE_MIN(flow->packets, (uint32_t)HG_ESTABLISHED);
-    flow->stamp &= ~(BOTH_FINS | HG_FLOW_RESET);
-    return had_closed;
-}
-
-bool hg_flow_advance(struct hg_flows *flows, struct hg_flow *flow, unsigned direction, uint8_t tcp_flags)
-{
-    if (tcp_flags & HG_TCP_SYN)
-        return reopen(flows, flow);
-    /* Step back by one checkpoint interval before the count can wrap. */
-    if (++flow->packets > UINT32_MAX - 1024)
-        flow->packets -= 1024;
-    if (tcp_flags & HG_TCP_RST)
-        flow->stamp |= HG_FLOW_RESET;
-    else if (tcp_flags & HG_TCP_FIN)
-        flow->stamp |= (uint32_t)HG_FLOW_FIN << direction;
-    else if (hg_flow_at_checkpoint(flow->packets))
-        flow->stamp &= ~(BOTH_FINS | HG_FLOW_RESET); /* traffic goes on, so the close was false */
-    else
-        flow->stamp &= ~(uint32_t)HG_FLOW_RESET;
-    return false;
-}
-
-static void remove_entry(struct hg_flows *flows, struct hg_flow *flow)
-{
-    flows->stats->active--;
-    flows->stats->affinities -= (flow->stamp & HG_FLOW_AFFINITY) != 0;
-    clear_slot(flows, flows->table, flow);
-}
-
-static bool has_ended(const struct hg_flows *flows, const struct hg_flow *flow)
-{
-    return has_expired(flows, flow) ||
-           (is_closed(flow) && hg_flow_idle_seconds(flows, flow) > flows->short_timeout);
-}
-
-/*
- * Returns the nearest entry that has ended or was never established. A wider search would cost cache misses.
- */
-static struct hg_flow *find_victim(const struct hg_flows *flows, uint64_t overflow)
-{
-    struct hg_flow *slot = hg_flow_home(flows->table, overflow);
-    for (unsigned steps = 0; steps < EVICTION_REACH; steps++, slot = next_slot(flows->table, slot))
-        if (slot->signature && !(slot->stamp & HG_FLOW_OVERFLOW) &&
-            (!is_established(slot) || has_ended(flows, slot)))
-            return slot;
-    return NULL;
-}
-
-static void migrate_batch(struct hg_flows *flows)
-{
-    const struct hg_flow_table *old_table = flows->old_table;
-    size_t end = RTE_MIN(flows->cursor + (size_t)MIGRATION_BATCH, HG_FLOWS_PER_LINE * old_table->lines);
-    for (; flows->cursor < end; flows->cursor++)
-        while (old_table->slots[flows->cursor].signature)
-            migrate_entry(flows, &old_table->slots[flows->cursor]);
-    if (end < HG_FLOWS_PER_LINE * old_table->lines)
-        return;
-    flows->old_table = NULL;
-    flows->cursor = 0;
-}
-
-void hg_flows_maintain(struct hg_flows *flows)
-{
-    if (flows->old_table)
-        migrate_batch(flows);
-    else if (flows->stats->active > flows->grows_at)
-        start_migration(flows, flows->table - 1);
-
-    for (unsigned i = 0; i < flows->overflow_count; i++) {
-        struct hg_flow *overflow = probe(flows->table, flows->overflows[i]),
-                       *victim = find_victim(flows, flows->overflows[i]);
-        if (!victim || !has_ended(flows, victim)) {
-            flows->crowded_for = flows->short_timeout;
-            flows->stats->evicted += victim != NULL;
-            flows->stats->untracked += victim == NULL;
-        }
-        overflow->stamp &= ~(uint32_t)HG_FLOW_OVERFLOW;
-        remove_entry(flows, victim ? victim : overflow);
-    }
-    flows->overflow_count = 0;
-}
-
-/* Each reload numbers its verdicts higher, so old ones must be cleared before the numbers wrap around. */
-static void clear_old_verdicts(uint32_t *verdicts, unsigned count, uint32_t oldest)
-{
-    for (unsigned i = 0; i < count; i++)
-        if (verdicts[i] && (int32_t)(verdicts[i] - oldest) < 0)
-            verdicts[i] = 0;
-}
-
-static bool reaches_a_sensor(const struct hg_flow *flow)
-{
-    bool passed =
-        (flow->verdicts[0] && !(flow->verdicts[0] & 1)) || (flow->verdicts[1] && !(flow->verdicts[1] & 1));
-    return !(flow->stamp & HG_FLOW_AFFINITY) && !is_closed(flow) &&
-           (passed || !(flow->verdicts[0] | flow->verdicts[1]));
-}
-
-static void sweep_slot(struct hg_flows *flows, struct hg_flow *flow, uint32_t oldest_verdict, unsigned groups)
-{
-    while (flow->signature && has_expired(flows, flow))
-        remove_entry(flows, flow);
-    if (!flow->signature)
-        return;
-    clear_old_verdicts(flow->verdicts, 2, oldest_verdict);
-    FOR_EACH_SIDE (side, flows)
-        if (side >= HG_SIDE_GROUP_VERDICTS)
-            clear_old_verdicts(hg_flow_side_if_any(flows, flow, side), 2, oldest_verdict);
-    if (reaches_a_sensor(flow))
-        for (unsigned group = 0; group < groups; group++)
-            flows->open_in_sweep[flow->sensors[group]]++;
-}
-
-void hg_flows_sweep(struct hg_flows *flows, uint32_t slots, uint32_t oldest_verdict, unsigned groups)
-{
-    if (flows->old_table) {
-        migrate_batch(flows);
-        return;
-    }
-    struct hg_flow *table = flows->table->slots;
-    uint32_t all = HG_FLOWS_PER_LINE * (uint32_t)flows->table->lines;
-    uint32_t end = flows->stats->active ? RTE_MIN(flows->cursor + slots, all) : all;
-    for (uint32_t at = flows->cursor; at < end && flows->stats->active; at++)
-        if (table[at].signature)
-            sweep_slot(flows, &table[at], oldest_verdict, groups);
-    flows->cursor = end;
-    if (end < all)
-        return;
-    memcpy(flows->stats->connections, flows->open_in_sweep, sizeof flows->open_in_sweep);
-    memset(flows->open_in_sweep, 0, sizeof flows->open_in_sweep);
-    flows->cursor = 0;
-    flows->stats->sweeps++;
 }

@@ -1,42 +1,20 @@
 /*
- * The connections that one worker owns. Only that worker writes; the control thread may look.
+ * The connections that one worker owns. Only that worker writes; the control thread may look. Entries move
+ * only in hg_flows_maintain and hg_flows_sweep, so pointers to them hold for a whole burst.
  *
- * Linear probing from the start of a cache line, at most about half full. Entries move only in
- * hg_flows_maintain and hg_flows_sweep, so pointers to them hold for a whole burst.
+ * The main table is probed linearly from the start of a cache line, and is at most half full. Few connections
+ * in a large table would each have a page and a cache line to themselves. So it starts small and moves, a
+ * little after each burst, into ever larger tables.
  *
- * Few connections in a large table would each have a page and a cache line to themselves. So it starts
- * small and moves, a little after each burst, into ever larger tables, whose memory it has from the start.
+ * Brief entries may take only a small part of it. Beyond that, and when it is full, a new connection starts
+ * in the overflow table, where it replaces the oldest entry of its set. It moves to the main table once it is
+ * no longer brief. So a flood turns over the overflow table, and never touches a live connection.
  */
 #pragma once
 
-#include <assert.h>
-
-#include <headgate/limits.h>
-
 #include "buffer/pools.h"
-#include "buffer/tag.h"
+#include "flow/entry.h"
 #include "flow/signature.h"
-
-/* The flags in the top byte of a stamp. Any of them sends a packet down the slow path. */
-enum hg_flow_state {
-    HG_FLOW_FIN = 1 << 24, /* and the next bit, for the other direction */
-    HG_FLOW_RESET = 1 << 26,
-    HG_FLOW_AFFINITY = 1 << 27, /* no connection: it remembers the sensor of a key */
-    HG_FLOW_OVERFLOW = 1 << 28, /* it came to a full table, and may be gone after this burst */
-};
-
-#define HG_FLOW_SECONDS (HG_FLOW_FIN - 1u)
-
-struct hg_flow {
-    uint64_t signature;   /* 0 in an empty slot */
-    uint32_t packets;     /* SYNs not counted */
-    uint32_t stamp;       /* the second of the last packet, and enum hg_flow_state */
-    uint32_t verdicts[2]; /* by direction, as a rule set stores them; 0 for none */
-    uint8_t sensors[HG_MAX_GROUPS];
-};
-
-#define HG_FLOWS_PER_LINE 2
-static_assert(HG_FLOWS_PER_LINE * sizeof(struct hg_flow) == 64, "the entries fill a cache line");
 
 /*
  * What passes keep for each connection beside its entry: a name for each array of hg_flows_side. To keep
@@ -48,13 +26,15 @@ enum hg_side {
     HG_SIDE_COUNT = HG_SIDE_GROUP_VERDICTS + HG_MAX_GROUPS,
 };
 
-/* A frame adds at most its connection and one affinity entry for each group. */
-#define HG_MAX_OVERFLOW ((1 + HG_MAX_GROUPS) * HG_BURST)
+/* A frame uses at most its connection's entry, and three affinity entries for each group. */
+#define HG_BURST_ENTRIES ((1 + 3 * HG_MAX_GROUPS) * HG_BURST)
+
+#define HG_OVERFLOW_WAYS 4
 
 struct hg_flow_stats {
     uint64_t created, evicted, untracked;
     uint32_t capacity;
-    uint32_t active, affinities;          /* active includes the affinity entries */
+    uint32_t active, affinities;          /* in the main table; active includes the affinity entries */
     uint64_t sweeps;                      /* of the whole table, completed */
     uint32_t connections[HG_MAX_SENSORS]; /* that were open in the last of them */
 };
@@ -68,12 +48,18 @@ struct hg_flow_table {
 
 struct hg_flows {
     const struct hg_flow_table *table, *old_table; /* the latter is NULL once it is empty */
-    struct hg_flow *slots;                         /* of all the tables */
+    struct hg_flow *slots; /* the overflow table's, the spare ones, and then those of the main tables */
+    size_t slot_count;
+    uint32_t overflow_sets; /* a power of two */
     uint32_t grows_at, capacity;
-    uint32_t since_refresh;               /* seconds since every entry last fell due for the slow path */
-    uint32_t now, short_timeout, timeout; /* seconds */
-    uint32_t crowded_for;                 /* seconds more */
-    struct hg_flow_stats *stats;          /* in the lcore's block of counters */
+    uint32_t brief, most_brief;   /* entries in the main table */
+    uint32_t most_brief_to_spare; /* the higher limit, for sparing a young entry of the overflow table */
+
+    /* Stamps count seconds, except in the overflow table, where they count milliseconds. */
+    uint32_t now, now_ms, short_timeout, timeout;
+    uint32_t since_refresh;      /* seconds since every entry last fell due for the slow path */
+    uint32_t crowded_for;        /* seconds more for which the overflow table may hold something */
+    struct hg_flow_stats *stats; /* in the lcore's block of counters */
 
     unsigned sides_in_use; /* a bit for each */
     struct {
@@ -81,8 +67,16 @@ struct hg_flows {
         size_t size;
     } sides[HG_SIDE_COUNT];
 
-    unsigned overflow_count;
-    uint64_t overflows[HG_MAX_OVERFLOW];
+    /* Of this burst: the entries outside the main table that it uses, and those that need lasting room. */
+    unsigned outside_count, claim_count;
+    struct hg_flow *outside[HG_BURST_ENTRIES];
+    struct hg_flow_claim {
+        uint64_t signature;
+        bool proven; /* it is no flood, so a connection that has long been idle may make way for it */
+    } claims[HG_BURST_ENTRIES];
+
+    size_t prepared;      /* slots of the next table whose memory is there */
+    uint32_t prepared_at; /* when the last of them were added, in milliseconds */
     uint32_t cursor, open_in_sweep[HG_MAX_SENSORS];
     struct hg_flow_table tables[HG_FLOW_TABLES]; /* the largest first */
 };
@@ -98,8 +92,14 @@ int hg_flows_init(struct hg_flows *flows, struct hg_flow_options options, struct
 /* Frees the table. It accepts one that is all zero. */
 void hg_flows_free(struct hg_flows *flows);
 
-/* Sets the clock by which entries are stamped and expire. */
-void hg_flows_set_time(struct hg_flows *flows, uint64_t seconds);
+/* Sets the clock by which entries are stamped and expire, in nanoseconds. */
+void hg_flows_set_time(struct hg_flows *flows, uint64_t now);
+
+/*
+ * Says whether a new connection's sensor may differ from what the hash gives. If so, losing even a brief
+ * entry could split a connection, and the main table takes in more of them.
+ */
+void hg_flows_set_balanced(struct hg_flows *flows, bool balanced);
 
 /* Returns the first of the two entries in the signature's home line, where probing starts. */
 static inline struct hg_flow *hg_flow_home(const struct hg_flow_table *table, uint64_t signature)
@@ -107,10 +107,26 @@ static inline struct hg_flow *hg_flow_home(const struct hg_flow_table *table, ui
     return table->slots + HG_FLOWS_PER_LINE * (size_t)((unsigned __int128)signature * table->lines >> 64);
 }
 
-/* Whether probes often run past the home line, so that the next is worth fetching too. */
-static inline bool hg_flows_dense(const struct hg_flows *flows)
+static inline struct hg_flow *hg_flow_overflow_set(const struct hg_flows *flows, uint64_t signature)
 {
-    return flows->stats->active > flows->capacity / 2;
+    return flows->slots + HG_OVERFLOW_WAYS * (signature & (flows->overflow_sets - 1));
+}
+
+/* Whether a connection has lately found no room in the main table. */
+static inline bool hg_flows_crowded(const struct hg_flows *flows)
+{
+    return flows->crowded_for;
+}
+
+/* Starts to fetch what hg_flows_enter may read beyond the home line. */
+static inline void hg_flows_prefetch_beyond(const struct hg_flows *flows, const struct hg_flow *home,
+                                            uint64_t signature)
+{
+    rte_prefetch0(home + (home[1].signature ? HG_FLOWS_PER_LINE : 0));
+    if (!hg_flows_crowded(flows))
+        return;
+    for (unsigned way = 0; way < HG_OVERFLOW_WAYS; way += HG_FLOWS_PER_LINE)
+        rte_prefetch0(hg_flow_overflow_set(flows, signature) + way);
 }
 
 /* Makes the array for hg_flows_side, which alone calls it. */
@@ -140,41 +156,24 @@ static inline void *hg_flow_side_if_any(const struct hg_flows *flows, const stru
     return states ? states + hg_flow_index(flows, flow) * flows->sides[side].size : NULL;
 }
 
-/* A connection takes the slow path at its second packet, and at every 1,024th after that. */
-static inline bool hg_flow_at_checkpoint(uint32_t packets)
-{
-    return packets % 1024 == HG_ESTABLISHED;
-}
+/* What a packet did to its connection. */
+enum hg_flow_event {
+    HG_FLOW_CREATED = 1 << 0,     /* the caller must give the entry its sensors */
+    HG_FLOW_ESTABLISHED = 1 << 1, /* it is no longer opening */
+    HG_FLOW_REOPENED = 1 << 2,    /* a SYN came after both sides had closed */
+    HG_FLOW_REFRESHED = 1 << 3,   /* its first packet since the last refresh, or it is no longer brief */
+};
 
-/*
- * Counts an ordinary packet of a connection that is in its home line, and returns the entry. For any other
- * packet it changes nothing and returns NULL.
- */
-static inline struct hg_flow *hg_flow_fast_update(struct hg_flow *home, uint64_t signature, uint8_t tcp_flags,
-                                                  uint32_t now, uint32_t since_refresh)
-{
-    struct hg_flow *flow = home + (home->signature != signature);
-    uint32_t packets = flow->packets + 1;
-    if (unlikely(flow->signature != signature || now - flow->stamp > since_refresh ||
-                 (tcp_flags & HG_TCP_CONTROL) || hg_flow_at_checkpoint(packets)))
-        return NULL;
-    flow->packets = packets;
-    flow->stamp = now;
-    return flow;
-}
+struct hg_flow_update {
+    struct hg_flow *flow;
+    unsigned events; /* enum hg_flow_event */
+};
 
-/* Finds or makes the entry, and marks it as seen. If *is_new, the caller must give it its sensors. */
-struct hg_flow *hg_flows_enter(struct hg_flows *flows, uint64_t signature, bool *is_new);
+/* Finds or makes the entry, and counts a packet. A packet whose flags are not trusted cannot close it. */
+struct hg_flow_update hg_flows_enter(struct hg_flows *flows, uint64_t signature, unsigned direction,
+                                     uint8_t tcp_flags, bool trusted);
 
-/*
- * Counts a packet and applies its TCP flags. Returns whether it reopens a connection that both sides closed.
- */
-bool hg_flow_advance(struct hg_flows *flows, struct hg_flow *flow, unsigned direction, uint8_t tcp_flags);
-
-/*
- * As hg_flows_enter, for an affinity entry. Once an established connection has used the
- * entry, it has the long timeout.
- */
+/* Finds or makes an affinity entry, which lives as long as the connection for which it is used. */
 struct hg_flow *hg_flows_affinity(struct hg_flows *flows, uint64_t signature,
                                   const struct hg_flow *connection, bool *is_new);
 
@@ -183,27 +182,10 @@ struct hg_flow *hg_flows_affinity(struct hg_flows *flows, uint64_t signature,
  */
 const struct hg_flow *hg_flows_find(const struct hg_flows *flows, uint64_t signature);
 
-/* Whether a connection may lately have lost its entry, or found no room. */
-static inline bool hg_flows_crowded(const struct hg_flows *flows)
-{
-    return flows->overflow_count || flows->crowded_for;
-}
+/* How long the connection has been silent. Any thread may call it. */
+uint32_t hg_flow_idle_seconds(const struct hg_flows *flows, const struct hg_flow *flow);
 
-static inline uint32_t hg_flow_idle_seconds(const struct hg_flows *flows, const struct hg_flow *flow)
-{
-    return (flows->now - flow->stamp) & HG_FLOW_SECONDS;
-}
-
-/* Whether hg_flows_maintain has anything to do. */
-static inline bool hg_flows_needs_maintenance(const struct hg_flows *flows)
-{
-    return flows->overflow_count || flows->old_table || flows->stats->active > flows->grows_at;
-}
-
-/*
- * Call it after a burst. It grows the table by a step, and brings it back within its capacity: each overflow
- * entry evicts an entry that has ended or was never established, or else is removed itself.
- */
+/* Call it after each burst. It grows the table by a step, and makes room for the connections that last. */
 void hg_flows_maintain(struct hg_flows *flows);
 
 /* Visits some slots: removes the expired, forgets verdicts from before oldest_verdict, counts the open. */

@@ -13,8 +13,7 @@ void hg_top_flows_offer(struct hg_top_flows *top_flows, const struct hg_flows *f
             return;
         }
         /* Looking a holder up costs a cache miss, so do it only now and then. */
-        if (set->packets[way] &&
-            ((flows->now - set->seconds[way]) & HG_FLOW_SECONDS) > flows->short_timeout) {
+        if (set->packets[way] && ((flows->now - set->seconds[way]) & HG_FLOW_TIME) > flows->short_timeout) {
             const struct hg_flow *holder = hg_flows_find(flows, set->signatures[way]);
             set->packets[way] = holder ? holder->packets : 0;
             set->seconds[way] = flows->now;

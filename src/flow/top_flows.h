@@ -16,8 +16,8 @@ struct hg_top_flows {
 };
 
 /*
- * Records the connection if it can replace a smaller one or one that is gone. The worker calls it at each of
- * the connection's checkpoints.
+ * Records the connection if it can replace a smaller one or one that is gone. The worker calls it when the
+ * connection is established, and at each checkpoint.
  */
 void hg_top_flows_offer(struct hg_top_flows *top_flows, const struct hg_flows *flows,
                         const struct hg_flow *flow, const struct hg_tuple *tuple);

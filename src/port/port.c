@@ -218,6 +218,15 @@ void hg_port_close(struct hg_port *port)
     rte_eth_dev_close(port->id);
 }
 
+uint32_t hg_port_top_speed(const struct hg_port *port)
+{
+    static const uint32_t speeds[] = {200000, 100000, 56000, 50000, 40000, 25000, 20000, 10000, 1000};
+    for (size_t i = 0; i < RTE_DIM(speeds); i++)
+        if (port->info.speed_capa & rte_eth_speed_bitflag(speeds[i], RTE_ETH_LINK_FULL_DUPLEX))
+            return speeds[i];
+    return 0;
+}
+
 bool hg_port_has_link(const struct hg_port *port)
 {
     struct rte_eth_link link;

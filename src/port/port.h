@@ -107,5 +107,8 @@ int hg_port_start(struct hg_port *port, struct hg_error *error);
 /* Stops and closes the port, which no lcore may use any more. Turns promiscuous mode off if we set it. */
 void hg_port_close(struct hg_port *port);
 
+/* The highest speed that the port offers, in Mbit/s, or 0 if it does not say. */
+uint32_t hg_port_top_speed(const struct hg_port *port);
+
 /* Returns whether the link is up, without waiting. A port that cannot tell counts as up. */
 bool hg_port_has_link(const struct hg_port *port);

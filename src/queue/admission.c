@@ -24,16 +24,16 @@ static enum decision decide(struct hg_admission *admission, const struct hg_tx *
         return ADMIT;
 
     unsigned headroom_level = room * HEADROOM_LEVELS / quarter;
-    unsigned parked = age < HG_ESTABLISHED ? hg_parking_count(tx->parking, frame) : 0;
+    enum hg_parked parked = age < HG_ESTABLISHED ? hg_parking_state(tx->parking, frame) : HG_NOTHING_PARKED;
     /* A flood also pushes half-open connections out of the table, and then their age starts again. */
-    bool established = age >= HG_ESTABLISHED || (age && parked == HG_MOST_PARKED);
+    bool established = age >= HG_ESTABLISHED || (age && parked == HG_OPENING_PARKED);
 
     /*
      * When a queue is over 75% full, each packet of an established connection earns the credit for one
      * opening packet, so those take about half of the free slots. Over 94% they take none.
      */
     if (!established) {
-        if (!admission->credit || headroom_level < MIN_LEVEL_FOR_OPENING || parked)
+        if (!admission->credit || headroom_level < MIN_LEVEL_FOR_OPENING || parked != HG_NOTHING_PARKED)
             return PARK;
         admission->credit--;
         return ADMIT;
@@ -56,9 +56,8 @@ unsigned hg_admit(struct hg_admission *admission, struct hg_tx *tx, struct rte_m
         switch (decide(admission, tx, frame, load)) {
         case ADMIT:
             if (hg_tag_age(frame) <= NEVER_SHED_AGE && load + HG_MOST_PARKED < tx->depth) {
-                unsigned released = hg_unpark(tx, frame, admitted + kept);
-                kept += released;
-                load += released;
+                for (unsigned released = hg_unpark(tx, frame, admitted + kept); released; released--)
+                    load += hg_buffer_cost(admitted[kept++]);
             }
             load += hg_buffer_cost(frame);
             admitted[kept++] = frame;

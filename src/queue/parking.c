@@ -5,11 +5,14 @@
 #include "base/text.h"
 #include "buffer/arrival.h"
 
-/* A new connection evicts the oldest in its bucket, so a handshake outlasts some 20,000 SYNs of a flood. */
-#define SLOTS 65536
+/* A new connection evicts the oldest in its bucket, so a handshake outlasts some 80,000 SYNs of a flood. */
+#define SLOTS 262144
 #define SLOTS_PER_BUCKET 8
-#define SLOTS_PER_SWEEP 512
+#define SLOTS_PER_SWEEP 2048
 #define LONGEST_WAIT_US 750000
+
+/* The copies are written one after another, whatever their size, and the newest overwrite the oldest. */
+#define LOG_SIZE (32u << 20)
 
 struct slot {
     uint32_t connection;
@@ -17,15 +20,24 @@ struct slot {
 };
 
 struct frames {
-    uint16_t count, used, lengths[HG_MOST_PARKED];
-    struct hg_stamp stamps[HG_MOST_PARKED]; /* all zero for a frame that had none */
-    uint8_t bytes[502];                     /* enough for an IPv6 handshake with options, in a tunnel */
+    uint64_t positions[HG_MOST_PARKED]; /* how much had been written to the log before each */
+    unsigned count;
+    bool beyond_syns; /* one of them is no SYN */
+};
+
+struct copy {
+    struct hg_stamp stamp; /* all zero for a frame that had none */
+    uint32_t length;
+    uint8_t bytes[];
 };
 
 struct hg_parking {
     unsigned occupied, sweep_cursor;
+    uint64_t written;
     struct slot slots[SLOTS];
     struct frames frames[SLOTS];
+    /* A copy that starts near the end runs on past it. */
+    _Alignas(struct copy) uint8_t log[LOG_SIZE + sizeof(struct copy) + UINT16_MAX];
 };
 
 struct hg_parking *hg_parking_create(void)
@@ -58,10 +70,13 @@ static unsigned find_slot(const struct hg_parking *parking, const struct rte_mbu
     return SLOTS;
 }
 
-unsigned hg_parking_count(const struct hg_parking *parking, const struct rte_mbuf *frame)
+enum hg_parked hg_parking_state(const struct hg_parking *parking, const struct rte_mbuf *frame)
 {
     unsigned at = find_slot(parking, frame);
-    return at < SLOTS ? parking->frames[at].count : 0;
+    if (at == SLOTS)
+        return HG_NOTHING_PARKED;
+    return parking->frames[at].count > 1 || parking->frames[at].beyond_syns ? HG_OPENING_PARKED
+                                                                            : HG_SYN_PARKED;
 }
 
 /* Frees the slot. Its frames no longer count as parked, and lost of them are counted under the reason. */
@@ -93,40 +108,54 @@ static unsigned claim_slot(struct hg_tx *tx, const struct rte_mbuf *frame)
     if (slots[best].since)
         shed_slot(tx, best);
     slots[best] = (struct slot){.connection = hg_tag_connection(frame), .since = now};
-    parking->frames[best].count = parking->frames[best].used = 0;
+    parking->frames[best] = (struct frames){0};
     parking->occupied++;
     return best;
+}
+
+static struct copy *copy_at(struct hg_parking *parking, uint64_t position)
+{
+    return (struct copy *)&parking->log[position % LOG_SIZE];
 }
 
 void hg_park(struct hg_tx *tx, struct rte_mbuf *frame)
 {
     struct hg_parking *parking = tx->parking;
     unsigned at = find_slot(parking, frame);
-    if (at == SLOTS && frame->data_len <= sizeof parking->frames[0].bytes)
+    if (at == SLOTS)
         at = claim_slot(tx, frame);
     struct frames *held = &parking->frames[at];
-    if (at == SLOTS || held->count == HG_MOST_PARKED || frame->data_len > sizeof held->bytes - held->used) {
+    if (held->count == HG_MOST_PARKED) {
         hg_tx_drop(tx, frame, HG_GROUP_DROP_SHED);
         return;
     }
-    memcpy(held->bytes + held->used, hg_bytes(frame), frame->data_len);
-    held->used += frame->data_len;
-    held->stamps[held->count] = hg_is_stamped(frame) ? *hg_stamp_of(frame) : (struct hg_stamp){0};
-    held->lengths[held->count++] = frame->data_len;
+    struct copy *copy = copy_at(parking, parking->written);
+    copy->stamp = hg_is_stamped(frame) ? *hg_stamp_of(frame) : (struct hg_stamp){0};
+    copy->length = frame->data_len;
+    memcpy(copy->bytes, hg_bytes(frame), frame->data_len);
+    held->beyond_syns |= hg_tag_age(frame) > 0;
+    held->positions[held->count++] = parking->written;
+    parking->written += RTE_ALIGN_CEIL(sizeof *copy + frame->data_len, _Alignof(struct copy));
+    parking->slots[at].since = now_us(tx);
     hg_tx_drop(tx, frame, HG_GROUP_DROP_PARKED);
 }
 
 unsigned hg_unpark(struct hg_tx *tx, const struct rte_mbuf *frame, struct rte_mbuf *parked[HG_MOST_PARKED])
 {
-    unsigned at = find_slot(tx->parking, frame), count = 0;
+    struct hg_parking *parking = tx->parking;
+    unsigned at = find_slot(parking, frame), count = 0;
     if (at == SLOTS)
         return 0;
-    const struct frames *held = &tx->parking->frames[at];
-    const uint8_t *bytes = held->bytes;
-    for (unsigned i = 0; i < held->count; bytes += held->lengths[i++]) {
-        parked[count] = hg_buffer_of(&tx->pools, bytes, held->lengths[i]);
-        if (parked[count] && held->stamps[i].seconds)
-            hg_stamp(parked[count], held->stamps[i]);
+    const struct frames *held = &parking->frames[at];
+    if (parking->written - held->positions[0] > LOG_SIZE) {
+        shed_slot(tx, at);
+        return 0;
+    }
+    for (unsigned i = 0; i < held->count; i++) {
+        const struct copy *copy = copy_at(parking, held->positions[i]);
+        parked[count] = hg_buffer_of(&tx->pools, copy->bytes, copy->length);
+        if (parked[count] && copy->stamp.seconds)
+            hg_stamp(parked[count], copy->stamp);
         if (parked[count])
             hg_tag_like(parked[count++], frame);
     }

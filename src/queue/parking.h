@@ -1,13 +1,13 @@
 /*
  * A real SYN looks like one of a flood until it is answered, and a sensor that misses the handshake ignores
- * the connection. So opening packets that a crowded queue refuses wait here, as copies. Each lcore has its
- * own parking table, and only that lcore may use it.
+ * the connection. The same goes for QUIC's first packet and a DNS query. So opening packets that a crowded
+ * queue refuses wait here, as copies. Each lcore has its own parking table, and only that lcore may use it.
  */
 #pragma once
 
 #include "queue/tx.h"
 
-#define HG_MOST_PARKED 3 /* of one connection: SYN, SYN-ACK and the first packet after them */
+#define HG_MOST_PARKED 3 /* of one connection: SYN, SYN-ACK and a repetition of either */
 
 /* Returns an empty table, whose pages are touched only under overload. Release it with free. */
 struct hg_parking *hg_parking_create(void);
@@ -15,10 +15,16 @@ struct hg_parking *hg_parking_create(void);
 /* Returns whether any frame is parked. */
 bool hg_parking_in_use(const struct hg_parking *parking);
 
-/* How many frames wait for this one's connection. */
-unsigned hg_parking_count(const struct hg_parking *parking, const struct rte_mbuf *frame);
+enum hg_parked {
+    HG_NOTHING_PARKED,
+    HG_SYN_PARKED,
+    HG_OPENING_PARKED, /* all that comes before the packet that establishes the connection */
+};
 
-/* Copies and frees the frame, evicting another connection if need be. A frame that does not fit is shed. */
+/* What waits for this frame's connection. */
+enum hg_parked hg_parking_state(const struct hg_parking *parking, const struct rte_mbuf *frame);
+
+/* Copies and frees the frame, evicting another connection if need be. A fourth frame is shed. */
 void hg_park(struct hg_tx *tx, struct rte_mbuf *frame);
 
 /* Returns how many frames waited for this one's connection. They are in parked, in order and tagged. */

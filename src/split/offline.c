@@ -10,6 +10,7 @@
 #include "control/snapshot_builder.h"
 #include "datapath/worker.h"
 #include "eal/eal.h"
+#include "flow/capacity.h"
 
 /* Address space only: pages that are not used cost nothing. */
 #define HEAP_FOR_RULES_AND_BUFFERS ((size_t)1536 << 20)
@@ -17,6 +18,9 @@
 
 /* Frames this close in time share a burst, and so a reading of the clock. */
 #define BURST_SPAN HG_MILLISECOND
+
+/* With no more connections than this, the table is not swept. */
+#define UNSWEPT_FLOWS 50000u
 
 struct hg_offline {
     struct hg_worker worker;
@@ -73,6 +77,8 @@ static int start(struct hg_offline *offline, const struct hg_config *config, str
                                   .stats = &offline->stats,
                                   .emit = deliver_all,
                                   .context = offline};
+    if (!conf.flows.capacity)
+        conf.flows.capacity = hg_default_capacity(0, hg_memory_at_hand());
     arc4random_buf(&conf.secret, sizeof conf.secret);
     return hg_eal_start_private(HEAP_FOR_RULES_AND_BUFFERS, error) ||
                    hg_policy_compile(offline->policy, NULL, 1, SOCKET_ID_ANY, error) ||
@@ -112,7 +118,7 @@ static void run_burst(struct hg_offline *offline)
     struct hg_worker *worker = &offline->worker;
     hg_worker_advance(worker, offline->burst_start);
     /* Here the sweep serves only to make room. On a small capture it would cost more than all other work. */
-    if (hg_flows_dense(&worker->flows))
+    if (offline->stats.flows.active > RTE_MIN(worker->flows.capacity / 4, UNSWEPT_FLOWS))
         hg_worker_sweep(worker, 8 * offline->count);
     hg_classify(worker, offline->burst, offline->count, true);
     offline->count = 0;

@@ -71,7 +71,7 @@ void hg_report_totals(const struct hg_config *config, const struct hg_writer *wr
                "time: %" PRIu64 "\n",
                totals->unmatched_fragments);
     if (totals->untracked)
-        printf("Frames that went by the hash, unshunted, as the connection table was full (raise --flows): "
+        printf("Frames of connections that found no room in the table (raise --flows): "
                "%" PRIu64 "\n",
                totals->untracked);
 }

@@ -20,7 +20,7 @@ struct fuzz_step fuzz_step(struct fuzz_bytes *rest)
     /* On both sides of each time limit, and one that wraps a connection's stamp. */
     static const uint64_t waits[FUZZ_WAIT + 1] = {
         0,         HG_MICROSECOND, 60 * HG_MILLISECOND, 101 * HG_MILLISECOND,
-        HG_SECOND, 31 * HG_SECOND, 601 * HG_SECOND,     HG_FLOW_SECONDS * HG_SECOND / 8,
+        HG_SECOND, 31 * HG_SECOND, 601 * HG_SECOND,     HG_FLOW_TIME * HG_SECOND / 8,
     };
     struct fuzz_bytes part = fuzz_part(rest);
     uint8_t action = fuzz_byte(&part);

@@ -18,7 +18,7 @@
 // clang-format off
 static const struct row accepted[] = {
     OPTION("", "eal=[] in=[0] out=[] rules=[] from=[] to=[] home=10.0.0.0/8 172.16.0.0/12 192.168.0.0/16 fc00::/7 "
-               "inner=1 dedup=0 timeout=600 idle=0 mode=0 rx=0 tx=0 type=f1f0 buffers=0 flows=1000000 "
+               "inner=1 dedup=0 timeout=600 idle=0 mode=0 rx=0 tx=0 type=f1f0 buffers=0 flows=0 "
                "control=/run/x/headgate.sock metrics=none check=0 "
                "<default key=pair hash shunt=0 snap=0 strip=0 decap=0 rules=[] > 1 sensors"),
     DAEMON("-l 0,1 -c 3 -- -i 01 -i 3B:00.0 -s ring:r", "eal=[-l|0,1|-c|3] in=[1|0000:3b:00.0]"),

@@ -14,7 +14,7 @@ struct change {
 // clang-format off
 static const struct change changes[] = {
     {PLAIN, PLAIN, NULL},
-    {PLAIN, PLAIN "\nrules: a\ndrop-from: 10.0.0.1\ndrop-to: 10.0.0.2\nflows: 1M", NULL},
+    {PLAIN, PLAIN "\nrules: a\ndrop-from: 10.0.0.1\ndrop-to: 10.0.0.2\nflow-timeout: 10m", NULL},
     {PLAIN, "sensors: ['tap:t,group=default', 'ring:r,weight=3,name=n']", NULL},
     {"sensor: ring:r,count=2", "sensor: ring:r,count=4", NULL},
     {"sensor: " AGENT, "sensor: " AGENT ",output=1,mtu=9000,health=off", NULL},

@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "control/dataplane_builder.h"
 #include "eal/eal.h"
+#include "flow/capacity.h"
 
 static struct hg_error error;
 
@@ -101,6 +102,8 @@ struct harness *harness_create(const char *options)
         .stats = &harness->stats,
         .emit = count,
         .context = harness};
+    if (!conf.flows.capacity)
+        conf.flows.capacity = hg_default_capacity(0, HARNESS_MEMORY);
     insist(!hg_worker_init(&harness->worker, &conf, &error));
     harness_reload(harness);
     return harness;

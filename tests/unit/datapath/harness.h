@@ -8,6 +8,9 @@
 
 #define HARNESS_BUFFERS 20000
 
+/* The default table is that of a machine with this much memory. */
+#define HARNESS_MEMORY (UINT64_C(16) << 30)
+
 /* Starts the EAL the first time. */
 struct hg_pools harness_pools(void);
 unsigned harness_buffers_in_use(void);

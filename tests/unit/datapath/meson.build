@@ -5,6 +5,7 @@ harness_dep = declare_dependency(
 
 unit_tests += {
   'balance': [files('test_balance.c'), [balance_dep, packet_dep]],
+  'campus': [files('test_campus.c'), [harness_dep]],
   'flows': [files('test_flows.c'), [harness_dep]],
   'queues': [files('test_queues.c'), [harness_dep]],
   'wire': [files('test_wire.c'), [harness_dep]],

@@ -138,8 +138,8 @@ static void a_handshake_that_a_flood_crowded_out_arrives_in_order_once_answered(
 
     uint32_t syn = numbered;
     lend(2, 7, 0, 74);
-    lend(1, 7, 1, 66);
     assert_int_equal(stats->delivered, flood);
+    lend(1, 7, 1, 66);
     lend(1, 7, HG_ESTABLISHED, 200);
     read_from(ring->ring, (unsigned)flood);
     for (uint32_t i = 0; i < 4; i++) {
@@ -154,6 +154,42 @@ static void a_handshake_that_a_flood_crowded_out_arrives_in_order_once_answered(
         hg_parking_expire(&tx);
     assert_int_equal(stats->dropped[HG_GROUP_DROP_PARKED], 0);
     assert_int_equal(stats->dropped[HG_GROUP_DROP_SHED], UINT64_C(2) * DEPTH - flood);
+}
+
+static void a_first_packet_of_any_size_waits_for_its_answer(void **state)
+{
+    (void)state;
+    static const uint32_t lengths[] = {1242, 1500, HG_MAX_FRAME};
+    for (unsigned i = 0; i < 2 * DEPTH; i++)
+        lend(1, 1000 + i, 0, 60);
+    uint32_t first = numbered;
+    for (unsigned i = 0; i < RTE_DIM(lengths); i++)
+        lend(1, i, 1, lengths[i]);
+    read_from(ring->ring, UINT32_MAX);
+    for (unsigned i = 0; i < RTE_DIM(lengths); i++) {
+        lend(1, i, HG_ESTABLISHED, 60);
+        struct rte_mbuf *frames[2];
+        assert_int_equal(rte_ring_dequeue_bulk(ring->ring, (void **)frames, 2, NULL), 2);
+        assert_int_equal(hg_load32(hg_bytes(frames[0])), first + i);
+        assert_int_equal(frames[0]->pkt_len, lengths[i]);
+        rte_pktmbuf_free_bulk(frames, 2);
+    }
+    assert_int_equal(accounted(), numbered);
+}
+
+static void a_parked_frame_that_was_overwritten_is_shed(void **state)
+{
+    (void)state;
+    lend(DEPTH * 31 / 32, 1, SHORT, 60);
+    lend(1, 2, 1, 1200);
+    for (unsigned i = 0; i < 4000; i++)
+        lend(1, 1000 + i, 1, 9000);
+    uint64_t delivered = stats->delivered;
+    assert_int_equal(stats->dropped[HG_GROUP_DROP_SHED], 0);
+    lend(1, 2, HG_ESTABLISHED, 60);
+    assert_int_equal(stats->delivered, delivered + 1);
+    assert_int_equal(stats->dropped[HG_GROUP_DROP_SHED], 1);
+    assert_int_equal(accounted(), numbered);
 }
 
 static void what_a_reader_holds_is_reused_only_after_release_before(void **state)
@@ -279,6 +315,8 @@ int main(void)
         QUEUE_TEST(gathered_frames_count_as_delivered_only_once_enqueued),
         QUEUE_TEST(a_jumbo_counts_as_eight_frames),
         QUEUE_TEST(a_handshake_that_a_flood_crowded_out_arrives_in_order_once_answered),
+        QUEUE_TEST(a_first_packet_of_any_size_waits_for_its_answer),
+        QUEUE_TEST(a_parked_frame_that_was_overwritten_is_shed),
         QUEUE_TEST(what_a_reader_holds_is_reused_only_after_release_before),
         QUEUE_TEST(a_reader_on_another_thread_never_sees_a_buffer_reused),
         QUEUE_TEST(a_port_that_takes_a_few_at_a_time_gets_all_in_order),

@@ -1,0 +1,182 @@
+/* The connection table's memory, and its growth. */
+#include "flow/slots.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+
+#define SHORT_TIMEOUT 30u
+
+/* The most entries that one burst adds: a connection for each frame, and an affinity in each group. */
+#define MOST_ADDED ((1 + HG_MAX_GROUPS) * HG_BURST)
+
+/* The smallest table, which has room for two bursts beyond the point at which it grows. */
+#define MIN_LINES (4 * MOST_ADDED)
+
+/* How many slots migrate after a burst, so that a migration ends long before the new table must grow. */
+#define MIGRATION_BATCH (2 * MOST_ADDED)
+
+/* The slots of one hugepage, which the kernel takes about 0.1 ms to clear. */
+#define PREPARED_AT_ONCE ((2u << 20) / sizeof(struct hg_flow))
+
+/* The overflow table has a set for every 32 connections, within these limits. */
+#define MIN_OVERFLOW_SETS 64u
+#define MAX_OVERFLOW_SETS (1u << 17)
+
+/* Each brief entry in the main table makes it larger, and so slower for the connections that last. */
+#define MOST_BRIEF_BY_HASH 32768u
+
+/*
+ * Successive tables alternate between two regions of memory. The second is a quarter the size of the first.
+ */
+static size_t lines_of(uint32_t capacity, unsigned table)
+{
+    return (size_t)(capacity + MOST_ADDED) >> (table ? table + 1 : 0);
+}
+
+static void start_migration(struct hg_flows *flows, const struct hg_flow_table *table)
+{
+    flows->old_table = flows->table;
+    flows->table = table;
+    flows->grows_at = table == flows->tables ? UINT32_MAX : (uint32_t)(table->lines / 2);
+    flows->cursor = 0;
+    flows->prepared = 0;
+    memset(flows->open_in_sweep, 0, sizeof flows->open_in_sweep);
+}
+
+int hg_flows_init(struct hg_flows *flows, struct hg_flow_options options, struct hg_flow_stats *stats,
+                  struct hg_error *error)
+{
+    uint32_t sets = rte_align32prevpow2(RTE_MAX(options.capacity / 32, MIN_OVERFLOW_SETS));
+    sets = RTE_MIN(sets, MAX_OVERFLOW_SETS);
+    size_t regions[2] = {(size_t)sets * HG_OVERFLOW_WAYS + (size_t)HG_BURST_ENTRIES};
+    regions[1] = regions[0] + HG_FLOWS_PER_LINE * lines_of(options.capacity, 0);
+    size_t slot_count = regions[1] + HG_FLOWS_PER_LINE * lines_of(options.capacity, 1);
+    *flows = (struct hg_flows){
+        .slots = hg_zeroed_table(slot_count * sizeof(struct hg_flow)),
+        .slot_count = slot_count,
+        .overflow_sets = sets,
+        .stats = stats,
+        .capacity = options.capacity,
+        .short_timeout = RTE_MIN(SHORT_TIMEOUT, options.timeout),
+        .timeout = options.timeout,
+    };
+    if (!flows->slots)
+        return hg_fail(error,
+                       "no room for a table of %u connections, which takes %zu MB; lower --flows, or lift "
+                       "the limit on memory",
+                       options.capacity, (slot_count * sizeof(struct hg_flow) >> 20) + 1);
+    *stats = (struct hg_flow_stats){.capacity = options.capacity};
+    hg_flows_set_balanced(flows, false);
+
+    unsigned count = 0;
+    do
+        flows->tables[count] =
+            (struct hg_flow_table){flows->slots + regions[count % 2], lines_of(options.capacity, count)};
+    while (++count < HG_FLOW_TABLES && lines_of(options.capacity, count) >= (size_t)MIN_LINES);
+    start_migration(flows, &flows->tables[count - 1]);
+    return 0;
+}
+
+void hg_flows_free(struct hg_flows *flows)
+{
+    if (flows->slots)
+        hg_release_zeroed(flows->slots, flows->slot_count * sizeof(struct hg_flow));
+    FOR_EACH_SIDE (side, flows)
+        hg_release_zeroed(flows->sides[side].states, flows->slot_count * flows->sides[side].size);
+}
+
+void hg_flows_add_side(struct hg_flows *flows, enum hg_side side, size_t size)
+{
+    flows->sides[side].size = size;
+    flows->sides[side].states = hg_need(hg_zeroed_table(flows->slot_count * size));
+    flows->sides_in_use |= 1u << side;
+}
+
+void hg_flows_set_time(struct hg_flows *flows, uint64_t now)
+{
+    uint32_t seconds = now / HG_SECOND & HG_FLOW_TIME, passed = (seconds - flows->now) & HG_FLOW_TIME;
+    flows->crowded_for -= RTE_MIN(passed, flows->crowded_for);
+    flows->now = seconds;
+    flows->now_ms = now / HG_MILLISECOND & HG_FLOW_TIME;
+    flows->since_refresh = seconds % hg_refresh_period(flows);
+}
+
+void hg_flows_set_balanced(struct hg_flows *flows, bool balanced)
+{
+    flows->most_brief = RTE_MIN(flows->capacity / 4, balanced ? UINT32_MAX : MOST_BRIEF_BY_HASH);
+    flows->most_brief_to_spare = RTE_MIN(flows->capacity / 2, flows->most_brief + 2 * MOST_BRIEF_BY_HASH);
+}
+
+void hg_copy_entry(const struct hg_flows *flows, struct hg_flow *to, const struct hg_flow *from)
+{
+    *to = *from;
+    FOR_EACH_SIDE (side, flows)
+        memcpy(hg_flow_side_if_any(flows, to, side), hg_flow_side_if_any(flows, from, side),
+               flows->sides[side].size);
+}
+
+/* The gap is closed with later entries of the run, so that a probe can stop at the first empty slot. */
+void hg_clear_slot(const struct hg_flows *flows, const struct hg_flow_table *table, struct hg_flow *gap)
+{
+    for (struct hg_flow *flow = hg_next_slot(table, gap); flow->signature; flow = hg_next_slot(table, flow)) {
+        const struct hg_flow *home = hg_flow_home(table, flow->signature);
+        bool home_past_gap = gap < flow ? gap < home && home <= flow : gap < home || home <= flow;
+        if (home_past_gap)
+            continue;
+        hg_copy_entry(flows, gap, flow);
+        gap = flow;
+    }
+    *gap = (struct hg_flow){0};
+}
+
+struct hg_flow *hg_probe_and_migrate(struct hg_flows *flows, uint64_t signature)
+{
+    struct hg_flow *flow = hg_probe(flows->table, signature), *old;
+    if (flows->old_table && !flow->signature && (old = hg_probe(flows->old_table, signature))->signature) {
+        hg_copy_entry(flows, flow, old);
+        hg_clear_slot(flows, flows->old_table, old);
+    }
+    return flow;
+}
+
+static void migrate_batch(struct hg_flows *flows)
+{
+    const struct hg_flow_table *old_table = flows->old_table;
+    size_t end = RTE_MIN(flows->cursor + (size_t)MIGRATION_BATCH, hg_table_slots(old_table));
+    for (; flows->cursor < end; flows->cursor++)
+        while (old_table->slots[flows->cursor].signature)
+            hg_probe_and_migrate(flows, old_table->slots[flows->cursor].signature);
+    if (end < hg_table_slots(old_table))
+        return;
+    flows->old_table = NULL;
+    flows->cursor = 0;
+}
+
+/*
+ * The first bursts in a new table would touch all its pages, and the port would overflow while the kernel
+ * clears them. So they are asked for beforehand, one a millisecond. Returns whether all are there.
+ */
+static bool prepare_pages(struct hg_flows *flows, const struct hg_flow_table *table)
+{
+    if (hg_table_slots(table) <= PREPARED_AT_ONCE)
+        return true;
+    bool is_urgent = flows->stats->active > flows->grows_at + flows->grows_at / 2;
+    if (flows->prepared_at == flows->now_ms && !is_urgent)
+        return false;
+    const struct hg_flow *first = table->slots + flows->prepared;
+    size_t count = RTE_MIN(PREPARED_AT_ONCE, hg_table_slots(table) - flows->prepared);
+    hg_populate(first, count * sizeof *first);
+    FOR_EACH_SIDE (side, flows)
+        hg_populate(hg_flow_side_if_any(flows, first, side), count * flows->sides[side].size);
+    flows->prepared += count;
+    flows->prepared_at = flows->now_ms;
+    return flows->prepared == hg_table_slots(table);
+}
+
+void hg_grow_table(struct hg_flows *flows)
+{
+    if (flows->old_table)
+        migrate_batch(flows);
+    else if (flows->stats->active > flows->grows_at && prepare_pages(flows, flows->table - 1))
+        start_migration(flows, flows->table - 1);
+}
