@@ -92,11 +92,12 @@ one role.
 	the least loaded first. *balanced* needs the key *pair* or *flow*.
 
 *--flows* _N_
-	How many connections are tracked, from 16 to 64M. The default is 1M.
+	How many connections are tracked, from 16 to 64M. The default is 800k for each Gbit/s of the inputs and
+	at least 8M, within a sixteenth of the memory.
 
 *--flow-timeout* _DURATION_
 	The silence after which an established connection is forgotten, 1s to 30d. The default is 10m. Other
-	connections go after 30 s.
+	connections, and short exchanges such as DNS, go after 30 s.
 
 ## Datapath
 

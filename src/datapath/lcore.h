@@ -2,6 +2,7 @@
 #pragma once
 
 #include "datapath/dataplane.h"
+#include "datapath/heavy_pairs.h"
 #include "datapath/receive.h"
 #include "datapath/worker.h"
 #include "queue/txq.h"
@@ -40,6 +41,10 @@ struct hg_lcore {
 
     struct hg_worker worker;
     struct hg_lcore_stats stats;
+
+    uint64_t handed_over;
+    bool inbox_was_crowded[RTE_MAX_LCORE];
+    struct hg_heavy_pairs heavy_pairs[RTE_MAX_LCORE];
 };
 
 /* The loop of the struct hg_lcore given. Returns 0 once the phase is HG_STOPPED. */
@@ -51,7 +56,7 @@ int hg_lcore_run(void *argument);
  */
 hg_emit_fn hg_transmit;
 
-/* Takes frames that another lcore owns, and puts them in its inbox. What does not fit is counted. */
+/* Takes frames that another lcore owns, and puts them in its inbox. What it drops is counted. */
 hg_batch_fn hg_hand_over;
 
 /* Offers each TX queue's probes and backlog to its port. Returns how many backlog buffers were taken. */

@@ -103,7 +103,7 @@ void hg_flows_set_time(struct hg_flows *flows, uint64_t now)
 
 void hg_flows_set_balanced(struct hg_flows *flows, bool balanced)
 {
-    flows->most_brief = RTE_MIN(flows->capacity / 4, balanced ? UINT32_MAX : MOST_BRIEF_BY_HASH);
+    flows->most_brief = RTE_MIN(flows->capacity / 2, balanced ? UINT32_MAX : MOST_BRIEF_BY_HASH);
     flows->most_brief_to_spare = RTE_MIN(flows->capacity / 2, flows->most_brief + 2 * MOST_BRIEF_BY_HASH);
 }
 

@@ -142,7 +142,8 @@ static void note_lasting(struct hg_flows *flows, struct hg_flow *flow, bool was_
     if (hg_in_main_table(flows, flow))
         flows->brief--;
     else
-        flows->stats->untracked += !was_brief && !(flow->stamp & HG_FLOW_AFFINITY);
+        flows->stats->untracked +=
+            !was_brief && !(flow->stamp & HG_FLOW_AFFINITY) && flows->stats->active >= flows->capacity;
     if (was_brief || flow->packets <= EAGER_PACKETS || flow->packets % RETRY_INTERVAL == 0)
         claim_room(flows, flow, proven);
 }

@@ -30,7 +30,7 @@ static void check(const struct hg_config *config, const struct hg_config *again)
     fuzz_check(again && hg_config_check_reload(config, again, &error) == 0);
     fuzz_check(config->group_count >= 1 && config->group_count <= HG_MAX_GROUPS);
     fuzz_check(config->sensor_count <= HG_MAX_SENSORS && config->inputs.count <= HG_MAX_INPUTS);
-    fuzz_check(config->flows && config->flows <= HG_MAX_FLOWS);
+    fuzz_check(config->flows <= HG_MAX_FLOWS);
     check_sensors(config);
     struct hg_policy *policy = hg_policy_read(config, HG_LINK_ETHERNET, &error);
     if (!policy)

@@ -12,26 +12,26 @@ BALANCER = ["-i", FIRST, "-o", SECOND, "-s", AGENT]
 BOTH = f"-a {FIRST} -a {SECOND}"
 
 
-# A daemon needs 128 MB, 486 of buffers, 15.2 a queue, 160 of connections and 2048 of rules (an agent 128).
+# A daemon needs 128 MB, 486 of buffers, 15.2 a queue and 2048 of rules (an agent 128).
 @pytest.mark.parametrize(
     ("topology", "words", "eal", "lines"),
     [
         (
             "one-socket",
             BALANCER,
-            f"-l 0-4 --main-lcore 0 {BOTH} --socket-mem 2884",
-            ["hugepagesz=2M hugepages=0:1442 isolcpus=managed_irq,domain,1-4 ", "irqaffinity=0,5-7 "],
+            f"-l 0-4 --main-lcore 0 {BOTH} --socket-mem 2724",
+            ["hugepagesz=2M hugepages=0:1362 isolcpus=managed_irq,domain,1-4 ", "irqaffinity=0,5-7 "],
         ),
         (
             "one-socket",
             ["-i", "enp33s0"],
-            f"-l 0-1 --main-lcore 0 -a {FIRST} --socket-mem 2838",
+            f"-l 0-1 --main-lcore 0 -a {FIRST} --socket-mem 2678",
             ["CPUs 2-7 for suricata ids", "- suricata:ids,threads=6", "irqaffinity=0 "],
         ),
         (
             "hyperthreads",
             BALANCER,
-            f"-l 0,2,4,6,8 --main-lcore 0 {BOTH} --socket-mem 2884",
+            f"-l 0,2,4,6,8 --main-lcore 0 {BOTH} --socket-mem 2724",
             ["CPUs 3,5,7,9, their hyperthreads", "domain,2-9 nohz_full=2-9 "],
         ),
         (
@@ -55,20 +55,20 @@ BOTH = f"-a {FIRST} -a {SECOND}"
         (
             "nics-apart",
             BALANCER,
-            f"-l 0-4 --main-lcore 0 {BOTH} --socket-mem 2884,128",
+            f"-l 0-4 --main-lcore 0 {BOTH} --socket-mem 2724,128",
             [f"output {SECOND} (enp65s0, node 1) is on another node"],
         ),
         (
             "nics-apart",
             ["-i", FIRST, "-i", SECOND, "--cores=4", "-s", "ring:probe"],
-            f"-l 0-2,7-8 --main-lcore 0 {BOTH} --socket-mem 2864,816",
+            f"-l 0-2,7-8 --main-lcore 0 {BOTH} --socket-mem 2784,736",
             ["the inputs are on different nodes"],
         ),
-        ("too-few-cores", BALANCER, f"-l 0-1 --main-lcore 0 {BOTH} --socket-mem 2838", []),
+        ("too-few-cores", BALANCER, f"-l 0-1 --main-lcore 0 {BOTH} --socket-mem 2678", []),
         (
             "too-few-cores",
             ["-i", FIRST, "-s", "port:enp65s0,name=out"],
-            f"-l 0-1 --main-lcore 0 {BOTH} --socket-mem 2838",
+            f"-l 0-1 --main-lcore 0 {BOTH} --socket-mem 2678",
             [f"- port:{SECOND},name=out", f"{SECOND} on vfio-pci"],
         ),
     ],

@@ -242,3 +242,21 @@ def test_flows_names_only_the_sensors_that_got_a_connection(lab):
         flow["destination_port"]: ([*flow["sensors"]], flow["shunted"], flow["dropped"])
         for flow in daemon.request("flows")["flows"]
     } == {22: (["flows"], False, False), 80: (["ids", "flows"], True, False), 873: ([], False, True)}
+
+
+def test_finished_dns_lookups_leave_room_for_connections_that_a_drain_must_keep(lab):
+    mirror = lab.network.cable("mirror")
+    survey = Survey(lab, [mirror.near])
+    sensors = [f"--sensor={survey.sensor(name)}" for name in "ab"]
+    daemon = lab.daemon(
+        "-i", 0, "-i", 1, *sensors, "--flows=20000", ports=[lab.memif(), af_packet(mirror.far)]
+    )
+    lookups = []
+    for client, server in (frames.hosts(100_000 + number) for number in range(22_000)):
+        lookups += [frames.udp(client, server, 4000, 53), frames.udp(server, client, 53, 4000)]
+    lab.generate(daemon, "--replay", pcap.write(lab.path("dns.pcap"), lookups), "--rate=50kpps")
+    for _ in range(3):  # Six packets are more than a short exchange.
+        before = survey.ask(range(100))
+    daemon.ctl("drain", "a")
+    assert "a" in before.values()
+    assert survey.ask(range(100)) == before

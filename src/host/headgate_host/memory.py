@@ -12,8 +12,8 @@ DEFAULT_BUFFERS = 131072
 QUEUE_BUFFERS = 4096
 # For every eight buffers there is a jumbo one.
 BUFFER_BYTES = 2560 + (10240 + 384) // 8
-DEFAULT_FLOWS = 1 << 20
-FLOW_BYTES = 80
+# Twice the table itself, for several workers' margins, shunting and groups with rules.
+FLOW_BYTES = 160
 RULE_MEGABYTES = {"daemon": 1024, "agent": 64}
 # Rings, descriptors, DPDK's own tables, and what readers allocate.
 BASE_MEGABYTES = 128
@@ -42,11 +42,6 @@ def megabytes_by_node(
     queues = len(inputs) * (1 if request.role == "agent" else len(forwarding_nodes))
     for node in input_nodes:
         need[node] += (request.buffers or DEFAULT_BUFFERS + queues * QUEUE_BUFFERS) * BUFFER_BYTES / 2**20
-    for node, lcores in Counter(forwarding_nodes).items():
-        # Twice over, for several workers' margins, shunting and groups with rules.
-        need[node] += (
-            2 * (request.flows or DEFAULT_FLOWS) * FLOW_BYTES / 2**20 * lcores / len(forwarding_nodes)
-        )
     # During a reload the old rules and the new ones are both in memory.
     need[inputs[0].node] += 2 * (request.rule_memory or RULE_MEGABYTES[request.role])
     page = page_megabytes(topology)
@@ -58,10 +53,14 @@ def total_megabytes(plans: list[Plan]) -> Counter[int]:
 
 
 def refuse_overcommit(topology: Topology, plans: list[Plan]) -> None:
-    for node, megabytes in total_megabytes(plans).items():
+    """Connections count only if --flows is given. Otherwise headgate fits them to the memory."""
+    flows = sum(int(str(plan.settings.get("flows", 0))) for plan in plans)
+    hugepages = total_megabytes(plans)
+    for node, reserved in hugepages.items():
+        megabytes = reserved + (flows * FLOW_BYTES >> 20) * reserved // hugepages.total()
         present = topology.nodes[node].megabytes
         if megabytes > LARGEST_SHARE * present:
             raise Refusal(
-                f"node {node}: {megabytes} MB of hugepages would leave too little of its {present} MB; "
-                "lower --rule-memory, --buffers or --flows"
+                f"node {node}: {megabytes} MB of hugepages and connections would leave too little of its "
+                f"{present} MB; lower --rule-memory, --buffers or --flows"
             )

@@ -1,0 +1,135 @@
+/* An RX lcore that hands frames to two workers, of which the first is slow. */
+#include "base/memory.h"
+#include "datapath/lcore.h"
+#include "harness.h"
+#include "unit.h"
+
+enum { SLOW = 1, FAST, PAIRS = 200, TURNS = 3000 };
+
+static struct harness *harness;
+static struct hg_dataplane *dataplane;
+static struct hg_lcore *rx;
+static struct frame pairs[PAIRS];
+static unsigned heavy, waits;
+static uint64_t offered[PAIRS], arrived[PAIRS];
+
+static int set_up(void **state)
+{
+    (void)state;
+    harness = harness_create("-s ring:r --flows 100");
+    dataplane = hg_zeroed(sizeof *dataplane);
+    dataplane->roles = (struct hg_roles){.pipeline = true, .first_worker = SLOW, .workers = 2};
+    hg_steering_init(&dataplane->steering, (struct hg_rss_spread){1, HG_STEERING_BUCKETS}, 1, SLOW, 2);
+    dataplane->inboxes[SLOW] = rte_ring_create("slow", HG_LCORE_RING_SLOTS, SOCKET_ID_ANY, 0);
+    dataplane->inboxes[FAST] = rte_ring_create("fast", HG_LCORE_RING_SLOTS, SOCKET_ID_ANY, 0);
+    rx = hg_zeroed(sizeof *rx);
+    rx->dataplane = dataplane;
+    rx->worker.snapshot = harness->snapshot;
+    rx->worker.conf = (struct hg_worker_conf){.secret = harness->worker.conf.secret,
+                                              .steering = &dataplane->steering,
+                                              .stats = &rx->stats,
+                                              .hand_over = hg_hand_over,
+                                              .context = rx};
+    for (unsigned i = 0; i < PAIRS; i++) {
+        frame_build(&pairs[i], "eth ip:10.0.0.%u>10.9.9.9 udp:1>2 data:20", i);
+        pairs[i].bytes[0] = (uint8_t)i;
+        struct hg_tuple flow;
+        if (hg_parse_plain(pairs[i].bytes, pairs[i].length, &flow) &&
+            dataplane->steering
+                    .workers[hg_steering_bucket(&dataplane->steering, flow.addresses, flow.width)] == SLOW)
+            heavy = i;
+        offered[i] = arrived[i] = 0;
+    }
+    waits = 0;
+    return 0;
+}
+
+static void take(unsigned worker, unsigned most)
+{
+    void *frame;
+    for (; most && rte_ring_dequeue(dataplane->inboxes[worker], &frame) == 0; most--) {
+        arrived[hg_bytes(frame)[0]]++;
+        rte_pktmbuf_free(frame);
+    }
+}
+
+static int tear_down(void **state)
+{
+    (void)state;
+    rte_ring_free(dataplane->inboxes[SLOW]);
+    rte_ring_free(dataplane->inboxes[FAST]);
+    hg_release_zeroed(rx, sizeof *rx);
+    hg_release_zeroed(dataplane, sizeof *dataplane);
+    harness_destroy(harness);
+    return (int)harness_buffers_in_use();
+}
+
+/* In each turn the RX lcore reads a burst unless it must wait, and the slow worker takes so many frames. */
+static void run(unsigned turns, unsigned heavy_frames, unsigned taken)
+{
+    static unsigned next;
+    for (; turns; turns--) {
+        struct rte_mbuf *frames[HG_BURST];
+        bool must_wait = hg_still_congested(&rx->congested_inboxes);
+        for (unsigned i = 0; !must_wait && i < HG_BURST; i++) {
+            unsigned pair = i < heavy_frames ? heavy : next++ % PAIRS;
+            frames[i] = harness_buffer(pairs[pair].bytes, pairs[pair].length);
+            offered[pair]++;
+        }
+        if (!must_wait)
+            hg_classify(&rx->worker, frames, HG_BURST, true);
+        waits += must_wait;
+        take(SLOW, taken);
+        take(FAST, UINT_MAX);
+    }
+}
+
+/* Returns how many frames the heavy pair lost, having checked that they are counted and no others were. */
+static uint64_t finish(void)
+{
+    take(SLOW, UINT_MAX);
+    for (unsigned i = 0; i < PAIRS; i++)
+        assert_int_equal(offered[i] - arrived[i], i == heavy ? rx->stats.dropped[HG_DROP_QUEUE_FULL] : 0);
+    return offered[heavy] - arrived[heavy];
+}
+
+static void a_pair_that_overloads_its_worker_does_not_hold_up_the_others(void **state)
+{
+    (void)state;
+    run(TURNS, 48, 24);
+    waits = 0;
+    run(TURNS, 48, 24);
+    assert_int_equal(waits, 0);
+    assert_in_range(finish(), offered[heavy] / 2, offered[heavy] * 3 / 4);
+}
+
+static void a_worker_that_only_pauses_costs_no_frame(void **state)
+{
+    (void)state;
+    run(TURNS, 48, 0);
+    run(TURNS, 48, 4 * HG_BURST);
+    assert_true(waits > 0);
+    assert_int_equal(finish(), 0);
+}
+
+static void the_input_waits_if_no_pair_stands_out_or_there_is_only_one(void **state)
+{
+    (void)state;
+    run(TURNS, HG_BURST, 24);
+    assert_int_equal(finish(), 0);
+    run(TURNS, 0, 24);
+    assert_int_equal(finish(), 0);
+    assert_true(waits > TURNS / 2);
+}
+
+#define HANDOVER_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        HANDOVER_TEST(a_pair_that_overloads_its_worker_does_not_hold_up_the_others),
+        HANDOVER_TEST(a_worker_that_only_pauses_costs_no_frame),
+        HANDOVER_TEST(the_input_waits_if_no_pair_stands_out_or_there_is_only_one),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
