@@ -7,6 +7,12 @@
 
 #include "base/clock.h"
 
+/*
+ * The CPU's own prefetching stops at each page, which is too often for long frames. Only a backlog is fetched
+ * ahead, since the primary would have to take back any cache line that it has not written yet.
+ */
+enum { PREFETCH_DISTANCE = 4096, MAX_SHORT_FRAME = 256, CACHE_LINE = 64 };
+
 /* Takes the next record. Returns 1 if it is now the capture's frame, 0 if the filter refused it, or -1. */
 static inline int take_record(struct hg_capture *capture)
 {
@@ -15,6 +21,10 @@ static inline int take_record(struct hg_capture *capture)
     const uint8_t *frame = hg_feed_peek(mapping, &record);
     if (!frame)
         return hg_feed_fail_as_damaged(&capture->connection);
+
+    if (record.length > MAX_SHORT_FRAME && mapping->written - mapping->next > PREFETCH_DISTANCE / MAX_SHORT_FRAME)
+        for (uint32_t at = 0; at < record.length; at += CACHE_LINE)
+            __builtin_prefetch(frame + PREFETCH_DISTANCE + at);
 
     const struct bpf_insn *filter = capture->filter.bf_insns;
     unsigned wanted = filter ? bpf_filter(filter, frame, record.original_length, record.length) : UINT_MAX;

@@ -19,6 +19,10 @@
 #define WAKE_UP_INTERVAL HG_MILLISECOND
 #define WAKE_UPS_IN_A_ROW 8
 
+/* The CPU's own prefetching stops at each page, which is too often for long frames. */
+#define PREFETCH_DISTANCE 4096u
+#define MAX_SHORT_FRAME 256u
+
 static_assert(HG_MAX_FRAME <= HG_FEED_MAX_FRAME, "every frame must fit a record");
 
 struct hg_feed_queue *hg_feed_queue_create(uint32_t size, struct hg_error *error)
@@ -132,6 +136,9 @@ static void write_records(struct hg_feed_queue *queue, struct hg_sensor_stats *s
         /* Some room always stays free, since a full queue would look like an empty one. */
         if (unlikely(record_size >= room))
             continue;
+        if (length > MAX_SHORT_FRAME && room > PREFETCH_DISTANCE + record_size)
+            for (uint32_t at = 0; at < record_size; at += RTE_CACHE_LINE_SIZE)
+                hg_prefetch_for_writing(records + offset + PREFETCH_DISTANCE + at);
         struct hg_feed_record *record = (struct hg_feed_record *)(records + offset);
         *record = (struct hg_feed_record){hg_arrived_at(frame), length, hg_original_length(frame)};
         memcpy(record + 1, hg_bytes(frame), length);

@@ -1,5 +1,4 @@
-/* feed: a queue in shared memory, for any program that reads through libpcap. control/feed_server.c closes
- * it. */
+/* feed: a queue in shared memory, for any libpcap program. control/feed_server.c closes it. */
 #include "sensor/sensor.h"
 
 static int open_feed(struct hg_sensor *sensor, struct hg_error *error)
