@@ -22,7 +22,8 @@ static inline int take_record(struct hg_capture *capture)
     if (!frame)
         return hg_feed_fail_as_damaged(&capture->connection);
 
-    if (record.length > MAX_SHORT_FRAME && mapping->written - mapping->next > PREFETCH_DISTANCE / MAX_SHORT_FRAME)
+    if (record.length > MAX_SHORT_FRAME &&
+        mapping->written - mapping->next > PREFETCH_DISTANCE / MAX_SHORT_FRAME)
         for (uint32_t at = 0; at < record.length; at += CACHE_LINE)
             __builtin_prefetch(frame + PREFETCH_DISTANCE + at);
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -39,12 +40,20 @@ void hg_feed_interrupt(struct hg_feed_connection *connection)
     set_timer(connection, AT_ONCE);
 }
 
-uint64_t hg_feed_dropped(struct hg_feed_connection *connection)
+static void add_new_drops(struct hg_feed_connection *connection)
 {
     uint64_t count = connection->mapping.header ? connection->mapping.header->dropped : 0;
     if (count > connection->header_dropped) {
         connection->dropped += count - connection->header_dropped;
         connection->header_dropped = count;
+    }
+}
+
+uint64_t hg_feed_dropped(struct hg_feed_connection *connection)
+{
+    if (atomic_exchange(&connection->header_available, false)) {
+        add_new_drops(connection);
+        connection->header_available = true;
     }
     return connection->dropped;
 }
@@ -58,7 +67,9 @@ static void close_all(const int descriptors[], unsigned count)
 
 static void disconnect(struct hg_feed_connection *connection)
 {
-    hg_feed_dropped(connection);
+    while (connection->mapping.header && !atomic_exchange(&connection->header_available, false))
+        sched_yield();
+    add_new_drops(connection);
     hg_feed_unmap(&connection->mapping);
     if (connection->socket >= 0) {
         epoll_ctl(connection->selectable, EPOLL_CTL_DEL, connection->socket, NULL);
@@ -88,7 +99,10 @@ static int retry_later(struct hg_feed_connection *connection, const char *cause)
 {
     if (cause && !connection->said_waiting)
         fprintf(stderr, "headgate: waiting for " HG_FEED_DEVICE_PREFIX "%s: %s\n", connection->name, cause);
-    connection->said_waiting |= cause != NULL;
+    if (cause) {
+        connection->said_waiting = true;
+        connection->busy_since = 0;
+    }
     disconnect(connection);
     connection->retry_at = hg_monotonic_now() + RETRY_INTERVAL;
     set_timer(connection, connection->retry_at);
@@ -202,6 +216,7 @@ static int accept_offer(struct hg_feed_connection *connection, const struct hg_f
         hg_feed_unmap(&connection->mapping);
         return retry_later(connection, NULL);
     }
+    connection->header_available = true;
     if (connection->said_waiting)
         fprintf(stderr, "headgate: reading " HG_FEED_DEVICE_PREFIX "%s\n", connection->name);
     connection->said_waiting = false;

@@ -21,11 +21,15 @@ struct hg_feed_connection {
     int connector; /* the socket to a process that can connect where this one may not, or -1 */
     struct hg_feed_mapping mapping;
 
-    bool opening;                     /* hg_feed_open has not returned yet */
-    bool said_waiting;                /* standard error has been told of this wait for the primary */
-    uint64_t retry_at;                /* when to connect again */
-    uint64_t busy_since;              /* when another reader was first found in the way, or 0 */
-    uint64_t dropped, header_dropped; /* the loss so far, and the header's count that it includes */
+    bool opening;        /* hg_feed_open has not returned yet */
+    bool said_waiting;   /* standard error has been told of this wait for the primary */
+    uint64_t retry_at;   /* when to connect again */
+    uint64_t busy_since; /* when another reader was first found in the way, or 0 */
+
+    _Atomic uint64_t dropped;
+    uint64_t header_dropped; /* the header's count, when it was last added to dropped */
+    /* Set while there is a mapping. Whoever clears it may use the header's count, or unmap it. */
+    atomic_bool header_available;
 
     bool failed; /* for good, and error says why */
     struct hg_error error;
@@ -50,5 +54,6 @@ void hg_feed_interrupt(struct hg_feed_connection *connection);
 /* Ends the connection because the mapping holds something impossible. Returns -1. */
 int hg_feed_fail_as_damaged(struct hg_feed_connection *connection);
 
-/* Returns how many frames its primaries have dropped for this reader. */
+/* Returns how many frames its primaries have dropped for this reader. Any thread and any signal handler may
+ * call it. */
 uint64_t hg_feed_dropped(struct hg_feed_connection *connection);

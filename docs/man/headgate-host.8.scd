@@ -52,7 +52,7 @@ headgate-host - prepare a server for headgate or its agent
 	has only its address.
 
 *-s, --sensor* _SENSOR_
-	As for *headgate*(8). Repeatable. Each Suricata thread, ring and tap gets a
+	As for *headgate*(8). Repeatable. Each Suricata thread, ring, feed and tap gets a
 	core, and the NIC of a _port:_ sensor is bound like an output.
 	The default is _suricata:ids_, with a thread on each core left on the
 	inputs' node, up to 16.

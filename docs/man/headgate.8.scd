@@ -148,8 +148,13 @@ Suricata or a tap.
 	Up to 16 shared rings behind the port net_ring_NAME, for Suricata as a secondary process. _NAME_ has
 	at most 8 bytes. With several threads the sensors are called _NAME_/0, _NAME_/1 and so on.
 
+*feed:*_NAME_[*,count=*_N_][*,size=*_BYTES_]
+	A queue in shared memory for Zeek, tcpdump or any other libpcap program, which *headgatectl run* starts
+	and which opens the device feed:_NAME_. *count* makes NAME0, NAME1 and so on. _NAME_ has at most 64
+	letters, digits, dots, hyphens and underscores. *size* is from 64k to 1G, and 16M by default.
+
 *tap:*_NAME_
-	A kernel interface, for Zeek, Snort or tcpdump. _NAME_ has at most 15 bytes.
+	A kernel interface, for programs that open packet sockets. _NAME_ has at most 15 bytes.
 
 *vxlan:*_IP_*,mac=*_MAC_*,src=*_IP_[*,vni=*_N_][*,mtu=*_N_][*,output=*_PORT_]
 	VXLAN to a host with no agent. *mac* is the next hop, and *src* the sender's address. *vni* is 1 by
@@ -189,6 +194,9 @@ _$RUNTIME_DIRECTORY/headgate.sock_
 	The control socket. Without that variable it is _/run/headgate/headgate.sock_ for root, and
 	_$XDG_RUNTIME_DIR/headgate/headgate.sock_ for others.
 
+_CONTROL.feed_
+	The socket for the readers of feeds, beside the control socket. It is made with the first feed.
+
 # EXIT STATUS
 
 0 when done, 1 after a failure, 2 for bad usage, configuration or rules.
@@ -202,11 +210,11 @@ headgate -l 0-3 -- -i 0000:3b:00.0 -o 0000:3b:00.1 \\
     -s agent:02:00:00:00:01:01 -s agent:02:00:00:00:01:02,weight=2
 ```
 
-A kernel interface spread over two others, without one host's traffic:
+A kernel interface spread over two feeds, without one host's traffic:
 
 ```
 headgate --vdev net_af_packet0,iface=eth1 -- -i 0 \\
-    -s tap:zeek0 -s tap:zeek1 -F 10.0.5.7 -T 10.0.5.7
+    -s feed:zeek,count=2 -F 10.0.5.7 -T 10.0.5.7
 ```
 
 # SEE ALSO

@@ -13,7 +13,7 @@ headgatectl - watch and steer headgate or headgate-agent
 *headgatectl* talks to a running daemon or agent over its control socket, which only the socket's owner and
 group may use.
 
-_SENSOR_ is a sensor's name, its _KIND_:_TARGET_, or the name that the rings of one *count=* or *threads=*
+_SENSOR_ is a sensor's name, its _KIND_:_TARGET_, or the name that the rings or feeds of one *count=* or *threads=*
 share. _SRC_ and _DST_ are IP addresses; IPv6 with a port is written [_ADDRESS_]:_PORT_. _PROTO_ is a name or a
 number, and tcp by default.
 
@@ -66,14 +66,20 @@ number, and tcp by default.
 
 *attach* _SENSOR_
 	For a *ring:* sensor, prints the ipfixprobe command, and that of *headgate-count* in a comment. For a
-	*suricata:* sensor, prints a YAML file for Suricata's *--include*, with the command in a comment. For other
-	kinds, says how to read them.
+	*suricata:* sensor, prints a YAML file for Suricata's *--include*, with the command in a comment. For a
+	*feed:* sensor, prints the commands for a shell, and in comments the systemd units and Zeek's workers for
+	_node.cfg_. For other kinds, says how to read them.
 
-*run* _SENSOR_[,_SENSOR_...] *--* _COMMAND_...
+*run* _SENSOR_[,_SENSOR_...] [*--user* _NAME_] *--* _COMMAND_...
 	Registers as the reader of these rings, waits until the primary has cleared what a dead predecessor left,
 	and becomes _COMMAND_. That may be the reader, a wrapper that starts it, or a program that daemonizes. If a
 	ring still has a reader after two seconds, the status is 1. Once the primary has exited, a ring's
 	_COMMAND_ and its descendants get SIGTERM, and SIGKILL 20 seconds later.
+
+	For feeds, it preloads _libheadgate-pcap.so_ and becomes _COMMAND_, which opens the device feed:_NAME_
+	through libpcap. That works before the primary has started, if _SENSOR_ or _COMMAND_ contains "feed:". With
+	*--user*, root runs _COMMAND_ as that user, who needs no access to any socket and can then read only these
+	feeds. A program with file capabilities, or one that is setuid or setgid, would ignore the library and is refused.
 
 # OPTIONS
 
@@ -88,6 +94,14 @@ number, and tcp by default.
 	If it is set, the default sockets are _headgate.sock_ and _headgate-agent.sock_ in it. Otherwise they are
 	_PROGRAM/PROGRAM.sock_ in *XDG_RUNTIME_DIR*, for users other than root, and then in _/run_.
 
+*LD_PRELOAD*, *HEADGATE_CONTROL*
+	Set by *run* for the reader of a feed, to the library and the control socket. Set them yourself where *run*
+	cannot start the program. Without *HEADGATE_CONTROL* the library tries the default sockets.
+
+*HEADGATE_CONNECTOR*
+	Set when root uses *run* on a feed. It is the reader's ticket for the process _feed-connector_, which
+	connects to the primary for a reader that has given up root.
+
 *HEADGATE_RUN_PID*
 	Set by *run*, so that the primary knows a reader which has left its parent.
 
@@ -101,6 +115,7 @@ number, and tcp by default.
 headgatectl drain ids2 --wait
 headgatectl explain '[2001:db8::5]:5353' '[2001:db8::1]:53' udp
 headgatectl shunt add 10.0.0.5:40000 10.9.0.4:873 --for 30m --group ids
+headgatectl run zeek0 --user zeek -- zeek -i feed:zeek0
 headgatectl attach ids > /etc/suricata/headgate.yaml
 headgatectl run ids -- suricata --dpdk --include /etc/suricata/headgate.yaml
 ```

@@ -14,6 +14,10 @@
 #include "serve/feed_socket.h"
 #include "serve/unix_socket.h"
 
+#ifndef SO_PASSRIGHTS
+#define SO_PASSRIGHTS 83
+#endif
+
 /* These bound what a flood of connections can cost. A reader that is turned away tries again. */
 enum { ACCEPTS_PER_TICK = 32, MAX_ASKING = 64, BACKLOG = 2 * HG_MAX_SENSORS };
 static const struct timeval message_timeout = {.tv_sec = 2};
@@ -252,6 +256,8 @@ struct hg_feed_server *hg_feed_server_open(struct hg_control *control, struct hg
         free(server);
         return NULL;
     }
+    /* Closing a descriptor that a reader has sent could block. Linux can refuse those from 6.16 on. */
+    setsockopt(listener, SOL_SOCKET, SO_PASSRIGHTS, &(int){0}, sizeof(int));
     listen(listener, BACKLOG);
     server->control = control;
     TAILQ_INIT(&server->clients);

@@ -87,6 +87,7 @@ static void set_destination(struct hg_snapshot *snapshot, const struct hg_sensor
         snapshot->feeds[slot] = sensor->feed;
     else
         snapshot->rings[slot] = sensor->ring;
+    snapshot->has_feeds |= snapshot->feeds[slot] != NULL;
     snapshot->needs_arrival |= !state->removed && hg_sensor_ops(sensor->config.kind)->needs_arrival;
     snapshot->encaps[slot] = hg_sensor_encap(sensor, state->mtu);
     snapshot->only_destination = slot == 0 || snapshot->only_destination == snapshot->destinations[slot]

@@ -7,6 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include <bsd/string.h>
+
 #include "base/text.h"
 #include "ctl/connection.h"
 #include "ctl/figure.h"
@@ -192,6 +194,9 @@ static int announce_reader(struct hg_invocation *invocation, bool *reads_feeds, 
             *reads_feeds = true;
             return 0;
         }
+        if (!invocation->client.answered)
+            strlcat(error->text, ". The reader of a feed can start first, as run feed:NAME",
+                    sizeof error->text);
         if (!invocation->client.answered || error->status != HG_FAILED || waited >= RUN_TIMEOUT)
             return -1;
         usleep(RUN_RETRY);

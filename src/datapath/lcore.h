@@ -23,6 +23,7 @@ struct hg_congested_rings {
 struct hg_lcore {
     struct hg_dataplane *dataplane;
     unsigned index;
+    uint64_t longest_sleep; /* kept here, since an lcore that sleeps may not look at a snapshot */
     struct hg_congested_rings congested_inboxes, congested_outboxes;
 
     struct hg_receiver receiver;

@@ -9,6 +9,8 @@
 
 #define YIELD_FOR (50 * HG_MICROSECOND)
 #define LONGEST_SLEEP HG_MILLISECOND
+/* A lone frame should reach the reader of a feed within a millisecond. */
+#define LONGEST_SLEEP_WITH_FEEDS (400 * HG_MICROSECOND)
 
 struct timers {
     uint64_t housekeeping, load_sync;
@@ -39,6 +41,7 @@ static void read_other_workers_load(struct hg_lcore *lcore)
 static void do_housekeeping(struct hg_lcore *lcore, struct timers *timers, uint64_t now)
 {
     timers->housekeeping = now + HOUSEKEEPING_INTERVAL;
+    lcore->longest_sleep = lcore->worker.snapshot->has_feeds ? LONGEST_SLEEP_WITH_FEEDS : LONGEST_SLEEP;
     hg_worker_advance(&lcore->worker, now);
     hg_worker_sweep(&lcore->worker, hg_worker_sweep_pace(&lcore->worker));
     hg_receiver_expire(&lcore->receiver, now);
@@ -129,7 +132,7 @@ static void idle(const struct hg_lcore *lcore, uint64_t idle_ns)
     else if (idle_ns < YIELD_FOR)
         sched_yield();
     else
-        nanosleep(&(struct timespec){.tv_nsec = (long)RTE_MIN(idle_ns / 4, LONGEST_SLEEP)}, NULL);
+        nanosleep(&(struct timespec){.tv_nsec = (long)RTE_MIN(idle_ns / 4, lcore->longest_sleep)}, NULL);
 }
 
 int hg_lcore_run(void *argument)

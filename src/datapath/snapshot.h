@@ -24,6 +24,7 @@ struct hg_group {
 
 struct hg_snapshot {
     uint64_t dedup_window; /* in nanoseconds; 0 for off */
+    bool has_feeds;
     bool counts_payloads, balances;
     bool needs_arrival; /* something reads the stamps of buffer/arrival.h */
     unsigned group_count, depth;

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import pytest
 
-from lab import Cluster, Suricata, drops, frames, pcap, samples
+from lab import Cluster, Suricata, drops, frames, pcap, program, samples
 from lab.feeds import USER, FeedSuricata, FeedTcpdump, folder_for_user, run_as_user
 from rings import assert_whole
 
@@ -214,3 +214,26 @@ def test_what_attach_prints_reads_the_feed(lab):
     variables = text.rpartition("env_vars=")[2].splitlines()[0].split(",")
     lab.start("env", *variables, "tcpdump", "-i", "feed:f1")
     daemon.wait_for_state("up")
+
+
+def test_run_without_a_primary_needs_to_be_told_that_it_is_for_a_feed(lab):
+    reader = run_as_user(lab, lab.path("absent.sock"), "f", "true")
+    assert reader.wait() == 1
+    assert "as run feed:NAME" in reader.output()
+    run_as_user(lab, lab.path("absent.sock"), "feed:f", "true").succeed()
+    run_as_user(lab, lab.path("absent.sock"), "f", "true", "-i", "feed:f").succeed()
+
+
+@pytest.mark.parametrize(
+    ("sensor", "cause"),
+    [
+        ("feed:f,size=1k", "size"),
+        ("feed:f,size=2G", "size"),
+        ("feed:a:b", "letters"),
+        (f"feed:{'f' * 65}", "64"),
+    ],
+)
+def test_a_bad_feed_is_refused(plain_lab, sensor, cause):
+    check = plain_lab.start(program("headgate"), "--check", "-i", 0, "-s", sensor)
+    assert check.wait() == 2
+    assert cause in check.output().rpartition("': ")[2]

@@ -116,3 +116,12 @@ def test_a_mellanox_card_keeps_its_driver(host, tmp_path):
         "vfio" in text or "driverctl" in name for name, text in host.files().items() if "etc/" in name
     )
     assert "infiniband_verbs" in host.files()[DAEMON_DROP_IN]
+
+
+def test_each_feeds_unit_gets_a_core_of_its_own(host):
+    host.run("apply", "-i", FIRST, "-s", "feed:zeek,count=2,name=workers")
+    files = host.files()
+    for feed, cpu in (("zeek0", 4), ("zeek1", 5)):
+        drop_in = files[f"etc/systemd/system/headgate-feed@{feed}.service.d/headgate-host.conf"]
+        assert f"CPUAffinity={cpu}\n" in drop_in
+    assert "CAP_" not in files[DAEMON_DROP_IN]

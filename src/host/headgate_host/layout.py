@@ -12,6 +12,7 @@ from .topology import Core, Nic, Topology
 # One RX, two workers and one TX.
 CORES_PER_INPUT = 4
 MOST_SURICATA_THREADS = 16
+MOST_SENSORS = 256
 # A smaller node gives all its cores away, and leaves control to the machine's first core.
 SYSTEM_CORE_FROM = 4
 
@@ -30,17 +31,25 @@ def _readers(sensors: list[str]) -> list[Reader]:
     for sensor in sensors:
         identity, *words = (word.strip() for word in sensor.split(","))
         kind, _, target = identity.partition(":")
-        if kind.lower() not in ("suricata", "ring", "tap"):
+        if kind.lower() not in ("suricata", "ring", "feed", "tap"):
             continue
         options = {key.lower(): value for key, _, value in (word.partition("=") for word in words)}
-        name, threads = options.get("name", target), options.get("threads", options.get("count", "1"))
+        # A feed's unit is named after its device.
+        is_feed = kind.lower() == "feed"
+        name = target if is_feed else options.get("name", target)
+        threads = options.get("threads", options.get("count", "1"))
         if not re.fullmatch(r"[\w.-]+", name, re.ASCII):
             raise Refusal(
                 f"--sensor {sensor!r}: its name cannot be a unit's; use letters, digits, _, . and -"
             )
         if not threads.isdecimal():
             raise Refusal(f"--sensor {sensor!r}: {threads!r} is no count; give a whole number")
-        readers.append(Reader(kind.lower(), name, int(threads)))
+        if is_feed and "count" in options:
+            if int(threads) > MOST_SENSORS:
+                raise Refusal(f"--sensor {sensor!r}: that is too many feeds; ask for at most {MOST_SENSORS}")
+            readers += [Reader("feed", f"{name}{number}", 1) for number in range(int(threads))]
+        else:
+            readers.append(Reader(kind.lower(), name, int(threads)))
     return readers
 
 

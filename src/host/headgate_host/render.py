@@ -11,7 +11,7 @@ from .plan import CONFIGS, Plan
 GRUB_FILE = "/etc/default/grub.d/headgate.cfg"
 HEADER = "# Written by headgate-host apply. headgate-host undo removes it.\n"
 DPDK_MAX_LCORE = 128
-READER_UNITS = {"suricata": "suricata", "ring": "ipfixprobe"}
+READER_UNITS = {"suricata": "suricata", "ring": "ipfixprobe", "feed": "feed"}
 
 
 def kernel_command_line(plans: list[Plan]) -> str:
