@@ -102,6 +102,6 @@ static inline void hg_port_clock_set(struct hg_port_clock *clock, struct hg_cloc
 
 /*
  * Stamps a burst that a port has just given: by the port's clock where a frame has its ticks, and otherwise
- * with the present time. clock is NULL for a port that has none.
+ * with the present time or just before. clock is NULL for a port that has none.
  */
 void hg_stamp_burst(const struct hg_port_clock *clock, struct rte_mbuf *const frames[], unsigned count);

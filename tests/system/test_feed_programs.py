@@ -153,11 +153,11 @@ def zeek_records(log, *folders):
 
 @pytest.mark.needs("zeek")
 def test_two_zeek_workers_write_the_records_of_the_file(lab):
-    conversations = samples.leaks(CONNECTIONS)
-    for number in range(CONNECTIONS):
-        ends = (*frames.hosts(1000 + number), f"host{number}.example.org")
-        conversations += [dns_exchange(*ends), tls_hellos(*ends)]
-    traffic = frames.interleave(conversations)
+    ends = [(*frames.hosts(1000 + number), f"host{number}.example.org") for number in range(CONNECTIONS)]
+    streams = samples.leaks(CONNECTIONS) + [tls_hellos(*each) for each in ends]
+    queries, answers = zip(*(dns_exchange(*each) for each in ends), strict=True)
+    # Zeek logs less if an answer comes in the microsecond of its query, which a replay could bring about.
+    traffic = [*queries, *frames.interleave(streams), *answers]
     expected = {"conn": 3 * CONNECTIONS, "dns": CONNECTIONS, "http": CONNECTIONS, "ssl": CONNECTIONS}
     zeek = ["zeek", "--bare-mode", *(f"base/protocols/{log}" for log in expected), "LogAscii::use_json=T"]
     from_file, *workers = (folder_for_user(lab) for _ in range(3))

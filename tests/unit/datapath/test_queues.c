@@ -1,9 +1,11 @@
 /* The two kinds of queue: a ring that is lent to a reader, and the backlog of a port. */
 #include <pthread.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include <rte_ethdev.h>
 
+#include "buffer/arrival.h"
 #include "harness.h"
 #include "queue/txq.h"
 #include "unit.h"
@@ -308,12 +310,27 @@ static void a_port_that_takes_nothing_costs_each_frame_once_however_it_was_cut(v
 
 #define QUEUE_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
+static void frames_of_a_burst_after_a_pause_get_rising_times(void **state __rte_unused)
+{
+    struct rte_mbuf *frames[HG_BURST];
+    assert_int_equal(rte_pktmbuf_alloc_bulk(tx.pools.plain, frames, HG_BURST), 0);
+    hg_stamp_burst(NULL, frames, 1);
+    uint64_t earlier = hg_arrived_at(frames[0]);
+    usleep(HG_BURST);
+    hg_stamp_burst(NULL, frames, HG_BURST);
+    for (unsigned i = 0; i < HG_BURST; earlier = hg_arrived_at(frames[i++]))
+        assert_true(hg_arrived_at(frames[i]) >= earlier + HG_MICROSECOND);
+    assert_true(earlier <= hg_wall_clock_now());
+    rte_pktmbuf_free_bulk(frames, HG_BURST);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         QUEUE_TEST(the_longest_lose_first_and_only_near_the_top),
         QUEUE_TEST(gathered_frames_count_as_delivered_only_once_enqueued),
         QUEUE_TEST(a_jumbo_counts_as_eight_frames),
+        QUEUE_TEST(frames_of_a_burst_after_a_pause_get_rising_times),
         QUEUE_TEST(a_handshake_that_a_flood_crowded_out_arrives_in_order_once_answered),
         QUEUE_TEST(a_first_packet_of_any_size_waits_for_its_answer),
         QUEUE_TEST(a_parked_frame_that_was_overwritten_is_shed),
