@@ -10,6 +10,7 @@ from .rules import IPV6_PREFIX, SERVICES, TCP, UDP, Rule, client, server, transp
 IMIX = 0
 IMIX_SIZES = (64,) * 7 + (594,) * 4 + (1518,)
 FCS = 4
+RSS_BUCKETS = 128
 FEWEST_FRAMES = 4000
 MACS = bytes.fromhex("020000000001 020000000002")
 PCAP_PORT_MAC = b"\x02pcap\x00"
@@ -107,3 +108,16 @@ def frames(flows: int, rules: list[Rule], size: int, shape: str, foreign: bool, 
             flow, ends = flow.backwards(), (far, near)
         capture.append(_frame(flow, size or rng.choice(IMIX_SIZES), shape, ends))
     return capture
+
+
+def _rss_hash(frame: bytes) -> int:
+    """The Toeplitz hash of an untagged IPv4 frame's addresses, with the symmetric key."""
+    addresses, key, result = int.from_bytes(frame[26:34]), int.from_bytes(b"\x6d\x5a" * 6), 0
+    for bit in range(64):
+        result ^= (addresses >> bit & 1) * (key >> bit + 1)
+    return result & 0xFFFFFFFF
+
+
+def of_queue(capture: list[bytes], queue: int, queues: int) -> list[bytes]:
+    """The frames that a NIC would put on this queue."""
+    return [frame for frame in capture if queues == 1 or _rss_hash(frame) % RSS_BUCKETS % queues == queue]

@@ -1,4 +1,4 @@
-"""Runs in which headgate-gen sends at a fixed rate, and what a full port refuses is lost."""
+"""Runs in which frames come at a fixed rate, and what a full port refuses is lost."""
 
 import re
 import sys
@@ -8,11 +8,12 @@ from pathlib import Path
 
 from lab import Primary, Process, drops
 
+from .captures import FCS
 from .daemon import agents, delivered
 from .handoff import finish_reader, start_reader
 from .rows import Reading
 from .rules import Rules
-from .sources import SINK
+from .sources import SINK, Synthetic
 from .testbed import CONTROL_CPU, Testbed, require
 
 LOSS_TARGET = 0.001  # percent
@@ -26,36 +27,27 @@ def _generator(testbed: Testbed, *options: str) -> Process:
     return testbed.generator("--lossy", f"--seed={testbed.settings.seed}", *options)
 
 
-def _outcome(testbed: Testbed, generator: Process) -> tuple[int, int, float]:
-    """Wait for the generator's end. Returns the frames sent, the frames refused, and the seconds it ran."""
-    sent, report = testbed.sent(generator), generator.output()
-    return sent, int(re.findall(r"dropped (\d+) ", report)[0]), float(re.findall(r" in (\S+) s:", report)[0])
-
-
 @dataclass(frozen=True)
 class Endurance:
-    """The generator and the daemon each copy every frame, so each has a CPU. The reader shares one."""
+    """The source is inside the daemon's process and writes only headers, so the reader has the other CPU."""
 
-    reader_cpus: str
     label = "endurance"
 
     def measure(self, testbed: Testbed) -> Reading:
-        testbed.memif_slots, testbed.reader_cpus = 1 << 14, self.reader_cpus
-        options = (
-            "--input=0",
-            "--sensor=ring:r",
-            f"--rules={Rules(10_000).file(testbed)}",
-            *testbed.settings.options,
+        settings, source, start = testbed.settings, Synthetic(1000, size=SIZE), testbed.path("start")
+        rate = round(settings.gbits * 1e9 / 8 / (SIZE - FCS))
+        count = round(rate * settings.endurance)
+        testbed.environment["BENCH_PACE"] = f"{rate} {count} {start}"
+        options = "--input=0", "--sensor=ring:r", f"--rules={Rules(10_000).file(testbed)}", "--idle=spin"
+        daemon = testbed.daemon(
+            *options, *settings.options, ports=[source.port(testbed)], eal=source.flags(testbed)
         )
-        daemon = testbed.daemon(*options, ports=[testbed.memif()])
         reader = start_reader(testbed, daemon.prefix, ["r"])
-        pace = (
-            f"--rate={testbed.settings.gbits * 1000:.0f}Mbps",
-            f"--duration={testbed.settings.endurance * 1000:.0f}ms",
-        )
-        generator = _generator(testbed, f"--size={SIZE}", *pace)
-        testbed.run_measured_interval(daemon.process, testbed.settings.endurance)
-        sent, refused, seconds = _outcome(testbed, generator)
+        start.touch()
+        testbed.run_measured_interval(daemon.process, settings.endurance)
+        daemon.process.wait_for_output("the source lost")
+        refused = int(re.findall(r"the source lost (\d+) ", daemon.process.output())[0])
+        sent = count - refused
         dropped = drops(daemon.rest(sent))
         wanted = sent + refused - dropped.pop("rule", 0)
         lost = wanted - finish_reader(reader)[0][0]
@@ -64,15 +56,13 @@ class Endurance:
         )
         losses = {"loss": lost, "port": refused, "daemon": lost - refused}
         reading = {place: 100 * count / wanted for place, count in losses.items()} | dropped
-        # The generator's rate leaves out the frame check sequence, so this does too.
-        return reading | {"offered": (sent + refused) * (SIZE - 4) * 8 / seconds / 1e9}
+        return reading | {"offered": settings.gbits}
 
 
 @dataclass(frozen=True)
 class Highest:
     """Bisects for the highest rate that holds in short trials. Only a long run can confirm it."""
 
-    trial: Endurance
     label = "highest rate"
 
     def measure(self, testbed: Testbed) -> Reading:
@@ -82,9 +72,9 @@ class Highest:
             with Testbed(
                 replace(testbed.settings, gbits=gbits, endurance=TRIAL * testbed.settings.seconds)
             ) as own:
-                reading = self.trial.measure(own)
+                reading = Endurance().measure(own)
             print(f"    {gbits:g} Gbit/s: {reading}", file=sys.stderr)
-            held = reading["loss"] < LOSS_TARGET and reading["offered"] > 0.99 * gbits
+            held = reading["loss"] < LOSS_TARGET
             holds, fails = (gbits, fails) if held else (holds, gbits)
         return {"highest": holds}
 
@@ -118,5 +108,5 @@ class Idle:
         after, seconds = _thread_seconds(daemon), time.monotonic() - start
         reading = {role: 100 * (after[name] - before[name]) / seconds for name, role in roles.items()}
 
-        sent, _, _ = _outcome(testbed, _generator(testbed, f"--count={BURST_FRAMES}", f"--rate={BURST_RATE}"))
+        sent = testbed.sent(_generator(testbed, f"--count={BURST_FRAMES}", f"--rate={BURST_RATE}"))
         return reading | {"lost": BURST_FRAMES - delivered(daemon.rest(sent))}

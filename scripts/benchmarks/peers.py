@@ -12,7 +12,7 @@ from . import counters
 from .rows import Reading
 from .rules import Rules
 from .sources import SINK, Looped, Source
-from .testbed import CACHE, FORWARDING_CPU, Testbed
+from .testbed import CACHE, CONTROL_CPU, FORWARDING_CPU, Testbed
 
 EXAMPLES = Path("/usr/share/dpdk/examples")
 
@@ -79,10 +79,12 @@ class L3fwd:
         ipv4 = testbed.write("4.rules", self.rules.file(testbed).read_text() + route.format("0.0.0.0"))
         ipv6 = testbed.write("6.rules", route.format(":".join(["0000"] * 8)))
         algorithm = "avx512x32" if "avx512bw" in Path("/proc/cpuinfo").read_text() else "avx2"
-        options = ["-p", "3", "--config=(0,0,1)", "--lookup=acl", "--parse-ptype", f"--alg={algorithm}"]
+        queues = self.source.queues if isinstance(self.source, Looped) else 1
+        config = ",".join(f"(0,{queue},{1 + queue})" for queue in range(queues))
+        options = ["-p", "3", f"--config={config}", "--lookup=acl", "--parse-ptype", f"--alg={algorithm}"]
         options += [f"--rule_ipv4={ipv4}", f"--rule_ipv6={ipv6}"]
         if isinstance(self.source, Looped) and self.source.flows > 4000:
             # l3fwd sizes its mempool by its queues, and the pool must hold the whole capture.
             options.append("--rx-queue-size=65535")
-        testbed.placement = f"1@{FORWARDING_CPU}"
+        testbed.placement = f"1@{FORWARDING_CPU}" + f",2@{CONTROL_CPU}" * (queues > 1)
         return _race(testbed, self.source, _l3fwd(), "--force-max-simd-bitwidth=512", "--", *options)

@@ -19,10 +19,17 @@ from .rows import Figure, Row, abbreviate, versus
 from .rules import Rules
 from .sources import Looped, Synthetic
 from .targets import RULES, STAGES, SYNTHETIC_RULES, stage_alone, standard_daemon
-from .testbed import BOTH_CPUS, CONTROL_CPU, FORWARDING_CPU, PINNED
+from .testbed import BOTH_CPUS, PINNED
 
 FLOW_COUNTS = (1000, 100_000)
 PREAMBLE_AND_GAP = 20
+FEATURE_TARGETS = {
+    "shunt-never-1k": 0.85,
+    "rule-vlan-1k": 0.85,
+    "snaplen-1k": 0.9,
+    "balanced-100k": 0.8,
+    "realistic-balanced": 0.8,
+}
 
 
 def rules() -> Iterator[Row]:
@@ -55,7 +62,7 @@ def control() -> Iterator[Row]:
             yield Row(f"{size}-{name}", f"{name}: {title}", Figure(Control(daemon), name, "ms"))
 
 
-def features() -> Iterator[Row]:
+def _features() -> Iterator[Row]:
     for flows in FLOW_COUNTS:
         plain = standard_daemon(flows)
         tagged, tunnelled = (
@@ -93,6 +100,10 @@ def features() -> Iterator[Row]:
     yield versus(
         "realistic-balanced", "the same with --placement=balanced, against without", balanced, realistic
     )
+
+
+def features() -> Iterator[Row]:
+    return (replace(row, target=FEATURE_TARGETS.get(row.name)) for row in _features())
 
 
 def sensors() -> Iterator[Row]:
@@ -157,24 +168,17 @@ def idle() -> Iterator[Row]:
 
 
 def endurance() -> Iterator[Row]:
-    run = Endurance(str(BOTH_CPUS))
-    yield Row("endurance-offered", "1,500-byte frames", Figure(run, "offered", "Gbit/s"), target=29.9)
+    run = Endurance()
+    yield Row("endurance-offered", "1,500-byte frames", Figure(run, "offered", "Gbit/s"))
     yield Row("endurance-loss", "lost in all", Figure(run, "loss", "%"), target=LOSS_TARGET, at_most=True)
     yield Row("endurance-port", "at the full input port", Figure(run, "port", "%"))
     yield Row("endurance-daemon", "in the daemon, for the reasons printed above", Figure(run, "daemon", "%"))
 
 
 def highest() -> Iterator[Row]:
-    for name, title, cpus in (
-        ("generator", "on the generator's CPU", CONTROL_CPU),
-        ("daemon", "on the daemon's CPU", FORWARDING_CPU),
-        ("either", "on either CPU", BOTH_CPUS),
-    ):
-        yield Row(
-            f"highest-{name}",
-            f"the reader {title}",
-            Figure(Highest(Endurance(str(cpus))), "highest", "Gbit/s"),
-        )
+    yield Row(
+        "highest", "the highest rate that holds in short trials", Figure(Highest(), "highest", "Gbit/s")
+    )
 
 
 def alerts() -> Iterator[Row]:

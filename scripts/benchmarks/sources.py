@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 
 from lab import pcap, program
@@ -13,6 +14,13 @@ SINK = "net_null0,no-rx=1"
 SPARE_BUFFERS = 31071
 
 
+def plugin(testbed: Testbed, name: str) -> list[str]:
+    """The EAL flags that load it. The EAL refuses one below a world-writable folder, so it gets a copy."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    copy = Path(shutil.copy(program(f"tests/bench/{name}"), CACHE / f"{testbed.folder.name}.so"))
+    return ["-d", str(copy.replace(CACHE / name))]
+
+
 @dataclass(frozen=True)
 class Looped:
     """A capture that net_pcap keeps in the runner's own buffers, and copies out for ever."""
@@ -22,6 +30,7 @@ class Looped:
     shape: str = "plain"
     size: int = 64
     foreign: bool = False
+    queues: int = 1  # Each has the frames that RSS would give it.
 
     @property
     def buffers(self) -> int:
@@ -33,12 +42,19 @@ class Looped:
         return 6 * max(self.flows, captures.FEWEST_FRAMES)
 
     def port(self, testbed: Testbed) -> str:
-        def write(path: Path) -> None:
+        @cache
+        def every_frame() -> list[bytes]:
             seed = testbed.settings.seed
             to_match = rules.random_rules(self.rule_count, seed)
-            pcap.write(path, captures.frames(self.flows, to_match, self.size, self.shape, self.foreign, seed))
+            return captures.frames(self.flows, to_match, self.size, self.shape, self.foreign, seed)
 
-        return f"net_pcap0,rx_pcap={testbed.cached_file(f'{hash(self):x}.pcap', write)},infinite_rx=1"
+        def write(queue: int, path: Path) -> None:
+            pcap.write(path, captures.of_queue(every_frame(), queue, self.queues))
+
+        files = (
+            testbed.cached_file(f"{hash(self):x}-{n}.pcap", partial(write, n)) for n in range(self.queues)
+        )
+        return f"net_pcap0,{','.join(f'rx_pcap={file}' for file in files)},infinite_rx=1"
 
     def flags(self, testbed: Testbed) -> list[str]:
         return []
@@ -69,10 +85,7 @@ class Synthetic:
         """The EAL flags that load the plugin. Also puts its settings in the testbed's environment."""
         words = self.mix, self.flows, self.size, testbed.settings.seed, self.copy_period
         testbed.environment["BENCH_SOURCE"] = " ".join(map(str, words))
-        # The EAL refuses a plugin below a world-writable folder such as /tmp, so it gets a copy.
-        CACHE.mkdir(parents=True, exist_ok=True)
-        copy = Path(shutil.copy(program("tests/bench/bench-source.so"), CACHE / f"{testbed.folder.name}.so"))
-        return ["-d", str(copy.replace(CACHE / "bench-source.so"))]
+        return plugin(testbed, "bench-source.so")
 
 
 Source = Looped | Synthetic

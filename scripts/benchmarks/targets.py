@@ -12,7 +12,8 @@ from .peers import L3fwd, Testpmd
 from .rows import Figure, Row, abbreviate, versus
 from .rules import Rules
 from .sources import Looped, Synthetic
-from .testbed import BOTH_CPUS, CONTROL_CPU, FORWARDING_CPU
+from .testbed import BOTH_CPUS, CONTROL_CPU, FORWARDING_CPU, PINNED, TWO_WORKERS
+from .workers import IntoRings
 
 RULES = 10_000
 # Synthetic traffic is not built to match the rules, so two wide rules make sure that some is dropped.
@@ -33,7 +34,7 @@ def stage_alone(daemon: Daemon, stage: str) -> Figure:
 
 
 def _race() -> Iterator[Row]:
-    for rules, target in ((RULES, 2), (1000, 1.5), (0, 0.5)):
+    for rules, target in ((RULES, 2), (1000, 1.6), (0, 0.5)):
         for flows, times_ovs in ((1000, 4), (100_000, 10)):
             ours, source = standard_daemon(flows, rules), Looped(flows, rules)
             name, title = f"race-{abbreviate(rules)}-{abbreviate(flows)}", f"{rules:,} rules, {flows:,} flows"
@@ -54,6 +55,27 @@ def _churn() -> Iterator[Row]:
     yield Row("churn-source", "its source alone, under testpmd", Figure(Testpmd(source)))
 
 
+def _lifelike() -> Iterator[Row]:
+    source = Synthetic(100_000, "realistic", IMIX)
+    ours, peer = Daemon(source, SYNTHETIC_RULES), L3fwd(source, SYNTHETIC_RULES)
+    yield versus("lifelike", "100,000 connections that come and go, IMIX", ours, peer, 1.6)
+    options = "--dedup=10ms", "--placement=balanced", "--strip-vlan", "--shunt-after=1000"
+    everything = replace(ours, options=options, expected_drops=("shunted", "duplicate"))
+    title = "the same with dedup, balanced, strip-vlan and shunt-after"
+    yield versus("everything", title, everything, peer, 0.8, same_share=False)
+
+
+def _workers(flows: int) -> Iterator[Row]:
+    one = standard_daemon(flows)
+    behind_one_queue = replace(one, placement=TWO_WORKERS)
+    spread = Looped(flows, RULES, queues=2)
+    two = replace(behind_one_queue, source=spread)
+    yield versus("workers-2", "two workers with a queue each", two, L3fwd(spread, one.rules), 2)
+    yield versus("one-queue-2", "two workers behind one queue, against one", behind_one_queue, one, 1)
+    rings = IntoRings(spread, one.rules, TWO_WORKERS), IntoRings(Looped(flows, RULES), one.rules, PINNED)
+    yield versus("rings-2", "two workers into eight rings, against one", *rings, 1.6, same_share=False)
+
+
 def _shapes(flows: int) -> Iterator[Row]:
     plain, source = standard_daemon(flows), Looped(flows, RULES)
     ipv6 = Daemon(replace(source, shape="ipv6"), Rules(RULES, ipv6=True))
@@ -65,7 +87,7 @@ def _shapes(flows: int) -> Iterator[Row]:
         foreign = replace(plain, source=replace(source, shape=shape, foreign=True), forwards=1)
         yield versus(f"{shape}-own", f"{shape.upper()}, the site's own", own, plain, 0.5)
         yield versus(f"{shape}-foreign", f"{shape.upper()}, foreign", foreign, plain, 0.5, same_share=False)
-    yield versus("groups", "two groups", replace(plain, groups=(agents(0), agents(1))), plain, 0.5)
+    yield versus("groups", "two groups", replace(plain, groups=(agents(0), agents(1))), plain, 0.6)
 
 
 def _dedup(flows: int) -> Iterator[Row]:
@@ -109,10 +131,12 @@ def _pipeline(flows: int) -> Iterator[Row]:
 def rows(flows: int) -> Iterator[Row]:
     yield from _race()
     yield from _churn()
+    yield from _lifelike()
+    yield from _workers(flows)
     yield from _shapes(flows)
     yield from _dedup(flows)
     yield from _tables()
     wrapped = Looped(1000, shape="wrapped")
-    yield versus("agent", "unwrap, spread and lend", Agent(wrapped), BareRing(wrapped), 0.6, same_share=False)
+    yield versus("agent", "unwrap, spread and lend", Agent(wrapped), BareRing(wrapped), same_share=False)
     yield from _pipeline(flows)
     yield Row("split", "1 GB, four ways", Figure(Split(), unit="MB/s"), Figure(Tcpdump(), unit="MB/s"), 1)

@@ -2,4 +2,6 @@
 wanted = not get_option('tests').disabled()
 shared_module('bench-source', 'source.c', name_prefix: '', dependencies: [gen_dep, dpdk, threads],
   build_by_default: wanted)
+shared_module('bench-reader', 'reader.c', name_prefix: '', dependencies: [base_dep, dpdk, threads],
+  build_by_default: wanted)
 executable('bench-handoff', 'handoff.c', dependencies: [base_dep, dpdk], build_by_default: wanted)

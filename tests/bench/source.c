@@ -4,16 +4,27 @@
  * Debian ships no headers for drivers. One lcore may poll the port.
  *
  * BENCH_SOURCE="MIX FLOWS SIZE SEED PERIOD": every PERIODth frame repeats the one before it; 0 for none.
+ *
+ * With BENCH_PACE="RATE COUNT FILE" it acts as a NIC on a wire. Once FILE exists, COUNT frames arrive at RATE
+ * a second, and those that find its queue full are lost. At the end it prints how many they were.
  */
-#include <err.h>
-#include <pthread.h>
-#include <stdlib.h>
-#include <unistd.h>
+#include <inttypes.h>
+#include <stdatomic.h>
 
-#include <rte_ethdev.h>
+#include <rte_cycles.h>
 
-#include "base/text.h"
 #include "gen/traffic.h"
+#include "plugin.h"
+
+/* As many as headgate gives a NIC's queue. */
+#define DESCRIPTORS 4096
+
+static struct {
+    uint64_t rate, count; /* the rate is 0 if frames are always ready */
+    char *start_file;
+    _Atomic uint64_t started_at, gone; /* gone counts the frames that were received or lost */
+    uint64_t lost;
+} pace;
 
 static struct hg_traffic traffic;
 static uint64_t period, next_copy;
@@ -40,9 +51,25 @@ static void repeat_some(struct rte_mbuf *const frames[], unsigned count)
     next_copy -= count;
 }
 
+/* Returns how many of the port's frames have arrived by now, and frees the others. */
+static uint16_t keep_pace(struct rte_mbuf *frames[], uint16_t count)
+{
+    uint64_t started_at = pace.started_at, ticks = started_at ? rte_get_tsc_cycles() - started_at : 0;
+    uint64_t arrived = (uint64_t)((unsigned __int128)ticks * pace.rate / rte_get_tsc_hz());
+    uint64_t waiting = RTE_MIN(arrived, pace.count) - pace.gone;
+    uint64_t lost = waiting > DESCRIPTORS ? waiting - DESCRIPTORS : 0;
+    uint16_t ready = (uint16_t)RTE_MIN(waiting, (uint64_t)count);
+    pace.lost += lost;
+    pace.gone += lost + ready;
+    rte_pktmbuf_free_bulk(frames + ready, count - ready);
+    return ready;
+}
+
 static uint16_t fill(uint16_t port __rte_unused, uint16_t queue __rte_unused, struct rte_mbuf *frames[],
                      uint16_t count, uint16_t room __rte_unused, void *context __rte_unused)
 {
+    if (pace.rate)
+        count = keep_pace(frames, count);
     for (unsigned done = 0; done < count; done += HG_TRAFFIC_BURST)
         fill_burst(frames + done, RTE_MIN(count - done, (unsigned)HG_TRAFFIC_BURST));
     if (period)
@@ -50,55 +77,50 @@ static uint16_t fill(uint16_t port __rte_unused, uint16_t queue __rte_unused, st
     return count;
 }
 
-/* A plugin is loaded before there is a port, or any memory with which to subscribe to its arrival. */
 static void *attach(void *unused __rte_unused)
 {
-    while (!rte_eth_dev_is_valid_port(0))
-        usleep(100);
-    if (!rte_eth_add_first_rx_callback(0, 0, fill, NULL))
-        errx(HG_FAILED, "bench-source: cannot attach to port 0: %s", rte_strerror(rte_errno));
+    wait_for_port();
+    add_callback(0, fill);
+    if (!pace.rate)
+        return NULL;
+    while (access(pace.start_file, F_OK) != 0)
+        usleep(1000);
+    pace.started_at = rte_get_tsc_cycles();
+    while (pace.gone < pace.count)
+        usleep(100000);
+    warnx("the source lost %" PRIu64 " frames", pace.lost);
     return NULL;
 }
 
-static const char *next_word(char **rest)
+static enum hg_mix next_mix(struct settings *settings)
 {
-    const char *word = strsep(rest, " ");
-    if (!word)
-        errx(HG_BAD_USAGE, "set BENCH_SOURCE to 'MIX FLOWS SIZE SEED PERIOD'");
-    return word;
-}
-
-static uint64_t next_number(char **rest, uint64_t least, uint64_t most)
-{
-    struct hg_error error;
-    uint64_t number;
-    if (hg_parse_number(next_word(rest), least, most, &number, &error))
-        errx(HG_BAD_USAGE, "BENCH_SOURCE: %s", error.text);
-    return number;
-}
-
-static enum hg_mix next_mix(char **rest)
-{
-    const char *name = next_word(rest);
+    const char *name = next_word(settings);
     for (enum hg_mix mix = 0; mix < HG_MIX_COUNT; mix++)
         if (strcmp(name, hg_mix_names[mix]) == 0)
             return mix;
     errx(HG_BAD_USAGE, "BENCH_SOURCE: '%s' is not a mix of headgate-gen", name);
 }
 
+static void read_pace(void)
+{
+    struct settings settings = read_settings("BENCH_PACE");
+    pace.rate = next_number(&settings, 1, UINT32_MAX);
+    pace.count = next_number(&settings, 1, UINT64_MAX);
+    pace.start_file = hg_need(strdup(next_word(&settings)));
+    free(settings.words);
+}
+
 RTE_INIT(load)
 {
-    const char *setting = getenv("BENCH_SOURCE");
-    char *words = hg_need(strdup(setting ? setting : "")), *rest = words;
-    struct hg_traffic_options options = {.mix = next_mix(&rest)};
-    options.flows = (uint32_t)next_number(&rest, 1, UINT32_MAX);
-    options.size = (unsigned)next_number(&rest, HG_TRAFFIC_IMIX, RTE_MBUF_DEFAULT_DATAROOM);
-    options.seed = next_number(&rest, 0, UINT64_MAX);
-    period = next_number(&rest, 0, UINT32_MAX);
-    free(words);
+    struct settings settings = read_settings("BENCH_SOURCE");
+    struct hg_traffic_options options = {.mix = next_mix(&settings)};
+    options.flows = (uint32_t)next_number(&settings, 1, UINT32_MAX);
+    options.size = (unsigned)next_number(&settings, HG_TRAFFIC_IMIX, RTE_MBUF_DEFAULT_DATAROOM);
+    options.seed = next_number(&settings, 0, UINT64_MAX);
+    period = next_number(&settings, 0, UINT32_MAX);
+    free(settings.words);
     hg_traffic_init(&traffic, &options);
-
-    pthread_t thread;
-    if (pthread_create(&thread, NULL, attach, NULL) || pthread_detach(thread))
-        errx(HG_FAILED, "bench-source: cannot start a thread");
+    if (getenv("BENCH_PACE"))
+        read_pace();
+    start_thread(attach);
 }
