@@ -7,7 +7,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <rte_eal_memconfig.h>
 #include <rte_malloc.h>
+#include <rte_memory.h>
 
 #define HEAP_NAME "hg.rules"
 #define HUGE_PAGE ((size_t)2 << 20)
@@ -15,6 +17,19 @@
 #define OVERHEAD 4096
 
 static int heap_socket = -1;
+
+/*
+ * DPDK lists the pages where secondaries see the list but cannot map it, so one that walks all pages would
+ * crash with DPDK's memory locked. The heap needs no such list, since it serves no DMA.
+ */
+static void unlist_pages(const void *memory)
+{
+    rte_mcfg_mem_write_lock();
+    struct rte_memseg_list *list = rte_mem_virt2memseg_list(memory);
+    if (rte_fbarray_destroy(&list->memseg_arr) == 0)
+        list->base_va = NULL;
+    rte_mcfg_mem_write_unlock();
+}
 
 static int add_memory(size_t bytes, int node)
 {
@@ -25,10 +40,12 @@ static int add_memory(size_t bytes, int node)
     madvise(memory, bytes, MADV_HUGEPAGE);
     if (node >= 0 && node < LONG_BIT)
         syscall(SYS_mbind, memory, bytes, MPOL_PREFERRED, &(unsigned long){1ul << node}, LONG_BIT + 1, 0);
-    if (rte_malloc_heap_memory_add(HEAP_NAME, memory, bytes, NULL, 0, HUGE_PAGE) == 0)
-        return 0;
-    free(memory);
-    return -1;
+    if (rte_malloc_heap_memory_add(HEAP_NAME, memory, bytes, NULL, 0, HUGE_PAGE) < 0) {
+        free(memory);
+        return -1;
+    }
+    unlist_pages(memory);
+    return 0;
 }
 
 static struct rte_malloc_socket_stats heap_stats(void)
@@ -46,7 +63,7 @@ int hg_rule_heap_make_room(size_t bytes, int node)
     struct rte_malloc_socket_stats stats = heap_stats();
     if (stats.greatest_free_size >= bytes + OVERHEAD)
         return heap_socket;
-    /* Each addition takes one of DPDK's few memseg lists, so the heap grows by half at least. */
+    /* Each addition waits for DPDK's memory lock, so the heap grows by half at least. */
     size_t more = RTE_MAX(bytes + OVERHEAD, stats.heap_totalsz_bytes / 2);
     return add_memory(RTE_ALIGN_CEIL(more, HUGE_PAGE), node) ? -1 : heap_socket;
 }

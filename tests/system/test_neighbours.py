@@ -177,6 +177,15 @@ def test_a_live_memif_socket_is_left_alone(lab):
     assert lab.generate(daemon, "--count=10")["received"] == 10
 
 
+@pytest.mark.needs("dpdk-proc-info")
+def test_secondaries_do_not_see_the_rules_memory(lab):
+    rules = lab.write("rules", "drop port 9\n")
+    daemon = lab.daemon("-i", 0, "-s", "ring:a", "--rules", rules, ports=["net_null0,no-rx=1"])
+    output = lab.run("dpdk-proc-info", "--no-pci", f"--file-prefix={daemon.prefix}", "--", "-m")
+    assert "END_TAIL_QUEUES" in output
+    assert "Could not detach" not in output
+
+
 def test_stalled_clients_hold_no_copy_of_the_rules(lab):
     rules = lab.write("rules", "".join(f"drop dport {i + 1}-{i + 2}\n" for i in range(20000)))
     daemon = lab.daemon("-i", 0, "-s", "ring:a", "--rules", rules, ports=[lab.memif()])
