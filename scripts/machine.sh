@@ -67,15 +67,14 @@ install_packages() {
     apt_install "${wanted[@]}"
 }
 
-# Debian 12 has a Suricata with DPDK only in its backports. That source is added for this one call of apt.
-install_suricata() {
+# install_recent PACKAGE: on Debian 12 from its backports, whose source is added for this one call of apt.
+install_recent() {
     local mirror sources
-    ! suricata --build-info 2> /dev/null | grep 'DPDK support: *yes' > /dev/null || return 0
     if ! grep -qx VERSION_CODENAME=bookworm /etc/os-release; then
-        install_packages suricata
+        install_packages "$1"
         return
     fi
-    echo "Installing suricata from bookworm-backports"
+    echo "Installing $1 from bookworm-backports"
     apt_update
     sources=$(mktemp -d)
     cp -r /etc/apt/sources.list.d/. "$sources"
@@ -83,11 +82,16 @@ install_suricata() {
         # shellcheck disable=SC2016 # apt expands it
         mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' 'Codename: bookworm' | sed -n 1p)
         [ -n "$mirror" ] || die "apt knows no Debian mirror; add one to /etc/apt/sources.list"
-        echo "deb $mirror bookworm-backports main" > "$sources/backports-for-suricata.list"
+        echo "deb $mirror bookworm-backports main" > "$sources/backports-for-headgate.list"
         apt_update -o "Dir::Etc::SourceParts=$sources"
     fi
-    apt_install -o "Dir::Etc::SourceParts=$sources" -t bookworm-backports suricata
+    apt_install -o "Dir::Etc::SourceParts=$sources" -t bookworm-backports "$1"
     rm -r "$sources"
+}
+
+# Debian 12's own Suricata has no DPDK.
+install_suricata() {
+    suricata --build-info 2> /dev/null | grep 'DPDK support: *yes' > /dev/null || install_recent suricata
 }
 
 # configure FOLDER MESON_OPTION...: afterwards ninja can run there.

@@ -23,4 +23,5 @@ foreach primary : [
 endforeach
 
 install_data('start-reader', install_dir: libexec_dir, install_mode: 'rwxr-xr-x')
+install_data('no-iommu.conf', install_dir: get_option('datadir') / 'doc/headgate/examples')
 install_data('headgate.sysusers', rename: 'headgate.conf', install_dir: get_option('prefix') / 'lib/sysusers.d')

@@ -18,7 +18,8 @@ headgate-host - prepare a server for headgate or its agent
 
 *check*
 	Compares the running machine with the configuration files in /etc/headgate,
-	or with those given by *-c*: hugepages, IOMMU, drivers, isolation, NUMA
+	or with those given by *-c*: hugepages, IOMMU, drivers, ice's firmware,
+	mlx5's libraries, isolation, NUMA
 	locality, hyperthread siblings, IRQ affinity and governor. _FAIL_ keeps
 	headgate from starting and _warn_ costs speed; each comes with its cure.
 	Without a configuration it lists the NICs.
@@ -49,7 +50,7 @@ headgate-host - prepare a server for headgate or its agent
 
 *-i, --input* _NIC_, *-o, --output* _NIC_
 	By PCI address or interface name. Repeatable. Once a NIC is on vfio-pci it
-	has only its address.
+	has only its address. An input may end in *,mtu=*_N_, as for *headgate*(8).
 
 *-s, --sensor* _SENSOR_
 	As for *headgate*(8). Repeatable. Each Suricata thread, ring, feed and tap gets a

@@ -40,8 +40,9 @@ overrule the file. Of an option that is not repeatable, the last counts.
 A _PORT_ is a DPDK port number, a PCI address or a device name such as *net_af_packet0*. Each port has
 one role.
 
-*-i*, *--input* _PORT_
-	A mirror port. Repeatable, up to 16.
+*-i*, *--input* _PORT_[*,mtu=*_N_]
+	A mirror port. Repeatable, up to 16. It receives jumbo frames unless _N_, the MTU of the mirrored links, is
+	1990 or less; that lets a NIC's driver take its fastest path. _N_ is from 576 to 9216.
 
 *-o*, *--output* _PORT_
 	A port towards agents and VXLAN sensors. Repeatable.

@@ -23,6 +23,7 @@ number, and tcp by default.
 	Says first whether anything is lost or down, in lines that start with *!!* if so. Then come inputs,
 	sensors, drops by reason and the load of each lcore. Rates are taken over half a second. Loss is every
 	frame that a sensor should have got and did not; what rules, shunts and *--dedup* remove is no loss.
+	It also says when the NICs spread the traffic poorly over the lcores, with the likely cause.
 	With *--json* it prints the ledger, with the members *loss* and *per_second* added.
 
 *top*
@@ -30,6 +31,10 @@ number, and tcp by default.
 
 *stats --json*
 	The ledger: every counter since the start.
+
+*ports* [*--json*]
+	How each port was really set up: driver, firmware, link, queues, frames a queue, RSS, the driver's burst
+	functions, and its error counters that are not zero. Put this in a bug report.
 
 *reload* [*--json*]
 	Reads rules, lists, sensors and weights again, and returns once they are in force. No packet is lost. A bad

@@ -30,7 +30,7 @@ int hg_pools_create(struct hg_pools *pools, struct hg_pool_sizes sizes, int sock
                    sizes.plain, (bytes >> 20) + 1, rte_strerror(rte_errno));
 }
 
-struct rte_mbuf *hg_buffer_refit(const struct hg_pools *pools, struct rte_mbuf *buffer)
+struct rte_mbuf *hg_buffer_refit(const struct hg_pools *pools, const struct rte_mbuf *buffer)
 {
     struct rte_mbuf *whole = hg_buffer_take(pools, buffer->pkt_len);
     if (whole) {
@@ -40,7 +40,6 @@ struct rte_mbuf *hg_buffer_refit(const struct hg_pools *pools, struct rte_mbuf *
         whole->port = buffer->port;
         hg_stamp_like(whole, buffer);
     }
-    rte_pktmbuf_free(buffer);
     return whole;
 }
 

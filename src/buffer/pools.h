@@ -51,11 +51,8 @@ static inline struct rte_mbuf *hg_buffer_of(const struct hg_pools *pools, const 
     return buffer;
 }
 
-/*
- * Copies a frame into a single buffer of the right pool, and frees the original even if that fails. Returns
- * the new buffer, or NULL if there is none.
- */
-struct rte_mbuf *hg_buffer_refit(const struct hg_pools *pools, struct rte_mbuf *buffer);
+/* Copies a frame into a single buffer of the right pool. Returns that, or NULL if there is none. */
+struct rte_mbuf *hg_buffer_refit(const struct hg_pools *pools, const struct rte_mbuf *buffer);
 
 /* The most buffers that one frame becomes: the longest frame over the least MTU. */
 #define HG_MOST_PIECES 20

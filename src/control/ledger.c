@@ -4,6 +4,7 @@
 
 #include "control/control.h"
 #include "port/counters.h"
+#include "port/notices.h"
 #include "secondary/stopped.h"
 
 #define NAME_OF(constant, name, is_loss) name,
@@ -39,6 +40,16 @@ static uint64_t received_on(const struct hg_dataplane *dataplane, unsigned input
     return received;
 }
 
+static void add_spread(json_t *object, const struct hg_port *input)
+{
+    char *limit = hg_port_spread_limit(input);
+    if (input->is_hardware)
+        set_count(object, "nic_queues", input->rx_queues);
+    if (limit)
+        json_object_set_new(object, "spread_limit", json_string(limit));
+    free(limit);
+}
+
 static void add_ports(json_t *ledger, const struct hg_control *control)
 {
     struct hg_dataplane *dataplane = control->dataplane;
@@ -55,6 +66,7 @@ static void add_ports(json_t *ledger, const struct hg_control *control)
         set_count(object, "received", received);
         set_count(object, "bytes", counts.bytes);
         set_count(object, "missed", counts.missed);
+        add_spread(object, port);
         all_received += received;
         all_missed += counts.missed;
     }
@@ -165,14 +177,22 @@ static void add_lcores(json_t *ledger, const struct hg_control *control)
 {
     const struct hg_dataplane *dataplane = control->dataplane;
     json_t *lcores = json_array();
+    uint64_t all_handed_over = 0;
     for (unsigned i = 0; i < dataplane->roles.lcores; i++) {
         const struct hg_lcore_info *lcore = &dataplane->lcore_info[i];
-        json_array_append_new(
-            lcores, json_pack("{si ss sf sf sI ss}", "id", lcore->id, "role",
-                              hg_roles_name(&dataplane->roles, i), "busy", control->lcores[i].load,
-                              "busy_seconds", (double)lcore->stats->busy_ns / HG_SECOND, "packets",
-                              (json_int_t)lcore->stats->packets, "idle", lcore->spins ? "spin" : "sleep"));
+        json_t *object = json_pack(
+            "{si ss sf sf sI ss}", "id", lcore->id, "role", hg_roles_name(&dataplane->roles, i), "busy",
+            control->lcores[i].load, "busy_seconds", (double)lcore->stats->busy_ns / HG_SECOND, "packets",
+            (json_int_t)lcore->stats->packets, "idle", lcore->spins ? "spin" : "sleep");
+        uint64_t received = 0, handed_over = lcore->stats->handed_over;
+        for (unsigned input = 0; input < dataplane->ports.input_count; input++)
+            received += lcore->stats->received[input];
+        set_count(object, "received", received);
+        set_count(object, "handed_over", handed_over);
+        json_array_append_new(lcores, object);
+        all_handed_over += handed_over;
     }
+    set_count(ledger, "handed_over", all_handed_over);
     json_object_set_new(ledger, "lcores", lcores);
 }
 

@@ -57,8 +57,8 @@ static void add_rate(json_t *rates, const char *key, const json_t *row, const js
 
 static void add_rates(json_t *row, const json_t *earlier, double seconds)
 {
-    static const char *const counters[] = {"received", "missed", "bytes",      "delivered",
-                                           "packets",  "lost",   "agent_lost", "loss"};
+    static const char *const counters[] = {"received", "handed_over", "missed",     "bytes", "delivered",
+                                           "packets",  "lost",        "agent_lost", "loss"};
     json_t *rates = json_object(), *dropped = json_object_get(row, "dropped"), *count;
     const char *reason;
     for (size_t i = 0; i < sizeof counters / sizeof *counters; i++)

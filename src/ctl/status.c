@@ -3,6 +3,7 @@
 #include "ctl/figure.h"
 #include "ctl/reply.h"
 #include "ctl/sample.h"
+#include "ctl/spread.h"
 #include "ctl/table.h"
 #include "ctl/views.h"
 
@@ -65,6 +66,7 @@ static void print_summary(FILE *out, const json_t *ledger)
     warn_of_down(out, ledger, "outputs", "link");
     warn_of_down(out, ledger, "sensors", "state");
     warn_of_stopped_readers(out, ledger);
+    hg_print_poor_spread(out, ledger);
 }
 
 static void print_inputs(FILE *out, const json_t *ledger)

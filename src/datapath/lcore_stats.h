@@ -13,8 +13,9 @@
 #include "wire/unwrap.h"
 
 struct hg_lcore_stats {
-    uint64_t polls;   /* turns of the loop */
-    uint64_t packets; /* taken from input queues and from other lcores */
+    uint64_t polls;       /* turns of the loop */
+    uint64_t packets;     /* taken from input queues and from other lcores */
+    uint64_t handed_over; /* to their owner in parallel mode, because they arrived on another lcore */
     uint64_t busy_ns;
     uint64_t worked_at;  /* when it last had something to do */
     uint64_t drained_at; /* during a stop, when it last found that it held no frame */

@@ -16,7 +16,9 @@ static __rte_noinline unsigned linearize_burst(struct hg_receiver *receiver, str
                                                uint64_t now, struct rte_mbuf *frames[], unsigned count)
 {
     uint32_t longest = HG_MAX_FRAME + (receiver->unwrapper ? sizeof(struct hg_wire_ethernet) : 0);
-    unsigned kept = 0;
+    /* The jumbo pool has no cache, so the originals go back to it together. */
+    struct rte_mbuf *copied[HG_BURST];
+    unsigned kept = 0, copied_count = 0;
     for (unsigned i = 0; i < count; i++) {
         struct rte_mbuf *frame = frames[i];
         if (frame->pkt_len > longest) {
@@ -24,8 +26,10 @@ static __rte_noinline unsigned linearize_burst(struct hg_receiver *receiver, str
             rte_pktmbuf_free(frame);
             continue;
         }
-        if (frame->nb_segs > 1 || (input->port->receives_in_jumbos && frame->pkt_len <= HG_BUFFER_ROOM))
+        if (frame->nb_segs > 1 || (input->port->receives_in_jumbos && frame->pkt_len <= HG_BUFFER_ROOM)) {
+            copied[copied_count++] = frame;
             frame = hg_buffer_refit(&input->port->pools, frame);
+        }
         if (!frame) {
             receiver->dropped[HG_DROP_NO_BUFFER]++;
             continue;
@@ -34,6 +38,7 @@ static __rte_noinline unsigned linearize_burst(struct hg_receiver *receiver, str
             receiver->long_frames_until = now + JUMBO_WAIT;
         frames[kept++] = frame;
     }
+    rte_pktmbuf_free_bulk(copied, copied_count);
     *input->received += count - kept;
     return kept;
 }

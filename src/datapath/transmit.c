@@ -39,6 +39,8 @@ void hg_hand_over(void *context, unsigned owner, struct rte_mbuf *frames[], unsi
     else
         hg_inbox_has_room(&lcore->heavy_pairs[owner]);
     lcore->handed_over += count;
+    if (!lcore->dataplane->roles.pipeline)
+        lcore->stats.handed_over += kept;
     for (unsigned i = enqueue_to_lcore(inbox, &lcore->congested_inboxes, frames, kept, &depth); i < kept; i++)
         hg_worker_drop(&lcore->worker, frames[i], HG_DROP_QUEUE_FULL);
     /* Behind a single worker, every pair waits for the same one, and the input may as well hold the frames.

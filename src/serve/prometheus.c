@@ -74,6 +74,8 @@ static const struct metric {
     NUMBER("lcore_busy_ratio", lcores, "busy", "The part of the last half second that was spent on packets."),
     NUMBER("lcore_busy_seconds_total", lcores, "busy_seconds", "Time spent on packets."),
     NUMBER("lcore_packets_total", lcores, "packets", "Frames that the lcore handled."),
+    NUMBER("lcore_received_packets_total", lcores, "received", "Frames that the lcore read from inputs."),
+    NUMBER("lcore_handed_over_packets_total", lcores, "handed_over", "Frames that it passed to their owner."),
     NUMBER("flows_capacity", flows, "capacity", "Connections that the table can hold."),
     NUMBER("flows_active", flows, "active", "Connections in the table."),
     NUMBER("flows_created_total", flows, "created", "Connections entered into the table."),

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from host import FIRST, SECOND, Host
+from lab.build import ROOT
 
 CONFIG = "etc/headgate/headgate.yaml"
 PAGES = "sys/devices/system/node/node0/hugepages/hugepages-2048kB/nr_hugepages"
@@ -23,10 +24,27 @@ SOUND = {
     "proc/irq/31/effective_affinity_list": "2",
     "sys/kernel/iommu_groups/4": "",
 }
+NO_IOMMU = {"sys/kernel/iommu_groups/4": None}
+DROP_IN = {
+    "etc/systemd/system/headgate.service.d/a.conf": (ROOT / "configs/systemd/no-iommu.conf").read_text()
+}
+VFIO_WITHOUT_IOMMU = {
+    **NO_IOMMU,
+    "sys/kernel/iommu_groups/0/name": "vfio-noiommu",
+    "sys/module/vfio/parameters/enable_unsafe_noiommu_mode": "Y",
+}
+UIO = {FIRST: "uio_pci_generic"}
+MLX5 = {"pci_id": "15b3:1017", "drivers": {FIRST: "mlx5_core"}}
+MLX5_LIBRARY = {"usr/lib/x86_64-linux-gnu/libmlx5.so.1": ""}
+VERBS = {f"sys/bus/pci/devices/{FIRST}/infiniband_verbs/uverbs0": ""}
+DDP = "lib/firmware/intel/ice/ddp"
+NEEDS = f"FAIL driver {FIRST} (enp33s0, node 0) needs"
 
 
-def machine(root, changes=None, topology="hyperthreads", drivers=None):
+def machine(root, changes=None, topology="hyperthreads", drivers=None, pci_id=None):
     host = Host(root, topology)
+    if pci_id:
+        host.edit_topology(root / "topology.xml", "0200 [8086:10d3]", f"0200 [{pci_id}]")
     for name, text in (SOUND | (changes or {})).items():
         if text is not None:
             host.write(name, text)
@@ -47,7 +65,18 @@ def machine(root, changes=None, topology="hyperthreads", drivers=None):
         ({"changes": {PAGES: "0"}}, "FAIL hugepages none are reserved"),
         ({"changes": {PAGES: "511"}}, "FAIL hugepages 1022 MB on node 0, where 1024"),
         ({"changes": {"proc/mounts": ""}}, "FAIL hugepages hugetlbfs is not mounted"),
-        ({"changes": {"sys/kernel/iommu_groups/4": None}}, "FAIL IOMMU off"),
+        ({"changes": NO_IOMMU}, "FAIL IOMMU off"),
+        ({"changes": NO_IOMMU, "drivers": UIO}, "FAIL IOMMU not used, and the units' sandbox"),
+        ({"changes": NO_IOMMU | DROP_IN, "drivers": UIO}, "warn IOMMU not used"),
+        ({"changes": VFIO_WITHOUT_IOMMU}, "FAIL IOMMU not used, and the units' sandbox"),
+        ({"changes": VFIO_WITHOUT_IOMMU | DROP_IN}, "warn IOMMU not used"),
+        ({"pci_id": "8086:1592"}, f"{NEEDS} the firmware /{DDP}/ice.pkg"),
+        ({"pci_id": "8086:159b", "changes": {f"{DDP}/ice.pkg.xz": "", f"{DDP}/ice-1.3.30.0.pkg": ""}}, NEEDS),
+        ({"pci_id": "8086:1592", "changes": {f"{DDP}/ice.pkg": ""}}, None),
+        ({"pci_id": "8086:1889"}, None),
+        (MLX5 | {"changes": VERBS}, f"{NEEDS} the library libmlx5.so.1"),
+        (MLX5 | {"changes": MLX5_LIBRARY}, f"{NEEDS} a verbs device"),
+        (MLX5 | {"changes": MLX5_LIBRARY | VERBS}, None),
         ({"drivers": {FIRST: "e1000e"}}, f"FAIL driver {FIRST} (enp33s0, node 0) is on e1000e"),
         (
             {"drivers": {"0000:21:00.1": "e1000e"}},

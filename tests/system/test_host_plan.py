@@ -120,3 +120,16 @@ def test_a_broken_recording_is_named(tmp_path):
     host = Host(tmp_path, "one-socket")
     host.edit_topology(tmp_path / "cut.xml", "</topology>", "")
     assert "cut.xml: not a topology" in host.run("plan", *BALANCER, status=2)
+
+
+def test_an_input_keeps_its_mtu(tmp_path):
+    host = Host(tmp_path, "one-socket")
+    assert yaml.safe_load(host.run("plan", "-i", "enp33s0,mtu=1500"))["input"] == [f"{FIRST},mtu=1500"]
+    assert "mtu: '5'" in host.run("plan", "-i", "enp33s0,mtu=5", status=2)
+
+
+def test_a_card_that_receives_in_jumbo_buffers_gets_memory_for_them(tmp_path):
+    host = Host(tmp_path, "one-socket")
+    host.edit_topology(tmp_path / "mellanox.xml", "0200 [8086:", "0200 [15b3:")
+    # Four queues of 41.5 MB more than the 2,724 of another card.
+    assert "--socket-mem 2890" in host.run("plan", *BALANCER)

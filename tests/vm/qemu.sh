@@ -4,11 +4,15 @@
 # shellcheck source=tests/vm/roots.sh
 . "$(dirname "${BASH_SOURCE[0]}")/roots.sh"
 guest=$work/guest
+disk=$work/disk
+launcher=() # a command that QEMU is run through
 kernel_parameters="console=ttyS0 quiet panic=-1 systemd.default_timeout_start_sec=600 systemd.mask=getty.target"
 
 # prepare_guest DEPENDENCIES: everything that the guest will need, since it cannot download.
 prepare_guest() {
-    install_packages qemu-system-x86 e2fsprogs fdisk
+    install_packages e2fsprogs fdisk
+    # Debian 12's own QEMU has no igb.
+    qemu-system-x86_64 -device help 2> /dev/null | grep '"igb"' > /dev/null || install_recent qemu-system-x86
     bootstrap bookworm "$guest"
     install_in "$guest" linux-image-amd64 grub-pc-bin grub2-common systemd-sysv udev dbus sudo procps jq \
         iputils-ping dpdk suricata/bookworm-backports libhtp2/bookworm-backports
@@ -17,10 +21,10 @@ prepare_guest() {
 
 # One partition, with room before it for GRUB.
 make_disk() {
-    rm -f "$work/disk"
-    truncate -s 4G "$work/disk"
-    echo 'start=2048, bootable' | sfdisk --quiet "$work/disk"
-    nice mke2fs -q -t ext4 -E offset=1048576 -d "$guest" "$work/disk" 4095M
+    rm -f "$disk"
+    truncate -s 4G "$disk"
+    echo 'start=2048, bootable' | sfdisk --quiet "$disk"
+    nice mke2fs -q -t ext4 -E offset=1048576 -d "$guest" "$disk" 4095M
 }
 
 # card MODEL HUB NUMBER [OPTIONS]: adds a NIC to machine. Its MAC ends in NUMBER.
@@ -51,7 +55,8 @@ boot() {
     local start=(-device "VGA,bus=pcie.0,addr=10")
     [ $# = 1 ] || start=(-kernel "$guest/vmlinuz" -initrd "$guest/initrd.img"
         -append "root=/dev/vda1 rw $kernel_parameters $2")
-    timeout --foreground 3600 nice qemu-system-x86_64 -nodefaults -display none -no-reboot "${machine[@]}" "${start[@]}" \
-        -drive "file=$work/disk,format=raw,if=none,id=disk,cache=unsafe" -device virtio-blk-pci,drive=disk,bus=pcie.0,bootindex=1 \
+    timeout --foreground 3600 nice "${launcher[@]}" qemu-system-x86_64 -nodefaults -display none -no-reboot \
+        "${machine[@]}" "${start[@]}" \
+        -drive "file=$disk,format=raw,if=none,id=disk,cache=unsafe" -device virtio-blk-pci,drive=disk,bus=pcie.0,bootindex=1 \
         -serial "file:$work/console.log" -serial "file:$1" || die "QEMU did not finish; see $work/console.log"
 }

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from .cpus import format_cpus, parse_cpus
 from .demands import Demands
+from .nic_software import lacks
 from .realtime import isolated_cpus
 from .system import System, pci_folder
 from .topology import Nic, Topology
@@ -13,6 +14,9 @@ from .topology import Nic, Topology
 APPLY = "run 'headgate-host apply' and reboot"
 # What VFIO tolerates in an IOMMU group that it is to take.
 HARMLESS_DRIVERS = ("", "vfio-pci", "pci-stub", "pcieport")
+# These need no IOMMU.
+UIO_DRIVERS = ("uio_pci_generic", "igb_uio")
+NO_IOMMU_MODE = "/sys/module/vfio/parameters/enable_unsafe_noiommu_mode"
 
 
 class Finding(NamedTuple):
@@ -54,15 +58,41 @@ def _hugepages(system: System, topology: Topology, demands: list[Demands]) -> It
         yield Finding("FAIL", "hugepages", "hugetlbfs is not mounted", "systemctl start dev-hugepages.mount")
 
 
-def _iommu(system: System, needed: bool) -> Finding:
-    if system.names("/sys/kernel/iommu_groups"):
-        return Finding("ok", "IOMMU", "on")
-    cure = f"turn on VT-d or AMD-Vi in the firmware, {APPLY}"
-    return Finding("FAIL" if needed else "warn", "IOMMU", "off, and vfio-pci needs it", cure)
-
-
 def _driver(system: System, address: str) -> str:
     return system.link(f"{pci_folder(address)}/driver")
+
+
+def _has_iommu(system: System) -> bool:
+    """In its no-IOMMU mode, VFIO makes up groups of its own."""
+    groups = "/sys/kernel/iommu_groups"
+    return any(system.read(f"{groups}/{group}/name") != "vfio-noiommu" for group in system.names(groups))
+
+
+def _runs_without_iommu(system: System, nic: Nic) -> bool:
+    driver = _driver(system, nic.address)
+    return driver in UIO_DRIVERS or (driver == "vfio-pci" and system.read(NO_IOMMU_MODE) == "Y")
+
+
+def _units_learn_physical_addresses(system: System) -> bool:
+    drop_ins = system.path("/etc/systemd/system").glob("headgate*.service.d/*.conf")
+    return any("CAP_SYS_ADMIN" in path.read_text() for path in drop_ins)
+
+
+def _iommu(system: System, nics: list[Nic]) -> Finding:
+    taken = [nic for nic in nics if not nic.bifurcated]
+    on_uio = any(_driver(system, nic.address) in UIO_DRIVERS for nic in taken)
+    if _has_iommu(system) and not on_uio:
+        return Finding("ok", "IOMMU", "on")
+    cure = f"turn on VT-d or AMD-Vi in the firmware, {APPLY}"
+    if not taken:
+        return Finding("warn", "IOMMU", "off, and vfio-pci needs it", cure)
+    if not on_uio and not all(_runs_without_iommu(system, nic) for nic in taken):
+        cure += "; where there is none, see 'Without an IOMMU' in nics.md"
+        return Finding("FAIL", "IOMMU", "off, and vfio-pci needs it", cure)
+    if not _units_learn_physical_addresses(system):
+        cure = "copy no-iommu.conf from /usr/share/doc/headgate/examples into the unit's drop-in folder"
+        return Finding("FAIL", "IOMMU", "not used, and the units' sandbox hides physical addresses", cure)
+    return Finding("warn", "IOMMU", "not used, so the NICs can write anywhere in memory", cure)
 
 
 def _binding(system: System, nic: Nic) -> Finding:
@@ -71,9 +101,9 @@ def _binding(system: System, nic: Nic) -> Finding:
     if nic.bifurcated:
         if driver in HARMLESS_DRIVERS:
             return Finding("FAIL", "driver", text, f"driverctl unset-override {nic.address}")
-    elif driver != "vfio-pci":
+    elif driver not in ("vfio-pci", *UIO_DRIVERS):
         return Finding("FAIL", "driver", f"{text}, not on vfio-pci", APPLY)
-    else:
+    elif driver == "vfio-pci":
         for mate in system.names(f"{pci_folder(nic.address)}/iommu_group/devices"):
             if _driver(system, mate) not in HARMLESS_DRIVERS:
                 cure = f"move the card to another slot, or run 'driverctl set-override {mate} vfio-pci'"
@@ -140,8 +170,11 @@ def check(system: System, topology: Topology, demands: list[Demands]) -> Iterato
     """Without a configuration, it lists the NICs to choose from."""
     nics = [nic for demand in demands for nic in demand.nics]
     yield from _hugepages(system, topology, demands)
-    yield _iommu(system, needed=any(not nic.bifurcated for nic in nics))
+    yield _iommu(system, nics)
     yield from (_binding(system, nic) for nic in nics)
+    for nic in nics:
+        for lack in lacks(system, nic):
+            yield Finding("FAIL", "driver", f"{nic} needs {lack.text}", lack.cure)
     if not demands:
         for nic in topology.nics:
             yield Finding("info", "NIC", f"{nic} {nic.mac} on {_driver(system, nic.address) or 'no driver'}")

@@ -128,7 +128,10 @@ def _settings(
     request: Request, inputs: list[Nic], outputs: list[Nic], sensors: list[str]
 ) -> dict[str, str | int | list[str]]:
     settings: dict[str, str | int | list[str] | None] = {
-        "input": [nic.address for nic in inputs],
+        "input": [
+            nic.address + "".join(name.partition(",")[1:])
+            for nic, name in zip(inputs, request.inputs, strict=True)
+        ],
         "output": [nic.address for nic in outputs],
         "sensor": sensors,
         "buffers": request.buffers,
@@ -140,7 +143,7 @@ def _settings(
 
 def make_plan(topology: Topology, request: Request, others: list[Plan]) -> Plan:
     """Keeps clear of the cores and NICs of other plans on the same machine. Raises Refusal."""
-    inputs = [topology.nic(name, "--input") for name in request.inputs]
+    inputs = [topology.nic(name.partition(",")[0], "--input") for name in request.inputs]
     outputs = [topology.nic(name, "--output") for name in request.outputs]
     ports = {name: topology.nic(name, "--sensor") for name in map(sensor_port, request.sensors) if name}
     sending = [*outputs, *ports.values()]

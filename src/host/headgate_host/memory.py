@@ -5,13 +5,16 @@ from math import ceil
 
 from .errors import Refusal
 from .plan import Plan, Request
-from .topology import Nic, Topology
+from .topology import BROADCOM, MELLANOX, Nic, Topology
 
 # The most buffers that headgate takes by default, and what each receive queue adds to that.
 DEFAULT_BUFFERS = 131072
 QUEUE_BUFFERS = 4096
+JUMBO_BYTES = 10240 + 384
 # For every eight buffers there is a jumbo one.
-BUFFER_BYTES = 2560 + (10240 + 384) // 8
+BUFFER_BYTES = 2560 + JUMBO_BYTES // 8
+# Their cards receive every frame in a jumbo buffer, which --buffers does not count.
+JUMBO_VENDORS = (BROADCOM, MELLANOX)
 # Twice the table itself, for several workers' margins, shunting and groups with rules.
 FLOW_BYTES = 160
 RULE_MEGABYTES = {"daemon": 1024, "agent": 64}
@@ -39,8 +42,11 @@ def megabytes_by_node(
     """In whole pages. forwarding_nodes has an entry for each forwarding lcore."""
     input_nodes = {nic.node for nic in inputs}
     need = dict.fromkeys(input_nodes | other_nodes | set(forwarding_nodes), float(BASE_MEGABYTES))
-    queues = len(inputs) * (1 if request.role == "agent" else len(forwarding_nodes))
+    queues_each = 1 if request.role == "agent" else len(forwarding_nodes)
+    queues = len(inputs) * queues_each
+    jumbo_queues = sum(nic.vendor in JUMBO_VENDORS for nic in inputs) * queues_each
     for node in input_nodes:
+        need[node] += jumbo_queues * QUEUE_BUFFERS * JUMBO_BYTES / 2**20
         need[node] += (request.buffers or DEFAULT_BUFFERS + queues * QUEUE_BUFFERS) * BUFFER_BYTES / 2**20
     # During a reload the old rules and the new ones are both in memory.
     need[inputs[0].node] += 2 * (request.rule_memory or RULE_MEGABYTES[request.role])

@@ -31,7 +31,7 @@ def _add_request(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--role", choices=PROGRAMS, default="daemon", help="the program to plan for (daemon)")
     for flags, value, text in (
-        (("-i", "--input"), "NIC", "mirror port, by PCI address or interface name"),
+        (("-i", "--input"), "NIC", "mirror port, by PCI address or interface name; may end in ,mtu=N"),
         (("-o", "--output"), "NIC", "port towards agents"),
         (("-s", "--sensor"), "SENSOR", "as for headgate (Suricata on the cores that are left)"),
     ):

@@ -11,7 +11,7 @@ from .system import run
 
 LSTOPO = "lstopo-no-graphics --of xml --disallowed --filter cache:none --filter bridge:none"
 ETHERNET_CLASS = "0200"
-MELLANOX = "15b3"
+BROADCOM, MELLANOX = "14e4", "15b3"
 PCI_ADDRESS = re.compile(r"(?:[0-9a-f]{4,5}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]", re.IGNORECASE)
 
 
@@ -33,7 +33,16 @@ class Nic:
     node: int
     interfaces: tuple[str, ...]
     mac: str  # "" without a kernel driver
-    bifurcated: bool  # DPDK drives it through its kernel driver, not through vfio-pci
+    pci_id: str  # its vendor and device, such as 8086:1592
+
+    @property
+    def vendor(self) -> str:
+        return self.pci_id.partition(":")[0]
+
+    @property
+    def bifurcated(self) -> bool:
+        """DPDK drives it through its kernel driver, not through vfio-pci."""
+        return self.vendor == MELLANOX
 
     def __str__(self) -> str:
         return f"{self.address} ({', '.join([*self.interfaces, f'node {self.node}'])})"
@@ -84,10 +93,8 @@ def _nics(element: Element, node: int) -> list[Nic]:
             for device in _objects(element, "OSDev")
             for address in device.findall("info[@name='Address']")
         }
-        bifurcated = element.attrib["pci_type"].split()[1].startswith(f"[{MELLANOX}:")
-        return [
-            Nic(element.attrib["pci_busid"], node, tuple(macs), next(iter(macs.values()), ""), bifurcated)
-        ]
+        pci_id = element.attrib["pci_type"].split()[1].strip("[]")
+        return [Nic(element.attrib["pci_busid"], node, tuple(macs), next(iter(macs.values()), ""), pci_id)]
     if "nodeset" in element.attrib:
         node = _first_node(element)
     return [nic for child in element.findall("object") for nic in _nics(child, node)]

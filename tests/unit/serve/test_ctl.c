@@ -67,6 +67,39 @@ static void assert_status(json_t *earlier, json_t *later, const char *expected)
     json_decref(later);
 }
 
+/* Two lcores, of which the first has received these frames. */
+static json_t *spread_ledger(int received, int on_first, int handed_over, const char *input)
+{
+    return json_pack("{si si s[o] s[{si}{si}]}", "received", received, "handed_over", handed_over, "inputs",
+                     json_loads(input, 0, NULL), "lcores", "received", on_first, "received",
+                     received - on_first);
+}
+
+static void status_tells_of_a_poor_spread(void **state __attribute__((unused)))
+{
+    static const char nic[] = "{\"nic_queues\": 2}", one_queue[] = "{\"nic_queues\": 1}",
+                      limited[] = "{\"name\": \"n\", \"nic_queues\": 2, \"spread_limit\": \"hashes ports\"}";
+    static const struct {
+        int received, on_first, handed_over;
+        const char *input, *expected;
+    } rows[] = {
+        {2000, 1000, 400, nic, "received\n\n"},
+        {999, 999, 999, nic, "received\n\n"},
+        {2000, 2000, 1000, "{}", "received\n\n"},
+        {2000, 2000, 0, one_queue, "received\n\n"},
+        {2000, 1000, 1000, nic, "50% of the frames change lcores\nLikely cause: the NIC hashes the outer"},
+        {2000, 1000, 1000, limited, "50% of the frames change lcores\nLikely cause: n hashes ports\n"},
+        {2000, 1900, 0, nic, "gives 95% of the frames to one lcore\nLikely cause: one tunnel"},
+    };
+    for (size_t i = 0; i < sizeof rows / sizeof *rows; i++) {
+        json_t *idle = spread_ledger(rows[i].received, rows[i].on_first, rows[i].handed_over, rows[i].input);
+        assert_status(json_deep_copy(idle), idle, rows[i].expected);
+    }
+    /* A long good past does not hide what happens now. */
+    assert_status(spread_ledger(1000000, 500000, 0, nic), spread_ledger(1002000, 501000, 1200, nic),
+                  "60% of the frames change lcores");
+}
+
 static void status_tells_loss_from_intent(void **state __attribute__((unused)))
 {
     assert_status(ledger_with(0, 0, "up"), ledger_with(0, 0, "up"), "\nNothing lost, 5,000 received\n\n");
@@ -109,6 +142,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(connections_are_read),
         cmocka_unit_test(status_tells_loss_from_intent),
+        cmocka_unit_test(status_tells_of_a_poor_spread),
         cmocka_unit_test(columns_line_up_by_their_width_on_screen),
         cmocka_unit_test(figures_are_short),
     };
