@@ -89,7 +89,7 @@ static struct client *client_of(const struct hg_feed_server *server, const struc
 {
     struct client *client;
     TAILQ_FOREACH (client, &server->clients, link)
-        if (client->queue == queue)
+        if (client->queue == queue) // NOLINT(clang-analyzer-unix.Malloc): it misreads TAILQ_REMOVE.
             break;
     return client;
 }

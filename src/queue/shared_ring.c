@@ -160,7 +160,9 @@ void hg_shared_ring_send(struct hg_shared_ring *ring, struct hg_tx *tx, struct r
 uint64_t hg_shared_ring_position(struct hg_shared_ring *ring)
 {
     /* If two threads race, the older position may be stored last. It serves as well for the next call. */
-    return ring->position = consumer_position(ring, ring->position);
+    uint64_t position = consumer_position(ring, ring->position);
+    ring->position = position;
+    return position;
 }
 
 void hg_shared_ring_release_before(struct hg_shared_ring *ring, uint64_t position)
