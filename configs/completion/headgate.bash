@@ -10,6 +10,7 @@ _headgate_commands() {
 _headgate_choices() {
     case $1 in
     --key) echo pair flow mac home remote ;;
+    --tunnel-port) echo {vxlan,vxlan-gpe,geneve,gtp,gre,mpls,tzsp,capwap,l2tp,teredo}= ;;
     --tunnels) echo inner outer ;;
     --placement) echo hash balanced ;;
     --idle) echo sleep spin ;;

@@ -6,25 +6,30 @@ headgate-split - split a capture so that no part holds half a conversation
 
 # SYNOPSIS
 
-*headgate-split* _CAPTURE_ *-n* _COUNT_ *-w* _DIR_ [_options_]
+*headgate-split* _CAPTURE_... *-n* _COUNT_ *-w* _DIR_ [_options_]
 
 # DESCRIPTION
 
-*headgate-split* runs the datapath of *headgate*(8) over a file, without root or hugepages. It writes
-_DIR/sensor-0.pcap_ and on, all _COUNT_ of them, and ends with a table of what went where. On a terminal it
-shows its progress. It waits for a slow disk and drops only what the options tell it to, and headgate's own
+*headgate-split* runs the datapath of *headgate*(8) over files, without root or hugepages. It writes
+_DIR/sensor-0.pcap_ and on, all _COUNT_ of them, and ends with a table of what went where and of what it could
+not see into. On a terminal it shows its progress. It waits for a slow disk and drops only what the options tell it to, and headgate's own
 wrapped frames.
 
-_CAPTURE_ is pcap or pcapng, gzipped or not, or *-* for standard input. Its link type is Ethernet, Linux
-cooked v1 or v2, raw IP or loopback. Frames may be up to 256 KiB long. The interfaces of a pcapng file must
-share one link type and one snapshot length.
+_CAPTURE_ is pcap or pcapng, plain or compressed with gzip, zstd, lz4, xz or bzip2, or *-* for standard
+input. Its link type is Ethernet, Linux cooked v1 or v2, raw IP, loopback, PPP, Cisco HDLC, NFLOG, PPI,
+radiotap or 802.11. If a pcapng file also has interfaces of other types, their frames count as not IP.
+Frames may be up to 256 KiB long.
+
+Up to 256 captures are merged by time, as the legs of a tap. Where time stamps are equal, a TCP segment
+goes before the one that acknowledges it, and otherwise the capture that was named first goes first.
 
 The files are pcap, and keep bytes, link type, time stamps and original lengths. Their time stamps are in
-microseconds if _CAPTURE_ is pcap in microseconds, and otherwise in nanoseconds. The comments and names of
-a pcapng file are not kept. Frames keep their order, except that a fragment may wait for the first of its
-datagram.
+microseconds if every _CAPTURE_ is pcap in microseconds, and otherwise in nanoseconds. If the captures or
+their interfaces differ in link type, the files are _DIR/sensor-0.pcapng_ and on, with an interface for each
+type. The comments and names of a pcapng file are not kept. Frames keep their order, except that a fragment
+may wait for the others of its datagram.
 
-Every timeout goes by the capture's time stamps. Where those run backwards, the clock stands still.
+Every window and timeout goes by the time stamps. Where those step back, it goes on from there.
 
 # OPTIONS
 
@@ -40,8 +45,9 @@ Every timeout goes by the capture's time stamps. Where those run backwards, the 
 *-c*, *--config* _FILE_
 	Read options from a *headgate.yaml*(5) file. Keys that only the daemon needs are passed over.
 
-*--rules*, *-F*, *-T*, *--key*, *--home*, *--tunnels*, *--placement*, *--shunt-after*, *--dedup*, *--snaplen*, *--strip-vlan*, *--decap*, *--flow-timeout*, *--flows*
-	As in *headgate*(8). *--decap* needs a capture of Ethernet. *--decap* and *--strip-vlan* take what
+*--rules*, *-F*, *-T*, *--key*, *--home*, *--tunnels*, *--tunnel-port*, *--placement*, *--shunt-after*, *--dedup*, *--snaplen*, *--strip-vlan*, *--decap*, *--flow-timeout*, *--flows*
+	As in *headgate*(8). *--decap* unwraps only frames of Ethernet. A *bpf* rule sees the frames of several
+	link types, and of PPP, Cisco HDLC, NFLOG, PPI and 802.11, as untagged Ethernet. *--decap* and *--strip-vlan* take what
 	they remove off a frame's original length; *--snaplen* does not.
 
 *-h*, *--help*; *-V*, *--version*
@@ -57,7 +63,8 @@ SIGINT and SIGTERM end the input. What was read is split, and the files are clos
 
 *1*
 	The capture cannot be read, a file exists or cannot be written, or a signal stopped the reading of a
-	file. A capture that is cut off also gives 1, after every whole frame has been split.
+	file. A capture that is cut off also gives 1, after every whole frame has been split. With
+	zstd, lz4, xz and bzip2, the block in which the data ends is lost.
 
 *2*
 	Bad usage, configuration or rules.
@@ -71,6 +78,12 @@ headgate-split day.pcap.gz -n 4 -w parts
 for n in 0 1 2 3; do
     mkdir logs$n && suricata -r parts/sensor-$n.pcap -l logs$n &
 done; wait
+```
+
+Split the two legs of a tap:
+
+```
+headgate-split north.pcap.zst south.pcap.zst -n 4 -w parts
 ```
 
 See what a rules file would drop:

@@ -76,7 +76,8 @@ one role.
 	Remove VLAN tags.
 
 *--decap*
-	Remove the site's own ERSPAN, VXLAN, Geneve or GRE wrapper from an inner Ethernet frame.
+	Remove every tunnel whose ends are in *--home*. Bare IP gets the outer Ethernet header, and a fragmented
+	wrapper is joined first.
 
 ## Spreading
 
@@ -84,6 +85,10 @@ one role.
 	What one sensor gets all of: two IP addresses (the default); one connection; two MAC addresses; one
 	address inside, or outside, *--home*. The last two fall back to *pair* when both addresses are on one
 	side.
+
+*--tunnel-port* _KIND_=_PORT_
+	Also look for a kind of tunnel on this UDP port. _KIND_ is *vxlan*, *vxlan-gpe*, *geneve*, *gtp*, *gre*,
+	*mpls*, *tzsp*, *capwap*, *l2tp* or *teredo*. Repeatable, up to 32 times.
 
 *--tunnels* *inner*|*outer*
 	Whether tunnels are looked into. The default is *inner*.

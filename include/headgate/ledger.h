@@ -20,6 +20,7 @@
 #define HG_GROUP_DROPS(X)                                                                                    \
     X(RULE, "rule", false)                                                                                   \
     X(SHUNTED, "shunted", false)                                                                             \
+    X(JOINED, "joined", false)                                                                               \
     X(SHED, "shed", true)                                                                                    \
     X(PARKED, "parked", false)                                                                               \
     X(QUEUE_FULL, "queue_full", true)                                                                        \

@@ -27,12 +27,18 @@ struct hg_wire_prefix {
     uint8_t width, length, bytes[16];
 } __attribute__((packed));
 
-/* Daemon to agent. home_count prefixes follow, then zeros up to the length under test. */
+struct hg_wire_tunnel_port {
+    uint8_t kind; /* an agent passes over a kind that it does not know */
+    uint16_t port;
+} __attribute__((packed));
+
+/* Daemon to agent. The home prefixes follow, then the tunnel ports, then zeros up to the length under test.
+ */
 struct hg_wire_probe {
     struct hg_wire_control control;
     uint32_t session; /* a new value restarts the agent's count of this daemon's frames */
     uint64_t sent;    /* frames sent to this agent in the session */
-    uint8_t key, inner, home_count, reserved;
+    uint8_t key, inner, home_count, tunnel_port_count;
     struct hg_wire_prefix home[];
 } __attribute__((packed));
 
@@ -67,6 +73,7 @@ struct hg_wire_piece {
     uint16_t offset, total;
 } __attribute__((packed));
 
-static_assert(sizeof(struct hg_wire_probe) + HG_MAX_HOME_PREFIXES * sizeof(struct hg_wire_prefix) <=
+static_assert(sizeof(struct hg_wire_probe) + HG_MAX_HOME_PREFIXES * sizeof(struct hg_wire_prefix) +
+                      HG_MAX_TUNNEL_PORTS * sizeof(struct hg_wire_tunnel_port) <=
                   HG_DEFAULT_MTU,
               "a probe must cross an ordinary link");

@@ -67,15 +67,20 @@ static int build_live(const struct hg_settings *settings, const struct hg_group_
 static int build_splitter(const struct hg_settings *settings, const struct hg_group_config *common,
                           struct hg_config *config, struct hg_error *error)
 {
-    if (settings->operands.count > 1)
-        return hg_refuse(error, "'%.80s' is a second capture; give one, or join them with mergecap",
-                         settings->operands.items[1]);
+    if (settings->operands.count > HG_MAX_CAPTURES)
+        return hg_refuse(error, "there are too many captures; give at most %d, or join some with mergecap",
+                         HG_MAX_CAPTURES);
     if (!settings->operands.count || !config->sensor_count || !config->directory)
         return hg_refuse(error, "%s is missing; write 'headgate-split CAPTURE -n COUNT -w DIR'",
                          !settings->operands.count ? "CAPTURE"
                          : config->directory       ? "-n COUNT"
                                                    : "-w DIR");
-    config->capture = hg_need(strdup(settings->operands.items[0]));
+    for (size_t i = 0; i < settings->operands.count; i++) {
+        const char *path = settings->operands.items[i];
+        if (hg_strings_hold(&config->captures, path))
+            return hg_refuse(error, "'%.80s' is given twice; name each capture once", path);
+        hg_strings_add(&config->captures, path);
+    }
     /* So far sensor_count holds the value of -n. hg_add_sensors counts it up again. */
     unsigned count = config->sensor_count;
     config->sensor_count = 0;
@@ -119,7 +124,7 @@ void hg_config_free(struct hg_config *config)
         hg_strings_clear(&config->groups[i].rules);
     free(config->control);
     free(config->metrics);
-    free(config->capture);
+    hg_strings_clear(&config->captures);
     free(config->directory);
     free(config);
 }

@@ -11,6 +11,7 @@
 #include "packet/home.h"
 #include "packet/key.h"
 #include "packet/trim.h"
+#include "packet/tunnel_ports.h"
 #include "sensor/sensor_config.h"
 
 enum hg_program { HG_DAEMON, HG_AGENT, HG_SPLITTER };
@@ -41,6 +42,7 @@ struct hg_config {
     struct hg_home home;
     bool home_given;
     bool inner, tunnels_given;
+    struct hg_tunnel_ports tunnel_ports;
     uint64_t dedup, flow_timeout; /* nanoseconds; dedup is 0 for off */
     enum hg_idle idle;
     enum hg_mode mode;
@@ -56,7 +58,8 @@ struct hg_config {
     struct hg_sensor_config sensors[HG_MAX_SENSORS];
 
     /* The splitter's own. Its sensors are pcap:sensor-0.pcap and on, in one group. */
-    char *capture, *directory;
+    struct hg_strings captures;
+    char *directory;
     bool force;
 };
 

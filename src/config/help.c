@@ -7,8 +7,9 @@ static const char *const introductions[] = {
                   "Filters mirrored traffic and spreads it over sensors, each conversation whole.\n",
     [HG_AGENT] = "Usage: headgate-agent [EAL flags --] [options]\n"
                  "Unwraps what headgate sends to this host and spreads it over local sensors.\n",
-    [HG_SPLITTER] = "Usage: headgate-split CAPTURE -n COUNT -w DIR [options]\n"
-                    "Splits a capture file (or - for standard input) as headgate splits live traffic.\n",
+    [HG_SPLITTER] =
+        "Usage: headgate-split CAPTURE... -n COUNT -w DIR [options]\n"
+        "Splits captures (- is standard input), merged by time, as headgate splits live traffic.\n",
 };
 
 static const char sensors[] =

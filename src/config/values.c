@@ -251,6 +251,36 @@ static int add_home(const struct hg_option *option, const char *text, void *fiel
     return 0;
 }
 
+static int add_tunnel_port(const struct hg_option *option, const char *text, void *field,
+                           struct hg_error *error)
+{
+    (void)option;
+    const char *equals = strchr(text, '='), *names[HG_TUNNEL_KIND_COUNT];
+    if (!equals)
+        return hg_refuse(error, "'%.80s' is not a kind and a port; write one like vxlan=4800", text);
+    for (unsigned kind = 0; kind < HG_TUNNEL_KIND_COUNT; kind++)
+        names[kind] = hg_tunnel_kind_name(kind);
+    char name[80];
+    snprintf(name, sizeof name, "%.*s", (int)(equals - text), text);
+    unsigned kind;
+    uint64_t port;
+    if (hg_read_choice(name, names, HG_TUNNEL_KIND_COUNT, &kind, error) ||
+        hg_parse_number(equals + 1, 1, UINT16_MAX, &port, error))
+        return -1;
+
+    struct hg_tunnel_ports *ports = field;
+    for (const struct hg_tunnel_port *given = ports->all; given < ports->all + ports->count; given++)
+        if (given->port == port)
+            return given->kind == kind
+                       ? 0
+                       : hg_refuse(error, "port %u is already given to %s; give a port to one kind",
+                                   given->port, names[given->kind]);
+    if (ports->count == HG_MAX_TUNNEL_PORTS)
+        return hg_refuse(error, "there are too many ports; give at most %d", HG_MAX_TUNNEL_PORTS);
+    ports->all[ports->count++] = (struct hg_tunnel_port){(uint16_t)port, (uint16_t)kind};
+    return 0;
+}
+
 /* Splits at blanks outside quotes, as a shell would, but expands nothing. */
 static int add_words(const struct hg_option *option, const char *text, void *field, struct hg_error *error)
 {
@@ -301,6 +331,7 @@ const struct hg_value_type hg_ports_value = {.read = add_port, .same = same_list
 const struct hg_value_type hg_inputs_value = {.read = add_input, .same = same_inputs, .list = true};
 const struct hg_value_type hg_addresses_value = {.read = add_address, .same = same_list, .list = true};
 const struct hg_value_type hg_home_value = {.read = add_home, .list = true};
+const struct hg_value_type hg_tunnel_ports_value = {.read = add_tunnel_port, .list = true};
 const struct hg_value_type hg_words_value = {.read = add_words, .same = same_list, .list = true};
 const struct hg_value_type hg_sensors_value = {.list = true}; /* read last, by hg_add_sensors */
 

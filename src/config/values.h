@@ -5,7 +5,7 @@
 
 extern const struct hg_value_type hg_switch_value, hg_count_value, hg_duration_value, hg_choice_value,
     hg_ethertype_value, hg_endpoint_value, hg_path_value, hg_paths_value, hg_ports_value, hg_inputs_value,
-    hg_addresses_value, hg_home_value, hg_words_value, hg_sensors_value;
+    hg_addresses_value, hg_home_value, hg_tunnel_ports_value, hg_words_value, hg_sensors_value;
 
 /* Reads text into the option's field of base, which is a hg_config or a hg_group_config. */
 int hg_option_read(const struct hg_option *option, const char *text, void *base, struct hg_error *error);

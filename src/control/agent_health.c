@@ -26,6 +26,7 @@ static void send_probe(const struct hg_control *control, const struct hg_sensor_
         .session = entry->path.session,
         .sent = hg_entry_stats(&control->sensor_table, entry).delivered,
         .key_settings = {.key = snapshot->groups[entry->sensor.config.group].key,
+                         .tunnel_ports = snapshot->parser.tunnel_ports.added,
                          .inner = snapshot->parser.inner,
                          .home = snapshot->parser.home},
     };

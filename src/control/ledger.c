@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "control/control.h"
+#include "control/unseen.h"
 #include "port/counters.h"
 #include "port/notices.h"
 #include "secondary/stopped.h"
@@ -225,6 +226,14 @@ static void add_flows_and_fragments(json_t *ledger, const struct hg_dataplane *d
     json_object_set_new(ledger, "fragments", fragments);
 }
 
+static void add_unseen(json_t *ledger, const struct hg_dataplane *dataplane)
+{
+    const struct hg_unseen_stats *lcores[RTE_MAX_LCORE];
+    for (unsigned i = 0; i < dataplane->roles.lcores; i++)
+        lcores[i] = &dataplane->lcore_info[i].stats->unseen;
+    json_object_set_new(ledger, "unseen", hg_unseen_json(lcores, dataplane->roles.lcores));
+}
+
 static void add_buffers(json_t *ledger, const struct hg_dataplane *dataplane)
 {
     json_t *buffers = json_object();
@@ -250,6 +259,7 @@ static json_t *build_ledger(const struct hg_control *control)
     add_sensors_and_groups(ledger, control);
     add_lcores(ledger, control);
     add_flows_and_fragments(ledger, dataplane);
+    add_unseen(ledger, dataplane);
     add_buffers(ledger, dataplane);
     json_object_set_new(ledger, "stopped_readers", hg_stopped_readers());
     json_object_set_new(ledger, "dpdk_locked", json_boolean(hg_readers_blocked(control->readers)));

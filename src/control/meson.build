@@ -1,8 +1,9 @@
 # The splitter needs the builders and nothing else of control.
-builders_needs = [config_dep, datapath_dep, sensor_dep]
+builders_needs = [config_dep, datapath_dep, jansson, sensor_dep]
 builders_dep = declare_dependency(
   dependencies: builders_needs,
   link_with: static_library('builders', 'dataplane_builder.c', 'policy_builder.c', 'snapshot_builder.c',
+    'unseen.c',
     dependencies: builders_needs))
 
 control_needs = [builders_dep, secondary_dep, serve_dep, dependency('libsystemd')]

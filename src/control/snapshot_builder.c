@@ -11,6 +11,9 @@ static void set_parser(struct hg_snapshot *snapshot, const struct hg_snapshot_pa
         .ethertype = config->ethertype,
         .home = parts->adopted && !config->home_given ? parts->adopted->home : config->home,
     };
+    bool adopts_ports = parts->adopted && !config->tunnel_ports.count;
+    hg_tunnel_port_map_init(&snapshot->parser.tunnel_ports,
+                            adopts_ports ? &parts->adopted->tunnel_ports : &config->tunnel_ports);
 }
 
 /* Ranks a sensor: 3 if it is up, 2 if up but draining, 1 if down, and 0 if down and draining. */
@@ -93,8 +96,11 @@ static void set_destination(struct hg_snapshot *snapshot, const struct hg_sensor
     snapshot->only_destination = slot == 0 || snapshot->only_destination == snapshot->destinations[slot]
                                      ? snapshot->destinations[slot]
                                      : -1;
-    if (sensor->config.kind == HG_SENSOR_VXLAN)
+    if (sensor->config.kind == HG_SENSOR_VXLAN) {
+        const struct hg_tunnel_ends *ends = &snapshot->encaps[slot].vxlan;
+        hg_own_vxlan_add(&snapshot->parser.own_vxlan, &ends->local, &ends->remote, ends->vni);
         add_tunnel_mac(snapshot, sensor->port_mac);
+    }
 }
 
 struct hg_snapshot *hg_snapshot_create(const struct hg_snapshot_parts *parts)

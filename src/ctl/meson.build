@@ -3,7 +3,7 @@ ctl_dep = declare_dependency(
   dependencies: ctl_needs,
   link_with: static_library('ctl',
     'client.c', 'commands.c', 'connection.c', 'figure.c', 'reply.c', 'sample.c', 'status.c', 'table.c',
-    'ports.c', 'spread.c', 'top.c', 'usage.c', 'views.c',
+    'ports.c', 'spread.c', 'top.c', 'unseen.c', 'usage.c', 'views.c',
     'connector.c', 'run_feed.c', 'run_guard.c',
     dependencies: ctl_needs))
 

@@ -5,6 +5,7 @@
 #include "ctl/sample.h"
 #include "ctl/spread.h"
 #include "ctl/table.h"
+#include "ctl/unseen.h"
 #include "ctl/views.h"
 
 static double rate_at(const json_t *row, const char *key)
@@ -181,6 +182,7 @@ void hg_view_status(FILE *out, json_t *ledger)
     print_inputs(out, ledger);
     print_sensors(out, ledger);
     print_drops(out, ledger);
+    hg_print_unseen(out, json_object_get(ledger, "unseen"));
     print_lcores(out, ledger);
     print_tables_in_use(out, ledger);
 }

@@ -1,13 +1,12 @@
 /* The passes that run the rules for frames with no cached verdict, and the per-frame rules for all. */
+#include "buffer/arrival.h"
 #include "datapath/passes.h"
 
-static struct hg_frame frame_for_rules(const struct hg_worker *worker, struct rte_mbuf *frame,
-                                       const struct hg_packet *packet)
+static struct hg_frame frame_for_rules(struct rte_mbuf *frame, const struct hg_packet *packet)
 {
     return (struct hg_frame){.bytes = hg_bytes(frame),
                              .length = frame->pkt_len,
-                             .wire_length =
-                                 worker->conf.recorded ? hg_priv_of(frame)->wire_length : frame->pkt_len,
+                             .wire_length = hg_original_length(frame),
                              .packet = packet};
 }
 
@@ -15,7 +14,7 @@ void hg_apply_rules_to_datagram(struct hg_worker *worker, struct rte_mbuf *frame
                                 const struct hg_packet *packet)
 {
     const struct hg_tuple *tuple = &packet->trusted;
-    struct hg_frame whole = frame_for_rules(worker, frame, packet);
+    struct hg_frame whole = frame_for_rules(frame, packet);
     uint32_t *stored = hg_priv_of(frame)->datagram.verdicts;
     const struct hg_fragment *innermost = &packet->fragments[packet->fragment_count - 1];
     bool lacks_l4_header = innermost->offset && innermost->addresses == tuple->addresses;
@@ -88,7 +87,7 @@ static void match_frames(struct hg_worker *worker, unsigned index, uint64_t cand
         if (burst->traits[i] ? burst->traits[i] & HG_FRAGMENT
                              : !hg_rules_may_match_plain_frame(rules, hg_bytes(burst->frames[i])))
             continue;
-        frames[count] = frame_for_rules(worker, burst->frames[i], hg_packet_of(worker, i));
+        frames[count] = frame_for_rules(burst->frames[i], hg_packet_of(worker, i));
         verdicts[count] = burst->verdicts[index][i];
         places[count++] = (uint8_t)i;
     }

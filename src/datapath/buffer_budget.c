@@ -35,13 +35,18 @@ static unsigned buffers_in_tx_descriptors(const struct hg_dataplane *dataplane)
     return buffers;
 }
 
+static unsigned held_fragments(const struct hg_dataplane *dataplane)
+{
+    return dataplane->roles.rx_lcores * HG_HELD_FRAGMENTS + dataplane->buffers_for_joining;
+}
+
 /* The most buffers that TX descriptors, pool caches, bursts, lcore rings and held fragments can take. */
 static unsigned buffers_in_transit(const struct hg_dataplane *dataplane)
 {
     const struct hg_roles *roles = &dataplane->roles;
     unsigned links = roles->lcores == 1 ? 0 : roles->workers + roles->tx_lcores;
     return buffers_in_tx_descriptors(dataplane) + roles->lcores * (3 * HG_POOL_CACHE / 2 + 2 * HG_BURST) +
-           links * (HG_LCORE_RING_WATERMARK + HG_BURST) + roles->rx_lcores * HG_HELD_FRAGMENTS;
+           links * (HG_LCORE_RING_WATERMARK + HG_BURST) + held_fragments(dataplane);
 }
 
 static int refuse_too_few_buffers(unsigned has, unsigned lacks, struct hg_error *error)
@@ -53,6 +58,7 @@ static int refuse_too_few_buffers(unsigned has, unsigned lacks, struct hg_error 
 int hg_budget_create_pools(struct hg_dataplane *dataplane, const struct hg_dataplane_conf *conf,
                            struct hg_error *error)
 {
+    dataplane->buffers_for_joining = conf->joins_wrappers ? dataplane->roles.workers * HG_JOINER_BUFFERS : 0;
     unsigned queues = transmit_queues(dataplane) + conf->sensor_rings;
     unsigned fixed = buffers_in_rx_descriptors(dataplane, false) + buffers_in_transit(dataplane),
              least = fixed + queues * MIN_QUEUE_DEPTH;
@@ -65,10 +71,9 @@ int hg_budget_create_pools(struct hg_dataplane *dataplane, const struct hg_datap
                                   .priv_size = sizeof(struct hg_mbuf_priv)};
     /* Buffers beyond this limit stay unused, because using them would need more jumbo buffers too. */
     dataplane->buffers_for_queues = RTE_MIN(sizes.plain - fixed, RTE_MAX(full, DEFAULT_QUEUE_BUFFERS));
-    sizes.jumbo =
-        JUMBOS_IN_TRANSIT + dataplane->roles.rx_lcores * HG_BURST +
-        buffers_in_rx_descriptors(dataplane, true) + buffers_in_tx_descriptors(dataplane) +
-        (dataplane->buffers_for_queues + dataplane->roles.rx_lcores * HG_HELD_FRAGMENTS) / HG_JUMBO_COST;
+    sizes.jumbo = JUMBOS_IN_TRANSIT + dataplane->roles.rx_lcores * HG_BURST +
+                  buffers_in_rx_descriptors(dataplane, true) + buffers_in_tx_descriptors(dataplane) +
+                  (dataplane->buffers_for_queues + held_fragments(dataplane)) / HG_JUMBO_COST;
 
     HG_FOR_EACH_INPUT (input, &dataplane->ports) {
         unsigned at = 0;

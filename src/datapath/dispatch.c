@@ -44,7 +44,7 @@ static void emit_group(struct hg_worker *worker, unsigned group, uint64_t wanted
     if (worker->snapshot->groups[group].needs_entropy)
         tag_entropy(worker, group, wanted, copies);
     if (worker->snapshot->groups[group].trims)
-        hg_trim_copies(worker, group, wanted, copies);
+        count = hg_trim_copies(worker, group, wanted, copies);
     if (count)
         worker->conf.emit(worker->conf.context, copies, count);
 }

@@ -12,6 +12,7 @@ static void set_flow_from_headers(struct hg_mbuf_priv *priv, const struct hg_pac
     struct hg_datagram *datagram = &priv->datagram;
     hg_tuple_keep(&datagram->flow, &packet->flow);
     datagram->traits = packet->traits;
+    datagram->wrapper_levels = 0;
     datagram->has_macs = packet->flow_macs != NULL;
     if (packet->flow_macs)
         memcpy(datagram->macs, packet->flow_macs, sizeof datagram->macs);
@@ -62,6 +63,8 @@ static bool match_level(struct hg_worker *worker, struct rte_mbuf *frame, const 
     struct hg_mbuf_priv *priv = hg_priv_of(frame);
     if (!level->offset) {
         fill_in_flow_and_verdicts(worker, frame, packet);
+        if (priv->datagram.wrapper_levels || level < packet->fragments + packet->wrapper_levels)
+            priv->datagram.wrapper_levels++;
         hg_datagrams_first(&worker->datagrams, signature, level, &priv->datagram, worker->now);
         return true;
     }

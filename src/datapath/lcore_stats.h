@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "datapath/unseen_stats.h"
 #include "flow/datagrams.h"
 #include "flow/table.h"
 #include "queue/sensor_stats.h"
@@ -27,6 +28,7 @@ struct hg_lcore_stats {
 
     struct hg_flow_stats flows;
     struct hg_fragment_stats fragments;
+    struct hg_unseen_stats unseen;
     struct hg_sensor_stats sensors[HG_MAX_SENSORS];
     struct hg_wire_stats wire; /* only in an agent's RX lcore */
 } __rte_cache_aligned;

@@ -114,7 +114,7 @@ static unsigned poll_outbox(struct hg_lcore *lcore)
 static void drain_for_stop(struct hg_lcore *lcore, uint64_t now)
 {
     hg_receiver_expire(&lcore->receiver, UINT64_MAX);
-    bool empty = !hg_datagrams_holding(&lcore->worker.datagrams);
+    bool empty = !hg_worker_holds_fragments(&lcore->worker);
     hg_worker_release_all(&lcore->worker);
     for (unsigned i = 0; i < lcore->txq_count; i++)
         empty &= hg_txq_is_empty(lcore->txqs[i]);

@@ -6,4 +6,5 @@ datapath_dep = declare_dependency(
     'heavy_pairs.c', 'loop.c', 'receive.c', 'transmit.c',
     'worker.c', 'parse_and_steer.c', 'fragments.c', 'drop_duplicates.c', 'track.c', 'apply_rules.c',
     'place.c', 'shunt_after.c', 'shunt_on_request.c', 'dispatch.c', 'trim_copies.c',
+    'count_unseen.c', 'join_wrappers.c',
     dependencies: datapath_needs))

@@ -1,7 +1,7 @@
 /* The first pass: parse, give each frame to its owner, and start fetching its connection. */
 #include "datapath/passes.h"
 
-static bool is_own_vxlan(const struct hg_snapshot *snapshot, const struct rte_mbuf *frame)
+static bool is_from_own_port(const struct hg_snapshot *snapshot, const struct rte_mbuf *frame)
 {
     for (unsigned i = 0; i < snapshot->tunnel_mac_count; i++)
         if (frame->pkt_len >= 2 * HG_MAC &&
@@ -22,7 +22,7 @@ static __rte_always_inline bool resolve_flow(struct hg_worker *worker, size_t i,
     struct hg_burst *burst = &worker->burst;
     const struct hg_packet *packet = &burst->packets[i];
     struct rte_mbuf *frame = burst->frames[i];
-    if (unlikely((packet->traits & HG_LOOPED) || is_own_vxlan(worker->snapshot, frame))) {
+    if (unlikely(is_from_own_port(worker->snapshot, frame))) {
         hg_worker_drop(worker, frame, HG_DROP_LOOP);
         return false;
     }
@@ -33,6 +33,11 @@ static __rte_always_inline bool resolve_flow(struct hg_worker *worker, size_t i,
         burst->flows[i] = hg_tuple_of(&hg_priv_of(frame)->datagram.flow);
         burst->traits[i] = fragment_traits(packet, hg_priv_of(frame));
     } else {
+        return false;
+    }
+    /* Only a first fragment shows a loop, so this waits until the others have its traits. */
+    if (unlikely(burst->traits[i] & HG_LOOPED)) {
+        hg_worker_drop(worker, frame, HG_DROP_LOOP);
         return false;
     }
     if (burst->traits[i] & HG_UNCACHED)
@@ -69,13 +74,14 @@ static __rte_always_inline void hash_and_prefetch(const struct flow_lookup *look
 }
 
 /* Returns the frames that are not plain. If lookup is given, plain frames are hashed at once. */
-static __rte_always_inline uint64_t parse_plain_frames(struct hg_burst *burst, struct rte_mbuf *frames[],
-                                                       size_t count, const struct flow_lookup *lookup)
+static __rte_always_inline uint64_t parse_plain_frames(const struct hg_parser *parser, struct hg_burst *burst,
+                                                       struct rte_mbuf *frames[], size_t count,
+                                                       const struct flow_lookup *lookup)
 {
     uint64_t others = 0;
     for (size_t i = 0; i < count; i++) {
         struct hg_tuple flow;
-        if (unlikely(!hg_parse_plain(hg_bytes(frames[i]), frames[i]->pkt_len, &flow))) {
+        if (unlikely(!hg_parse_plain(parser, hg_bytes(frames[i]), frames[i]->pkt_len, &flow))) {
             others |= hg_bit(i);
             continue;
         }
@@ -99,9 +105,10 @@ void hg_parse_and_steer(struct hg_worker *worker, struct rte_mbuf *frames[], uns
     memset(burst->traits, 0, sizeof burst->traits);
 
     uint64_t others = burst->owned;
-    if (worker->snapshot->parser.link == HG_LINK_ETHERNET)
-        others = tracks ? parse_plain_frames(burst, frames, count, &lookup)
-                        : parse_plain_frames(burst, frames, count, NULL);
+    const struct hg_parser *parser = &worker->snapshot->parser;
+    if (parser->link == HG_LINK_ETHERNET)
+        others = tracks ? parse_plain_frames(parser, burst, frames, count, &lookup)
+                        : parse_plain_frames(parser, burst, frames, count, NULL);
     burst->plain = burst->owned & ~others;
     /* A later loop reads the results, because loading them right after these small stores would stall. */
     burst->parsed = 0;

@@ -29,6 +29,9 @@ void hg_drop_duplicates(struct hg_worker *worker);
 /* The same check for one frame, which it does not drop. */
 bool hg_is_duplicate(struct hg_worker *worker, struct rte_mbuf *frame, const struct hg_packet *packet);
 
+/* Counts what cannot be seen into. Only frames that are not plain need it. */
+void hg_count_unseen(struct hg_worker *worker);
+
 /* Finds or makes each frame's connection, and reads its cached top-level verdict. */
 void hg_track(struct hg_worker *worker);
 
@@ -57,8 +60,33 @@ void hg_count_load(struct hg_worker *worker, unsigned group);
 /* Emits a tagged frame for each group that wants one, and frees the frames that none wants. */
 void hg_dispatch(struct hg_worker *worker);
 
-/* Trims a group's copies. They belong to the frames in the set, in order. */
-void hg_trim_copies(struct hg_worker *worker, unsigned group, uint64_t set, struct rte_mbuf *const copies[]);
+/*
+ * Trims a group's copies. They belong to the frames in the set, in order. Returns how many are left in
+ * copies, since the fragments of a wrapper are held until they can be joined.
+ */
+unsigned hg_trim_copies(struct hg_worker *worker, unsigned group, uint64_t set, struct rte_mbuf *copies[]);
+
+/* Trims one buffer, and returns whether it removed a tunnel. Without a packet, it takes it for plain
+ * Ethernet. */
+bool hg_trim_buffer(const struct hg_trim *trim, struct rte_mbuf *copy, const struct hg_packet *packet);
+
+/*
+ * Takes a tagged fragment whose outermost levels of fragmentation hold a wrapper. Returns the trimmed frame
+ * to deliver in its place, or NULL while it waits for the rest.
+ */
+struct rte_mbuf *hg_join_wrapper(struct hg_worker *worker, const struct hg_trim *trim, struct rte_mbuf *frame,
+                                 unsigned levels);
+
+/* Emits, as they are, the fragments of wrappers that have waited until then. */
+void hg_expire_wrappers(struct hg_worker *worker, uint64_t now);
+
+/* Whether a frame with these traits is in a tunnel that is not the site's own, and does not just quote one.
+ */
+static inline bool hg_is_foreign_tunnel(uint8_t traits, const struct hg_packet *packet)
+{
+    return (traits & HG_FOREIGN) && (traits & HG_TUNNELLED) && packet->trusted.protocol != IPPROTO_ICMP &&
+           packet->trusted.protocol != IPPROTO_ICMPV6;
+}
 
 /* Takes frames away from a group, and counts those that it still wanted under the reason. */
 static inline void hg_withhold(struct hg_worker *worker, unsigned group, uint64_t set,
@@ -90,9 +118,15 @@ static inline void hg_shunt(struct hg_worker *worker, unsigned group, uint64_t s
 static inline const struct hg_packet *hg_packet_of(struct hg_worker *worker, size_t i)
 {
     struct hg_burst *burst = &worker->burst;
-    if (!(burst->parsed & hg_bit(i)))
-        hg_parse(&worker->snapshot->parser, hg_bytes(burst->frames[i]), burst->frames[i]->pkt_len,
-                 &burst->packets[i]);
+    const struct hg_parser *parser = &worker->snapshot->parser;
+    struct rte_mbuf *frame = burst->frames[i];
+    if (burst->parsed & hg_bit(i))
+        return &burst->packets[i];
+    if (unlikely(parser->link != HG_LINK_ETHERNET && worker->conf.recorded))
+        hg_parse_thoroughly(parser, hg_link_of_number(hg_priv_of(frame)->link_type), hg_bytes(frame),
+                            frame->pkt_len, &burst->packets[i]);
+    else
+        hg_parse(parser, hg_bytes(frame), frame->pkt_len, &burst->packets[i]);
     burst->parsed |= hg_bit(i);
     return &burst->packets[i];
 }

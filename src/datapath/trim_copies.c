@@ -2,12 +2,11 @@
 #include "buffer/arrival.h"
 #include "datapath/passes.h"
 
-static void trim_copy(struct hg_worker *worker, const struct hg_trim *trim, size_t i, struct rte_mbuf *copy)
+bool hg_trim_buffer(const struct hg_trim *trim, struct rte_mbuf *copy, const struct hg_packet *packet)
 {
     static const struct hg_packet plain;
-    const struct hg_packet *packet = worker->burst.traits[i] ? &worker->burst.packets[i] : &plain;
-    struct hg_trimmed left =
-        hg_trim_frame(trim, worker->snapshot->parser.link, hg_bytes(copy), copy->pkt_len, packet);
+    packet = packet ? packet : &plain;
+    struct hg_trimmed left = hg_trim_frame(trim, packet->link, hg_bytes(copy), copy->pkt_len, packet);
     if (unlikely(copy->data_off + left.start > UINT16_MAX)) /* only a capture's frames are that long */
         memmove(hg_bytes(copy), hg_bytes(copy) + left.start, left.length);
     else
@@ -15,18 +14,41 @@ static void trim_copy(struct hg_worker *worker, const struct hg_trim *trim, size
     hg_record_cut(copy, copy->pkt_len - left.removed - left.length);
     copy->pkt_len = left.length;
     copy->data_len = (uint16_t)RTE_MIN(left.length, (uint32_t)UINT16_MAX);
-    if (worker->conf.recorded)
-        hg_priv_of(copy)->wire_length -= RTE_MIN(left.removed, hg_priv_of(copy)->wire_length);
+    return left.unwrapped;
 }
 
-void hg_trim_copies(struct hg_worker *worker, unsigned group, uint64_t set, struct rte_mbuf *const copies[])
+/* Returns the frame to deliver, or NULL if the copy is now held. */
+static struct rte_mbuf *trim_parsed_copy(struct hg_worker *worker, const struct hg_trim *trim, size_t i,
+                                         struct rte_mbuf *copy)
+{
+    const struct hg_burst *burst = &worker->burst;
+    const struct hg_packet *packet = &burst->packets[i];
+    unsigned levels =
+        burst->traits[i] & HG_FRAGMENT ? hg_priv_of(burst->frames[i])->datagram.wrapper_levels : 0;
+    if (unlikely(levels) && trim->decap && packet->link == HG_LINK_ETHERNET) {
+        hg_trim_buffer(&(struct hg_trim){.decap = true}, copy, packet);
+        return hg_join_wrapper(worker, trim, copy, levels);
+    }
+    bool unwrapped = hg_trim_buffer(trim, copy, packet);
+    if (trim->decap &&
+        (levels || (packet->carried_end && !unwrapped) || hg_is_foreign_tunnel(burst->traits[i], packet)))
+        worker->conf.stats->unseen.left_wrapped++;
+    return copy;
+}
+
+unsigned hg_trim_copies(struct hg_worker *worker, unsigned group, uint64_t set, struct rte_mbuf *copies[])
 {
     const struct hg_trim trim = worker->snapshot->groups[group].trim;
     const uint32_t snaplen = trim.snaplen ? trim.snaplen : UINT32_MAX;
+    unsigned taken = 0, kept = 0;
     HG_FOR_EACH_FRAME (i, set) {
-        struct rte_mbuf *copy = *copies++;
-        if (worker->burst.traits[i] || copy->pkt_len > snaplen ||
-            (trim.strip_vlan && hg_plain_has_tags(hg_bytes(copy))))
-            trim_copy(worker, &trim, i, copy);
+        struct rte_mbuf *copy = copies[taken++];
+        if (worker->burst.traits[i])
+            copy = trim_parsed_copy(worker, &trim, i, copy);
+        else if (copy->pkt_len > snaplen || (trim.strip_vlan && hg_plain_has_tags(hg_bytes(copy))))
+            hg_trim_buffer(&trim, copy, NULL);
+        copies[kept] = copy;
+        kept += copy != NULL;
     }
+    return kept;
 }

@@ -29,6 +29,8 @@ static void classify(struct hg_worker *worker, struct rte_mbuf *frames[], unsign
         return;
     if (snapshot->dedup_window)
         hg_drop_duplicates(worker);
+    if (worker->burst.owned & ~worker->burst.plain)
+        hg_count_unseen(worker);
     hg_track(worker);
     hg_apply_rules(worker);
     for (unsigned group = 0; group < snapshot->group_count; group++) {
@@ -74,12 +76,15 @@ void hg_worker_advance(struct hg_worker *worker, uint64_t now)
         hg_datagrams_expire(&worker->datagrams, now);
         classify_released(worker);
     }
+    if (hg_joiner_holding(&worker->joiner))
+        hg_expire_wrappers(worker, now);
 }
 
 void hg_worker_release_all(struct hg_worker *worker)
 {
     hg_datagrams_expire(&worker->datagrams, UINT64_MAX);
     classify_released(worker);
+    hg_expire_wrappers(worker, UINT64_MAX);
 }
 
 void hg_worker_sweep(struct hg_worker *worker, uint32_t slots)

@@ -8,6 +8,7 @@
 #include "balance/load.h"
 #include "datapath/batches.h"
 #include "datapath/burst.h"
+#include "datapath/joiner.h"
 #include "datapath/lcore_stats.h"
 #include "datapath/steering.h"
 #include "flow/dedup.h"
@@ -15,11 +16,14 @@
 
 /* A buffer's private data. Only fragments and the frames of a capture use it. */
 struct hg_mbuf_priv {
-    struct hg_datagram datagram;
+    union {
+        struct hg_datagram datagram;
+        struct hg_joiner_piece piece; /* once the fragment is dispatched */
+    };
     uint8_t levels; /* of fragmentation that are still to be matched, from the innermost out */
     bool has_flow, has_verdicts, dedup_checked;
-    uint32_t wire_length;
-    uint64_t time;
+    uint16_t link_type; /* of a capture's frame, as a LINKTYPE_ number */
+    uint64_t time;      /* of a capture's frame, by a clock that never runs backwards */
 };
 
 static inline struct hg_mbuf_priv *hg_priv_of(struct rte_mbuf *frame)
@@ -39,7 +43,7 @@ struct hg_worker_conf {
     struct hg_pools pools;
     const struct hg_steering *steering; /* NULL if this one worker owns everything */
     struct hg_flow_options flows; /* with no capacity on an lcore that only passes frames to their owners */
-    bool recorded;                /* frames come from a capture; hg_mbuf_priv has time and length */
+    bool recorded;                /* frames come from a capture; hg_mbuf_priv has time and link type */
     struct hg_lcore_stats *stats;
     hg_emit_fn *emit;
     hg_batch_fn *hand_over; /* the next hop is the owner's index */
@@ -59,6 +63,7 @@ struct hg_worker {
     unsigned released_first, released_end;
     struct rte_mbuf *released[HG_RELEASED_SLOTS];
     struct hg_datagrams datagrams;
+    struct hg_joiner joiner;
     struct hg_top_flows top_flows;
     struct hg_batches handover_batches;
 };
@@ -77,6 +82,11 @@ void hg_classify(struct hg_worker *worker, struct rte_mbuf *frames[], unsigned c
 
 /* Sets the time, and lets go of the fragments that have waited until then. */
 void hg_worker_advance(struct hg_worker *worker, uint64_t now);
+
+static inline bool hg_worker_holds_fragments(const struct hg_worker *worker)
+{
+    return hg_datagrams_holding(&worker->datagrams) || hg_joiner_holding(&worker->joiner);
+}
 
 /* Lets go of every fragment that waits. */
 void hg_worker_release_all(struct hg_worker *worker);

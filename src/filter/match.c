@@ -1,6 +1,7 @@
 /* Matches packets against a rule set. This runs on the forwarding lcores. */
 #include "filter/set.h"
 #include "packet/fields.h"
+#include "packet/untag.h"
 
 /* In a key, for a frame without such a tag. No rule can name them. */
 #define NO_VLAN UINT16_MAX
@@ -209,6 +210,28 @@ static void match_marked(const struct hg_rules *rules, const struct hg_frame fra
     }
 }
 
+static uint32_t match_bpf(const struct hg_rules *rules, const struct hg_frame *tagged,
+                          const struct hg_frame *untagged, uint32_t verdict)
+{
+    struct hg_subject subject = {
+        .tuple = &tagged->packet->trusted, .frame = tagged, .tagged = tagged, .untagged = untagged};
+    if (rules->bpf_uses_lists)
+        find_holders(rules, &subject);
+    return match_chain(rules->first_bpf, &subject, verdict);
+}
+
+static uint32_t match_bpf_on_copy(const struct hg_rules *rules, const struct hg_frame *frame,
+                                  uint32_t verdict)
+{
+    uint8_t bytes[HG_LONGEST_LINK_HEADER + frame->length];
+    enum hg_link link = frame->packet->link;
+    struct hg_frame untagged = {.bytes = bytes, .packet = frame->packet};
+    untagged.length = hg_copy_untagged(link, frame->bytes, frame->length, rules->bpf_link, bytes);
+    untagged.wire_length = RTE_MAX(frame->wire_length, frame->length) - frame->length + untagged.length;
+    /* No program can read a frame of another link than it was compiled for. */
+    return match_bpf(rules, link == rules->bpf_link ? frame : &untagged, &untagged, verdict);
+}
+
 void hg_rules_match_frames(const struct hg_rules *rules, const struct hg_frame frames[], uint32_t verdicts[],
                            unsigned count)
 {
@@ -222,9 +245,10 @@ void hg_rules_match_frames(const struct hg_rules *rules, const struct hg_frame f
         match_marked(rules, frames, marked, marked_count, verdicts);
 
     for (unsigned i = 0; rules->first_bpf && i < count; i++) {
-        struct hg_subject subject = {.tuple = &frames[i].packet->trusted, .frame = &frames[i]};
-        if (rules->bpf_uses_lists)
-            find_holders(rules, &subject);
-        verdicts[i] = match_chain(rules->first_bpf, &subject, verdicts[i]);
+        const struct hg_frame *frame = &frames[i];
+        bool needs_copy = frame->packet->link != rules->bpf_link ||
+                          hg_needs_untagged_copy(rules->bpf_link, frame->bytes, frame->length);
+        verdicts[i] = needs_copy ? match_bpf_on_copy(rules, frame, verdicts[i])
+                                 : match_bpf(rules, frame, frame, verdicts[i]);
     }
 }

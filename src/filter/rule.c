@@ -137,14 +137,20 @@ static bool contains(uint16_t wanted, const uint16_t *values, unsigned count)
     return count != 0;
 }
 
-static bool frame_holds(const struct hg_rule *rule, const struct hg_frame *frame)
+static bool bpf_holds(const struct hg_rule *rule, const struct hg_subject *subject)
 {
-    const struct hg_packet *packet = frame->packet;
+    const struct hg_frame *frame = rule->bpf_reads_tags ? subject->tagged : subject->untagged;
     struct pcap_pkthdr header = {.caplen = frame->length, .len = frame->wire_length};
+    return pcap_offline_filter(&rule->bpf, &header, frame->bytes);
+}
+
+static bool frame_holds(const struct hg_rule *rule, const struct hg_subject *subject)
+{
+    const struct hg_packet *packet = subject->frame->packet;
     return (!hg_rule_has(rule, HG_IF_VLAN) || contains(rule->vlan, packet->vlans, packet->vlan_count)) &&
            (!hg_rule_has(rule, HG_IF_ETHERTYPE) ||
             contains(rule->ethertype, packet->types, packet->type_count)) &&
-           (!hg_rule_has(rule, HG_IF_BPF) || pcap_offline_filter(&rule->bpf, &header, frame->bytes));
+           (!hg_rule_has(rule, HG_IF_BPF) || bpf_holds(rule, subject));
 }
 
 bool hg_rule_matches(const struct hg_rule *rule, const struct hg_subject *subject)
@@ -155,6 +161,5 @@ bool hg_rule_matches(const struct hg_rule *rule, const struct hg_subject *subjec
         return false;
     bool has_ends = rule->conditions & ((1u << HG_IF_SPORT) - 1);
     return (!hg_rule_has_ports(rule) || ports_hold(rule->ports, tuple)) &&
-           (!has_ends || ends_hold(rule->ends, subject)) &&
-           (!subject->frame || frame_holds(rule, subject->frame));
+           (!has_ends || ends_hold(rule->ends, subject)) && (!subject->frame || frame_holds(rule, subject));
 }

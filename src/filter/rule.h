@@ -46,6 +46,7 @@ struct hg_rule {
     struct hg_end ends[HG_END_COUNT]; /* from, to, host, and the two of between */
     struct hg_span ports[3];          /* sport, dport, port */
     struct bpf_program bpf;
+    bool bpf_reads_tags;
     const struct hg_rule *next; /* the next that is tried one by one for the same reason */
 };
 
@@ -104,7 +105,8 @@ unsigned hg_rule_variants(const struct hg_rule *rule, struct hg_rule_variant var
 struct hg_subject {
     const struct hg_tuple *tuple;
     const struct hg_frame *frame;
-    const struct hg_holder *holders[2]; /* the lists that hold each side's address */
+    const struct hg_frame *tagged, *untagged; /* the frame as bpf rules see it; set only for those */
+    const struct hg_holder *holders[2];       /* the lists that hold each side's address */
 };
 
 /* Returns whether the subject's addresses are in all of these lists. */

@@ -72,7 +72,8 @@ static int add_sources(struct hg_rules *rules, const struct hg_rule_sources *sou
         return -1;
     for (size_t i = 0; i < sources->file_count; i++) {
         struct reader reader = {
-            rules, {sources->files[i], sources->home, sources->link, &rules->lists, &rules->notices, false}};
+            rules,
+            {sources->files[i], sources->home, rules->bpf_link, &rules->lists, &rules->notices, false}};
         if (hg_read_lines(sources->files[i], "#", add_line, &reader, error))
             return -1;
     }
@@ -113,6 +114,7 @@ static void analyse_rules(struct hg_rules *rules)
 struct hg_rules *hg_rules_read(const struct hg_rule_sources *sources, struct hg_error *error)
 {
     struct hg_rules *rules = hg_need(calloc(1, sizeof *rules));
+    rules->bpf_link = hg_bpf_link(sources->link);
     if (add_sources(rules, sources, error)) {
         hg_rules_free(rules);
         return NULL;

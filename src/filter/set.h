@@ -29,6 +29,7 @@ struct hg_list_rules {
 };
 
 struct hg_rules {
+    enum hg_link bpf_link; /* what the bpf programs are compiled for */
     uint32_t count;
     struct hg_rule *all;
     struct hg_lists lists;

@@ -122,12 +122,31 @@ static int parse_ethertype(const char *word, struct hg_rule *rule, struct hg_err
     return 0;
 }
 
+static const int link_types[] = {
+    [HG_LINK_ETHERNET] = DLT_EN10MB, [HG_LINK_COOKED] = DLT_LINUX_SLL, [HG_LINK_COOKED2] = DLT_LINUX_SLL2,
+    [HG_LINK_RAW_IP] = DLT_RAW,      [HG_LINK_LOOPBACK] = DLT_NULL,
+};
+
+enum hg_link hg_bpf_link(enum hg_link link)
+{
+    return link < sizeof link_types / sizeof *link_types ? link : HG_LINK_ETHERNET;
+}
+
+static bool speaks_of_tags(const char *expression)
+{
+    static const char *const words[] = {"vlan", "mpls", "pppoes"};
+    for (const char *at = expression; *at;) {
+        size_t length = strspn(at, "abcdefghijklmnopqrstuvwxyz0123456789_.-");
+        for (size_t i = 0; i < sizeof words / sizeof *words; i++)
+            if (length == strlen(words[i]) && memcmp(at, words[i], length) == 0)
+                return true;
+        at += length ? length : 1;
+    }
+    return false;
+}
+
 static int parse_bpf(struct parser *parser, char *expression)
 {
-    static const int link_types[] = {
-        [HG_LINK_ETHERNET] = DLT_EN10MB, [HG_LINK_COOKED] = DLT_LINUX_SLL, [HG_LINK_COOKED2] = DLT_LINUX_SLL2,
-        [HG_LINK_RAW_IP] = DLT_RAW,      [HG_LINK_LOOPBACK] = DLT_NULL,
-    };
     /* Unquoted, "bpf udp port 53" would be read as two conditions. An empty one would match everything. */
     bool quoted = expression[-1] == '"' || expression[-1] == '\'';
     if (!quoted || !expression[strspn(expression, " \t")])
@@ -136,6 +155,7 @@ static int parse_bpf(struct parser *parser, char *expression)
     for (char *c = expression; *c; c++)
         *c = (char)tolower((unsigned char)*c);
 
+    parser->rule->bpf_reads_tags = speaks_of_tags(expression);
     pcap_t *compiler = hg_need(pcap_open_dead(link_types[parser->syntax->link], HG_MAX_CAPTURED_FRAME));
     int result = pcap_compile(compiler, &parser->rule->bpf, expression, 1, PCAP_NETMASK_UNKNOWN);
     if (result)

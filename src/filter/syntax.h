@@ -14,6 +14,10 @@ struct hg_syntax {
     bool flags_noticed;
 };
 
+/* The link for which bpf is compiled. libpcap filters little or nothing on the others, so they pass for
+ * Ethernet. */
+enum hg_link hg_bpf_link(enum hg_link link);
+
 /* Fills in a rule that has no conditions yet, and cuts the line up. The rule may own a bpf program after. */
 int hg_parse_rule(struct hg_syntax *syntax, char *line, struct hg_rule *rule, struct hg_error *error);
 

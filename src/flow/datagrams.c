@@ -1,5 +1,8 @@
 #include "flow/datagrams.h"
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 /* As long as hosts wait for the rest of a datagram. */
 #define LIFETIME (60 * HG_SECOND)
 
@@ -24,7 +27,7 @@ static void release_one(struct hg_datagrams *datagrams, struct hg_datagram_entry
     entry->first_waiting = held->next_waiting;
     datagrams->cost -= held->cost;
     datagrams->stats->unmatched += !entry->known;
-    /* What follows a whole datagram is a second copy, or belongs to another whose first fragment is late. */
+    /* What follows a whole datagram and is no copy may belong to another, whose first fragment is late. */
     if (entry->complete) {
         memset(entry->datagram.verdicts, 0, sizeof entry->datagram.verdicts);
         mark_untrusted(&entry->datagram);
@@ -72,7 +75,7 @@ static struct hg_datagram_entry *find_or_add_entry(struct hg_datagrams *datagram
     if (!found || now > set->times[way] + LIFETIME) {
         release_all(datagrams, entry);
         entry->bytes_seen = entry->bytes_in_all = 0;
-        entry->known = entry->complete = false;
+        entry->known = entry->complete = entry->doubled = false;
         set->signatures[way] = signature;
     }
     /*
@@ -124,6 +127,7 @@ void hg_datagrams_first(struct hg_datagrams *datagrams, uint64_t signature,
     entry->datagram = merged;
     entry->known = true;
     entry->complete = false;
+    entry->doubled = repeated;
     release_all(datagrams, entry);
     if (!repeated)
         count_bytes(entry, fragment);
@@ -150,11 +154,31 @@ static void hold(struct hg_datagrams *datagrams, struct hg_datagram_entry *entry
     datagrams->stats->held++;
 }
 
+/* Returns whether a piece with this place in its datagram and these first bytes has just been seen. */
+static bool note_piece(struct hg_datagrams *datagrams, uint64_t signature, const struct hg_fragment *fragment,
+                       uint64_t now)
+{
+    enum { BYTES_COMPARED = 64 };
+    uint64_t digest = XXH3_64bits_withSeed(
+        fragment->bytes, fragment->captured < BYTES_COMPARED ? fragment->captured : BYTES_COMPARED,
+        signature + ((uint64_t)fragment->offset << 16 | fragment->length));
+    __typeof__(datagrams->recent_pieces[0]) *recent = &datagrams->recent_pieces[digest % HG_RECENT_PIECES];
+    if (recent->digest == digest && now <= recent->time + HG_FRAGMENT_WAIT)
+        return true;
+    recent->digest = digest;
+    recent->time = now;
+    return false;
+}
+
 const struct hg_datagram *hg_datagrams_later(struct hg_datagrams *datagrams, uint64_t signature,
                                              const struct hg_fragment *fragment, void *handle, unsigned cost,
                                              uint64_t now)
 {
     struct hg_datagram_entry *entry = find_or_add_entry(datagrams, signature, now);
+    /* A mirror that doubled the first fragment doubles the others, and the last copy follows a whole
+     * datagram. */
+    if (note_piece(datagrams, signature, fragment, now) && entry->doubled && entry->complete)
+        return &entry->datagram;
     bool ready = entry->known && !entry->complete;
     if (!ready)
         hold(datagrams, entry, handle, cost, now);

@@ -13,6 +13,7 @@
 #define HG_HELD_FRAGMENTS 2048
 #define HG_DATAGRAM_SETS 4096
 #define HG_DATAGRAM_WAYS 4
+#define HG_RECENT_PIECES 4096
 
 /* The top-level rules, then each group's. */
 #define HG_RULESETS (1 + HG_MAX_GROUPS)
@@ -24,6 +25,7 @@ struct hg_datagram {
     uint8_t macs[2 * HG_MAC];
     bool has_macs;
     uint8_t traits;
+    uint8_t wrapper_levels; /* of fragmentation, from this one inwards, around a tunnel of the site's own */
 };
 
 /* Hands back a fragment that was held. datagram is NULL if its first fragment never came. */
@@ -34,6 +36,7 @@ struct hg_datagram_entry {
     uint32_t bytes_seen, bytes_in_all;    /* the latter is 0 until the last fragment comes */
     uint16_t first_waiting, last_waiting; /* indexes into held, plus one */
     bool known, complete;
+    bool doubled; /* its first fragment came more than once */
 };
 
 struct hg_fragment_stats {
@@ -55,6 +58,9 @@ struct hg_datagrams {
     struct {
         uint64_t signatures[HG_DATAGRAM_WAYS], times[HG_DATAGRAM_WAYS];
     } sets[HG_DATAGRAM_SETS];
+    struct {
+        uint64_t digest, time;
+    } recent_pieces[HG_RECENT_PIECES];
     struct hg_datagram_entry entries[HG_DATAGRAM_SETS * HG_DATAGRAM_WAYS];
 };
 

@@ -6,6 +6,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "packet/fields.h"
+
 #include "base/memory.h"
 
 /* Sized for a packet every 50 ns, with a set for each. */
@@ -33,6 +35,20 @@ void hg_dedup_free(struct hg_dedup *dedup)
         hg_release_zeroed(dedup->sets, bytes_for(dedup->window));
 }
 
+/* The size of what follows the tags of a frame that is not IP, without the padding that Ethernet adds. */
+static size_t size_without_padding(uint16_t ethertype, const uint8_t *payload, size_t size)
+{
+    enum { ARP_FIXED_SIZE = 8, LEAST_PAYLOAD = 46 };
+    if (ethertype == HG_TYPE_ARP && size >= ARP_FIXED_SIZE)
+        return RTE_MIN(size, ARP_FIXED_SIZE + 2 * ((size_t)payload[4] + payload[5]));
+    if (ethertype && ethertype < HG_TYPE_LEAST)
+        return RTE_MIN(size, (size_t)ethertype);
+    /* Nothing says where other payloads end, but padding is zeros, and only the shortest frames have any. */
+    while (size && size <= LEAST_PAYLOAD && !payload[size - 1])
+        size--;
+    return size;
+}
+
 uint64_t hg_fingerprint(const struct hg_secret *secret, const uint8_t *frame, const struct hg_packet *packet)
 {
     const uint8_t *start = frame + packet->trusted_start, *end = frame + packet->trusted_end;
@@ -40,18 +56,19 @@ uint64_t hg_fingerprint(const struct hg_secret *secret, const uint8_t *frame, co
     uint64_t head, detail;
 
     if (trusted->width == HG_IPV4) {
-        head = hg_load64(start);
+        head = hg_load64(start) & ~htobe64(UINT64_C(0xff) << 48);
         detail = start[9];
         start = trusted->addresses;
     } else if (trusted->width == HG_IPV6) {
-        head = hg_load32(start);
+        head = hg_load32(start) & ~htobe32(0xffU << 20);
         detail = (uint64_t)hg_load16(start + 4) << 8 | start[6];
         start = trusted->addresses;
     } else {
         /* No router rewrites these MACs, and they may be all that tells two such frames apart. */
         struct hg_signature macs = hg_sign(secret, trusted);
         head = macs.value + macs.direction;
-        detail = packet->type_count ? packet->types[packet->type_count - 1] : 0;
+        detail = packet->ethertype;
+        end = start + size_without_padding(packet->ethertype, start, (size_t)(end - start));
     }
     return XXH3_64bits_withSeed(start, (size_t)(end - start), hg_sign_within(secret, head, detail));
 }

@@ -24,8 +24,7 @@ HG_STEP enum hg_evidence hg_non_ip_evidence(const struct hg_cursor *cursor)
         return HG_SEEN_EXACT;
     uint32_t needed = cursor->type == HG_TYPE_IPV4 ? HG_IPV4_SIZE : HG_IPV6_SIZE;
     bool cut = !hg_has(cursor, needed) && hg_declared(cursor) >= needed;
-    return (cursor->type == HG_TYPE_IPV4 || cursor->type == HG_TYPE_IPV6) && !cut ? HG_SEEN_GARBLED
-                                                                                  : HG_SEEN_FRAME;
+    return hg_is_ip(cursor->type) && !cut ? HG_SEEN_GARBLED : HG_SEEN_FRAME;
 }
 
 /* Rates the payload at the cursor, which must already be past the link headers. */

@@ -25,14 +25,21 @@ enum hg_type {
     HG_TYPE_MPLS = 0x8847,
     HG_TYPE_MPLS_MULTICAST = 0x8848,
     HG_TYPE_PPPOE = 0x8864,
-    HG_TYPE_JUMBO_LLC = 0x8870,
+    HG_TYPE_LLC = 0x8870, /* in a frame that is too long for an 802.3 length */
     HG_TYPE_QINQ = 0x88a8,
     HG_TYPE_ERSPAN = 0x88be,
-    HG_TYPE_PBB = 0x88e7,
-    HG_TYPE_VNTAG = 0x8926,
-    HG_TYPE_ETAG = 0x893f,
+    HG_TYPE_NSH = 0x894f,
     HG_TYPE_OLD_QINQ = 0x9100,
     HG_TYPE_NONE = 0x10000, /* nothing more can be read */
+
+    /* Headers that no EtherType announces. */
+    HG_TYPE_WIRELESS,
+    HG_TYPE_ARUBA,
+    HG_TYPE_RAW_IP,
+    HG_TYPE_SERIAL,
+    HG_TYPE_NFLOG,
+    HG_TYPE_PPI,
+    HG_TYPE_RADIOTAP,
 };
 
 enum hg_header_size {
@@ -45,8 +52,6 @@ enum hg_header_size {
     HG_PORTS_SIZE = 4,
 };
 
-enum hg_tunnel_port { HG_PORT_GTP = 2152, HG_PORT_VXLAN = 4789, HG_PORT_GENEVE = 6081 };
-
 #define HG_TCP_SIZE_AT 12
 #define HG_TCP_FLAGS_AT 13
 #define HG_IPV4_MORE 0x2000
@@ -57,9 +62,20 @@ HG_STEP uint16_t hg_be16(const uint8_t *bytes)
     return be16toh(hg_load16(bytes));
 }
 
+HG_STEP void hg_put_be16(uint8_t *bytes, uint16_t value)
+{
+    bytes[0] = (uint8_t)(value >> 8);
+    bytes[1] = (uint8_t)value;
+}
+
 HG_STEP bool hg_is_vlan(uint32_t type)
 {
     return HG_LIKELY(type == HG_TYPE_VLAN) || type == HG_TYPE_QINQ || type == HG_TYPE_OLD_QINQ;
+}
+
+HG_STEP bool hg_is_ip(uint32_t type)
+{
+    return type == HG_TYPE_IPV4 || type == HG_TYPE_IPV6;
 }
 
 HG_STEP unsigned hg_ip_version(const uint8_t *ip)
@@ -101,24 +117,4 @@ HG_STEP void hg_read_ports(struct hg_tuple *tuple, const uint8_t *transport, uin
     tuple->ports = hg_load32(transport);
     tuple->has_ports = true;
     tuple->tcp_flags = transport[HG_TCP_FLAGS_AT & mask] & mask;
-}
-
-/*
- * Compares both ports with every tunnel's at once. In known, each port appears twice: for the source and for
- * the destination. The last pair only fills the vector.
- */
-HG_STEP bool hg_has_tunnel_port(uint32_t ports)
-{
-    typedef uint16_t shorts __attribute__((vector_size(16)));
-    typedef uint32_t words __attribute__((vector_size(16)));
-    const uint16_t gtp = htobe16(HG_PORT_GTP), vxlan = htobe16(HG_PORT_VXLAN);
-    const uint16_t geneve = htobe16(HG_PORT_GENEVE);
-    const shorts known = {gtp, gtp, vxlan, vxlan, geneve, geneve, gtp, gtp};
-    shorts equal = (shorts)((shorts)(words){ports, ports, ports, ports} == known);
-#ifdef __SSE2__
-    typedef char bytes __attribute__((vector_size(16)));
-    return __builtin_ia32_pmovmskb128((bytes)equal);
-#else
-    return (unsigned __int128)equal != 0;
-#endif
 }

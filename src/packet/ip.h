@@ -59,6 +59,8 @@ HG_STEP bool hg_enter_fragment(struct hg_cursor *cursor, uint32_t header_size, s
             return false;
         uint32_t size = cursor->missing < HG_UNKNOWN_LENGTH ? hg_declared(cursor) : hg_readable(cursor);
         fragment.length = (uint16_t)(size > header_size ? size - header_size : 0);
+        fragment.bytes = hg_has(cursor, header_size) ? cursor->at + header_size : cursor->end;
+        fragment.captured = (uint16_t)(cursor->end - fragment.bytes);
         levels->fragments[levels->fragment_count++] = fragment;
     }
     cursor->missing = HG_UNKNOWN_LENGTH;
@@ -73,6 +75,7 @@ HG_STEP bool hg_skip_ipv4_header(struct hg_cursor *cursor, const struct hg_tuple
     if (HG_UNLIKELY(hg_ipv4_is_fragment(ip))) {
         struct hg_fragment fragment = {
             .addresses = tuple->addresses,
+            .header = ip,
             .id = hg_be16(ip + 4),
             .offset = (uint16_t)((hg_be16(ip + 6) & HG_IPV4_OFFSET) * 8),
             .width = HG_IPV4,
@@ -90,6 +93,7 @@ HG_STEP bool hg_enter_ipv6_fragment(struct hg_cursor *cursor, const struct hg_tu
 {
     struct hg_fragment fragment = {
         .addresses = tuple->addresses,
+        .header = cursor->at,
         .id = be32toh(hg_load32(cursor->at + 4)),
         .offset = hg_be16(cursor->at + 2) & 0xfff8,
         .width = HG_IPV6,

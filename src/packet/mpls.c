@@ -33,7 +33,8 @@ static enum rank rank_bare_ip(const struct hg_cursor *cursor)
 /* Stops at further labels, so that nested guesses cannot multiply. */
 static enum rank rank_pseudowire(struct hg_cursor cursor)
 {
-    hg_skip_tags(&cursor, NULL);
+    while (hg_skip_tag(&cursor, NULL))
+        continue;
     if (hg_is_mpls(cursor.type))
         return FRAMED_LABELS;
     enum hg_evidence evidence = hg_payload_evidence(&cursor);
@@ -82,8 +83,16 @@ static void skip_labels(struct hg_cursor *cursor)
     }
 }
 
-void hg_skip_tags_and_labels(struct hg_cursor *cursor, struct hg_packet *trusted)
+bool hg_skip_tag_or_labels(struct hg_cursor *cursor, struct hg_packet *trusted)
 {
-    for (hg_skip_tags(cursor, trusted); hg_is_mpls(cursor->type); hg_skip_tags(cursor, trusted))
-        skip_labels(cursor);
+    if (hg_skip_tag(cursor, trusted))
+        return true;
+    if (!hg_is_mpls(cursor->type))
+        return false;
+    struct hg_cursor payload = *cursor;
+    skip_labels(&payload);
+    if (payload.type == HG_TYPE_NONE)
+        return false;
+    *cursor = payload;
+    return true;
 }

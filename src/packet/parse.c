@@ -2,7 +2,7 @@
 #include "packet/parse.h"
 
 #include "packet/transport.h"
-#include "packet/tunnel.h"
+#include "packet/udp_tunnels.h"
 
 /* Bounds the work that one frame can cause. */
 #define MAX_DEPTH 16
@@ -78,8 +78,10 @@ HG_STEP enum next finish(struct walk *walk, unsigned mode, struct hg_tuple tuple
 HG_STEP enum next finish_without_ip(struct walk *walk, unsigned mode)
 {
     uint32_t type = walk->cursor.type, own = walk->parser->ethertype;
-    if ((mode & TRUSTED) && type != HG_TYPE_NONE && (type == own || type == own + 1))
+    if ((mode & TRUSTED) && type < HG_TYPE_NONE && (type == own || type == own + 1))
         walk->traits |= HG_LOOPED;
+    if (mode & TRUSTED)
+        walk->packet->ethertype = type < HG_TYPE_NONE ? (uint16_t)type : 0;
     const uint8_t *macs = walk->cursor.macs;
     struct hg_tuple tuple = {.addresses = macs ? macs : walk->frame, .width = macs ? HG_MAC : HG_NO_ADDRESS};
     return finish(walk, mode, tuple, false);
@@ -96,7 +98,10 @@ HG_STEP enum next enter_tunnel(struct walk *walk, unsigned mode, struct hg_tuple
         walk->cursor = inside;
         return UNTRUSTED_LEVEL;
     }
-    if ((mode & TRUSTED) && inside.type == HG_TYPE_ETHERNET && !packet->fragment_count) {
+    if ((mode & TRUSTED) && !(mode & FAST_PATH) && packet->fragment_count) {
+        packet->wrapper_levels = packet->fragment_count;
+    } else if (mode & TRUSTED) {
+        packet->carried_type = inside.type;
         packet->carried_start = (uint32_t)(inside.at - walk->frame);
         packet->carried_end = (uint32_t)(inside.end - walk->frame);
     }
@@ -118,16 +123,32 @@ HG_STEP enum next finish_tcp_or_udp(struct walk *walk, unsigned mode, struct hg_
     return finish(walk, mode, tuple, hg_exceeds_header(&walk->cursor, tuple.protocol));
 }
 
+/* The fast path accepts only simple IP inside, which is evidence enough for the tunnels that it knows. */
+HG_STEP bool open_tunnel(const struct walk *walk, unsigned mode, struct hg_tuple ends,
+                         struct hg_cursor *inside)
+{
+    const struct hg_tunnel_port_map *ports = &walk->parser->tunnel_ports;
+    if (ends.protocol == IPPROTO_UDP)
+        return mode & FAST_PATH
+                   ? hg_open_common_udp_tunnel(ports, inside)
+                   : hg_open_udp_tunnel(ports, inside, &ends, is_quoted(walk, mode) ? NULL : walk->packet);
+    enum hg_evidence needed = hg_open_ip_tunnel(inside, ends.protocol);
+    return needed != HG_NO_TUNNEL && ((mode & FAST_PATH) || hg_payload_confirms_tunnel(*inside, needed));
+}
+
 HG_STEP enum next read_transport(struct walk *walk, unsigned mode, struct hg_tuple tuple)
 {
     const struct hg_cursor *cursor = &walk->cursor;
-    if (hg_is_plain_transport(cursor, tuple.protocol))
+    if (hg_is_plain_transport(walk->parser, cursor, tuple.protocol))
         return finish_tcp_or_udp(walk, mode, tuple);
+    const struct hg_own_vxlan *own = &walk->parser->own_vxlan;
+    if ((mode & TRUSTED) && HG_UNLIKELY(own->count) && hg_is_own_vxlan(own, *cursor, tuple)) {
+        walk->traits |= HG_LOOPED;
+        return finish(walk, mode, hg_with_ports(cursor, tuple), true);
+    }
     if (!(mode & LAST) && walk->parser->inner) {
         struct hg_cursor inside = *cursor;
-        enum hg_evidence needed = hg_open_tunnel(&inside, tuple.protocol);
-        /* The fast path accepts only simple IP inside, which is evidence enough for any tunnel. */
-        if (needed != HG_NO_TUNNEL && ((mode & FAST_PATH) || hg_payload_confirms_tunnel(inside, needed)))
+        if (open_tunnel(walk, mode, tuple, &inside))
             return enter_tunnel(walk, mode, tuple, inside);
     }
     if (mode & FAST_PATH)
@@ -174,20 +195,21 @@ HG_STEP enum next read_level(struct walk *walk, unsigned mode)
     return NEEDS_SLOW_PATH;
 }
 
-HG_STEP struct walk begin(const struct hg_parser *parser, const uint8_t *frame, uint32_t length,
-                          struct hg_packet *packet)
+HG_STEP struct walk begin(const struct hg_parser *parser, enum hg_link link, const uint8_t *frame,
+                          uint32_t length, struct hg_packet *packet)
 {
     packet->flow_macs = packet->trusted_macs = NULL;
     packet->carried_start = packet->carried_end = 0;
-    packet->vlan_count = packet->type_count = packet->fragment_count = 0;
-    return (struct walk){parser, frame, packet, hg_open_frame(parser->link, frame, length), NULL, 0};
+    packet->vlan_count = packet->type_count = packet->fragment_count = packet->wrapper_levels = 0;
+    packet->link = (uint8_t)link;
+    return (struct walk){parser, frame, packet, hg_open_frame(link, frame, length), NULL, 0};
 }
 
-__attribute__((noinline)) void hg_parse_thoroughly(const struct hg_parser *parser,
+__attribute__((noinline)) void hg_parse_thoroughly(const struct hg_parser *parser, enum hg_link link,
                                                    const uint8_t *restrict frame, uint32_t length,
                                                    struct hg_packet *restrict packet)
 {
-    struct walk walk = begin(parser, frame, length, packet);
+    struct walk walk = begin(parser, link, frame, length, packet);
     enum next next = TRUSTED_LEVEL;
     unsigned depth = 0;
     while (next == TRUSTED_LEVEL)
@@ -202,7 +224,7 @@ void hg_parse(const struct hg_parser *parser, const uint8_t *restrict frame, uin
 {
     enum next next = NEEDS_SLOW_PATH;
     if (HG_LIKELY(parser->link == HG_LINK_ETHERNET)) {
-        struct walk walk = begin(parser, frame, length, packet);
+        struct walk walk = begin(parser, HG_LINK_ETHERNET, frame, length, packet);
         next = read_level(&walk, FAST_PATH | TRUSTED);
         if (next == TRUSTED_LEVEL)
             next = read_level(&walk, FAST_PATH | TRUSTED | LAST);
@@ -210,5 +232,5 @@ void hg_parse(const struct hg_parser *parser, const uint8_t *restrict frame, uin
             next = read_level(&walk, FAST_PATH | LAST);
     }
     if (HG_UNLIKELY(next == NEEDS_SLOW_PATH))
-        hg_parse_thoroughly(parser, frame, length, packet);
+        hg_parse_thoroughly(parser, parser->link, frame, length, packet);
 }

@@ -20,15 +20,21 @@ HG_STEP uint32_t hg_transport_size(const uint8_t *transport, uint8_t protocol)
     return tcp_size > least ? tcp_size : least;
 }
 
+/* The ports are tested first, because a branch on the protocol would often be mispredicted. */
+HG_STEP bool hg_may_be_udp_tunnel(const struct hg_parser *parser, uint32_t ports, uint8_t protocol)
+{
+    return HG_UNLIKELY(hg_has_tunnel_port(&parser->tunnel_ports, ports)) && protocol == IPPROTO_UDP;
+}
+
 /* room is how many bytes the transport header may take. */
-HG_STEP bool hg_plain_transport(struct hg_tuple found, const uint8_t *transport, int32_t room,
-                                struct hg_tuple *tuple)
+HG_STEP bool hg_plain_transport(const struct hg_parser *parser, struct hg_tuple found,
+                                const uint8_t *transport, int32_t room, struct hg_tuple *tuple)
 {
     if (HG_UNLIKELY(room < hg_plain_protocols.header_size[found.protocol]))
         return false;
     hg_read_ports(&found, transport, hg_plain_protocols.flags_mask[found.protocol]);
     *tuple = found;
-    return HG_LIKELY(!hg_has_tunnel_port(found.ports));
+    return !hg_may_be_udp_tunnel(parser, found.ports, found.protocol);
 }
 
 /* The EtherType, the version and a header length that leaves no room for options, in one comparison. */
@@ -37,22 +43,24 @@ HG_STEP bool hg_plain_is_ipv4(const uint8_t *ip)
     return (hg_load32(ip - 2) & htobe32(0xffffff00)) == htobe32(HG_TYPE_IPV4 << 16 | 0x4500);
 }
 
-HG_STEP bool hg_plain_ipv4(const uint8_t *ip, struct hg_tuple *tuple)
+HG_STEP bool hg_plain_ipv4(const struct hg_parser *parser, const uint8_t *ip, struct hg_tuple *tuple)
 {
     return HG_LIKELY(!hg_ipv4_is_fragment(ip)) &&
-           hg_plain_transport(hg_ipv4_tuple(ip), ip + HG_IPV4_SIZE,
+           hg_plain_transport(parser, hg_ipv4_tuple(ip), ip + HG_IPV4_SIZE,
                               (int32_t)hg_ipv4_length(ip) - HG_IPV4_SIZE, tuple);
 }
 
-HG_STEP bool hg_plain_ipv6(const uint8_t *ip, const uint8_t *end, struct hg_tuple *tuple)
+HG_STEP bool hg_plain_ipv6(const struct hg_parser *parser, const uint8_t *ip, const uint8_t *end,
+                           struct hg_tuple *tuple)
 {
     int32_t declared = (int32_t)hg_ipv6_payload_length(ip), captured = (int32_t)(end - ip) - HG_IPV6_SIZE;
     return HG_LIKELY(hg_ip_version(ip) == 6) &&
-           hg_plain_transport(hg_ipv6_tuple(ip), ip + HG_IPV6_SIZE, declared < captured ? declared : captured,
-                              tuple);
+           hg_plain_transport(parser, hg_ipv6_tuple(ip), ip + HG_IPV6_SIZE,
+                              declared < captured ? declared : captured, tuple);
 }
 
-HG_STEP bool hg_parse_plain(const uint8_t *frame, uint32_t length, struct hg_tuple *tuple)
+HG_STEP bool hg_parse_plain(const struct hg_parser *parser, const uint8_t *frame, uint32_t length,
+                            struct hg_tuple *tuple)
 {
     /* All that is read of IPv4. A frame that was padded to Ethernet's least size has it, under three tags. */
     const uint32_t reach = HG_IPV4_SIZE + HG_TCP_FLAGS_AT + 1;
@@ -60,15 +68,15 @@ HG_STEP bool hg_parse_plain(const uint8_t *frame, uint32_t length, struct hg_tup
         return false;
     const uint8_t *ip = frame + HG_ETHERNET_SIZE, *end = frame + length;
     if (HG_LIKELY(hg_plain_is_ipv4(ip)))
-        return hg_plain_ipv4(ip, tuple);
+        return hg_plain_ipv4(parser, ip, tuple);
     while (hg_load16(ip - 2) != htobe16(HG_TYPE_IPV6)) {
         if (!hg_is_vlan(hg_be16(ip - 2)) || ip + HG_VLAN_SIZE > end - reach)
             return false;
         ip += HG_VLAN_SIZE;
         if (hg_plain_is_ipv4(ip))
-            return hg_plain_ipv4(ip, tuple);
+            return hg_plain_ipv4(parser, ip, tuple);
     }
-    return hg_plain_ipv6(ip, end, tuple);
+    return hg_plain_ipv6(parser, ip, end, tuple);
 }
 
 /* Whether hg_parse would give HG_PAYLOAD to the plain frame that has this tuple. */

@@ -7,10 +7,11 @@
 enum { HG_SCTP_SIZE = 12, HG_ICMP_SIZE = 8 };
 
 /* TCP or UDP with a whole header, and no tunnel's port. It tells them apart without a branch. */
-HG_STEP bool hg_is_plain_transport(const struct hg_cursor *cursor, uint8_t protocol)
+HG_STEP bool hg_is_plain_transport(const struct hg_parser *parser, const struct hg_cursor *cursor,
+                                   uint8_t protocol)
 {
     return cursor->end - cursor->at >= hg_plain_protocols.header_size[protocol] &&
-           !hg_has_tunnel_port(hg_load32(cursor->at));
+           !hg_may_be_udp_tunnel(parser, hg_load32(cursor->at), protocol);
 }
 
 /* The tuple with its ports and TCP's flags, as far as it has them and they can be read. */

@@ -1,6 +1,7 @@
 #include "packet/trim.h"
 
 #include "packet/link.h"
+#include "packet/wireless.h"
 
 /* Moves the link header forward over the tags that follow it, and returns how far. */
 static uint32_t strip_tags(enum hg_link link, uint8_t *frame, uint32_t length)
@@ -21,15 +22,44 @@ static uint32_t strip_tags(enum hg_link link, uint8_t *frame, uint32_t length)
     return tags;
 }
 
+/*
+ * Finds the Ethernet frame in what a tunnel carries, or makes one by writing a header over the end of the
+ * wrapper. Returns where it starts, or 0 if the payload cannot become one frame.
+ */
+static uint32_t make_carried_frame(uint8_t *frame, const struct hg_packet *packet)
+{
+    struct hg_cursor cursor = {frame + packet->carried_start, frame + packet->carried_end, NULL,
+                               HG_UNKNOWN_LENGTH, packet->carried_type};
+    uint8_t header[HG_ETHERNET_SIZE];
+    while (cursor.type != HG_TYPE_ETHERNET && !cursor.macs) {
+        if (cursor.type == HG_TYPE_WIRELESS && !hg_wireless_as_ethernet(cursor, header))
+            return 0;
+        if (!hg_skip_tag_or_labels(&cursor, NULL))
+            break;
+    }
+    uint32_t start = (uint32_t)(cursor.at - frame);
+    if (cursor.type == HG_TYPE_ETHERNET)
+        return start;
+    if (cursor.type >= HG_TYPE_NONE)
+        return 0;
+    if (!cursor.macs)
+        memcpy(header, packet->trusted_macs, (size_t)2 * HG_MAC);
+    hg_put_be16(header + 12, (uint16_t)cursor.type);
+    memcpy(frame + start - sizeof header, header, sizeof header);
+    return start - HG_ETHERNET_SIZE;
+}
+
 struct hg_trimmed hg_trim_frame(const struct hg_trim *trim, enum hg_link link, uint8_t *frame,
                                 uint32_t length, const struct hg_packet *packet)
 {
     uint32_t start = 0, end = length;
     /* On another link, an Ethernet frame could not take the place of the whole. */
     if (trim->decap && link == HG_LINK_ETHERNET && packet->carried_end) {
-        start = packet->carried_start;
-        end = packet->carried_end;
+        start = packet->carried_type == HG_TYPE_ETHERNET ? packet->carried_start
+                                                         : make_carried_frame(frame, packet);
+        end = start ? packet->carried_end : length;
     }
+    bool unwrapped = start != 0;
     if (trim->strip_vlan)
         start += strip_tags(link, frame + start, end - start);
     uint32_t left = end - start;
@@ -37,5 +67,6 @@ struct hg_trimmed hg_trim_frame(const struct hg_trim *trim, enum hg_link link, u
         .start = start,
         .length = trim->snaplen && trim->snaplen < left ? trim->snaplen : left,
         .removed = length - left,
+        .unwrapped = unwrapped,
     };
 }

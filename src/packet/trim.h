@@ -11,6 +11,7 @@ struct hg_trim {
 struct hg_trimmed {
     uint32_t start, length; /* what is left */
     uint32_t removed;       /* bytes of wrappers and tags, by which the length on the wire shrinks too */
+    bool unwrapped;         /* a tunnel was removed */
 };
 
 /* Decapsulates, strips the tags of what remains, then snaps. packet may describe another copy of frame. */

@@ -1,7 +1,7 @@
 /*
  * Tunnels over IP. Each hg_open_ function takes a cursor at the tunnel's header and moves it to the payload.
  * It returns HG_NO_TUNNEL, or the least evidence that the payload must show for the packet to count as a
- * tunnel. A UDP tunnel is opened only if hg_has_tunnel_port in fields.h knows its port.
+ * tunnel. Of the tunnels over UDP, only those that the fast path knows are here; udp_tunnels.c has the table.
  */
 #pragma once
 
@@ -14,6 +14,11 @@
 #define HG_ANY_HEADER HG_SEEN_GARBLED
 
 enum { HG_GRE_SIZE = 4, HG_VXLAN_SIZE = 8, HG_GENEVE_SIZE = 8, HG_GTP_SIZE = 8 };
+
+#define HG_VXLAN_PORT 4789
+
+/* A flag in the fourth byte of CAPWAP's header. */
+#define HG_CAPWAP_FRAGMENT 0x80
 
 enum hg_gre_flag {
     HG_GRE_CHECKSUM = 0x8000,
@@ -65,6 +70,12 @@ HG_STEP bool hg_skip_gre_fields(struct hg_cursor *cursor, uint16_t flags)
            (!(flags & HG_GRE_ROUTING) || hg_skip_gre_route(cursor));
 }
 
+/* Aruba numbers an access point's tunnels by their GRE protocol, in steps of 16. */
+HG_STEP bool hg_is_aruba(uint32_t type)
+{
+    return type >= 0x8200 && type <= 0x83f0 && type % 16 == 0;
+}
+
 HG_STEP enum hg_evidence hg_open_gre(struct hg_cursor *cursor)
 {
     if (!hg_skip_typed(cursor, HG_GRE_SIZE))
@@ -76,6 +87,8 @@ HG_STEP enum hg_evidence hg_open_gre(struct hg_cursor *cursor)
         cursor->type = HG_TYPE_ETHERNET; /* type I has no header */
     else if ((cursor->type == HG_TYPE_ERSPAN || cursor->type == HG_TYPE_ERSPAN3) && !hg_skip_erspan(cursor))
         return HG_NO_TUNNEL;
+    else if (HG_UNLIKELY(hg_is_aruba(cursor->type)))
+        cursor->type = HG_TYPE_ARUBA;
     return HG_ANY_HEADER;
 }
 
@@ -117,8 +130,9 @@ HG_STEP bool hg_skip_gtp_extensions(struct hg_cursor *cursor)
     return true;
 }
 
-HG_STEP enum hg_evidence hg_open_gtp(struct hg_cursor *cursor)
+HG_STEP enum hg_evidence hg_open_gtp(struct hg_cursor *cursor, bool usual_ports)
 {
+    (void)usual_ports;
     const uint8_t *header = cursor->at;
     /* Version 1, not GTP', and the message that carries a user's packet. */
     if (!hg_skip(cursor, HG_GTP_SIZE) || (hg_be16(header) & 0xf0ff) != 0x30ff ||
@@ -132,38 +146,10 @@ HG_STEP enum hg_evidence hg_open_gtp(struct hg_cursor *cursor)
     return hg_udp_evidence_needed(false);
 }
 
-HG_STEP enum hg_evidence hg_open_udp(struct hg_cursor *cursor)
-{
-    const uint8_t *udp = cursor->at;
-    if (!hg_has(cursor, HG_UDP_SIZE))
-        return HG_NO_TUNNEL;
-    uint32_t length = hg_be16(udp + 4);
-    if (length > hg_declared(cursor))
-        return HG_NO_TUNNEL;
-    if (HG_LIKELY(length)) /* else left open, as in a jumbogram */
-        hg_narrow(cursor, length);
-    if (!hg_skip(cursor, HG_UDP_SIZE))
-        return HG_NO_TUNNEL;
-
-    /* What comes from a service's own port is more likely its answer to a client. */
-    uint16_t source = hg_be16(udp), destination = hg_be16(udp + 2);
-    if (destination == HG_PORT_VXLAN)
-        return hg_open_vxlan(cursor, source >= IPPORT_RESERVED);
-    if (destination == HG_PORT_GENEVE)
-        return hg_open_geneve(cursor, source >= IPPORT_RESERVED);
-    if (destination == HG_PORT_GTP || source == HG_PORT_GTP)
-        return hg_open_gtp(cursor);
-    if (source == HG_PORT_VXLAN)
-        return hg_open_vxlan(cursor, false);
-    return source == HG_PORT_GENEVE ? hg_open_geneve(cursor, false) : HG_NO_TUNNEL;
-}
-
-/* The cursor is at the transport header. */
-HG_STEP enum hg_evidence hg_open_tunnel(struct hg_cursor *cursor, uint8_t protocol)
+/* For the tunnels that have an IP protocol of their own. The cursor is behind the IP header. */
+HG_STEP enum hg_evidence hg_open_ip_tunnel(struct hg_cursor *cursor, uint8_t protocol)
 {
     cursor->macs = NULL;
-    if (protocol == IPPROTO_UDP)
-        return hg_open_udp(cursor);
     if (protocol == IPPROTO_GRE)
         return hg_open_gre(cursor);
     cursor->type = protocol == IPPROTO_IPIP   ? HG_TYPE_IPV4
@@ -177,5 +163,8 @@ HG_STEP enum hg_evidence hg_open_tunnel(struct hg_cursor *cursor, uint8_t protoc
 HG_STEP bool hg_payload_confirms_tunnel(struct hg_cursor inside, enum hg_evidence needed)
 {
     hg_cross_link(&inside, NULL);
+    /* An Ethernet frame may be padded, and its EtherType makes up for the inexact length. */
+    if (needed == HG_SEEN_EXACT && inside.macs)
+        needed = HG_SEEN_VALID_IP;
     return hg_payload_evidence(&inside) >= needed;
 }

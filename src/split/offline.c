@@ -5,16 +5,19 @@
 #include <bsd/stdlib.h>
 
 #include "base/memory.h"
+#include "buffer/arrival.h"
 #include "control/dataplane_builder.h"
 #include "control/policy_builder.h"
 #include "control/snapshot_builder.h"
 #include "datapath/worker.h"
 #include "eal/eal.h"
 #include "flow/capacity.h"
+#include "split/capture_clock.h"
 
 /* Address space only: pages that are not used cost nothing. */
 #define HEAP_FOR_RULES_AND_BUFFERS ((size_t)1536 << 20)
-#define BUFFERS (HG_HELD_FRAGMENTS + 2 * HG_POOL_CACHE + 4 * HG_BURST)
+#define BUFFERS (HG_HELD_FRAGMENTS + HG_JOINER_BUFFERS + 2 * HG_POOL_CACHE + 4 * HG_BURST)
+#define JUMBO_BUFFERS (HG_JOINER_BUFFERS / HG_JUMBO_COST + 2 * HG_BURST) /* for joined frames */
 
 /* Frames this close in time share a burst, and so a reading of the clock. */
 #define BURST_SPAN HG_MILLISECOND
@@ -28,17 +31,14 @@ struct hg_offline {
     void *context;
     struct hg_policy *policy;
     struct hg_snapshot *snapshot;
-    uint64_t received, clock, burst_start;
+    struct hg_capture_clock clock;
+    uint64_t received, burst_start;
+    uint64_t dedup_lead; /* how far the clock of --dedup is ahead of the other */
+    int link_type;       /* of the last frame, or -1 */
     unsigned count;
     struct rte_mbuf *burst[HG_BURST];
     struct hg_lcore_stats stats;
 };
-
-/* The frame's time in the capture. Its hg_mbuf_priv has the datapath's clock, which never runs backwards. */
-static uint64_t *capture_time_of(struct rte_mbuf *frame)
-{
-    return (uint64_t *)(hg_priv_of(frame) + 1);
-}
 
 static void deliver_all(void *context, struct rte_mbuf *frames[], unsigned count)
 {
@@ -46,8 +46,9 @@ static void deliver_all(void *context, struct rte_mbuf *frames[], unsigned count
     for (unsigned i = 0; i < count; i++) {
         struct hg_record record = {.bytes = hg_bytes(frames[i]),
                                    .length = frames[i]->pkt_len,
-                                   .wire_length = hg_priv_of(frames[i])->wire_length,
-                                   .time = *capture_time_of(frames[i])};
+                                   .wire_length = hg_original_length(frames[i]),
+                                   .time = hg_arrived_at(frames[i]),
+                                   .link_type = hg_priv_of(frames[i])->link_type};
         offline->deliver(offline->context, hg_tag_sensor(frames[i]), &record);
     }
     rte_pktmbuf_free_bulk(frames, count);
@@ -71,7 +72,7 @@ static struct hg_snapshot *snapshot_with_all_sensors_up(const struct hg_config *
 static int start(struct hg_offline *offline, const struct hg_config *config, struct hg_error *error)
 {
     struct hg_pool_sizes sizes = {
-        .plain = BUFFERS, .jumbo = 1, .priv_size = sizeof(struct hg_mbuf_priv) + sizeof(uint64_t)};
+        .plain = BUFFERS, .jumbo = JUMBO_BUFFERS, .priv_size = sizeof(struct hg_mbuf_priv)};
     struct hg_worker_conf conf = {.flows = hg_flow_options_of(config),
                                   .recorded = true,
                                   .stats = &offline->stats,
@@ -100,6 +101,7 @@ struct hg_offline *hg_offline_create(const struct hg_config *config, enum hg_lin
                                      hg_deliver_fn *deliver, void *context, struct hg_error *error)
 {
     struct hg_offline *offline = hg_zeroed(sizeof *offline);
+    offline->link_type = -1;
     offline->deliver = deliver;
     offline->context = context;
     offline->policy = hg_policy_read(config, link, error);
@@ -133,30 +135,47 @@ static void free_storage(void *bytes __rte_unused, void *storage)
 static struct rte_mbuf *take_long_buffer(const struct hg_pools *pools, uint32_t length)
 {
     struct rte_mbuf *frame = hg_need(rte_pktmbuf_alloc(pools->plain));
-    struct rte_mbuf_ext_shared_info *storage = hg_need(malloc(sizeof *storage + length));
+    uint32_t room = RTE_PKTMBUF_HEADROOM + length;
+    struct rte_mbuf_ext_shared_info *storage = hg_need(malloc(sizeof *storage + room));
     *storage = (struct rte_mbuf_ext_shared_info){.free_cb = free_storage, .fcb_opaque = storage, .refcnt = 1};
-    rte_pktmbuf_attach_extbuf(frame, storage + 1, RTE_BAD_IOVA,
-                              (uint16_t)RTE_MIN(length, (uint32_t)UINT16_MAX), storage);
-    frame->data_len = frame->buf_len;
+    rte_pktmbuf_attach_extbuf(frame, storage + 1, RTE_BAD_IOVA, (uint16_t)RTE_MIN(room, (uint32_t)UINT16_MAX),
+                              storage);
+    frame->data_off = RTE_PKTMBUF_HEADROOM;
+    frame->data_len = frame->buf_len - RTE_PKTMBUF_HEADROOM;
     frame->pkt_len = length;
     return frame;
 }
 
+/* Under any link but Ethernet, the worker reads each frame by the link type in its private data. */
+static void expect_link_type(struct hg_offline *offline, uint16_t link_type)
+{
+    offline->link_type = link_type;
+    if (hg_link_of_number(link_type) != HG_LINK_ETHERNET)
+        offline->snapshot->parser.link = hg_link_of_number(link_type);
+}
+
 void hg_offline_feed(struct hg_offline *offline, const struct hg_record *record)
 {
-    offline->clock = RTE_MAX(offline->clock, record->time);
-    if (offline->count == HG_BURST || (offline->count && offline->clock - offline->burst_start >= BURST_SPAN))
+    /* What follows a step back beyond the window is no copy of what came just before the step. */
+    uint64_t window = offline->snapshot->dedup_window;
+    if (hg_capture_clock_advance(&offline->clock, record->time) > window)
+        offline->dedup_lead += window + 1;
+    uint64_t now = offline->clock.now;
+    if (offline->count == HG_BURST || (offline->count && now - offline->burst_start >= BURST_SPAN))
         run_burst(offline);
     if (!offline->count)
-        offline->burst_start = offline->clock;
+        offline->burst_start = now;
+    if (record->link_type != offline->link_type)
+        expect_link_type(offline, record->link_type);
 
     const struct hg_pools *pools = &offline->worker.conf.pools;
     struct rte_mbuf *frame = record->length <= HG_BUFFER_ROOM ? hg_need(hg_buffer_take(pools, record->length))
                                                               : take_long_buffer(pools, record->length);
     memcpy(hg_bytes(frame), record->bytes, record->length);
-    hg_priv_of(frame)->wire_length = record->wire_length;
-    hg_priv_of(frame)->time = offline->clock;
-    *capture_time_of(frame) = record->time;
+    hg_stamp(frame, hg_stamp_at(record->time));
+    hg_record_cut(frame, RTE_MAX(record->wire_length, record->length) - record->length);
+    hg_priv_of(frame)->time = now + offline->dedup_lead;
+    hg_priv_of(frame)->link_type = record->link_type;
     offline->burst[offline->count++] = frame;
     offline->received++;
 }
@@ -170,11 +189,13 @@ struct hg_offline_totals hg_offline_finish(struct hg_offline *offline)
     const struct hg_lcore_stats *stats = &offline->stats;
     struct hg_offline_totals totals = {.received = offline->received,
                                        .unmatched_fragments = stats->fragments.unmatched,
-                                       .untracked = stats->flows.untracked};
+                                       .untracked = stats->flows.untracked,
+                                       .unseen = stats->unseen};
     memcpy(totals.dropped, stats->dropped, sizeof totals.dropped);
     totals.group_dropped[HG_GROUP_DROP_RULE] = stats->group_rule_drops[0];
     for (unsigned sensor = 0; sensor < HG_MAX_SENSORS; sensor++)
-        totals.group_dropped[HG_GROUP_DROP_SHUNTED] += stats->sensors[sensor].dropped[HG_GROUP_DROP_SHUNTED];
+        for (unsigned reason = 0; reason < HG_GROUP_DROP_COUNT; reason++)
+            totals.group_dropped[reason] += stats->sensors[sensor].dropped[reason];
     destroy(offline);
     return totals;
 }

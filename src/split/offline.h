@@ -7,12 +7,8 @@
 #include <headgate/ledger.h>
 
 #include "config/config.h"
-
-struct hg_record {
-    const uint8_t *bytes;
-    uint32_t length, wire_length;
-    uint64_t time; /* nanoseconds since 1970, as the capture has it */
-};
+#include "datapath/unseen_stats.h"
+#include "split/record.h"
 
 /* Called for each frame that a sensor gets, in order; sensor is an index into the configuration's. */
 typedef void hg_deliver_fn(void *context, unsigned sensor, const struct hg_record *record);
@@ -20,11 +16,12 @@ typedef void hg_deliver_fn(void *context, unsigned sensor, const struct hg_recor
 struct hg_offline_totals {
     uint64_t received, unmatched_fragments, untracked;
     uint64_t dropped[HG_INPUT_DROP_COUNT], group_dropped[HG_GROUP_DROP_COUNT];
+    struct hg_unseen_stats unseen;
 };
 
 struct hg_offline;
 
-/* Reads and compiles the rules. Returns NULL on error. */
+/* Reads and compiles the rules, for the link that frames are expected to have. Returns NULL on error. */
 struct hg_offline *hg_offline_create(const struct hg_config *config, enum hg_link link,
                                      hg_deliver_fn *deliver, void *context, struct hg_error *error);
 

@@ -1,167 +1,144 @@
 #include "split/reader.h"
 
 #include <byteswap.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <stdio_ext.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "packet/packet.h"
 
-#define MICROSECOND_MAGIC 0xa1b2c3d4
-#define NANOSECOND_MAGIC 0xa1b23c4d
-
-static bool has_magic(const char *bytes, uint32_t magic)
+static int refuse_format(const struct hg_reader *reader, const char *cause, struct hg_error *error)
 {
-    return hg_load32(bytes) == magic || hg_load32(bytes) == bswap_32(magic);
+    if (hg_stream_check(&reader->stream, 0, error))
+        return -1;
+    return hg_fail(error,
+                   "%s: not a capture (%s); give pcap or pcapng, plain or in gzip, zstd, lz4, xz or bzip2",
+                   reader->stream.name, cause);
 }
 
 /*
  * libpcap hides how fine a file's time stamps are. It also cuts frames to the snaplen in a pcap file's header
  * without a word, although many writers do not keep to theirs; it takes 0 as no limit.
  */
-static void inspect_and_patch_header(struct hg_reader *reader, char *bytes, size_t size)
+static int open_pcap(struct hg_reader *reader, struct hg_error *error)
 {
-    reader->tick = 1;
-    if (size < sizeof(struct pcap_file_header))
-        return;
-    if (has_magic(bytes, MICROSECOND_MAGIC))
+    struct hg_stream *stream = &reader->stream;
+    uint32_t magic = hg_load32(stream->head);
+    if (magic == HG_PCAP_MICROSECONDS || magic == bswap_32(HG_PCAP_MICROSECONDS))
         reader->tick = HG_MICROSECOND;
-    else if (!has_magic(bytes, NANOSECOND_MAGIC))
-        return;
-    memset(bytes + offsetof(struct pcap_file_header, snaplen), 0, sizeof(uint32_t));
-}
-
-static ssize_t read_stream(void *cookie, char *bytes, size_t size)
-{
-    struct hg_reader *reader = cookie;
-    int count = gzread(reader->zip, bytes, (unsigned)size);
-    if (!reader->tick && count >= 0)
-        inspect_and_patch_header(reader, bytes, (size_t)count);
-    return count;
-}
-
-/* Returns -1 with an error if reading or decompressing the file failed, and otherwise 0. */
-static int check_stream(const struct hg_reader *reader, struct hg_error *error)
-{
-    int code;
-    const char *text = gzerror(reader->zip, &code);
-    if (code == Z_OK)
-        return 0;
-    const char *cause = strstr(text, ": "); /* zlib begins with the descriptor's number */
-    cause = cause ? cause + 2 : text;
-    if (code == Z_ERRNO)
-        return hg_fail(error, "%s: %s; give a capture file that can be read", reader->name, cause);
-    return hg_fail(error, "%s: the gzip data is %s after %ju frames (%s); get a whole copy", reader->name,
-                   code == Z_BUF_ERROR ? "cut off" : "damaged", (uintmax_t)reader->frames, cause);
-}
-
-static int open_capture(struct hg_reader *reader, struct hg_error *error)
-{
-    /* With a buffer this much smaller than stdio's, zlib reads a plain file straight into that. */
-    reader->zip = hg_need(gzdopen(reader->descriptor, "rb"));
-    gzbuffer(reader->zip, HG_STREAM_BUFFER / 4);
-    FILE *stream = hg_need(fopencookie(reader, "r", (cookie_io_functions_t){.read = read_stream}));
-    setvbuf(stream, reader->buffer, _IOFBF, sizeof reader->buffer);
-    __fsetlocking(stream, FSETLOCKING_BYCALLER);
-    ungetc(getc(stream), stream); /* the first read finds the tick */
+    memset(stream->head + offsetof(struct pcap_file_header, snaplen), 0, sizeof(uint32_t));
 
     char cause[PCAP_ERRBUF_SIZE];
     reader->pcap = pcap_fopen_offline_with_tstamp_precision(
-        stream, reader->tick == 1 ? PCAP_TSTAMP_PRECISION_NANO : PCAP_TSTAMP_PRECISION_MICRO, cause);
-    if (reader->pcap)
-        return 0;
-    fclose(stream);
-    if (check_stream(reader, error))
-        return -1;
-    return hg_fail(error, "%s: not a capture (%s); give pcap or pcapng, plain or gzipped", reader->name,
-                   cause);
+        stream->file, reader->tick == 1 ? PCAP_TSTAMP_PRECISION_NANO : PCAP_TSTAMP_PRECISION_MICRO, cause);
+    if (!reader->pcap)
+        return refuse_format(reader, cause, error);
+    stream->file = NULL;
+    uint32_t field = hg_load32(stream->head + offsetof(struct pcap_file_header, linktype));
+    reader->link_field = pcap_is_swapped(reader->pcap) ? bswap_32(field) : field;
+    return 0;
 }
 
-static int find_link(struct hg_reader *reader, struct hg_error *error)
+static int open_pcapng(struct hg_reader *reader, struct hg_error *error)
 {
-    static const struct {
-        int number;
-        enum hg_link link;
-    } links[] = {
-        {DLT_EN10MB, HG_LINK_ETHERNET}, {DLT_LINUX_SLL, HG_LINK_COOKED}, {DLT_LINUX_SLL2, HG_LINK_COOKED2},
-        {DLT_RAW, HG_LINK_RAW_IP},      {DLT_IPV4, HG_LINK_RAW_IP},      {DLT_IPV6, HG_LINK_RAW_IP},
-        {DLT_NULL, HG_LINK_LOOPBACK},   {DLT_LOOP, HG_LINK_LOOPBACK},
-    };
-    int number = pcap_datalink(reader->pcap);
-    for (size_t i = 0; i < sizeof links / sizeof *links; i++) {
-        if (links[i].number == number) {
-            reader->link = links[i].link;
+    reader->pcapng.file = reader->stream.file;
+    reader->state = hg_pcapng_next(&reader->pcapng, &reader->record);
+    if (!reader->pcapng.interface_count)
+        return refuse_format(reader, reader->state ? reader->pcapng.problem : "it describes no interface",
+                             error);
+    reader->link_field = reader->pcapng.interfaces[0].link_type;
+    reader->is_ahead = true;
+    return 0;
+}
+
+bool hg_reader_link_type(const struct hg_reader *reader, size_t interface, uint16_t *link_type)
+{
+    if (interface >= (reader->pcap ? 1 : reader->pcapng.interface_count))
+        return false;
+    *link_type = reader->pcap ? (uint16_t)reader->link_field : reader->pcapng.interfaces[interface].link_type;
+    return true;
+}
+
+/* One interface that can be read is enough. The frames of the others count as not IP. */
+static int check_link_types(const struct hg_reader *reader, struct hg_error *error)
+{
+    uint16_t link_type = 0;
+    for (size_t i = 0; hg_reader_link_type(reader, i, &link_type); i++)
+        if (hg_link_of_number(link_type) != HG_LINK_UNKNOWN)
             return 0;
-        }
-    }
-    return hg_fail(error,
-                   "%s: the link type is %s; give a capture of Ethernet, Linux cooked, raw IP or loopback",
-                   reader->name, pcap_datalink_val_to_description_or_dlt(number));
+    return hg_fail(
+        error,
+        "%s: the link type is %s; give a capture of Ethernet, Linux cooked, raw IP, loopback, PPP, "
+        "Cisco HDLC, NFLOG, PPI, radiotap or 802.11",
+        reader->stream.name, pcap_datalink_val_to_description_or_dlt(link_type));
 }
 
 struct hg_reader *hg_reader_open(const char *path, struct hg_error *error)
 {
     struct hg_reader *reader = hg_need(calloc(1, sizeof *reader));
-    bool is_stdin = strcmp(path, "-") == 0;
-    reader->name = is_stdin ? "standard input" : path;
-    reader->descriptor = is_stdin ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
-    if (reader->descriptor < 0 || fstat(reader->descriptor, &reader->status) < 0)
-        hg_error_set(error, HG_FAILED, "%s: %s; give a capture file that can be read", reader->name,
-                     strerror(errno));
-    else if (open_capture(reader, error) == 0 && find_link(reader, error) == 0)
+    reader->tick = 1;
+    if (hg_stream_open(&reader->stream, path, error) == 0 &&
+        (hg_load32(reader->stream.head) == HG_PCAPNG_SECTION ? open_pcapng : open_pcap)(reader, error) == 0 &&
+        check_link_types(reader, error) == 0)
         return reader;
     hg_reader_close(reader);
     return NULL;
 }
 
-static int check_end_of_capture(const struct hg_reader *reader, int result, struct hg_error *error)
+static int read_pcap_record(struct hg_reader *reader)
 {
-    FILE *stream = pcap_file(reader->pcap);
-    if ((feof(stream) || ferror(stream)) && check_stream(reader, error))
-        return -1;
-    if (result == PCAP_ERROR_BREAK)
-        return 0;
-    if (feof(stream))
-        return hg_fail(error, "%s: the capture is cut off in frame %ju; all frames before it were split",
-                       reader->name, (uintmax_t)reader->frames + 1);
-    return hg_fail(error,
-                   "%s: frame %ju cannot be read (%s); all frames before it were split, and 'editcap -F "
-                   "nsecpcap' may mend the file",
-                   reader->name, (uintmax_t)reader->frames + 1, pcap_geterr(reader->pcap));
-}
-
-int hg_reader_next(struct hg_reader *reader, struct hg_record *record, struct hg_error *error)
-{
+    struct hg_record *record = &reader->record;
     struct pcap_pkthdr *header;
     int result = pcap_next_ex(reader->pcap, &header, &record->bytes);
     if (result != 1)
-        return check_end_of_capture(reader, result, error);
+        return result == PCAP_ERROR_BREAK ? 0 : -1;
     record->length = header->caplen;
     record->wire_length = header->len;
+    record->link_type = (uint16_t)reader->link_field;
     /* The format's seconds have no sign, but libpcap gives them one. */
     record->time =
         (uint32_t)header->ts.tv_sec * HG_SECOND + (uint64_t)(uint32_t)header->ts.tv_usec * reader->tick;
-    reader->frames++;
     return 1;
 }
 
-int hg_reader_percent(const struct hg_reader *reader)
+static int check_end_of_capture(struct hg_reader *reader)
 {
-    off_t size = reader->status.st_size, done = gzoffset(reader->zip);
-    if (!S_ISREG(reader->status.st_mode) || done < 0)
+    FILE *file = reader->pcap ? pcap_file(reader->pcap) : reader->pcapng.file;
+    const char *name = reader->stream.name;
+    if ((feof(file) || ferror(file)) && hg_stream_check(&reader->stream, reader->frames, &reader->failure))
         return -1;
-    return done < size ? (int)(100 * done / size) : 100;
+    if (reader->state == 0)
+        return 0;
+    if (feof(file))
+        return hg_fail(&reader->failure,
+                       "%s: the capture is cut off in frame %ju; all frames before it were split", name,
+                       (uintmax_t)reader->frames + 1);
+    return hg_fail(&reader->failure,
+                   "%s: frame %ju cannot be read (%s); all frames before it were split, and 'editcap -F "
+                   "nsecpcap' may mend the file",
+                   name, (uintmax_t)reader->frames + 1,
+                   reader->pcap ? pcap_geterr(reader->pcap) : reader->pcapng.problem);
+}
+
+int hg_reader_advance(struct hg_reader *reader)
+{
+    if (!reader->is_ahead)
+        reader->state =
+            reader->pcap ? read_pcap_record(reader) : hg_pcapng_next(&reader->pcapng, &reader->record);
+    reader->is_ahead = false;
+    if (reader->state > 0)
+        reader->frames++;
+    else
+        reader->state = check_end_of_capture(reader);
+    return reader->state;
 }
 
 void hg_reader_close(struct hg_reader *reader)
 {
     if (reader->pcap)
         pcap_close(reader->pcap);
-    if (reader->zip)
-        gzclose(reader->zip);
+    hg_pcapng_free(&reader->pcapng);
+    hg_stream_close(&reader->stream);
     free(reader);
 }

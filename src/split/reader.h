@@ -1,36 +1,38 @@
-/* A capture in pcap or pcapng, gzipped or not, from a file or a pipe. */
+/* One capture in pcap or pcapng, compressed or not, from a file or a pipe. */
 #pragma once
 
-#include <sys/stat.h>
+#include "split/pcapng.h"
+#include "split/stream.h"
 
-#include <pcap/pcap.h>
-#include <zlib.h>
-
-#include "split/offline.h"
-
-/* Large enough that system calls hardly count, and small enough to stay in the cache. */
-#define HG_STREAM_BUFFER (128u << 10)
+#define HG_PCAP_MICROSECONDS 0xa1b2c3d4
+#define HG_PCAP_NANOSECONDS 0xa1b23c4d
 
 struct hg_reader {
-    const char *name; /* for messages */
-    int descriptor;
-    struct stat status;
-    gzFile zip;
-    pcap_t *pcap;
-    enum hg_link link;
-    unsigned tick; /* nanoseconds in one unit of the time stamps */
+    pcap_t *pcap; /* NULL for pcapng */
+    struct hg_pcapng pcapng;
+    uint32_t link_field; /* of a pcap file's header: the link type, and above it what is known of the FCS */
+    unsigned tick;       /* nanoseconds in one unit of the time stamps */
     uint64_t frames;
-    char buffer[HG_STREAM_BUFFER];
+
+    /* What hg_reader_advance found: 1 for a record, 0 for the end, or -1 for a failure. */
+    int state;
+    bool is_ahead; /* hg_reader_open has already read what the first call is to find */
+    struct hg_record record;
+    struct hg_error failure;
+    struct hg_stream stream;
 };
 
-/* Opens a capture, which one thread may then read. path is "-" for standard input. Returns NULL on error. */
+/*
+ * Opens a capture, which one thread may then read. path is "-" for standard input. It reads pcapng as far as
+ * its first frame, so that the interfaces before that are known. Returns NULL on error.
+ */
 struct hg_reader *hg_reader_open(const char *path, struct hg_error *error);
 
-/* Returns 1 and a record that lasts until the next call, 0 at the end, or -1. */
-int hg_reader_next(struct hg_reader *reader, struct hg_record *record, struct hg_error *error);
+/* Moves to the next record, which lasts until the next call. Returns the new state. */
+int hg_reader_advance(struct hg_reader *reader);
 
-/* How much of the file has been read, from 0 to 100; -1 for a pipe. */
-int hg_reader_percent(const struct hg_reader *reader);
+/* Gives the link type of an interface that is known so far. Returns false past the last. */
+bool hg_reader_link_type(const struct hg_reader *reader, size_t interface, uint16_t *link_type);
 
 /* Closes the capture and frees the reader. */
 void hg_reader_close(struct hg_reader *reader);

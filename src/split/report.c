@@ -1,10 +1,13 @@
 #include "split/report.h"
 
 #include <inttypes.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "control/unseen.h"
+#include "ctl/unseen.h"
 
 #define PROGRESS_INTERVAL (200 * HG_MILLISECOND)
 #define CLEAR_LINE "\r\033[K"
@@ -14,7 +17,7 @@ struct hg_progress hg_progress_start(void)
     return (struct hg_progress){.wanted = isatty(STDERR_FILENO)};
 }
 
-void hg_progress_show(struct hg_progress *progress, const struct hg_reader *reader)
+void hg_progress_show(struct hg_progress *progress, const struct hg_merge *captures)
 {
     if (!progress->wanted)
         return;
@@ -22,8 +25,8 @@ void hg_progress_show(struct hg_progress *progress, const struct hg_reader *read
     if (now < progress->due)
         return;
     progress->due = now + PROGRESS_INTERVAL;
-    fprintf(stderr, CLEAR_LINE "%" PRIu64 " frames read", reader->frames);
-    int percent = hg_reader_percent(reader);
+    fprintf(stderr, CLEAR_LINE "%" PRIu64 " frames read", captures->frames);
+    int percent = hg_merge_percent(captures);
     if (percent >= 0)
         fprintf(stderr, ", %d%%", percent);
 }
@@ -50,14 +53,13 @@ static void print_dropped(const char *name, uint64_t frames, uint64_t received)
 
 #define ROW_NAME(constant, name, is_loss) "dropped: " name,
 
-void hg_report_totals(const struct hg_config *config, const struct hg_writer *writer,
-                      const struct hg_offline_totals *totals)
+void hg_report_totals(const struct hg_writer *writer, const struct hg_offline_totals *totals)
 {
     static const char *const input_reasons[] = {HG_INPUT_DROPS(ROW_NAME)};
     static const char *const group_reasons[] = {HG_GROUP_DROPS(ROW_NAME)};
     printf("%-20s %12s %7s %15s\n", "", "frames", "share", "bytes");
     for (unsigned i = 0; i < writer->count; i++) {
-        start_row(config->sensors[i].target, writer->outputs[i].frames, totals->received);
+        start_row(strrchr(writer->outputs[i].path, '/') + 1, writer->outputs[i].frames, totals->received);
         printf(" %15" PRIu64 "\n", writer->outputs[i].bytes);
     }
     for (unsigned reason = 0; reason < HG_INPUT_DROP_COUNT; reason++)
@@ -74,4 +76,7 @@ void hg_report_totals(const struct hg_config *config, const struct hg_writer *wr
         printf("Frames of connections that found no room in the table (raise --flows): "
                "%" PRIu64 "\n",
                totals->untracked);
+    json_t *unseen = hg_unseen_json((const struct hg_unseen_stats *[]){&totals->unseen}, 1);
+    hg_print_unseen(stdout, unseen);
+    json_decref(unseen);
 }

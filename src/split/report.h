@@ -1,6 +1,7 @@
 /* What the user sees of a split. */
 #pragma once
 
+#include "split/offline.h"
 #include "split/writer.h"
 
 struct hg_progress {
@@ -12,11 +13,10 @@ struct hg_progress {
 struct hg_progress hg_progress_start(void);
 
 /* Redraws the line, if it has not been drawn lately. */
-void hg_progress_show(struct hg_progress *progress, const struct hg_reader *reader);
+void hg_progress_show(struct hg_progress *progress, const struct hg_merge *captures);
 
 /* Erases the line. */
 void hg_progress_clear(const struct hg_progress *progress);
 
 /* Prints the table of what went where on standard output. */
-void hg_report_totals(const struct hg_config *config, const struct hg_writer *writer,
-                      const struct hg_offline_totals *totals);
+void hg_report_totals(const struct hg_writer *writer, const struct hg_offline_totals *totals);

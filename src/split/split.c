@@ -9,44 +9,64 @@
 #define FRAMES_BETWEEN_PROGRESS 1024
 
 static volatile sig_atomic_t stopped;
-static int input_descriptor, empty_descriptor;
+static int input_descriptors[HG_MAX_CAPTURES], empty_descriptor;
+static unsigned input_count;
 
-/* Ends the input, so that a read that waits on a pipe returns, and what is buffered is still split. */
+/* Ends the inputs, so that a read that waits on a pipe returns, and what is buffered is still split. */
 static void on_stop_signal(int number)
 {
     (void)number;
     stopped = 1;
-    dup2(empty_descriptor, input_descriptor);
+    for (unsigned i = 0; i < input_count; i++)
+        dup2(empty_descriptor, input_descriptors[i]);
 }
 
 /* A second signal ends the program at once, should an output be stuck. */
-static void catch_signals(const struct hg_reader *reader)
+static void catch_signals(const struct hg_merge *captures)
 {
-    input_descriptor = reader->descriptor;
+    for (input_count = 0; input_count < captures->count; input_count++)
+        input_descriptors[input_count] = captures->readers[input_count]->stream.descriptor;
     empty_descriptor = open("/dev/null", O_RDONLY | O_CLOEXEC);
     struct sigaction action = {.sa_handler = on_stop_signal, .sa_flags = SA_RESTART | SA_RESETHAND};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
 }
 
-static int feed_all(struct hg_reader *reader, struct hg_offline *dataplane, const struct hg_writer *writer,
+static int feed_all(struct hg_merge *captures, struct hg_offline *dataplane, const struct hg_writer *writer,
                     struct hg_error *error)
 {
     struct hg_progress progress = hg_progress_start();
-    struct hg_record record;
-    int result = 0;
-    while (writer->failure.status == HG_DONE && (result = hg_reader_next(reader, &record, error)) > 0) {
-        hg_offline_feed(dataplane, &record);
-        if (reader->frames % FRAMES_BETWEEN_PROGRESS == 1)
-            hg_progress_show(&progress, reader);
+    const struct hg_record *record;
+    while (writer->failure.status == HG_DONE && (record = hg_merge_next(captures))) {
+        hg_offline_feed(dataplane, record);
+        if (captures->frames % FRAMES_BETWEEN_PROGRESS == 1)
+            hg_progress_show(&progress, captures);
     }
     hg_progress_clear(&progress);
 
     /* A signal is the usual end of a live capture, but leaves a file half done. */
-    if (stopped && S_ISREG(reader->status.st_mode))
-        return hg_fail(error, "%s: stopped by a signal; the first %ju frames were split", reader->name,
-                       (uintmax_t)reader->frames);
-    return result < 0 && !stopped ? -1 : 0;
+    if (stopped && hg_merge_has_only_files(captures))
+        return hg_fail(error, "%s: stopped by a signal; the first %ju frames were split",
+                       captures->readers[0]->stream.name, (uintmax_t)captures->frames);
+    return stopped ? 0 : hg_merge_check(captures, error);
+}
+
+/* The links of the interfaces that are known so far, a bit for each. */
+static unsigned links_of(const struct hg_merge *captures)
+{
+    unsigned links = 0;
+    uint16_t link_type;
+    for (unsigned i = 0; i < captures->count; i++)
+        for (size_t interface = 0; hg_reader_link_type(captures->readers[i], interface, &link_type);
+             interface++)
+            links |= 1U << hg_link_of_number(link_type);
+    return links;
+}
+
+/* Rules are written for the captures' link, or for Ethernet if they have several. */
+static enum hg_link link_for_rules(unsigned links)
+{
+    return __builtin_popcount(links) == 1 ? (enum hg_link)__builtin_ctz(links) : HG_LINK_ETHERNET;
 }
 
 /* context points to the writer's pointer: the writer is created later, so that a bad rule leaves no file. */
@@ -55,20 +75,21 @@ static void deliver(void *context, unsigned sensor, const struct hg_record *reco
     hg_writer_put(*(struct hg_writer **)context, sensor, record);
 }
 
-static int split_capture(const struct hg_config *config, struct hg_reader *reader, struct hg_error *error)
+static int split_captures(const struct hg_config *config, struct hg_merge *captures, struct hg_error *error)
 {
-    if (config->groups[0].trim.decap && reader->link != HG_LINK_ETHERNET)
+    unsigned links = links_of(captures);
+    if (config->groups[0].trim.decap && !(links & 1U << HG_LINK_ETHERNET))
         return hg_refuse(error,
-                         "--decap: %s is not a capture of Ethernet, and one file cannot mix link types; "
+                         "--decap: %s is not a capture of Ethernet, which is all that it can unwrap; "
                          "leave the option out",
-                         reader->name);
+                         captures->readers[0]->stream.name);
     struct hg_writer *writer = NULL;
-    struct hg_offline *dataplane = hg_offline_create(config, reader->link, deliver, &writer, error);
+    struct hg_offline *dataplane = hg_offline_create(config, link_for_rules(links), deliver, &writer, error);
     if (!dataplane)
         return -1;
-    catch_signals(reader);
-    writer = hg_writer_open(config, reader, error);
-    int result = writer ? feed_all(reader, dataplane, writer, error) : -1;
+    catch_signals(captures);
+    writer = hg_writer_open(config, captures, error);
+    int result = writer ? feed_all(captures, dataplane, writer, error) : -1;
     struct hg_offline_totals totals = hg_offline_finish(dataplane);
     if (!writer)
         return -1;
@@ -76,7 +97,7 @@ static int split_capture(const struct hg_config *config, struct hg_reader *reade
     if (hg_writer_finish(writer, error))
         result = -1;
     else
-        hg_report_totals(config, writer, &totals);
+        hg_report_totals(writer, &totals);
     fflush(stdout);
     hg_writer_free(writer);
     return result;
@@ -88,10 +109,9 @@ int hg_split(const struct hg_config *config, struct hg_error *error)
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGPIPE, SIG_IGN);
 
-    struct hg_reader *reader = hg_reader_open(config->capture, error);
-    if (!reader)
-        return -1;
-    int result = split_capture(config, reader, error);
-    hg_reader_close(reader);
+    struct hg_merge captures = {0};
+    int result =
+        hg_merge_open(&captures, &config->captures, error) ? -1 : split_captures(config, &captures, error);
+    hg_merge_close(&captures);
     return result;
 }

@@ -4,7 +4,7 @@
 #include "config/config.h"
 
 /*
- * Splits the capture on the main thread, and returns 0 or -1. If the capture is damaged, the frames before
+ * Splits the captures on the main thread, and returns 0 or -1. If a capture is damaged, the frames before
  * the damage are still written and reported.
  */
 int hg_split(const struct hg_config *config, struct hg_error *error);

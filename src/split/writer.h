@@ -1,29 +1,31 @@
-/* One pcap file for each sensor, with the input's link type and time resolution. */
+/* One file for each sensor: pcap while the captures have one link type, and otherwise pcapng. */
 #pragma once
 
-#include "split/reader.h"
-
-struct hg_output {
-    char *path;
-    FILE *file; /* unbuffered: records gather in buffer */
-    bool created;
-    uint64_t frames, bytes;
-    size_t used;
-    /* Kept small: larger writes take large pages of the page cache, which virtual machines supply slowly. */
-    char buffer[16 << 10];
-};
+#include "config/config.h"
+#include "split/merge.h"
+#include "split/output.h"
 
 struct hg_writer {
+    const struct hg_config *config;
+    const struct hg_merge *captures;
     unsigned count, tick;
+    uint32_t link_field;     /* for the header of a pcap file */
     struct hg_error failure; /* the first; its status is HG_DONE until then */
-    struct hg_output outputs[];
+    struct hg_output *outputs;
+
+    /* In pcapng, each link type is an interface. */
+    unsigned link_type_count;
+    uint16_t link_types[UINT16_MAX + 1];
 };
 
 /* Opens every file before it empties any, so that a refusal leaves the files as they were. NULL on error. */
-struct hg_writer *hg_writer_open(const struct hg_config *config, const struct hg_reader *reader,
+struct hg_writer *hg_writer_open(const struct hg_config *config, const struct hg_merge *captures,
                                  struct hg_error *error);
 
-/* Appends the record to the sensor's file. A write that fails sets writer->failure. */
+/*
+ * Appends the record to the sensor's file. If it brings a second link type, the files so far are first
+ * rewritten as pcapng. A write that fails sets writer->failure.
+ */
 void hg_writer_put(struct hg_writer *writer, unsigned sensor, const struct hg_record *record);
 
 /* Closes the files. Returns -1 if any of them lacks something that it was given. */

@@ -101,8 +101,15 @@ static bool adopt_key_settings(struct hg_answerer *answerer, const struct daemon
         prefix.length = sent->length;
         hg_home_add(&key_settings.home, &prefix);
     }
+    const struct hg_wire_tunnel_port *sent_ports = (const void *)(probe->home + probe->home_count);
+    struct hg_tunnel_ports *ports = &key_settings.tunnel_ports;
+    for (unsigned i = 0; i < probe->tunnel_port_count; i++)
+        if (sent_ports[i].kind < HG_TUNNEL_KIND_COUNT)
+            ports->all[ports->count++] =
+                (struct hg_tunnel_port){be16toh(sent_ports[i].port), sent_ports[i].kind};
     const struct hg_key_settings *old = &answerer->key_settings;
     bool changed = !adopted_from || key_settings.key != old->key || key_settings.inner != old->inner ||
+                   memcmp(ports, &old->tunnel_ports, sizeof *ports) != 0 ||
                    key_settings.home.count != old->home.count ||
                    memcmp(key_settings.home.prefixes, old->home.prefixes, sizeof old->home.prefixes) != 0;
     answerer->adopted_from = daemon;

@@ -9,8 +9,9 @@
 static bool probe_is_valid(const struct hg_wire_probe *probe, size_t length)
 {
     if (length < sizeof *probe || probe->key >= HG_KEY_COUNT || probe->inner > 1 ||
-        probe->home_count > HG_MAX_HOME_PREFIXES ||
-        length < sizeof *probe + probe->home_count * sizeof probe->home[0])
+        probe->home_count > HG_MAX_HOME_PREFIXES || probe->tunnel_port_count > HG_MAX_TUNNEL_PORTS ||
+        length < sizeof *probe + probe->home_count * sizeof probe->home[0] +
+                     probe->tunnel_port_count * sizeof(struct hg_wire_tunnel_port))
         return false;
     for (const struct hg_wire_prefix *prefix = probe->home; prefix < probe->home + probe->home_count;
          prefix++)

@@ -11,7 +11,9 @@ void hg_send_probe(const struct hg_port *port, uint16_t ethertype, const struct 
                    unsigned padded_to)
 {
     const struct hg_home *home = &probe->key_settings.home;
-    size_t size = sizeof(struct hg_wire_probe) + home->count * sizeof(struct hg_wire_prefix);
+    const struct hg_tunnel_ports *ports = &probe->key_settings.tunnel_ports;
+    size_t size = sizeof(struct hg_wire_probe) + home->count * sizeof(struct hg_wire_prefix) +
+                  ports->count * sizeof(struct hg_wire_tunnel_port);
     size = RTE_MAX(size, sizeof(struct hg_wire_ethernet) + padded_to);
     struct rte_mbuf *frame = hg_buffer_take(&port->pools, (uint32_t)size);
     if (!frame)
@@ -29,6 +31,11 @@ void hg_send_probe(const struct hg_port *port, uint16_t ethertype, const struct 
         wire->home[i].length = home->prefixes[i].length;
         memcpy(wire->home[i].bytes, home->prefixes[i].bytes, sizeof wire->home[i].bytes);
     }
+    wire->tunnel_port_count = (uint8_t)ports->count;
+    struct hg_wire_tunnel_port *wire_ports = (void *)(wire->home + home->count);
+    for (unsigned i = 0; i < ports->count; i++)
+        wire_ports[i] =
+            (struct hg_wire_tunnel_port){(uint8_t)ports->all[i].kind, htobe16(ports->all[i].port)};
     if (rte_ring_enqueue(port->urgent, frame))
         rte_pktmbuf_free(frame);
 }

@@ -1,6 +1,7 @@
 /* Mirrored frames, through the parser and a worker. Input: three bytes of options, then steps. */
 #include "confine.h"
 #include "harness.h"
+#include "packet/untag.h"
 #include "steps.h"
 
 enum event { NOTHING, FIRST_DOWN, SECOND_DRAINS, SWEEP };
@@ -42,6 +43,7 @@ static void renew_worker(struct harness *harness)
     struct hg_error error;
     hg_worker_free(worker);
     memset(worker, 0, offsetof(struct hg_worker, datagrams.entries));
+    memset(&worker->joiner, 0, sizeof worker->joiner);
     memset(&worker->top_flows, 0, sizeof worker->top_flows);
     memset(&harness->stats, 0, sizeof harness->stats);
     harness->states[0].down = harness->states[1].draining = false;
@@ -60,7 +62,7 @@ static struct harness *choose_options(struct fuzz_bytes *input)
     group->shunt_after = switches & 8 ? 2 : 0;
     group->trim = (struct hg_trim){switches & 16 ? 64 : 0, switches & 32, switches & 64};
     renew_worker(harness);
-    publish(harness, base / RTE_DIM(harnesses) % (HG_LINK_LOOPBACK + 1));
+    publish(harness, base / RTE_DIM(harnesses) % HG_LINK_COUNT);
     return harness;
 }
 
@@ -78,16 +80,19 @@ static void parse_alone(const struct hg_parser *parser, struct fuzz_bytes frame)
     struct hg_packet quick, thorough;
     struct hg_tuple plain;
     hg_parse(parser, bytes, length, &quick);
-    hg_parse_thoroughly(parser, bytes, length, &thorough);
+    hg_parse_thoroughly(parser, parser->link, bytes, length, &thorough);
     fuzz_check(same_tuple(&quick.flow, &thorough.flow) && same_tuple(&quick.trusted, &thorough.trusted));
     fuzz_check(quick.traits == thorough.traits && quick.fragment_count == thorough.fragment_count);
     fuzz_check(quick.trusted_start == thorough.trusted_start && quick.trusted_end == thorough.trusted_end);
     fuzz_check(quick.trusted_start <= quick.trusted_end && quick.trusted_end <= length);
     fuzz_check(quick.carried_start <= quick.carried_end && quick.carried_end <= length);
-    if (parser->link == HG_LINK_ETHERNET && hg_parse_plain(bytes, length, &plain))
+    if (parser->link == HG_LINK_ETHERNET && hg_parse_plain(parser, bytes, length, &plain))
         fuzz_check(same_tuple(&plain, &thorough.flow) && !(thorough.traits & ~HG_PAYLOAD));
 
     hg_fingerprint(&harnesses[0]->worker.conf.secret, bytes, &quick);
+    uint8_t *untagged = hg_need(malloc(HG_LONGEST_LINK_HEADER + length));
+    hg_copy_untagged(parser->link, bytes, length, HG_LINK_COOKED2, untagged);
+    free(untagged);
     struct hg_trimmed left =
         hg_trim_frame(&(struct hg_trim){0, true, true}, parser->link, bytes, length, &quick);
     fuzz_check(left.start <= length && left.length <= length - left.start);

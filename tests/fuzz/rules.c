@@ -11,6 +11,7 @@
 #include "filter/set.h"
 #include "frames.h"
 #include "packet/parse.h"
+#include "packet/untag.h"
 
 #define MOST_TRIED 16
 
@@ -29,7 +30,13 @@ void fuzz_set_up(void)
 static uint32_t search(const struct hg_rules *rules, const struct hg_frame *frame)
 {
     const struct hg_tuple *tuple = &frame->packet->trusted;
-    struct hg_subject subject = {.tuple = tuple, .frame = frame};
+    uint8_t bytes[HG_LONGEST_LINK_HEADER + FRAME_SIZE];
+    uint32_t length = hg_copy_untagged(HG_LINK_ETHERNET, frame->bytes, frame->length, rules->bpf_link, bytes);
+    struct hg_frame untagged = {bytes, length, length, frame->packet};
+    struct hg_subject subject = {.tuple = tuple,
+                                 .frame = frame,
+                                 .tagged = rules->bpf_link == HG_LINK_ETHERNET ? frame : &untagged,
+                                 .untagged = &untagged};
     for (size_t side = HG_SOURCE; side <= HG_DESTINATION; side++)
         subject.holders[side] = hg_ranges_find(&rules->lists.ranges[tuple->width == HG_IPV6],
                                                tuple->addresses + side * tuple->width);
@@ -80,7 +87,7 @@ void fuzz_run(struct fuzz_bytes input)
     struct hg_rule_sources sources = {.files = (char *[]){"rules"},
                                       .file_count = 1,
                                       .home = &parser.home,
-                                      .link = fuzz_byte(&input) % (HG_LINK_LOOPBACK + 1)};
+                                      .link = fuzz_byte(&input) % HG_LINK_COUNT};
     struct hg_error error;
     struct hg_rules *rules = hg_rules_read(&sources, &error);
     if (!rules) {

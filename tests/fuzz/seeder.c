@@ -11,7 +11,7 @@
 #include "wire.h"
 #include "wire/control_frame.h"
 
-enum { TUNNEL_SEEDS = 60, RIGS = 3, SOON = 1, LATE = 6, EVENT = 1 << 5 };
+enum { TUNNEL_SEEDS = 200, RIGS = 3, SOON = 1, LATE = 6, EVENT = 1 << 5 };
 
 static const char *folder;
 static FILE *seed;
@@ -90,9 +90,25 @@ static void seed_floods(unsigned number)
     end();
 }
 
+static void seed_fragmented_wrappers(unsigned number)
+{
+    static const char *const pieces[][2] = {
+        {"frag:0+ cut:48 gre eth ip:10.0.0.1>10.0.0.2 udp:1>2 data:10", "frag:48 proto:47 data:8"},
+        {"udp:5264>5247 set:3=80 capwap cut:48 eth ip:10.0.0.1>10.0.0.2 udp:1>2 data:14",
+         "udp:5264>5247 set:3=c000000030 capwap data:8"},
+    };
+    enum { DECAP = 64 };
+    begin("frames");
+    fwrite((uint8_t[]){number % RIGS, DECAP, number}, 1, 3, seed);
+    for (unsigned i = 0; i < 2; i++)
+        frame_step(0, 0, "eth ip:10.9.0.3>10.9.0.4", pieces[number % 2][(number / 2 + i) % 2]);
+    end();
+}
+
 static void seed_frames(void)
 {
-    static const char *const links[] = {"eth", "sll", "sll2", "", "null"};
+    static const char *const links[] = {
+        "eth", "sll", "sll2", "", "null", "ppp", "nflog", "ppi:1 eth", "radiotap wlan:1", "wlan:2"};
     for (unsigned i = 0; i < 4 * RTE_DIM(links); i++)
         seed_traffic(i / 4, links[i / 4], i);
     for (unsigned i = 0; i < TUNNEL_SEEDS; i++) {
@@ -100,8 +116,10 @@ static void seed_frames(void)
         frame_random_wrappers(wrappers, i, 1 + i % 3, i % 5 != 0);
         seed_traffic(HG_LINK_ETHERNET, wrappers, i);
     }
-    for (unsigned i = 0; i < 8; i++)
+    for (unsigned i = 0; i < 8; i++) {
         seed_floods(i);
+        seed_fragmented_wrappers(i);
+    }
 }
 
 static struct hg_wire_control header(enum hg_wire_type type, size_t length)

@@ -11,7 +11,8 @@ import subprocess
 import pytest
 
 from lab import frames, wait_until
-from splitting import START, Record, Split, capture, command, packet_of, read, records, run
+from splitting import START, Record, Split, capture, command, read, records, run
+from wrapping import LINKS
 
 TALKS = [frames.conversation(*frames.hosts(number), 4000, 80) for number in range(100)]
 TRAFFIC = frames.interleave(TALKS)
@@ -75,22 +76,15 @@ def test_every_format_keeps_bytes_times_and_lengths(tmp_path, name, piped):
     assert magic == capture([], tick=tick)[:4]
 
 
-LINKS = {
-    113: lambda frame: struct.pack("!HHH8x", 0, 1, 6) + frame[12:],
-    276: lambda frame: frame[12:14] + struct.pack("!2xIHBB8x", 2, 1, 0, 6) + frame[14:],
-    101: packet_of,
-    228: packet_of,
-    0: lambda frame: struct.pack("<I", 2) + packet_of(frame),
-    108: lambda frame: struct.pack("!I", 2) + packet_of(frame),
-}
-
-
 @pytest.mark.parametrize("link", LINKS)
 def test_every_link_type_is_kept_and_placed_alike(tmp_path, link):
     ethernet = Split(tmp_path, TRAFFIC)
     other = Split(tmp_path, capture(map(LINKS[link], TRAFFIC), link))
     assert all(other.places[LINKS[link](frame)] == ethernet.places[frame] for frame in TRAFFIC)
     assert other.paths[0].read_bytes()[20:24] == struct.pack("<I", link)
+    assert not Split(
+        tmp_path, capture(map(LINKS[link], TRAFFIC), link), rules='drop bpf "tcp port 80"'
+    ).frames
 
 
 def test_frames_from_nothing_to_256_kib_survive_a_header_that_understates_them(tmp_path):
@@ -125,12 +119,12 @@ def test_cut_gzip_is_noticed_even_between_frames(tmp_path):
         (None, [], 1, "No such file"),
         (b"", [], 1, "not a capture"),
         (b"some text that is no capture at all", [], 1, "not a capture"),
-        (capture([], link=105), [], 1, "802.11"),
+        (capture([], link=189), [], 1, "USB"),
         (capture([], link=113), ["--decap"], 2, "--decap"),
         (capture([]), ["-F", "10.0.0.8/28"], 2, "host bits"),
         (capture([]), ["--rules", "in"], 2, "in:1: a NUL byte"),
     ],
-    ids=["missing", "empty", "text", "wireless", "decap", "address", "rules"],
+    ids=["missing", "empty", "text", "usb", "decap", "address", "rules"],
 )
 def test_bad_input_gets_one_message_and_leaves_nothing(tmp_path, content, options, status, cause):
     if content is not None:

@@ -142,7 +142,9 @@ def test_icmp_errors_follow_what_they_quote(tmp_path, key):
 def test_a_client_on_a_tunnels_port_stays_with_its_connection(tmp_path, key):
     groups = []
     for number, port, ident in zip(
-        range(COUNT), itertools.cycle([4789, 6081, 2152]), itertools.cycle([0x0800, 0x30FF])
+        range(COUNT),
+        itertools.cycle([4789, 6081, 2152, 8472, 4790, 4754, 6635, 37008, 5247, 1701, 3544]),
+        itertools.cycle([0x0800, 0x30FF]),
     ):
         client, server = hosts(number)
         name = b"\3www\7example\3com\0\0\1\0\1"

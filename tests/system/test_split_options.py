@@ -179,6 +179,7 @@ def test_trimming_changes_the_length_on_the_wire_only_by_wrappers(tmp_path, opti
     assert Split(tmp_path, [MIRRORED], *options).records == [Record(time, left[:snaplen], len(left))]
 
 
-def test_decap_leaves_what_is_foreign_fragmented_or_not_ethernet(tmp_path):
-    sent = [erspan(LONG, *OUTSIDER), gre(LONG, *OWN), *frames.fragments(erspan(LONG, *OWN), 160, 1), LONG]
+def test_decap_leaves_what_is_foreign_or_in_no_tunnel(tmp_path):
+    foreign = erspan(LONG, *OUTSIDER)
+    sent = [foreign, *frames.fragments(foreign, 160, 1), *frames.fragments(LONG, 160, 1), LONG]
     assert Split(tmp_path, sent, "--decap").frames == sent

@@ -102,7 +102,7 @@ static char *describe(const struct hg_config *c)
     fprintf(out, "buffers=%u flows=%u control=%s metrics=%s check=%d ", c->buffers, c->flows, c->control,
             c->metrics ? c->metrics : "none", c->check);
     if (c->program == HG_SPLITTER)
-        fprintf(out, "capture=%s dir=%s force=%d ", c->capture, c->directory, c->force);
+        fprintf(out, "capture=%s dir=%s force=%d ", c->captures.items[0], c->directory, c->force);
     for (const struct hg_group_config *g = c->groups; g < c->groups + c->group_count; g++) {
         fprintf(out, "<%s key%s=%s %s shunt=%u snap=%u strip=%d decap=%d ", g->name, g->key_given ? "!" : "",
                 hg_key_names[g->key], hg_placement_names[g->placement], g->shunt_after, g->trim.snaplen,

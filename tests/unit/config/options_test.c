@@ -157,7 +157,11 @@ static const struct row refused[] = {
     SPLIT("-n 2 -w d", "CAPTURE is missing"),
     SPLIT("a -w d", "-n COUNT is missing"),
     SPLIT("a -n 2", "-w DIR is missing"),
-    SPLIT("a b -n 2 -w d", "'b' is a second capture"),
+    SPLIT("a b a -n 2 -w d", "'a' is given twice"),
+    SPLIT("a -n 2 -w d --tunnel-port 4800", "write one like vxlan=4800"),
+    SPLIT("a -n 2 -w d --tunnel-port vlan=4800", "write vxlan, geneve, gtp"),
+    SPLIT("a -n 2 -w d --tunnel-port gre=65536", "65535"),
+    SPLIT("a -n 2 -w d --tunnel-port gre=9 --tunnel-port l2tp=9", "port 9 is already given to gre"),
     SPLIT("a -n 257 -w d", "from 1 to 256"),
     SPLIT("a -n 2 -w d -i 0", "-i is not an option"),
 };

@@ -15,6 +15,7 @@ static uint64_t offered[PAIRS], arrived[PAIRS];
 
 static int set_up(void **state)
 {
+    static const struct hg_parser parser;
     (void)state;
     harness = harness_create("-s ring:r --flows 100");
     dataplane = hg_zeroed(sizeof *dataplane);
@@ -34,7 +35,7 @@ static int set_up(void **state)
         frame_build(&pairs[i], "eth ip:10.0.0.%u>10.9.9.9 udp:1>2 data:20", i);
         pairs[i].bytes[0] = (uint8_t)i;
         struct hg_tuple flow;
-        if (hg_parse_plain(pairs[i].bytes, pairs[i].length, &flow) &&
+        if (hg_parse_plain(&parser, pairs[i].bytes, pairs[i].length, &flow) &&
             dataplane->steering
                     .workers[hg_steering_bucket(&dataplane->steering, flow.addresses, flow.width)] == SLOW)
             heavy = i;

@@ -118,6 +118,56 @@ static void push_gtp(struct builder *b, unsigned extensions)
     push(b, "%02xff %04x 00001000", extensions ? 0x34 : 0x30, b->frame->length);
 }
 
+enum { WIRELESS = 0x10001 }; /* in place of an EtherType */
+
+static void push_zeros(struct builder *b, size_t size)
+{
+    memset(make_room(b, size), 0, size);
+}
+
+/* As NSH and VXLAN-GPE name what follows. */
+static unsigned next_protocol(const struct builder *b)
+{
+    return b->type == 0x0800 ? 1 : b->type == 0x86dd ? 2 : b->type == 0x6558 ? 3 : b->type == 0x894f ? 4 : 5;
+}
+
+static void push_metadata(struct builder *b, unsigned words)
+{
+    push(b, "%04x", type_field(b));
+    for (unsigned i = 0; i == 0 || i < words; i++)
+        push(b, "0001 0011");
+    push(b, "01 %02x", words ? words : 1);
+}
+
+static void push_nsh(struct builder *b, unsigned words)
+{
+    push_zeros(b, (size_t)4 * words);
+    push(b, "0f%02x 02%02x 00002aff", 0xc0 | (2 + words), next_protocol(b));
+}
+
+static void push_wireless(struct builder *b, unsigned ds, bool aggregate)
+{
+    push(b, "aaaa03 000000 %04x", b->type);
+    if (aggregate)
+        push(b, "0200000000d5 02000000005a %04x", b->frame->length);
+    push(b, "88%02x 0000 0200000000a1 0200000000a2 0200000000a3 1000 %s %02x00", ds,
+         ds == 3 ? "0200000000a4" : "", aggregate << 7);
+}
+
+static void push_capwap(struct builder *b, unsigned words)
+{
+    push_zeros(b, (size_t)4 * words);
+    push(b, "00 %02x %02x %02x 0000 0000", (2 + words) << 3, 2 | (b->type == WIRELESS), words ? 0x20 : 0);
+}
+
+static void push_l2tp(struct builder *b, unsigned flags)
+{
+    push(b, "0005 0001 %s %s", flags & 0x0800 ? "0001 0002" : "", flags & 0x0200 ? "0003 000000" : "");
+    if (flags & 0x4000)
+        push(b, "%04x", b->frame->length + 4);
+    push(b, "%04x", flags | 2);
+}
+
 static void set_fragment(struct builder *b, const struct arguments *a)
 {
     const char *comma = strchr(a->text, ',');
@@ -144,6 +194,28 @@ static void set_fragment(struct builder *b, const struct arguments *a)
     X(ppp, push(b, "ff03 %04x", ppp_protocol(b)), type, 0x880b)                                              \
     X(mpls, push_labels(b, a->first), type, 0x8847)                                                          \
     X(cw, push(b, "0000 0102"), type, 0)                                                                     \
+    X(hdlc, push(b, "0f00 %04x", b->type), type, 0)                                                          \
+    X(nflog, push(b, "0200 0064 0500 0a00 00000000 %04x 0900", htons(b->frame->length + 4)), type, 0)        \
+    X(ppi, push(b, "0000 0c00 %02x000000 00000000", a->first), type, 0)                                      \
+    X(radiotap, push(b, "0000 0900 02000000 00"), type, 0)                                                   \
+    X(wlan, push_wireless(b, a->first, false), type, WIRELESS)                                               \
+    X(amsdu, push_wireless(b, 1, true), type, WIRELESS)                                                      \
+    X(ttag, push(b, "000000000001 %04x", type_field(b)), type, 0x8988)                                       \
+    X(cmd, push_metadata(b, a->first), type, 0x8909)                                                         \
+    X(fabricpath, push(b, "0060"), type, 0x8903)                                                             \
+    X(arista,                                                                                                \
+      push(b, "0001 %s 00000007 %04x", a->first == 48 ? "0120 0001" : "0010 6553f100", type_field(b)), type, \
+      0xd28b)                                                                                                \
+    X(nsh, push_nsh(b, a->first), type, 0x894f)                                                              \
+    X(macsec,                                                                                                \
+      push(b, "%02x00 00000001 %s %04x", a->first, a->first & 0x20 ? "0200000000010001" : "",                \
+           type_field(b)),                                                                                   \
+      type, 0x88e5)                                                                                          \
+    X(aruba, push(b, "2000 %04x 00000001", a->first), protocol, IPPROTO_GRE)                                 \
+    X(gpe, push(b, "0c0000%02x 00002a00", next_protocol(b)), type, 0)                                        \
+    X(tzsp, push(b, "0100 %04x 00 2902 0040 01", b->type == WIRELESS ? 18 : 1), type, 0)                     \
+    X(capwap, push_capwap(b, a->first), type, 0)                                                             \
+    X(l2tp, push_l2tp(b, a->first), type, 0)                                                                 \
     X(arp, push(b, "0001 0800 06 04 0001 020000000001 0a000001 000000000000 0a000002"), type, 0x0806)        \
     X(ip, push_ip(b, a->text), type, b->type)                                                                \
     X(options, (void)0, options, true)                                                                       \

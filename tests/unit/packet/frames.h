@@ -1,13 +1,15 @@
 /*
  * Builds frames from text: layers separated by spaces, outermost first, with lengths and types filled in.
  *
- *   links      eth[:A>B] (MACs 02:00:00:00:00:A and B)  sll  sll2  null
+ *   links      eth[:A>B] (MACs 02:00:00:00:00:A and B)  sll  sll2  null  hdlc  nflog  ppi:LINKTYPE
+ *              radiotap  wlan:DS (QoS data and SNAP; DS is the two bits that choose the addresses)  amsdu
  *   tags       vlan:ID  qinq:ID  oldqinq:ID  vntag  etag  pbb  snap  pppoe  ppp  mpls[:LABELS]  cw
+ *              ttag  cmd[:WORDS]  fabricpath  arista:BITS  nsh[:WORDS]  macsec[:TCI]
  *   network    ip:SOURCE>DESTINATION (IPv4 or IPv6)  arp
  *   after ip   options  frag:OFFSET[+][,ID] (+ for more)  hop  route  dest  ah
  *   transport  tcp:PORT>PORT[,FLAGS]  udp:PORT>PORT  udplite:PORT>PORT  sctp:PORT>PORT  icmp:TYPE  icmp6:TYPE
- *   tunnels    gre[:FLAGS]  erspan1  erspan2  erspan3
- *   after udp  vxlan  geneve  gtp[:EXTENSIONS]
+ *   tunnels    gre[:FLAGS]  erspan1  erspan2  erspan3  aruba:PROTOCOL
+ *   after udp  vxlan  geneve  gtp[:EXTENSIONS]  gpe  tzsp  capwap[:WORDS]  l2tp[:FLAGS]
  *   bytes      data:COUNT  hex:DIGITS
  *
  * These alter what stands to their right: type:N and proto:N rename it, cut:COUNT shortens it,

@@ -25,6 +25,7 @@ static inline struct hg_parser site_parser(enum hg_link link)
     struct hg_parser parser = {.link = link, .inner = true, .ethertype = 0xf1f0};
     add_home(&parser.home, "10.0.0.0/8");
     add_home(&parser.home, "fc00::/7");
+    hg_tunnel_port_map_init(&parser.tunnel_ports, &(struct hg_tunnel_ports){0});
     return parser;
 }
 

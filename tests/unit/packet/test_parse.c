@@ -198,20 +198,20 @@ static void labels(void **state)
 static void what_rules_and_trimming_see(void **state)
 {
     (void)state;
-    check(
-        site_parser(HG_LINK_ETHERNET), describe_frame,
-        ROWS({"trailer:0000 eth:1>2 qinq:5 vlan:0 vlan:7 " WEB,
-              "macs 1 1, trusted 26-66, carried 0-0, vlans 5 0 7, types 88a8 8100 800"},
-             {"eth:1>2 vlan:5 arp", "macs 1 1, trusted 18-46, carried 0-0, vlans 5, types 8100 806"},
-             {"eth:1>2 mpls " OWN " " A6, "macs 1 1, trusted 38-78, carried 0-0, vlans, types 8847 800 86dd"},
-             {"trailer:00 eth:1>2 vlan:5 " OWN VXLAN "eth:3>4 qinq:6 " WEB,
-              "macs 3 3, trusted 72-112, carried 54-112, vlans 5 6, types 88a8 800"},
-             {"eth:1>2 vlan:5 " OUTSIDER VXLAN "eth:3>4 qinq:6 " OWN " gre eth:5>6 " WEB,
-              "macs 5 1, trusted 18-150, carried 0-0, vlans 5, types 8100 800"},
-             {"eth:1>2 " OWN " frag:0+ gre eth:3>4 " WEB,
-              "macs 3 3, trusted 52-92, carried 0-0, vlans, types 800"},
-             {"eth:1>2 " OWN " icmp:3 " OWN " gre eth:3>4 vlan:6 " WEB,
-              "macs 1 1, trusted 14-124, carried 0-0, vlans, types 800"}));
+    check(site_parser(HG_LINK_ETHERNET), describe_frame,
+          ROWS({"trailer:0000 eth:1>2 qinq:5 vlan:0 vlan:7 " WEB,
+                "macs 1 1, trusted 26-66, carried 0-0, vlans 5 0 7, types 88a8 8100 800"},
+               {"eth:1>2 vlan:5 arp", "macs 1 1, trusted 18-46, carried 0-0, vlans 5, types 8100 806"},
+               {"eth:1>2 mpls " OWN " " A6,
+                "macs 1 1, trusted 38-78, carried 38-78, vlans, types 8847 800 86dd"},
+               {"trailer:00 eth:1>2 vlan:5 " OWN VXLAN "eth:3>4 qinq:6 " WEB,
+                "macs 3 3, trusted 72-112, carried 54-112, vlans 5 6, types 88a8 800"},
+               {"eth:1>2 vlan:5 " OUTSIDER VXLAN "eth:3>4 qinq:6 " OWN " gre eth:5>6 " WEB,
+                "macs 5 1, trusted 18-150, carried 0-0, vlans 5, types 8100 800"},
+               {"eth:1>2 " OWN " frag:0+ gre eth:3>4 " WEB,
+                "macs 3 3, trusted 52-92, carried 0-0, vlans, types 800"},
+               {"eth:1>2 " OWN " icmp:3 " OWN " gre eth:3>4 vlan:6 " WEB,
+                "macs 1 1, trusted 14-124, carried 0-0, vlans, types 800"}));
 }
 
 static void outer_headers_only(void **state)
@@ -226,9 +226,41 @@ static void outer_headers_only(void **state)
                {"eth " OWN " icmp:3 " A " gre " WEB, SEEN_A " 47 error" BY_ROUTER}));
 }
 
+static void what_is_encrypted_or_no_data_is_not_looked_into(void **state)
+{
+    (void)state;
+    CHECK_FLOWS({"eth:1>2 macsec:0x2c " WEB, SEEN_MACS},
+                {"eth " OWN " aruba:0x8200 set:1=41 wlan:1 " WEB, SEEN_OWN " 47 payload"},
+                STAYS("5264>5247", "set:0=01 capwap eth " WEB),
+                STAYS("5264>5247", "capwap set:0=80 wlan:0 " WEB), STAYS("1701>1701", "l2tp:0xc800 ppp " WEB),
+                STAYS("50000>37008", "set:1=04 tzsp eth " WEB), STAYS("40000>3544", A6 " udp:1>2"),
+                STAYS("50000>6635", "mpls trailer:00 " WEB));
+}
+
+static void variants_of_headers(void **state)
+{
+    (void)state;
+    CHECK_FLOWS(
+        {"eth " OWN " gre type:0x8909 hex:0800010100010011 " WEB, SEEN_WEB " tunnelled"},
+        {"eth " OWN " udp:50000>4790 hex:0c00008100002a000001000112345678 " WEB, SEEN_WEB " tunnelled"},
+        {"eth " OWN " udp:50000>37008 tzsp eth:1>2 type:0x88cc data:40", SEEN_MACS " tunnelled"},
+        {"eth " OWN " udp:5264>5247 set:3=800009 capwap cut:64 eth " WEB " data:99",
+         SEEN_WEB " payload tunnelled, piece 344981513 of 1/17: 64 at 0+"},
+        {"eth " OWN " udp:5264>5247 set:3=c000090040 capwap data:89",
+         SEEN_OWN " 17 5264>5247 payload, piece 344981513 of 1/17: 89 at 64"});
+}
+
 static void other_links(void **state)
 {
     (void)state;
+    check(site_parser(HG_LINK_SERIAL), describe_flow,
+          ROWS({"ppp " WEB, SEEN_WEB}, {"hex:21 " WEB, SEEN_WEB}, {"hdlc mpls " WEB, SEEN_WEB}));
+    check(site_parser(HG_LINK_NFLOG), describe_flow,
+          ROWS({"nflog " WEB, SEEN_WEB}, {"hex:020000640005000a00000000002c0009 " WEB, SEEN_WEB}));
+    check(site_parser(HG_LINK_PPI), describe_flow,
+          ROWS({"ppi:1 eth " WEB, SEEN_WEB}, {"ppi:105 wlan:1 " WEB, SEEN_WEB}));
+    check(site_parser(HG_LINK_RADIOTAP), describe_flow,
+          ROWS({"radiotap wlan:2 " WEB, SEEN_WEB}, {"radiotap set:0=80 wlan:0 " WEB, "0"}));
     check(site_parser(HG_LINK_COOKED), describe_flow, ROWS({"sll vlan:1 " WEB, SEEN_WEB}, {"sll arp", "0"}));
     check(site_parser(HG_LINK_COOKED2), describe_flow, ROWS({"sll2 " WEB, SEEN_WEB}));
     check(site_parser(HG_LINK_RAW_IP), describe_flow, ROWS({WEB, SEEN_WEB}, {"data:40", "0"}));
@@ -248,6 +280,8 @@ int main(void)
         cmocka_unit_test(labels),
         cmocka_unit_test(what_rules_and_trimming_see),
         cmocka_unit_test(outer_headers_only),
+        cmocka_unit_test(what_is_encrypted_or_no_data_is_not_looked_into),
+        cmocka_unit_test(variants_of_headers),
         cmocka_unit_test(other_links),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -65,7 +65,18 @@ static void a_tunnels_port_alone_makes_no_tunnel(void **state)
                    {6081, "00006558"},
                    {6081, "00000800"},
                    {2152, "30ff0020"},
-                   {2152, "34ff"}};
+                   {2152, "34ff"},
+                   {8472, "0800000000010000"},
+                   {4790, "0c000003"},
+                   {4790, "0c000001"},
+                   {4754, "00006558"},
+                   {4754, "00000800"},
+                   {6635, "00000100"},
+                   {37008, "0100000101"},
+                   {5247, "0010020000000000"},
+                   {5247, "0010028000010008"},
+                   {1701, "000200010001ff030021"},
+                   {3544, "60000000"}};
     struct hg_parser parser = site_parser(HG_LINK_ETHERNET);
     uint64_t seed = 2;
     for (unsigned round = 0; round < 20000; round++) {
@@ -77,7 +88,69 @@ static void a_tunnels_port_alone_makes_no_tunnel(void **state)
         /* Without a zero byte, no length fits: what has a fitting IP header as well is a tunnel. */
         for (uint32_t i = frame.length - size; i < frame.length; i++)
             frame.bytes[i] = (uint8_t)(1 + random_below(&seed, 255));
-        assert_int_equal(parse(&parser, frame.bytes, frame.length).traits, HG_PAYLOAD);
+        struct hg_packet packet = parse(&parser, frame.bytes, frame.length);
+        assert_int_equal(packet.traits, HG_PAYLOAD);
+        assert_int_equal(packet.fragment_count, 0);
+    }
+}
+
+/* A DNS id can be anything, and the counts behind it read as lengths that fit. */
+static void dns_with_any_id_stays_whole_on_every_tunnels_port(void **state)
+{
+    (void)state;
+    static const char *const messages[] = {
+        "0100 0001 0000 0000 0000 0b6162636465666768696a6b 07 6578616d706c65 03636f6d 00 0001 0001", /* 41
+                                                                                                        bytes
+                                                                                                      */
+        "0120 0001 0000 0000 0001 076578616d706c65 03636f6d 00 0001 0001 00 0029 1000 00000000 0000",
+        "8180 0001 0001 0000 0000 076578616d706c65 03636f6d 00 0001 0001 c00c 0001 0001 00000e10 0004 "
+        "45000014",
+        "8300 0001 0000 0000 0000 076578616d706c65 03636f6d 00 0001 0001 0000000000000000000000000000",
+    };
+    enum { DNS_AT = HG_ETHERNET_SIZE + HG_IPV4_SIZE + HG_UDP_SIZE };
+    struct hg_parser parser = site_parser(HG_LINK_ETHERNET);
+    for (unsigned i = 0; i < parser.tunnel_ports.count * COUNT(messages); i++) {
+        unsigned message = i % COUNT(messages),
+                 ports[] = {parser.tunnel_ports.all[i / COUNT(messages)].port, 53};
+        bool is_answer = messages[message][0] == '8';
+        char digits[256];
+        size_t used = 0;
+        for (const char *digit = messages[message]; *digit; digit++)
+            if (*digit != ' ')
+                digits[used++] = *digit;
+        struct frame frame;
+        frame_build(&frame, "eth ip:10.0.0.1>10.0.0.2 udp:%u>%u hex:0000%.*s", ports[is_answer],
+                    ports[!is_answer], (int)used, digits);
+        for (unsigned id = 0; id <= UINT16_MAX; id++) {
+            hg_put_be16(frame.bytes + DNS_AT, (uint16_t)id);
+            struct hg_packet packet = parse(&parser, frame.bytes, frame.length);
+            if (packet.traits != HG_PAYLOAD || packet.fragment_count)
+                fail_msg("message %u with id %#x on port %u", message, id, ports[0]);
+        }
+    }
+}
+
+static void decap_leaves_the_innermost_packet_in_no_tunnel(void **state)
+{
+    (void)state;
+    struct hg_parser parser = site_parser(HG_LINK_ETHERNET);
+    add_home(&parser.home, "2001::/32");
+    uint64_t seed = 5;
+    for (unsigned round = 0; round < 4000; round++) {
+        char talk[2][TALK_SIZE], wrappers[FRAME_TEXT_SIZE];
+        struct frame bare, wrapped;
+        random_talk(&seed, talk);
+        frame_random_wrappers(wrappers, random_next(&seed), DEPTH, true);
+        frame_build(&bare, "%s", talk[0]);
+        frame_build(&wrapped, "%s %s", wrappers, talk[0]);
+        struct hg_packet packet = parse(&parser, wrapped.bytes, wrapped.length);
+        struct hg_trimmed left = hg_trim_frame(&(struct hg_trim){.decap = true}, HG_LINK_ETHERNET,
+                                               wrapped.bytes, wrapped.length, &packet);
+        const uint8_t *frame = wrapped.bytes + left.start;
+        packet = parse(&parser, frame, left.length);
+        if ((packet.traits & HG_TUNNELLED) || packet.trusted_end - packet.trusted_start != bare.length ||
+            memcmp(frame + packet.trusted_start, bare.bytes, bare.length) != 0)
+            fail_msg("%s %s", wrappers, talk[0]);
     }
 }
 
@@ -108,7 +181,7 @@ static void assert_as_thorough(const struct hg_parser *parser, const struct hg_p
                                const uint8_t *bytes, uint32_t length)
 {
     struct hg_packet other;
-    hg_parse_thoroughly(parser, bytes, length, &other);
+    hg_parse_thoroughly(parser, parser->link, bytes, length, &other);
     SAME(flow);
     SAME(trusted);
     SAME(traits);
@@ -121,6 +194,7 @@ static void assert_as_thorough(const struct hg_parser *parser, const struct hg_p
     SAME(vlan_count);
     SAME(type_count);
     SAME(fragment_count);
+    SAME(wrapper_levels);
     assert_memory_equal(packet->vlans, other.vlans, other.vlan_count * sizeof *other.vlans);
     assert_memory_equal(packet->types, other.types, other.type_count * sizeof *other.types);
 }
@@ -135,7 +209,7 @@ static bool examine(const struct hg_parser *parser, const struct frame *frame, u
     assert_as_thorough(parser, &packet, bytes, length);
 
     struct hg_tuple tuple;
-    bool plain = parser->link == HG_LINK_ETHERNET && hg_parse_plain(bytes, length, &tuple);
+    bool plain = parser->link == HG_LINK_ETHERNET && hg_parse_plain(parser, bytes, length, &tuple);
     if (plain) {
         assert_memory_equal(&tuple, &packet.flow, sizeof tuple);
         assert_memory_equal(&tuple, &packet.trusted, sizeof tuple);
@@ -180,7 +254,8 @@ static void damaged_frames_are_read_within_bounds_and_alike_by_every_path(void *
     for (unsigned round = 0; round < 6000; round++) {
         struct frame frame;
         random_frame(&seed, round % 4 == 3 ? DEPTH : round % 2, &frame);
-        parser.link = round % 8 == 7 ? (enum hg_link)(1 + random_below(&seed, 4)) : HG_LINK_ETHERNET;
+        parser.link =
+            round % 8 == 7 ? (enum hg_link)(1 + random_below(&seed, HG_LINK_COUNT - 1)) : HG_LINK_ETHERNET;
         for (unsigned damage = 0; damage < 40; damage++) {
             uint8_t value = telling[random_below(&seed, COUNT(telling))];
             frame.bytes[random_below(&seed, frame.length)] = damage % 4 ? value : (uint8_t)random_next(&seed);
@@ -228,6 +303,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(wrappers_never_change_the_key),
         cmocka_unit_test(a_tunnels_port_alone_makes_no_tunnel),
+        cmocka_unit_test(dns_with_any_id_stays_whole_on_every_tunnels_port),
+        cmocka_unit_test(decap_leaves_the_innermost_packet_in_no_tunnel),
         cmocka_unit_test(every_truncation_is_read_within_bounds),
         cmocka_unit_test(damaged_frames_are_read_within_bounds_and_alike_by_every_path),
         cmocka_unit_test(ordinary_frames_are_plain),
