@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from .lab import Lab
 from .ledger import Ledger, sensor
-from .network import Cable, af_packet, jumbo_port
+from .network import Cable, af_packet
 from .primary import Primary
 from .process import Word
 
@@ -22,20 +22,17 @@ class Cluster:
         self.cables: list[Cable] = []
         self.daemon: Primary
 
-    def _port(self, cable: Cable) -> str:
-        return af_packet(cable.far) if self.mtu < 1950 else jumbo_port(cable)
-
     def add_agent(self, *options: Word, lcores: int = 1) -> Primary:
         self.cables.append(self.lab.network.cable(f"agent{len(self.cables)}", self.mtu, self.bridge))
         self.agents.append(
-            self.lab.agent("-i", 0, *options, ports=[self._port(self.cables[-1])], lcores=lcores)
+            self.lab.agent("-i", 0, *options, ports=[af_packet(self.cables[-1].far)], lcores=lcores)
         )
         return self.agents[-1]
 
     def start(self, *options: Word, lcores: int = 1, sensor_options: str = "", mirror: str = "") -> Primary:
         """Start the daemon. mirror is a port to read in place of the mirror cable."""
         sensors = [f"--sensor=agent:{cable.mac},name={cable.far}{sensor_options}" for cable in self.cables]
-        ports = [mirror or af_packet(self.mirror.far), self._port(self.uplink)]
+        ports = [mirror or af_packet(self.mirror.far), af_packet(self.uplink.far)]
         self.daemon = self.lab.daemon("-i", 0, "-o", 1, *sensors, *options, ports=ports, lcores=lcores)
         self.daemon.wait_for_state("up")
         return self.daemon

@@ -1,7 +1,6 @@
 """A private network namespace, in which the kernel sends nothing of its own and changes no frame."""
 
 import ctypes
-import math
 import os
 import socket
 import subprocess
@@ -39,12 +38,9 @@ def _restoring_namespace() -> Iterator[None]:
             _libc("setns", home.fileno(), CLONE_NEWNET)
 
 
-def af_packet(interface: str, frame_size: int = 2048, frames: int = 4096) -> str:
-    """A DPDK port on an interface. Frames over frame_size - 66 bytes are cut."""
-    block = math.lcm(frame_size, 4096)  # The driver allows for no padding between frames.
-    return (
-        f"net_af_packet_{interface},iface={interface},framesz={frame_size},blocksz={block},framecnt={frames}"
-    )
+def af_packet(interface: str, frames: int = 4096) -> str:
+    """A numbered port on a kernel interface, whose ring holds that many frames."""
+    return f"net_af_packet_{interface},iface={interface},framecnt={frames}"
 
 
 @dataclass(frozen=True)
@@ -57,8 +53,8 @@ class Cable:
 
 
 def jumbo_port(cable: Cable) -> str:
-    """A port on the far end, for the longest frames that fit headgate's jumbo buffers."""
-    return af_packet(cable.far, 10240, 1536)
+    """A port on the far end."""
+    return af_packet(cable.far)
 
 
 class Network:
@@ -125,6 +121,14 @@ class Network:
         return state.count("state UP") == 2 and (
             not bridge or "state forwarding" in self.run("bridge", "link", "show", "dev", cable.near)
         )
+
+    def plug(self, name: str, near: "Network", addresses: tuple[str, str]) -> None:
+        """Join two namespaces by a veth pair of this name, with the kernel's offloads left on."""
+        peer = f"/proc/{os.getpid()}/fd/{near._namespace}"
+        self.ip(f"link add name {name} type veth peer name {name} netns {peer}")
+        for network, address in zip((self, near), addresses, strict=True):
+            network.ip(f"address add {address} dev {name}", f"link set dev {name} up")
+        wait_until(lambda: all("state UP" in end.ip(f"link show {name}") for end in (self, near)), "the link")
 
     def socket(self, interface: str, receive: bool = False) -> socket.socket:
         """A raw socket on the interface. The kernel takes the outer VLAN tag off what it receives."""

@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 FILE_HEADER = struct.Struct("<IHHiIII")
 RECORD = struct.Struct("<IIII")
@@ -19,7 +20,17 @@ def write(path: Path, frames: Iterable[bytes], gap_microseconds: int = 10) -> Pa
     return path
 
 
+class Record(NamedTuple):
+    frame: bytes
+    time: float
+    original_length: int
+
+
 def read(path: Path) -> list[bytes]:
+    return [record.frame for record in records(path)]
+
+
+def records(path: Path) -> list[Record]:
     data = path.read_bytes()
     magic, *_, link_type = FILE_HEADER.unpack_from(data)
     if magic not in (MICROSECONDS, NANOSECONDS) or link_type != ETHERNET:
@@ -28,8 +39,10 @@ def read(path: Path) -> list[bytes]:
     offset = FILE_HEADER.size
     while offset < len(data):
         start = offset + RECORD.size
-        offset = start + RECORD.unpack_from(data, offset)[2]
+        seconds, fraction, length, original_length = RECORD.unpack_from(data, offset)
+        offset = start + length
         if offset > len(data):
             raise ValueError(f"{path} ends in mid-frame")
-        frames.append(data[start:offset])
+        time = seconds + fraction / (1e6 if magic == MICROSECONDS else 1e9)
+        frames.append(Record(data[start:offset], time, original_length))
     return frames

@@ -16,6 +16,9 @@
 /* There are an eighth as many jumbo buffers, so each counts as eight frames in a queue. */
 #define HG_JUMBO_COST 8
 
+/* The mbuf flag by which a port says that it will never take the frame, so that nobody waits for that. */
+#define HG_TX_REFUSED (RTE_MBUF_F_LAST_FREE >> 1)
+
 struct hg_pools {
     struct rte_mempool *plain, *jumbo;
 };

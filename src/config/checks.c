@@ -41,6 +41,9 @@ static int collect_ports(const struct hg_config *config, const struct hg_setting
         next += sensor ? sensor->family_size : 0;
         if (!port_of(setting, sensor, port))
             continue;
+        /* A kernel interface can be an input and also send. */
+        if (setting->option->type == &hg_inputs_value && hg_is_interface_name(port))
+            memcpy(port + strlen(port), " (an input)", sizeof " (an input)");
         if (hg_strings_hold(ports, port)) {
             hg_error_set(error, HG_BAD_USAGE,
                          "port %s is named twice; a port can be one input, one output or one sensor", port);

@@ -29,10 +29,10 @@ static const char *const examples[] = {
     [HG_DAEMON] = "  headgate -c /etc/headgate/headgate.yaml --check\n"
                   "  headgate -l 0-3 -- -i 0000:3b:00.0 -o 0000:3b:00.1 --rules drop.rules \\\n"
                   "      -s agent:02:00:00:00:01:01 -s agent:02:00:00:00:01:02,weight=2\n"
-                  "  headgate --vdev net_af_packet0,iface=eth1 -- -i 0 -s feed:zeek,count=2\n",
+                  "  headgate -i eth1 -s feed:zeek,count=2\n",
     [HG_AGENT] = "  headgate-agent -c /etc/headgate/agent.yaml\n"
                  "  headgate-agent -l 0,1 -- -i 0000:3b:00.0 -s suricata:ids,threads=4\n"
-                 "  headgate-agent --vdev net_af_packet0,iface=eth1 -- -i 0 -r rx0 -r rx1\n",
+                 "  headgate-agent -i eth1 -r rx0 -r rx1\n",
     [HG_SPLITTER] = "  headgate-split day.pcap.gz -n 4 -w parts\n"
                     "  headgate-split day.pcap -n 8 -w parts --key flow --rules drop.rules\n"
                     "  tcpdump -w - | headgate-split - -n 2 -w parts -c /etc/headgate/headgate.yaml\n",

@@ -234,6 +234,16 @@ static void add_unseen(json_t *ledger, const struct hg_dataplane *dataplane)
     json_object_set_new(ledger, "unseen", hg_unseen_json(lcores, dataplane->roles.lcores));
 }
 
+static void add_order(json_t *ledger, const struct hg_dataplane *dataplane)
+{
+    json_t *order = json_object();
+    for (unsigned i = 0; i < dataplane->roles.lcores; i++) {
+        add_count(order, "waited", dataplane->lcore_info[i].stats->order.waited);
+        add_count(order, "gave_up", dataplane->lcore_info[i].stats->order.gave_up);
+    }
+    json_object_set_new(ledger, "order", order);
+}
+
 static void add_buffers(json_t *ledger, const struct hg_dataplane *dataplane)
 {
     json_t *buffers = json_object();
@@ -260,6 +270,7 @@ static json_t *build_ledger(const struct hg_control *control)
     add_lcores(ledger, control);
     add_flows_and_fragments(ledger, dataplane);
     add_unseen(ledger, dataplane);
+    add_order(ledger, dataplane);
     add_buffers(ledger, dataplane);
     json_object_set_new(ledger, "stopped_readers", hg_stopped_readers());
     json_object_set_new(ledger, "dpdk_locked", json_boolean(hg_readers_blocked(control->readers)));

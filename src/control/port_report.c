@@ -18,14 +18,16 @@ static json_t *firmware_json(const struct hg_port *port)
 static json_t *link_json(const struct hg_port *port)
 {
     struct rte_eth_link link = {0};
-    bool known = rte_eth_link_get_nowait(port->id, &link) == 0 && link.link_status == RTE_ETH_LINK_UP &&
-                 link.link_speed != RTE_ETH_SPEED_NUM_UNKNOWN;
+    bool known = !port->interface && rte_eth_link_get_nowait(port->id, &link) == 0 &&
+                 link.link_status == RTE_ETH_LINK_UP && link.link_speed != RTE_ETH_SPEED_NUM_UNKNOWN;
     return json_pack("{ss si}", "state", hg_port_has_link(port) ? "up" : "down", "megabits",
                      known ? (int)link.link_speed : 0);
 }
 
 static const char *long_frames_name(const struct hg_port *port)
 {
+    if (port->interface)
+        return "buffers by length";
     if (port->receives_in_jumbos)
         return "jumbo buffers";
     return port->device_mtu > HG_BUFFER_ROOM ? "chained buffers" : "plain buffers";

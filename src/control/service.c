@@ -22,6 +22,11 @@
 /* Time enough for the daemons to hear that an agent is stopping, and for what they had sent to arrive. */
 #define STOP_GRACE_MS 100
 
+/* What DPDK's heap needs at most for the usual buffers and rules, and for each buffer with its jumbo share.
+ */
+#define USUAL_HEAP ((size_t)320 << 20)
+#define HEAP_PER_BUFFER 4096
+
 struct service {
     struct hg_control control;
     struct hg_server *server;
@@ -51,10 +56,18 @@ static int start_eal(const struct hg_config *config, struct hg_error *error)
         hg_strings_add(&ports, config->inputs.items[i]);
     for (size_t i = 0; i < config->outputs.count; i++)
         hg_strings_add(&ports, config->outputs.items[i]);
-    for (unsigned i = 0; i < config->sensor_count; i++)
+    bool has_secondaries = false;
+    for (unsigned i = 0; i < config->sensor_count; i++) {
         if (config->sensors[i].kind == HG_SENSOR_PORT)
             hg_strings_add(&ports, config->sensors[i].target);
-    int result = hg_eal_start(config->eal.items, config->eal.count, ports.items, ports.count, error);
+        has_secondaries |=
+            config->sensors[i].kind == HG_SENSOR_RING || config->sensors[i].kind == HG_SENSOR_SURICATA;
+    }
+    size_t heap = USUAL_HEAP + (size_t)config->buffers * HEAP_PER_BUFFER;
+    int result = has_secondaries
+                     ? hg_eal_start(config->eal.items, config->eal.count, ports.items, ports.count, error)
+                     : hg_eal_start_on_any_memory(config->eal.items, config->eal.count, ports.items,
+                                                  ports.count, heap, error);
     hg_strings_clear(&ports);
     return result;
 }

@@ -40,13 +40,21 @@ static unsigned held_fragments(const struct hg_dataplane *dataplane)
     return dataplane->roles.rx_lcores * HG_HELD_FRAGMENTS + dataplane->buffers_for_joining;
 }
 
-/* The most buffers that TX descriptors, pool caches, bursts, lcore rings and held fragments can take. */
+/* Frames that wait for their turn, and the bursts that are being merged. */
+static unsigned buffers_held_for_order(const struct hg_dataplane *dataplane, bool jumbo)
+{
+    unsigned inputs = dataplane->ports.input_count, waiting = HG_MOST_WAITING / (jumbo ? HG_JUMBO_COST : 1);
+    return inputs > 1 ? dataplane->reading_lcores * (waiting + inputs * HG_BURST) : 0;
+}
+
+/* The most buffers that TX descriptors, pool caches, bursts, lcore rings and held frames can take. */
 static unsigned buffers_in_transit(const struct hg_dataplane *dataplane)
 {
     const struct hg_roles *roles = &dataplane->roles;
     unsigned links = roles->lcores == 1 ? 0 : roles->workers + roles->tx_lcores;
     return buffers_in_tx_descriptors(dataplane) + roles->lcores * (3 * HG_POOL_CACHE / 2 + 2 * HG_BURST) +
-           links * (HG_LCORE_RING_WATERMARK + HG_BURST) + held_fragments(dataplane);
+           links * (HG_LCORE_RING_WATERMARK + HG_BURST) + held_fragments(dataplane) +
+           buffers_held_for_order(dataplane, false);
 }
 
 static int refuse_too_few_buffers(unsigned has, unsigned lacks, struct hg_error *error)
@@ -71,8 +79,9 @@ int hg_budget_create_pools(struct hg_dataplane *dataplane, const struct hg_datap
                                   .priv_size = sizeof(struct hg_mbuf_priv)};
     /* Buffers beyond this limit stay unused, because using them would need more jumbo buffers too. */
     dataplane->buffers_for_queues = RTE_MIN(sizes.plain - fixed, RTE_MAX(full, DEFAULT_QUEUE_BUFFERS));
-    sizes.jumbo = JUMBOS_IN_TRANSIT + dataplane->roles.rx_lcores * HG_BURST +
-                  buffers_in_rx_descriptors(dataplane, true) + buffers_in_tx_descriptors(dataplane) +
+    sizes.jumbo = JUMBOS_IN_TRANSIT + buffers_held_for_order(dataplane, true) +
+                  dataplane->roles.rx_lcores * HG_BURST + buffers_in_rx_descriptors(dataplane, true) +
+                  buffers_in_tx_descriptors(dataplane) +
                   (dataplane->buffers_for_queues + held_fragments(dataplane)) / HG_JUMBO_COST;
 
     HG_FOR_EACH_INPUT (input, &dataplane->ports) {

@@ -13,6 +13,18 @@
 
 #define LONGEST_DRAIN (2 * HG_SECOND)
 
+/* One lcore must read both legs of a connection to order them, so the inputs must pick the same queue for it.
+ */
+static bool inputs_spread_alike(const struct hg_port_table *ports)
+{
+    const struct hg_port *first = ports->all;
+    HG_FOR_EACH_INPUT (input, ports)
+        if (input != first && (input->driver != first->driver || input->rx_queues != first->rx_queues ||
+                               !hg_port_can_spread(input) || !hg_port_can_spread(first)))
+            return false;
+    return true;
+}
+
 /* The roles depend on how many RX queues the inputs can have, and the ports' queues then on the roles. */
 static int assign_roles_and_queues(struct hg_dataplane *dataplane, const struct hg_dataplane_conf *conf,
                                    struct hg_error *error)
@@ -22,13 +34,15 @@ static int assign_roles_and_queues(struct hg_dataplane *dataplane, const struct 
         hg_port_plan(input, lcores, 1);
         rx_queues = RTE_MAX(rx_queues, (unsigned)input->rx_queues);
     }
-    if (hg_roles_assign(&dataplane->roles, conf, lcores, rx_queues, error))
+    bool alike = inputs_spread_alike(&dataplane->ports);
+    if (hg_roles_assign(&dataplane->roles, conf, lcores, alike ? rx_queues : 1, error))
         return -1;
     const struct hg_roles *roles = &dataplane->roles;
+    dataplane->reading_lcores = alike ? roles->rx_lcores : 1;
     dataplane->spread =
         (struct hg_rss_spread){roles->pipeline ? roles->rx_lcores : roles->workers, HG_STEERING_BUCKETS};
     HG_FOR_EACH_PORT (port, &dataplane->ports) {
-        hg_port_plan(port, roles->rx_lcores, roles->tx_lcores);
+        hg_port_plan(port, dataplane->reading_lcores, roles->tx_lcores);
         dataplane->spread.buckets = RTE_MIN(dataplane->spread.buckets, hg_rss_buckets(port));
     }
     return 0;

@@ -29,6 +29,7 @@ struct hg_dataplane {
     struct rte_rcu_qsbr *rcu; /* tells when no lcore uses an old snapshot any more */
     struct hg_clock clock;
     struct hg_roles roles;
+    unsigned reading_lcores; /* all the RX lcores, or only the first if the inputs cannot be spread alike */
     struct hg_rss_spread spread;
     struct hg_steering steering;
     struct hg_secret secret;

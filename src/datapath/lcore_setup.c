@@ -37,7 +37,7 @@ static void assign_rx_queues(struct hg_dataplane *dataplane, struct hg_lcore *lc
                              const struct hg_dataplane_conf *conf)
 {
     struct hg_receiver *receiver = &lcore->receiver;
-    unsigned rx_lcores = dataplane->roles.rx_lcores;
+    unsigned rx_lcores = dataplane->reading_lcores;
     receiver->dropped = lcore->stats.dropped;
     HG_FOR_EACH_INPUT (port, &dataplane->ports) {
         for (unsigned queue = lcore->index; lcore->index < rx_lcores && queue < port->rx_queues;
@@ -48,6 +48,8 @@ static void assign_rx_queues(struct hg_dataplane *dataplane, struct hg_lcore *lc
                 port, (uint16_t)queue, &lcore->stats.received[port - dataplane->ports.all]};
         }
     }
+    if (receiver->queue_count && dataplane->ports.input_count > 1)
+        hg_receiver_keep_order(receiver, &dataplane->secret, &lcore->stats.order);
     if (!conf->is_agent || !receiver->queue_count)
         return;
     receiver->unwrapper = hg_need(calloc(1, sizeof *receiver->unwrapper));
@@ -203,6 +205,7 @@ void hg_lcores_destroy(struct hg_dataplane *dataplane)
         for (unsigned i = 0; i < lcore->txq_count; i++)
             hg_release_zeroed(lcore->txqs[i], sizeof(struct hg_txq));
         free(lcore->tx.parking);
+        hg_order_destroy(lcore->receiver.order);
         free(lcore->receiver.unwrapper);
         free(lcore->receiver.queues);
         hg_release_zeroed(lcore, sizeof *lcore);

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "datapath/sequencer.h"
 #include "datapath/unseen_stats.h"
 #include "flow/datagrams.h"
 #include "flow/table.h"
@@ -26,6 +27,7 @@ struct hg_lcore_stats {
     uint64_t dropped[HG_INPUT_DROP_COUNT];
     uint64_t group_rule_drops[HG_MAX_GROUPS];
 
+    struct hg_order_stats order;
     struct hg_flow_stats flows;
     struct hg_fragment_stats fragments;
     struct hg_unseen_stats unseen;

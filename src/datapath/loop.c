@@ -12,6 +12,9 @@
 /* A lone frame should reach the reader of a feed within a millisecond. */
 #define LONGEST_SLEEP_WITH_FEEDS (400 * HG_MICROSECOND)
 
+/* Without time stamps, frames that arrive on different inputs during one sleep may change places. */
+#define LONGEST_SLEEP_WITHOUT_STAMPS (20 * HG_MICROSECOND)
+
 struct timers {
     uint64_t housekeeping, load_sync;
 };
@@ -58,10 +61,31 @@ static bool is_congested(struct hg_congested_rings *congested)
     return unlikely(congested->count) && hg_still_congested(congested);
 }
 
-/* Takes one burst from each queue in turn, so that the two directions of a tap stay close in time. */
-static unsigned poll_inputs(struct hg_lcore *lcore)
+static inline void forward_received(struct hg_lcore *lcore, struct rte_mbuf *frames[], unsigned count)
 {
     const struct hg_roles *roles = &lcore->dataplane->roles;
+    if (count && roles->pipeline && roles->workers == 1)
+        hg_hand_over(lcore, roles->first_worker, frames, count);
+    else if (count)
+        hg_classify(&lcore->worker, frames, count, true);
+}
+
+/* During a stop it reads nothing, and only passes on the frames that were held for their order. */
+static unsigned poll_inputs_in_order(struct hg_lcore *lcore, bool stopping)
+{
+    if (is_congested(&lcore->congested_inboxes) || is_congested(&lcore->congested_outboxes))
+        return stopping;
+    const struct hg_parser *parser = &lcore->worker.snapshot->parser;
+    struct rte_mbuf *frames[HG_BURST];
+    unsigned count = stopping ? hg_order_drain(lcore->receiver.order, parser, frames)
+                              : hg_receive_in_order(&lcore->receiver, parser, lcore->worker.now, frames);
+    forward_received(lcore, frames, count);
+    return count;
+}
+
+/* Takes one burst from each queue of the one input. */
+static unsigned poll_input(struct hg_lcore *lcore)
+{
     struct hg_receiver *receiver = &lcore->receiver;
     unsigned taken = 0;
     for (unsigned i = 0; i < receiver->queue_count; i++) {
@@ -74,10 +98,7 @@ static unsigned poll_inputs(struct hg_lcore *lcore)
         struct rte_mbuf *frames[HG_BURST];
         unsigned count;
         taken += hg_receive(receiver, input, lcore->worker.now, frames, &count);
-        if (count && roles->pipeline && roles->workers == 1)
-            hg_hand_over(lcore, roles->first_worker, frames, count);
-        else if (count)
-            hg_classify(&lcore->worker, frames, count, true);
+        forward_received(lcore, frames, count);
     }
     return taken;
 }
@@ -127,12 +148,15 @@ static void drain_for_stop(struct hg_lcore *lcore, uint64_t now)
 /* The longer the silence, the longer the sleep, so a pause between bursts costs little delay. */
 static void idle(const struct hg_lcore *lcore, uint64_t idle_ns)
 {
+    const struct hg_receiver *receiver = &lcore->receiver;
+    uint64_t longest =
+        receiver->order && !receiver->by_time ? LONGEST_SLEEP_WITHOUT_STAMPS : lcore->longest_sleep;
     if (lcore->dataplane->lcore_info[lcore->index].spins)
         rte_pause();
     else if (idle_ns < YIELD_FOR)
         sched_yield();
     else
-        nanosleep(&(struct timespec){.tv_nsec = (long)RTE_MIN(idle_ns / 4, lcore->longest_sleep)}, NULL);
+        nanosleep(&(struct timespec){.tv_nsec = (long)RTE_MIN(idle_ns / 4, longest)}, NULL);
 }
 
 int hg_lcore_run(void *argument)
@@ -152,9 +176,11 @@ int hg_lcore_run(void *argument)
             do_housekeeping(lcore, &timers, now);
 
         unsigned flushed = hg_flush_txqs(lcore), packets = poll_outbox(lcore) + poll_inbox(lcore);
-        if (likely(phase == HG_RUNNING))
-            packets += poll_inputs(lcore);
-        else if (!packets)
+        if (lcore->receiver.order)
+            packets += poll_inputs_in_order(lcore, phase != HG_RUNNING);
+        else if (likely(phase == HG_RUNNING))
+            packets += poll_input(lcore);
+        if (unlikely(phase != HG_RUNNING) && !packets)
             drain_for_stop(lcore, now);
         if (lcore->tx.more_waiting && packets < HG_BURST)
             hg_service_sensor_rings(lcore, false);

@@ -4,6 +4,7 @@ datapath_dep = declare_dependency(
   link_with: static_library('datapath',
     'buffer_budget.c', 'dataplane.c', 'flow_query.c', 'lcore_setup.c', 'roles.c', 'steering.c',
     'heavy_pairs.c', 'loop.c', 'receive.c', 'transmit.c',
+    'order.c', 'segments.c', 'sequencer.c',
     'worker.c', 'parse_and_steer.c', 'fragments.c', 'drop_duplicates.c', 'track.c', 'apply_rules.c',
     'place.c', 'shunt_after.c', 'shunt_on_request.c', 'dispatch.c', 'trim_copies.c',
     'count_unseen.c', 'join_wrappers.c',

@@ -54,20 +54,24 @@ static unsigned unwrap(struct hg_receiver *receiver, struct hg_input_queue *inpu
     return unwrapped.kept;
 }
 
-unsigned hg_receive(struct hg_receiver *receiver, struct hg_input_queue *input, uint64_t now,
-                    struct rte_mbuf *frames[HG_BURST], unsigned *count)
+/* The jumbo buffers are few, and the later stages may hold them all before a ring is full. */
+static inline bool waits_for_jumbos(const struct hg_receiver *receiver, const struct hg_port *port,
+                                    uint64_t now)
+{
+    return unlikely(now < receiver->long_frames_until) &&
+           rte_mempool_avail_count(port->pools.jumbo) < MIN_FREE_JUMBOS;
+}
+
+static __rte_always_inline struct hg_burst_read read_burst(struct hg_receiver *receiver,
+                                                           struct hg_input_queue *input, uint64_t now,
+                                                           struct rte_mbuf *frames[HG_BURST])
 {
     const struct hg_port *port = input->port;
-    *count = 0;
-    /* The jumbo buffers are few, and the later stages may hold them all before a ring is full. */
-    if (unlikely(now < receiver->long_frames_until) &&
-        rte_mempool_avail_count(port->pools.jumbo) < MIN_FREE_JUMBOS)
-        return 0;
     unsigned taken = rte_eth_rx_burst(port->id, input->queue, frames, HG_BURST), kept = taken;
     if (!taken)
-        return 0;
+        return (struct hg_burst_read){0};
 
-    if (receiver->stamps)
+    if (receiver->stamps || receiver->by_time)
         hg_stamp_burst(port->clock, frames, taken);
 
     unsigned segments = 0;
@@ -76,13 +80,54 @@ unsigned hg_receive(struct hg_receiver *receiver, struct hg_input_queue *input, 
         rte_prefetch0(hg_bytes(frames[i]));
         segments |= frames[i]->nb_segs;
     }
-    if (unlikely(segments > 1 || port->receives_in_jumbos))
+    if (unlikely(segments > 1 || port->receives_in_jumbos || port->interface))
         kept = linearize_burst(receiver, input, now, frames, kept);
     if (receiver->unwrapper)
         kept = unwrap(receiver, input, now, frames, kept);
     *input->received += kept;
-    *count = kept;
-    return taken;
+    return (struct hg_burst_read){taken, kept};
+}
+
+unsigned hg_receive(struct hg_receiver *receiver, struct hg_input_queue *input, uint64_t now,
+                    struct rte_mbuf *frames[HG_BURST], unsigned *count)
+{
+    struct hg_burst_read read = {0};
+    if (!waits_for_jumbos(receiver, input->port, now))
+        read = read_burst(receiver, input, now, frames);
+    *count = read.count;
+    return read.taken;
+}
+
+static struct hg_burst_read read_for_order(void *context, unsigned queue, struct rte_mbuf *frames[HG_BURST])
+{
+    struct hg_receiver *receiver = context;
+    return read_burst(receiver, &receiver->queues[queue], receiver->now, frames);
+}
+
+void hg_receiver_keep_order(struct hg_receiver *receiver, const struct hg_secret *secret,
+                            struct hg_order_stats *stats)
+{
+    const struct hg_port_clock *clock = receiver->queues[0].port->clock;
+    receiver->by_time = clock != NULL;
+    for (unsigned i = 1; i < receiver->queue_count; i++)
+        receiver->by_time &= receiver->queues[i].port->clock == clock;
+    receiver->order = hg_order_create(&(struct hg_order_conf){.queue_count = receiver->queue_count,
+                                                              .by_time = receiver->by_time,
+                                                              .read = read_for_order,
+                                                              .context = receiver,
+                                                              .secret = *secret,
+                                                              .stats = stats});
+}
+
+unsigned hg_receive_in_order(struct hg_receiver *receiver, const struct hg_parser *parser, uint64_t now,
+                             struct rte_mbuf *frames[HG_BURST])
+{
+    /* All queues wait together, since one that gave nothing would seem to have been read to its end. */
+    for (unsigned i = 0; i < receiver->queue_count; i++)
+        if (waits_for_jumbos(receiver, receiver->queues[i].port, now))
+            return 0;
+    receiver->now = now;
+    return hg_order_receive(receiver->order, parser, now, frames);
 }
 
 void hg_receiver_expire(struct hg_receiver *receiver, uint64_t time)

@@ -1,6 +1,7 @@
 /* The receive stage: whole frames, as they were on the mirrored wire, from one lcore's input queues. */
 #pragma once
 
+#include "datapath/order.h"
 #include "port/port.h"
 #include "wire/unwrap.h"
 
@@ -17,6 +18,10 @@ struct hg_receiver {
     bool stamps;                    /* the snapshot needs arrival times */
     unsigned queue_count, next_queue;
     struct hg_input_queue *queues;
+
+    struct hg_order *order; /* NULL if the queues are all of one input */
+    bool by_time;           /* the order merges them by their stamps */
+    uint64_t now;           /* of the order's reads */
 };
 
 /*
@@ -25,6 +30,14 @@ struct hg_receiver {
  */
 unsigned hg_receive(struct hg_receiver *receiver, struct hg_input_queue *input, uint64_t now,
                     struct rte_mbuf *frames[HG_BURST], unsigned *count);
+
+/* Gives the receiver an order, once it has the queues of several inputs. Call it before the lcore starts. */
+void hg_receiver_keep_order(struct hg_receiver *receiver, const struct hg_secret *secret,
+                            struct hg_order_stats *stats);
+
+/* As hg_receive, for all the queues of a receiver that has an order. Returns the number of frames. */
+unsigned hg_receive_in_order(struct hg_receiver *receiver, const struct hg_parser *parser, uint64_t now,
+                             struct rte_mbuf *frames[HG_BURST]);
 
 /* Drops and counts the frames whose pieces are overdue at this time. Only the owning lcore may call it. */
 void hg_receiver_expire(struct hg_receiver *receiver, uint64_t time);

@@ -17,6 +17,9 @@
 
 #define PCI_DEVICES "/sys/bus/pci/devices/"
 
+/* A heap in ordinary memory cannot grow, so it gets room for the largest rules. Unused pages cost nothing. */
+#define SPARE_HEAP ((size_t)1536 << 20)
+
 /* Appends the list of existing ports to the error, and returns -1. */
 static int list_ports(struct hg_error *error)
 {
@@ -24,6 +27,8 @@ static int list_ports(struct hg_error *error)
     RTE_ETH_FOREACH_DEV (port) {
         char name[RTE_ETH_NAME_MAX_LEN] = "";
         rte_eth_dev_get_name_by_port(port, name);
+        if (hg_eal_interface_of(port))
+            strlcpy(name, hg_eal_interface_of(port)->port_name, sizeof name);
         char *entry = hg_format("%s %u (%s)", count++ ? "," : ". The ports are", port, name);
         strlcat(error->text, entry, sizeof error->text);
         free(entry);
@@ -84,7 +89,7 @@ static int explain_failure(const struct hg_eal_plan *plan, int number, struct hg
         return hg_refuse(
             error,
             "no driver knows a device in the EAL flags (DPDK: %s); write it like -a 0000:3b:00.0 "
-            "or --vdev net_af_packet0,iface=eth1, and install its driver",
+            "or --vdev net_memif0, and install its driver",
             line);
     if (plan->secondary)
         return hg_fail(error,
@@ -124,6 +129,8 @@ static int start(const struct hg_eal_plan *plan, struct hg_error *error)
     if (rte_eal_process_type() != RTE_PROC_PRIMARY)
         return 0;
     hg_eal_remove_hugepages_at_exit(plan);
+    for (unsigned i = 0; i < plan->interface_count; i++)
+        hg_eal_record_interface(&plan->interfaces[i]);
     if (check_probed(&plan->pci,
                      "bind it to vfio-pci, install its DPDK driver and see that no other process has it: "
                      "'headgate-host check' tells what is missing",
@@ -138,6 +145,18 @@ int hg_eal_start(char *const flags[], size_t flag_count, char *const ports[], si
 {
     struct hg_eal_plan plan;
     int result = hg_eal_plan(flags, flag_count, ports, port_count, &plan, error) ? -1 : start(&plan, error);
+    hg_eal_plan_free(&plan);
+    return result;
+}
+
+int hg_eal_start_on_any_memory(char *const flags[], size_t flag_count, char *const ports[], size_t port_count,
+                               size_t heap_bytes, struct hg_error *error)
+{
+    struct hg_eal_plan plan;
+    int result = hg_eal_plan(flags, flag_count, ports, port_count, &plan, error);
+    if (!result && !plan.pci.count && !plan.chooses_memory && !hg_eal_has_hugepages(&plan, heap_bytes))
+        hg_eal_plan_without_hugepages(&plan, heap_bytes + SPARE_HEAP);
+    result = result ? -1 : start(&plan, error);
     hg_eal_plan_free(&plan);
     return result;
 }
@@ -180,10 +199,22 @@ int hg_eal_find_port(const char *name, unsigned short *port, struct hg_error *er
     }
     if (rte_eth_dev_get_port_by_name(hg_pci_name(name, address) ? address : name, port) == 0)
         return 0;
-    hg_error_set(
-        error, HG_BAD_USAGE,
-        "there is no port '%.80s'; name a NIC by its PCI address, or make a port with an EAL flag such "
-        "as --vdev net_af_packet0,iface=eth1",
-        name);
+    RTE_ETH_FOREACH_DEV (*port) {
+        const struct hg_interface_spec *spec = hg_eal_interface_of(*port);
+        if (spec && hg_is_interface_vdev(name) && strcmp(spec->port_name, name) == 0)
+            return 0;
+    }
+    hg_error_set(error, HG_BAD_USAGE,
+                 "there is no port '%.80s'; name a kernel interface as 'ip link' lists it, a NIC by its PCI "
+                 "address, or a device that the EAL flag --vdev makes",
+                 name);
     return list_ports(error);
+}
+
+int hg_eal_take_port(const char *name, unsigned short *port, struct hg_error *error)
+{
+    if (hg_eal_find_port(name, port, error) == 0)
+        return 0;
+    return name[strspn(name, "0123456789")] && if_nametoindex(name) ? hg_eal_add_interface(name, port, error)
+                                                                    : -1;
 }

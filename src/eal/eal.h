@@ -15,9 +15,18 @@
 int hg_eal_start(char *const flags[], size_t flag_count, char *const ports[], size_t port_count,
                  struct hg_error *error);
 
+/*
+ * The same for a primary process whose memory no other process needs to map. If no PCI device or flag asks
+ * for hugepages, and fewer than heap_bytes of them are free, it runs on ordinary memory.
+ */
+int hg_eal_start_on_any_memory(char *const flags[], size_t flag_count, char *const ports[], size_t port_count,
+                               size_t heap_bytes, struct hg_error *error);
+
 /* Starts an EAL that needs no root, hugepages, device or file, and leaves the thread's CPUs as they were. */
 int hg_eal_start_private(size_t heap_bytes, struct hg_error *error);
 
-/* Finds a port of the running EAL by its number or its device's name. The error lists the ports that exist.
- */
+/* Finds a port of the running EAL by its number or its name. The error lists the ports that exist. */
 int hg_eal_find_port(const char *name, unsigned short *port, struct hg_error *error);
+
+/* The same, but for the name of a kernel interface it makes a new port, at each call. */
+int hg_eal_take_port(const char *name, unsigned short *port, struct hg_error *error);

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -68,8 +69,8 @@ static bool holds_dpdk_files(const char *folder)
     return any;
 }
 
-/* Reserves one page in a hugetlbfs folder, as DPDK is about to, and gives it back. */
-static int try_folder(const char *folder, size_t page_size, struct hg_error *error)
+/* Reserves pages in a hugetlbfs folder, as DPDK is about to, and gives them back. */
+static int try_folder(const char *folder, size_t size, bool counts_on_dead, struct hg_error *error)
 {
     char *path = hg_format("%s/headgate-XXXXXX", folder);
     int file = mkostemp(path, O_CLOEXEC), cause = errno;
@@ -81,29 +82,40 @@ static int try_folder(const char *folder, size_t page_size, struct hg_error *err
                        "this user may not use the hugepages in %s (%s); run as root, or give the user a "
                        "hugetlbfs directory (--huge-dir) and a RUNTIME_DIRECTORY",
                        folder, strerror(cause));
-    void *page = mmap(NULL, page_size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    void *pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     close(file);
-    if (page != MAP_FAILED)
-        munmap(page, page_size);
-    else if (!holds_dpdk_files(folder))
+    if (pages != MAP_FAILED)
+        munmap(pages, size);
+    else if (!counts_on_dead || !holds_dpdk_files(folder))
         return hg_fail(error, "there are too few free hugepages in %s; " HG_RESERVE_HUGEPAGES, folder);
     return 0;
 }
 
-int hg_eal_check_hugepages(const struct hg_eal_plan *plan, struct hg_error *error)
+static int try_folders(const struct hg_eal_plan *plan, size_t bytes, bool counts_on_dead,
+                       struct hg_error *error)
 {
-    if (plan->no_huge_files)
-        return 0;
     struct hg_strings folders = {0};
     list_folders(plan->huge_dir, &folders);
     int result = hg_fail(error, "no hugepages are both free and mounted; " HG_RESERVE_HUGEPAGES);
     for (size_t i = 0; i < folders.count && result; i++) {
         struct statfs mount;
         if (statfs(folders.items[i], &mount) == 0 && mount.f_type == HUGETLBFS_MAGIC)
-            result = try_folder(folders.items[i], (size_t)mount.f_bsize, error);
+            result =
+                try_folder(folders.items[i], roundup(bytes, (size_t)mount.f_bsize), counts_on_dead, error);
     }
     hg_strings_clear(&folders);
     return result;
+}
+
+int hg_eal_check_hugepages(const struct hg_eal_plan *plan, struct hg_error *error)
+{
+    return plan->no_huge_files ? 0 : try_folders(plan, 1, true, error);
+}
+
+bool hg_eal_has_hugepages(const struct hg_eal_plan *plan, size_t bytes)
+{
+    struct hg_error unused;
+    return try_folders(plan, bytes, false, &unused) == 0;
 }
 
 static void remove_hugepages(void)

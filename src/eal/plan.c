@@ -28,6 +28,7 @@ enum {
     NO_PCI,
     NO_SHCONF,
     PROC_TYPE,
+    SOCKET_MEM,
     VDEV
 };
 
@@ -61,8 +62,8 @@ static const struct option known_flags[] = {
     {"no-telemetry", no_argument, NULL, OTHER},
     {"proc-type", required_argument, NULL, PROC_TYPE},
     {"single-file-segments", no_argument, NULL, OTHER},
-    {"socket-limit", required_argument, NULL, OTHER},
-    {"socket-mem", required_argument, NULL, OTHER},
+    {"socket-limit", required_argument, NULL, SOCKET_MEM},
+    {"socket-mem", required_argument, NULL, SOCKET_MEM},
     {"telemetry", no_argument, NULL, OTHER},
     {"trace", required_argument, NULL, OTHER},
     {"trace-bufsz", required_argument, NULL, OTHER},
@@ -122,6 +123,8 @@ static void record_flag(struct hg_eal_plan *plan, int flag, const char *value)
     plan->verbose |= flag == LOG_LEVEL;
     plan->no_huge_files |= flag == NO_HUGE || flag == IN_MEMORY;
     plan->no_runtime_files |= flag == NO_SHCONF || flag == IN_MEMORY;
+    plan->chooses_memory |=
+        flag == NO_HUGE || flag == IN_MEMORY || flag == HUGE_DIR || flag == SOCKET_MEM || flag == 'm';
     if (flag == 'a' || flag == 'b')
         add_pci_device(flag == 'a' ? &plan->pci : &plan->blocked, value);
     if (flag == VDEV)
@@ -168,6 +171,24 @@ static void keep_unknown_flag(int count, char **words, int first, struct hg_eal_
         hg_strings_add(&plan->unknown, words[i]);
 }
 
+/* Puts a placeholder where the user has a kernel interface, so that the ports keep their numbers. */
+static int add_interface(struct hg_eal_plan *plan, const char *value, struct hg_error *error)
+{
+    if (plan->interface_count == HG_MAX_PORTS)
+        return hg_refuse(error, "DPDK has only %d ports; name fewer devices", HG_MAX_PORTS);
+    struct hg_interface_spec *spec = &plan->interfaces[plan->interface_count];
+    if (hg_interface_spec_parse(value, spec, error))
+        return -1;
+    for (const struct hg_interface_spec *other = plan->interfaces; other < spec; other++)
+        if (strcmp(other->port_name, spec->port_name) == 0)
+            return hg_refuse(error, "--vdev %s is given twice; give each a number of its own",
+                             spec->port_name);
+    hg_strings_take(&plan->vdevs, hg_format(HG_PLACEHOLDER_NAME, plan->interface_count));
+    hg_strings_take(&plan->arguments, hg_format("--vdev=" HG_PLACEHOLDER_NAME "," HG_PLACEHOLDER_ARGUMENTS,
+                                                plan->interface_count++));
+    return 0;
+}
+
 /* Copies the flags into the plan. -b is left out: there is always an allow list, and DPDK refuses both at
  * once. */
 static int read_flags(int count, char **words, struct hg_eal_plan *plan, struct hg_error *error)
@@ -185,6 +206,11 @@ static int read_flags(int count, char **words, struct hg_eal_plan *plan, struct 
             if (check_spelling(words[first], error))
                 return -1;
             keep_unknown_flag(count, words, first, plan);
+            continue;
+        }
+        if (flag == VDEV && hg_is_interface_vdev(optarg)) {
+            if (add_interface(plan, optarg, error))
+                return -1;
             continue;
         }
         record_flag(plan, flag, optarg);
@@ -280,6 +306,13 @@ int hg_eal_plan(char *const flags[], size_t flag_count, char *const ports[], siz
     for (size_t i = 0; i < plan->unknown.count; i++)
         hg_strings_add(&plan->arguments, plan->unknown.items[i]);
     return 0;
+}
+
+void hg_eal_plan_without_hugepages(struct hg_eal_plan *plan, size_t heap_bytes)
+{
+    plan->no_huge_files = true;
+    hg_strings_add(&plan->arguments, "--no-huge");
+    hg_strings_take(&plan->arguments, hg_format("-m%zu", heap_bytes >> 20));
 }
 
 void hg_eal_plan_free(struct hg_eal_plan *plan)

@@ -1,8 +1,11 @@
 /* Turns the user's EAL flags into the ones that DPDK gets. Touches no device and starts nothing. */
 #pragma once
 
+#include <headgate/limits.h>
+
 #include "base/error.h"
 #include "base/list.h"
+#include "eal/interfaces.h"
 
 struct hg_eal_plan {
     struct hg_strings arguments; /* for rte_eal_init, the program's name first */
@@ -14,6 +17,9 @@ struct hg_eal_plan {
     bool secondary, auto_proc_type;                   /* the value of --proc-type */
     bool no_pci, verbose;
     bool no_huge_files, no_runtime_files;
+    bool chooses_memory;      /* a flag says which memory to take, or how much */
+    unsigned interface_count; /* of the vdevs, which stand there under their placeholders' names */
+    struct hg_interface_spec interfaces[HG_MAX_PORTS];
 };
 
 /*
@@ -22,6 +28,9 @@ struct hg_eal_plan {
  */
 int hg_eal_plan(char *const flags[], size_t flag_count, char *const ports[], size_t port_count,
                 struct hg_eal_plan *plan, struct hg_error *error);
+
+/* Changes the plan to a heap of this size in ordinary memory. */
+void hg_eal_plan_without_hugepages(struct hg_eal_plan *plan, size_t heap_bytes);
 
 /* Frees what the plan owns. */
 void hg_eal_plan_free(struct hg_eal_plan *plan);

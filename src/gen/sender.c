@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "eal/eal.h"
 #include "gen/tool.h"
+#include "port/interface.h"
 
 #define RX_DESCRIPTORS 128
 #define TX_DESCRIPTORS 1024
@@ -21,6 +22,7 @@
 struct sender {
     const struct hg_sender_options *options;
     uint16_t port;
+    struct hg_interface *interface; /* if the port is a kernel interface */
     struct rte_mempool *pool;
     uint64_t start;
     uint64_t packets, bytes; /* that the port accepted */
@@ -52,7 +54,7 @@ static int check_port(const struct sender *sender, const char *step, int result,
 static int open_port(struct sender *sender, unsigned longest, struct hg_error *error)
 {
     struct rte_eth_dev_info info;
-    if (hg_eal_find_port(sender->options->port, &sender->port, error))
+    if (hg_eal_take_port(sender->options->port, &sender->port, error))
         return hg_error_locate(error, "--output");
     uint16_t port = sender->port, rx = RX_DESCRIPTORS, tx = TX_DESCRIPTORS;
     if (check_port(sender, "describe it", rte_eth_dev_info_get(port, &info), error))
@@ -77,6 +79,11 @@ static int open_port(struct sender *sender, unsigned longest, struct hg_error *e
                    error) ||
         check_port(sender, "set up TX", rte_eth_tx_queue_setup(port, 0, tx, node, NULL), error))
         return -1;
+    const struct hg_interface_spec *spec = hg_eal_interface_of(port);
+    if (spec && (!(sender->interface = hg_interface_find(spec, error)) ||
+                 hg_interface_start(sender->interface,
+                                    &(struct hg_interface_plan){.port = port, .tx_queues = 1}, error)))
+        return hg_error_locate(error, "--output");
     return check_port(sender, "start it", rte_eth_dev_start(port), error);
 }
 
@@ -85,7 +92,8 @@ static int check_link(const struct sender *sender, uint64_t timeout, struct hg_e
     struct rte_eth_link link;
     for (uint64_t start = hg_monotonic_now(); !hg_tool_stopping; sleep_briefly(HG_MILLISECOND)) {
         int result = rte_eth_link_get_nowait(sender->port, &link);
-        if (result == -ENOTSUP || (result == 0 && link.link_status == RTE_ETH_LINK_UP))
+        bool up = result == -ENOTSUP || (result == 0 && link.link_status == RTE_ETH_LINK_UP);
+        if (sender->interface ? hg_interface_watch(sender->interface) : up)
             break;
         if (hg_monotonic_now() - start >= timeout)
             return hg_fail(error, "port %s: the link is down; connect its cable, or start its peer",
@@ -116,6 +124,9 @@ static int transmit(struct sender *sender, struct rte_mbuf *frames[], const uint
     for (unsigned refusals = 1; done < count && !sender->options->lossy; refusals++) {
         if (refusals % REFUSALS_PER_LINK_CHECK == 0)
             result = check_link(sender, 0, error);
+        if (!result && frames[done]->ol_flags & HG_TX_REFUSED && !(result = check_link(sender, 0, error)))
+            result = hg_fail(error, "port %s cannot send a frame of %u bytes; raise its MTU",
+                             sender->options->port, lengths[done]);
         if (result || must_end(sender, hg_monotonic_now()))
             break;
         hg_tool_back_off(refusals);
@@ -187,5 +198,7 @@ int hg_sender_run(const struct hg_sender_options *options, struct hg_source *sou
         sleep_briefly(options->linger);
     rte_eth_dev_stop(sender.port);
     rte_eth_dev_close(sender.port);
+    if (sender.interface)
+        hg_interface_close(sender.interface);
     return result;
 }

@@ -1,7 +1,5 @@
 #include "port/counters.h"
 
-#include "port/af_packet.h"
-
 void hg_port_find_counters(struct hg_port *port)
 {
     struct hg_port_counters *counters = &port->counters;
@@ -15,6 +13,9 @@ void hg_port_find_counters(struct hg_port *port)
 
 struct hg_port_counts hg_port_read_counts(struct hg_port *port)
 {
+    if (port->interface)
+        return (struct hg_port_counts){hg_interface_bytes(port->interface),
+                                       hg_interface_missed(port->interface)};
     const struct hg_driver *driver = port->driver;
     struct hg_port_counters *counters = &port->counters;
     struct rte_eth_stats stats;
@@ -30,7 +31,5 @@ struct hg_port_counts hg_port_read_counts(struct hg_port *port)
         missed += stats.q_errors[i];
     for (unsigned i = 0; i < counters->xstat_count; i++)
         missed += xstats[i];
-    if (driver->packet_socket)
-        missed += hg_af_packet_overflows(port->info.if_index);
     return counters->latest = (struct hg_port_counts){.bytes = stats.ibytes, .missed = missed};
 }

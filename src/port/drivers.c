@@ -66,7 +66,8 @@ static const struct hg_driver drivers[] = {
     /* It has a queue in software, and the virtual function beneath it has one of its own. */
     {"net_netvsc", .extra_buffers = 1, .long_frames = HG_LONG_FRAMES_IN_JUMBOS},
 
-    {"net_af_packet", .fixed_queues = true, .packet_socket = true},
+    {HG_KERNEL_DRIVER,
+     .address_hash = HG_ADDRESS_HASH_IMPOSSIBLE}, /* it spreads frames itself, without RSS */
     {"net_af_xdp", .fixed_queues = true},
     {"net_pcap", .fixed_queues = true},
     {"net_ring", .fixed_queues = true},

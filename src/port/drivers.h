@@ -65,9 +65,10 @@ struct hg_driver {
     /* Without a promiscuous mode it still receives all that its host sends to it. */
     bool promiscuous_is_optional;
     enum hg_clock_access clock;
-    /* It reads a kernel packet socket, whose quirks are in af_packet.h. */
-    bool packet_socket;
 };
+
+/* What stands for the driver of a kernel interface, which is in interface.h. */
+#define HG_KERNEL_DRIVER "kernel"
 
 /* The row of every driver that is not in the table. */
 extern const struct hg_driver hg_unknown_driver;

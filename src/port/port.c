@@ -1,5 +1,6 @@
 #include "port/port.h"
 
+#include <bsd/string.h>
 #include <rte_bus.h>
 
 #include "eal/eal.h"
@@ -16,6 +17,12 @@
 
 /* The highest MTU whose frames fit a plain buffer. */
 #define PLAIN_BUFFER_MTU (HG_BUFFER_ROOM - DRIVER_HEADER_ROOM - FRAME_OVERHEAD)
+
+/* What a kernel interface reads in each use. */
+static const enum hg_interface_reading readings[] = {[HG_PORT_MIRROR] = HG_READ_EVERYTHING,
+                                                     [HG_PORT_WIRE] = HG_READ_INCOMING,
+                                                     [HG_PORT_OUTPUT] = HG_READ_INCOMING_NOT_IP,
+                                                     [HG_PORT_SENSOR] = HG_READ_NOTHING};
 
 static enum hg_long_frames long_frames_of(const struct hg_port *port)
 {
@@ -41,10 +48,24 @@ static int port_failed(const struct hg_port *port, const char *step, int result,
         port->name, step, rte_strerror(-result));
 }
 
+/* Puts what is true of a kernel interface in place of what its placeholder says. */
+static int find_interface(struct hg_port *port, const struct hg_interface_spec *spec, struct hg_error *error)
+{
+    if (!(port->interface = hg_interface_find(spec, error)))
+        return -1;
+    strlcpy(port->name, spec->port_name, sizeof port->name);
+    memcpy(port->mac, hg_interface_mac(port->interface), sizeof port->mac);
+    port->info.driver_name = HG_KERNEL_DRIVER;
+    port->info.max_rx_queues = port->info.max_tx_queues = spec->most_queues;
+    port->driver = hg_driver_named(HG_KERNEL_DRIVER);
+    port->clock = &hg_kernel_clock;
+    return 0;
+}
+
 int hg_port_find(struct hg_port *port, const char *name, enum hg_port_use use, struct hg_error *error)
 {
     *port = (struct hg_port){.use = use};
-    if (hg_eal_find_port(name, &port->id, error))
+    if (hg_eal_take_port(name, &port->id, error))
         return -1;
     struct rte_ether_addr mac;
     int result = rte_eth_dev_get_name_by_port(port->id, port->name);
@@ -61,14 +82,20 @@ int hg_port_find(struct hg_port *port, const char *name, enum hg_port_use use, s
     port->socket = rte_eth_dev_socket_id(port->id);
     if (port->socket < 0)
         port->socket = (int)rte_socket_id();
-    return 0;
+    const struct hg_interface_spec *spec = hg_eal_interface_of(port->id);
+    return spec ? find_interface(port, spec, error) : 0;
+}
+
+bool hg_port_can_spread(const struct hg_port *port)
+{
+    return port->interface || hg_rss_is_usable(port);
 }
 
 static void plan_queues(struct hg_port *port, unsigned rx_lcores, unsigned tx_lcores)
 {
     const struct hg_driver *driver = port->driver;
     /* RSS cannot see into a wrapped frame, so an agent has no use for more queues. */
-    unsigned rx = port->use == HG_PORT_MIRROR && hg_rss_is_usable(port) ? rx_lcores : 1;
+    unsigned rx = port->use == HG_PORT_MIRROR && hg_port_can_spread(port) ? rx_lcores : 1;
     rx = RTE_MIN(driver->fixed_queues ? UINT16_MAX : rx, (unsigned)port->info.max_rx_queues);
     if (driver->most_rx_queues)
         rx = RTE_MIN(rx, (unsigned)driver->most_rx_queues);
@@ -107,6 +134,10 @@ void hg_port_plan(struct hg_port *port, unsigned rx_lcores, unsigned tx_lcores)
     port->rx_offloads = stamps ? port->info.rx_offload_capa & RTE_ETH_RX_OFFLOAD_TIMESTAMP : 0;
     plan_frame_size(port);
     plan_queues(port, rx_lcores, tx_lcores);
+    if (port->interface)
+        port->rx_descriptors =
+            (uint16_t)RTE_MIN(hg_interface_ring_frames(port->interface, readings[port->use], port->rx_queues),
+                              (unsigned)UINT16_MAX);
 }
 
 unsigned hg_port_rx_buffers(const struct hg_port *port)
@@ -133,14 +164,8 @@ static int set_up_rx_queue(struct hg_port *port, uint16_t queue)
     /* It keeps one full queue from stopping the others, but is safe only where its drops are counted. */
     conf.rx_drop_en |= port->driver->overflows_in_q_errors;
     conf.offloads = 0;
-    int result = rte_eth_rx_queue_setup(port->id, queue, port->rx_descriptors, (unsigned)port->socket, &conf,
-                                        rx_pool(port));
-    if (result != -ENOMEM || port->receives_in_jumbos || !port->driver->packet_socket)
-        return result;
-    /* The af_packet driver returns ENOMEM when its framesz is too large for the pool's buffers. */
-    port->receives_in_jumbos = true;
     return rte_eth_rx_queue_setup(port->id, queue, port->rx_descriptors, (unsigned)port->socket, &conf,
-                                  port->pools.jumbo);
+                                  rx_pool(port));
 }
 
 static int start_device(struct hg_port *port)
@@ -180,6 +205,17 @@ static void turn_flow_control_off(const struct hg_port *port)
     rte_eth_dev_flow_ctrl_set(port->id, &conf);
 }
 
+static int start_interface(const struct hg_port *port, struct hg_error *error)
+{
+    struct hg_interface_plan plan = {.port = port->id,
+                                     .rx_queues = port->rx_queues,
+                                     .tx_queues = port->tx_queues,
+                                     .reading = readings[port->use],
+                                     .spread = port->spread,
+                                     .pools = port->pools};
+    return hg_interface_start(port->interface, &plan, error);
+}
+
 int hg_port_start(struct hg_port *port, struct hg_error *error)
 {
     if (!(hg_port_is_output(port) ? port->tx_queues : port->rx_queues))
@@ -199,6 +235,8 @@ int hg_port_start(struct hg_port *port, struct hg_error *error)
         return port_failed(port, "set up its queues", result, error);
     if ((result = start_device(port)))
         return port_failed(port, "start it", result, error);
+    if (port->interface)
+        return start_interface(port, error);
 
     turn_flow_control_off(port);
     hg_rss_finish(port);
@@ -216,6 +254,8 @@ void hg_port_close(struct hg_port *port)
     if (port->started)
         rte_eth_dev_stop(port->id);
     rte_eth_dev_close(port->id);
+    if (port->interface)
+        hg_interface_close(port->interface);
 }
 
 uint32_t hg_port_top_speed(const struct hg_port *port)
@@ -229,6 +269,8 @@ uint32_t hg_port_top_speed(const struct hg_port *port)
 
 bool hg_port_has_link(const struct hg_port *port)
 {
+    if (port->interface)
+        return hg_interface_watch(port->interface);
     struct rte_eth_link link;
     return rte_eth_link_get_nowait(port->id, &link) != 0 || link.link_status == RTE_ETH_LINK_UP;
 }

@@ -6,6 +6,7 @@
 #include "buffer/arrival.h"
 #include "buffer/pools.h"
 #include "port/drivers.h"
+#include "port/interface.h"
 #include "port/rss.h"
 
 enum hg_port_use {
@@ -63,6 +64,7 @@ struct hg_port {
     int socket;
     struct rte_eth_dev_info info;
     const struct hg_driver *driver;
+    struct hg_interface *interface; /* for a kernel interface; else NULL */
     bool is_hardware;
     uint16_t mtu;                /* the most that it can send */
     struct hg_port_clock *clock; /* by which it stamps the frames that it receives, or NULL */
@@ -98,6 +100,9 @@ int hg_port_find(struct hg_port *port, const char *name, enum hg_port_use use, s
  */
 void hg_port_plan(struct hg_port *port, unsigned rx_lcores, unsigned tx_lcores);
 
+/* Returns whether the port can have several RX queues, with both directions of a connection on one. */
+bool hg_port_can_spread(const struct hg_port *port);
+
 /* How many buffers the planned RX queues keep. They are jumbo buffers if receives_in_jumbos is set. */
 unsigned hg_port_rx_buffers(const struct hg_port *port);
 
@@ -110,5 +115,8 @@ void hg_port_close(struct hg_port *port);
 /* The highest speed that the port offers, in Mbit/s, or 0 if it does not say. */
 uint32_t hg_port_top_speed(const struct hg_port *port);
 
-/* Returns whether the link is up, without waiting. A port that cannot tell counts as up. */
+/*
+ * Returns whether the link is up, without waiting. A port that cannot tell counts as up. Call it several
+ * times a second, from one thread at a time, since it also reopens a kernel interface that has returned.
+ */
 bool hg_port_has_link(const struct hg_port *port);

@@ -4,6 +4,10 @@
 
 const struct hg_port *hg_port_table_find(const struct hg_port_table *table, const char *name)
 {
+    /* An interface that is also an input has two ports, and the output is the later one. */
+    for (unsigned i = table->count; i-- > 0;)
+        if (table->all[i].interface && strcmp(table->all[i].name, name) == 0)
+            return &table->all[i];
     struct hg_error ignored;
     uint16_t id;
     if (hg_eal_find_port(name, &id, &ignored))
@@ -18,7 +22,9 @@ int hg_port_table_add(struct hg_port_table *table, const char *option, const cha
                       struct hg_error *error)
 {
     const struct hg_port *taken = hg_port_table_find(table, name);
-    if (taken)
+    bool may_share = taken && taken->interface && hg_is_interface_name(name) && !hg_port_is_output(taken) &&
+                     (use == HG_PORT_OUTPUT || use == HG_PORT_SENSOR);
+    if (taken && !may_share)
         return hg_refuse(error, "%s %s: that is %s, which has a use already; name another port", option, name,
                          taken->name);
     struct hg_port port;

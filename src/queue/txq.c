@@ -20,7 +20,7 @@ static void flush_urgent(struct hg_txq *txq, uint64_t now)
     unsigned gone = rte_eth_tx_burst(txq->port, txq->queue, txq->urgent, (uint16_t)txq->urgent_count);
     if (gone)
         txq->urgent_since = now;
-    else if (now - txq->urgent_since > URGENT_TX_TIMEOUT)
+    else if (txq->urgent[0]->ol_flags & HG_TX_REFUSED || now - txq->urgent_since > URGENT_TX_TIMEOUT)
         rte_pktmbuf_free(txq->urgent[gone++]);
     txq->urgent_count -= gone;
     memmove(txq->urgent, txq->urgent + gone, txq->urgent_count * sizeof(struct rte_mbuf *));
@@ -71,6 +71,10 @@ static void move_to_front(struct hg_txq *txq)
 static unsigned flush_backlog(struct hg_txq *txq, struct hg_tx *tx, unsigned first_new)
 {
     unsigned first = txq->first, left = transmit(txq, tx), taken = left - first;
+    if (unlikely(left != txq->end) && txq->backlog[left]->ol_flags & HG_TX_REFUSED) {
+        left = drop_frame_at(txq, tx, left);
+        taken = left - first;
+    }
     if (likely(taken || left == txq->end))
         txq->refusing_since = 0;
     else if (!txq->refusing_since)

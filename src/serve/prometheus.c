@@ -17,7 +17,7 @@ struct section {
 
 static const struct section top = {0}, flows = {.key = "flows"}, fragments = {.key = "fragments"},
                             buffers = {.key = "buffers"}, reloads = {.key = "reloads"};
-static const struct section unseen = {.key = "unseen"};
+static const struct section unseen = {.key = "unseen"}, order = {.key = "order"};
 static const struct section build = {NULL,
                                      {{"program", "program"}, {"version", "version"}, {"mode", "mode"}}};
 static const struct section inputs = {"inputs", {{"input", "name"}}};
@@ -87,6 +87,8 @@ static const struct metric {
     NUMBER("not_ip_packets_total", unseen, "not_ip", "Frames in which no IP packet was found."),
     NUMBER("foreign_tunnel_packets_total", unseen, "foreign_tunnels", "Frames in tunnels outside home."),
     NUMBER("left_wrapped_packets_total", unseen, "left_wrapped", "Frames that decap left in a tunnel."),
+    NUMBER("order_waited_total", order, "waited", "Frames that waited for one from another input."),
+    NUMBER("order_gave_up_total", order, "gave_up", "Frames that waited for it in vain."),
     NUMBER("buffers_capacity", buffers, "total", "Packet buffers."),
     NUMBER("buffers_in_use", buffers, "in_use", "Packet buffers in use."),
     NUMBER("jumbo_buffers_capacity", buffers, "jumbo_total", "Buffers for long frames."),

@@ -8,6 +8,7 @@ unit_tests += {
   'campus': [files('test_campus.c'), [harness_dep]],
   'flows': [files('test_flows.c'), [harness_dep]],
   'handover': [files('test_handover.c'), [harness_dep]],
+  'order': [files('test_order.c'), [harness_dep]],
   'queues': [files('test_queues.c'), [harness_dep]],
   'wire': [files('test_wire.c'), [harness_dep]],
   'worker': [files('test_worker.c', '../filter/model.c', '../filter/fixture.c'), [harness_dep]],

@@ -1,0 +1,368 @@
+/*
+ * The table remembers how far each direction of a recent connection has come. Forgetting a connection does no
+ * harm: its next segment waits until the other direction shows where it stands.
+ *
+ * Only one direction of a connection ever waits. Each is read in order, so once both have a frame here,
+ * nothing unread can be due before both of them.
+ */
+#include "datapath/sequencer.h"
+
+#include "base/memory.h"
+#include "datapath/segments.h"
+
+#define BUCKETS 65536u
+#define WAYS 4u
+
+/* Waiting frames lie in a ring in the order of their arrival, and those that leave early leave gaps. */
+#define PLACES (4u * HG_MOST_WAITING)
+
+/* Beyond this, connections that are met in mid-stream pass unordered, to leave room for the known ones. */
+#define CROWDED (3u * HG_MOST_WAITING / 4)
+
+/* A SYN may carry data that the SYN-ACK does not acknowledge. */
+#define MOST_SYN_DATA UINT16_MAX
+
+/* The low bits of a tag, all clear for an established connection in order. Shift the first three by the side.
+ */
+enum state {
+    UNSEEN = 1 << 0,       /* nothing is known of this direction */
+    SENT_SYN = 1 << 2,     /* and nothing since */
+    SENT_SYN_ACK = 1 << 4, /* and the handshake's last ACK has not passed */
+    HAS_WAITING = 1 << 6,
+    STATE_BITS = (1 << 7) - 1,
+};
+
+/* What a segment must wait for. Of two that face each other, the one with the lower value goes first. */
+enum obstacle { NOTHING, HANDSHAKE_ACK, SYN, ACKNOWLEDGED_DATA };
+
+struct bucket {
+    uint32_t tags[WAYS];    /* 0 if vacant */
+    uint32_t next[WAYS][2]; /* the sequence number that each direction has reached */
+    uint16_t last[WAYS];    /* the place of the newest waiting frame, which links to the oldest */
+} __rte_cache_aligned;
+
+struct connection {
+    struct bucket *bucket;
+    unsigned way;
+};
+
+struct waiting {
+    struct rte_mbuf *frame; /* NULL once it has left */
+    uint64_t since;
+    struct hg_segment segment;
+    uint32_t connection; /* its bucket's number times WAYS, plus its way */
+    uint16_t later;      /* the place of the next frame of its connection */
+};
+
+struct hg_sequencer {
+    struct bucket buckets[BUCKETS];
+    struct hg_secret secret;
+    struct hg_order_stats *stats;
+    unsigned victim;
+    unsigned oldest, newest_end, load; /* of the waiting frames; the first two count on past PLACES */
+    unsigned ready_first, ready_end;
+    struct rte_mbuf *ready[HG_MOST_WAITING + HG_BURST];
+    struct waiting places[PLACES];
+};
+
+struct hg_sequencer *hg_sequencer_create(const struct hg_secret *secret, struct hg_order_stats *stats)
+{
+    struct hg_sequencer *sequencer = hg_need(hg_zeroed_table(sizeof *sequencer));
+    sequencer->secret = *secret;
+    sequencer->stats = stats;
+    return sequencer;
+}
+
+void hg_sequencer_destroy(struct hg_sequencer *sequencer)
+{
+    if (sequencer)
+        hg_release_zeroed(sequencer, sizeof *sequencer);
+}
+
+static inline uint32_t tag_of(uint64_t hash)
+{
+    return ((uint32_t)hash & ~(uint32_t)STATE_BITS) | (STATE_BITS + 1);
+}
+
+static inline struct bucket *bucket_of(struct hg_sequencer *sequencer, uint64_t hash)
+{
+    return &sequencer->buckets[(hash >> 32) % BUCKETS];
+}
+
+/* A bit for each way whose tag is this one, but for the ignored bits. */
+static inline unsigned matching_ways(const struct bucket *bucket, uint32_t tag, uint32_t ignored)
+{
+    typedef uint32_t words __attribute__((vector_size(16)));
+    words equal = (words)((*(const words *)bucket->tags & ~ignored) == tag);
+#ifdef __SSE__
+    typedef float floats __attribute__((vector_size(16)));
+    return (unsigned)__builtin_ia32_movmskps((floats)equal);
+#else
+    return (equal[0] & 1) | (equal[1] & 2) | (equal[2] & 4) | (equal[3] & 8);
+#endif
+}
+
+static inline bool is_after(uint32_t number, uint32_t other)
+{
+    return (int32_t)(number - other) > 0;
+}
+
+static uint32_t *state_of(struct connection connection)
+{
+    return &connection.bucket->tags[connection.way];
+}
+
+static uint32_t *next_of(struct connection connection)
+{
+    return connection.bucket->next[connection.way];
+}
+
+/* Records that a direction has come at least this far. */
+static void advance(struct connection connection, unsigned side, uint32_t number)
+{
+    if (*state_of(connection) & UNSEEN << side || is_after(number, next_of(connection)[side]))
+        next_of(connection)[side] = number;
+    *state_of(connection) &= ~((uint32_t)UNSEEN << side);
+}
+
+/* A segment that is first in its direction shows that whatever came before it has passed, or never will. */
+static void take_as_first(struct connection connection, const struct hg_segment *segment)
+{
+    if (!(segment->flags & HG_TCP_SYN))
+        advance(connection, segment->side, segment->sequence);
+}
+
+static bool repeats_syn(struct connection connection, const struct hg_segment *segment)
+{
+    return !(*state_of(connection) & UNSEEN << segment->side) &&
+           next_of(connection)[segment->side] == segment->end;
+}
+
+static enum obstacle obstacle_of(struct connection connection, const struct hg_segment *segment)
+{
+    unsigned peer = !segment->side;
+    uint32_t state = *state_of(connection), reached = next_of(connection)[peer];
+    if (!(segment->flags & HG_TCP_ACK))
+        return NOTHING;
+    if (segment->flags & HG_TCP_SYN) {
+        bool follows_syn = state & SENT_SYN << peer && reached - segment->acknowledged <= MOST_SYN_DATA;
+        return follows_syn || repeats_syn(connection, segment) ? NOTHING : SYN;
+    }
+    if (state & UNSEEN << peer || is_after(segment->acknowledged, reached))
+        return ACKNOWLEDGED_DATA;
+    /* A server that speaks first acknowledges nothing new, but it has had the client's ACK. */
+    return state & SENT_SYN_ACK << segment->side ? HANDSHAKE_ACK : NOTHING;
+}
+
+/* A SYN begins its direction anew, since the ports of a closed connection may be used again. */
+static void record_syn(struct connection connection, const struct hg_segment *segment)
+{
+    unsigned side = segment->side, peer = !side;
+    uint32_t *state = state_of(connection);
+    if (!(segment->flags & HG_TCP_ACK)) {
+        *state = (*state & (~(uint32_t)STATE_BITS | HAS_WAITING)) | SENT_SYN << side | UNSEEN << peer;
+    } else {
+        if (obstacle_of(connection, segment) == SYN)
+            *state |= UNSEEN << peer;
+        *state = (*state & ~((uint32_t)UNSEEN << side)) | SENT_SYN_ACK << side;
+    }
+    next_of(connection)[side] = segment->end;
+}
+
+static void pass(struct hg_sequencer *sequencer, struct connection connection,
+                 const struct hg_segment *segment, struct rte_mbuf *frame)
+{
+    if (!(segment->flags & HG_TCP_SYN)) {
+        advance(connection, segment->side, segment->end);
+        *state_of(connection) &= ~(uint32_t)(SENT_SYN | SENT_SYN << 1 | SENT_SYN_ACK | SENT_SYN_ACK << 1);
+    } else if (!repeats_syn(connection, segment)) {
+        record_syn(connection, segment);
+    }
+    sequencer->ready[sequencer->ready_end++] = frame;
+}
+
+/* The connection's oldest waiting frame, or NULL. */
+static struct waiting *first_waiting(struct hg_sequencer *sequencer, struct connection connection)
+{
+    if (!(*state_of(connection) & HAS_WAITING))
+        return NULL;
+    return &sequencer->places[sequencer->places[connection.bucket->last[connection.way]].later];
+}
+
+static void release_first(struct hg_sequencer *sequencer, struct connection connection)
+{
+    struct waiting *last = &sequencer->places[connection.bucket->last[connection.way]];
+    struct waiting *first = &sequencer->places[last->later];
+    last->later = first->later;
+    pass(sequencer, connection, &first->segment, first->frame);
+    sequencer->load -= hg_buffer_cost(first->frame);
+    first->frame = NULL;
+    if (first == last)
+        *state_of(connection) &= ~(uint32_t)HAS_WAITING;
+    else
+        take_as_first(connection, &sequencer->places[last->later].segment);
+}
+
+static void release_unobstructed(struct hg_sequencer *sequencer, struct connection connection)
+{
+    for (const struct waiting *first; (first = first_waiting(sequencer, connection));) {
+        /* A SYN from the other side may have reset what was known of this one. */
+        take_as_first(connection, &first->segment);
+        if (obstacle_of(connection, &first->segment) != NOTHING)
+            return;
+        release_first(sequencer, connection);
+    }
+}
+
+/* Later frames do not wait again for what this one has acknowledged. */
+static void give_up_on_first(struct hg_sequencer *sequencer, struct connection connection)
+{
+    struct hg_segment segment = first_waiting(sequencer, connection)->segment;
+    sequencer->stats->gave_up++;
+    release_first(sequencer, connection);
+    advance(connection, !segment.side, segment.acknowledged);
+    release_unobstructed(sequencer, connection);
+}
+
+/* Frees the oldest place. A frame that still lies there is the first of its connection. */
+static void free_oldest_place(struct hg_sequencer *sequencer)
+{
+    const struct waiting *oldest = &sequencer->places[sequencer->oldest++ % PLACES];
+    if (oldest->frame)
+        give_up_on_first(sequencer, (struct connection){&sequencer->buckets[oldest->connection / WAYS],
+                                                        oldest->connection % WAYS});
+}
+
+static void hold(struct hg_sequencer *sequencer, struct connection connection,
+                 const struct hg_segment *segment, struct rte_mbuf *frame, uint64_t now)
+{
+    uint16_t place = sequencer->newest_end++ % PLACES, *last = &connection.bucket->last[connection.way];
+    sequencer->places[place] = (struct waiting){
+        .frame = frame,
+        .since = now,
+        .segment = *segment,
+        .connection = (uint32_t)(connection.bucket - sequencer->buckets) * WAYS + connection.way,
+        .later = place};
+    if (*state_of(connection) & HAS_WAITING) {
+        sequencer->places[place].later = sequencer->places[*last].later;
+        sequencer->places[*last].later = place;
+    }
+    *last = place;
+    *state_of(connection) |= HAS_WAITING;
+    sequencer->load += hg_buffer_cost(frame);
+    sequencer->stats->waited++;
+    while (sequencer->load > HG_MOST_WAITING || sequencer->newest_end - sequencer->oldest == PLACES)
+        free_oldest_place(sequencer);
+}
+
+/* Takes a vacant way, or else one without waiting frames, or else any. */
+static struct connection add_connection(struct hg_sequencer *sequencer, struct bucket *bucket, uint32_t tag)
+{
+    unsigned vacant = matching_ways(bucket, 0, 0);
+    struct connection connection = {bucket, vacant ? rte_bsf32(vacant) : sequencer->victim++ % WAYS};
+    for (unsigned tries = 1; tries < WAYS && *state_of(connection) & HAS_WAITING; tries++)
+        connection.way = (connection.way + 1) % WAYS;
+    while (*state_of(connection) & HAS_WAITING)
+        give_up_on_first(sequencer, connection);
+    *state_of(connection) = tag | UNSEEN | UNSEEN << 1;
+    return connection;
+}
+
+static __rte_noinline void add_segment(struct hg_sequencer *sequencer, const struct hg_located *located,
+                                       struct rte_mbuf *frame, uint64_t now)
+{
+    const struct hg_segment segment = hg_segment_of(located);
+    struct bucket *bucket = bucket_of(sequencer, located->hash);
+    unsigned ways = matching_ways(bucket, tag_of(located->hash), STATE_BITS);
+    if (!ways && sequencer->load > CROWDED && (segment.flags & (HG_TCP_SYN | HG_TCP_ACK)) == HG_TCP_ACK) {
+        sequencer->ready[sequencer->ready_end++] = frame;
+        return;
+    }
+    struct connection connection = ways ? (struct connection){bucket, rte_bsf32(ways)}
+                                        : add_connection(sequencer, bucket, tag_of(located->hash));
+    const struct waiting *first = first_waiting(sequencer, connection);
+    if (first && first->segment.side == segment.side) {
+        hold(sequencer, connection, &segment, frame, now);
+        return;
+    }
+
+    take_as_first(connection, &segment);
+    while (first && obstacle_of(connection, &first->segment) <= obstacle_of(connection, &segment)) {
+        release_first(sequencer, connection);
+        /* If that was a SYN, it may have reset what was known of this direction. */
+        take_as_first(connection, &segment);
+        first = first_waiting(sequencer, connection);
+    }
+    if (first || obstacle_of(connection, &segment) == NOTHING) {
+        pass(sequencer, connection, &segment, frame);
+        release_unobstructed(sequencer, connection);
+    } else {
+        hold(sequencer, connection, &segment, frame, now);
+    }
+}
+
+/* Does all that add_segment would for the usual segment: one of an established connection, in its turn. */
+static __rte_always_inline bool is_in_turn(struct hg_sequencer *sequencer, const struct hg_located *located)
+{
+    struct bucket *bucket = bucket_of(sequencer, located->hash);
+    unsigned ways = matching_ways(bucket, tag_of(located->hash), 0);
+    if (unlikely(!ways || located->protocol != IPPROTO_TCP))
+        return false;
+    const struct hg_segment segment = hg_read_tcp(located);
+    uint32_t *next = bucket->next[rte_bsf32(ways)], reached = next[segment.side];
+    if (unlikely((segment.flags & (HG_TCP_SYN | HG_TCP_FIN | HG_TCP_ACK)) != HG_TCP_ACK ||
+                 is_after(segment.acknowledged, next[segment.side ^ 1])))
+        return false;
+    next[segment.side] = is_after(segment.end, reached) ? segment.end : reached;
+    return true;
+}
+
+static inline void make_ready(struct hg_sequencer *sequencer, struct rte_mbuf *const frames[], unsigned count)
+{
+    memcpy(sequencer->ready + sequencer->ready_end, frames, count * sizeof(struct rte_mbuf *));
+    sequencer->ready_end += count;
+}
+
+void hg_sequencer_add(struct hg_sequencer *sequencer, const struct hg_parser *parser,
+                      struct rte_mbuf *const frames[], unsigned count, uint64_t now)
+{
+    const struct hg_secret secret = sequencer->secret;
+    struct hg_located all[HG_BURST], *end = all;
+    for (unsigned i = 0; i < count; i++) {
+        end->hash = 0;
+        bool found = hg_locate(&secret, parser, frames[i], end);
+        rte_prefetch0(bucket_of(sequencer, end->hash));
+        end->index = (uint8_t)i;
+        end += found;
+    }
+
+    unsigned done = 0;
+    for (const struct hg_located *located = all; located < end; located++) {
+        if (likely(is_in_turn(sequencer, located)))
+            continue;
+        make_ready(sequencer, frames + done, located->index - done);
+        add_segment(sequencer, located, frames[located->index], now);
+        done = located->index + 1u;
+    }
+    make_ready(sequencer, frames + done, count - done);
+}
+
+void hg_sequencer_expire(struct hg_sequencer *sequencer, uint64_t time)
+{
+    while (sequencer->oldest != sequencer->newest_end) {
+        const struct waiting *oldest = &sequencer->places[sequencer->oldest % PLACES];
+        if (oldest->frame && oldest->since >= time)
+            return;
+        free_oldest_place(sequencer);
+    }
+}
+
+unsigned hg_sequencer_take(struct hg_sequencer *sequencer, struct rte_mbuf *frames[HG_BURST])
+{
+    unsigned count = RTE_MIN(sequencer->ready_end - sequencer->ready_first, (unsigned)HG_BURST);
+    memcpy(frames, sequencer->ready + sequencer->ready_first, count * sizeof(struct rte_mbuf *));
+    sequencer->ready_first += count;
+    if (sequencer->ready_first == sequencer->ready_end)
+        sequencer->ready_first = sequencer->ready_end = 0;
+    return count;
+}

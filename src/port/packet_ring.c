@@ -1,0 +1,229 @@
+/*
+ * The ring is of TPACKET_V2, in which a frame can be read as soon as it has arrived. V3, which libpcap
+ * prefers, hides frames for a millisecond or more, and those of two interfaces could then not be merged
+ * without delay. A frame that is longer than a slot comes through the socket's queue instead.
+ */
+#include "port/packet_ring.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <linux/if_ether.h>
+#include <linux/if_packet.h>
+#include <rte_ether.h>
+
+#include "buffer/arrival.h"
+#include "port/offloads.h"
+#include "port/packet_filters.h"
+
+#define SLOT_SIZE 2048u
+#define BLOCK_SLOTS 64u
+#define QUEUE_BYTES (16 << 20)
+#define PREFETCH_SLOTS 4
+
+#define ADDRESSES_SIZE ((size_t)2 * RTE_ETHER_ADDR_LEN)
+/* An IP packet's limit, and room for any link header. */
+#define LONGEST_READ (UINT16_MAX + 256)
+
+static_assert(HG_JUMBO_ROOM > HG_MAX_FRAME + RTE_ETHER_HDR_LEN,
+              "a frame that was cut must count as oversize");
+
+struct hg_packet_ring {
+    int socket;
+    uint8_t *slots;
+    unsigned slot_count, next;
+
+    /* A frame that needs more than copying lies here, with its tag, until all its segments are read. */
+    struct hg_segmenter segmenter;
+    struct hg_stamp stamp;
+    uint8_t scratch[RTE_VLAN_HLEN + LONGEST_READ];
+};
+
+static int set_up(struct hg_packet_ring *ring, int interface)
+{
+    const int version = TPACKET_V2, on = 1, queue_bytes = QUEUE_BYTES;
+    const struct tpacket_req request = {.tp_block_size = BLOCK_SLOTS * SLOT_SIZE,
+                                        .tp_block_nr = ring->slot_count / BLOCK_SLOTS,
+                                        .tp_frame_size = SLOT_SIZE,
+                                        .tp_frame_nr = ring->slot_count};
+    const struct sockaddr_ll address = {
+        .sll_family = AF_PACKET, .sll_protocol = RTE_BE16(ETH_P_ALL), .sll_ifindex = interface};
+    /* Without CAP_NET_ADMIN, the queue is no longer than net.core.rmem_max allows. */
+    if (setsockopt(ring->socket, SOL_SOCKET, SO_RCVBUF, &queue_bytes, sizeof queue_bytes) == 0)
+        setsockopt(ring->socket, SOL_SOCKET, SO_RCVBUFFORCE, &queue_bytes, sizeof queue_bytes);
+    if (hg_packet_filter(ring->socket, HG_READ_NOTHING) ||
+        setsockopt(ring->socket, SOL_PACKET, PACKET_VERSION, &version, sizeof version) ||
+        setsockopt(ring->socket, SOL_PACKET, PACKET_COPY_THRESH, &on, sizeof on) ||
+        setsockopt(ring->socket, SOL_PACKET, PACKET_RX_RING, &request, sizeof request))
+        return -1;
+    void *slots =
+        mmap(NULL, (size_t)ring->slot_count * SLOT_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, ring->socket, 0);
+    if (slots == MAP_FAILED)
+        return -1;
+    ring->slots = slots;
+    return bind(ring->socket, (const struct sockaddr *)&address, sizeof address);
+}
+
+struct hg_packet_ring *hg_packet_ring_open(int interface, unsigned frames)
+{
+    struct hg_packet_ring *ring = hg_need(calloc(1, sizeof *ring));
+    ring->slot_count = RTE_ALIGN_CEIL(frames, BLOCK_SLOTS);
+    ring->socket = socket(AF_PACKET, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (ring->socket >= 0 && set_up(ring, interface) == 0)
+        return ring;
+    int cause = errno;
+    hg_packet_ring_close(ring);
+    errno = cause;
+    return NULL;
+}
+
+int hg_packet_ring_socket(const struct hg_packet_ring *ring)
+{
+    return ring->socket;
+}
+
+static struct tpacket2_hdr *slot_at(const struct hg_packet_ring *ring, unsigned ahead)
+{
+    unsigned at = ring->next + ahead;
+    return (void *)(ring->slots + (size_t)(at < ring->slot_count ? at : at - ring->slot_count) * SLOT_SIZE);
+}
+
+static bool is_filled(const struct tpacket2_hdr *slot)
+{
+    return __atomic_load_n(&slot->tp_status, __ATOMIC_ACQUIRE) & TP_STATUS_USER;
+}
+
+static struct hg_stamp stamp_of(const struct tpacket2_hdr *slot)
+{
+    return (struct hg_stamp){.nanoseconds = slot->tp_nsec, .seconds = slot->tp_sec};
+}
+
+static unsigned tag_size(const struct tpacket2_hdr *slot)
+{
+    return slot->tp_status & TP_STATUS_VLAN_VALID ? RTE_VLAN_HLEN : 0;
+}
+
+/* The NIC or the kernel has taken the outer tag off. The untagged frame must lie tag_size bytes after start.
+ */
+static void restore_tag(uint8_t *start, const struct tpacket2_hdr *slot)
+{
+    if (!tag_size(slot))
+        return;
+    const rte_be16_t tag[] = {rte_cpu_to_be_16(slot->tp_vlan_tpid), rte_cpu_to_be_16(slot->tp_vlan_tci)};
+    memmove(start, start + sizeof tag, ADDRESSES_SIZE);
+    memcpy(start + ADDRESSES_SIZE, tag, sizeof tag);
+}
+
+/* Returns the frame's length, or 0 if the socket's queue had no room for it. */
+static uint32_t fetch_whole(struct hg_packet_ring *ring, const struct tpacket2_hdr *slot, uint8_t *to)
+{
+    if (slot->tp_snaplen == slot->tp_len) {
+        memcpy(to, (const uint8_t *)slot + slot->tp_mac, slot->tp_len);
+        return slot->tp_len;
+    }
+    if (!(slot->tp_status & TP_STATUS_COPY))
+        return 0;
+    ssize_t length = recv(ring->socket, to, LONGEST_READ, 0);
+    if (length < 0) /* That call only reported that the interface had been down. */
+        length = recv(ring->socket, to, LONGEST_READ, 0);
+    return length < 0 ? 0 : (uint32_t)length;
+}
+
+static __rte_noinline void start_segmenting(struct hg_packet_ring *ring, struct hg_packet_reader *reader,
+                                            const struct tpacket2_hdr *slot)
+{
+    uint32_t length = fetch_whole(ring, slot, ring->scratch + tag_size(slot));
+    if (!length) {
+        reader->lost++;
+        return;
+    }
+    restore_tag(ring->scratch, slot);
+    ring->stamp = stamp_of(slot);
+    /* LRO in a NIC leaves no mark but a checksum that is said to be right. */
+    bool offloaded = slot->tp_status & TP_STATUS_CSUMNOTREADY ||
+                     (slot->tp_status & TP_STATUS_CSUM_VALID && length > HG_MAX_FRAME);
+    hg_segmenter_start(&ring->segmenter, ring->scratch, length + tag_size(slot), offloaded, reader->mtu);
+}
+
+/* Returns NULL if there is no buffer. A frame that needs a jumbo buffer is then lost, and any other waits. */
+static __rte_noinline struct rte_mbuf *next_segment(struct hg_packet_ring *ring,
+                                                    struct hg_packet_reader *reader)
+{
+    uint32_t length = RTE_MIN(hg_segmenter_next_length(&ring->segmenter), (uint32_t)HG_JUMBO_ROOM);
+    struct rte_mbuf *frame = hg_buffer_take(&reader->pools, length);
+    if (frame) {
+        hg_segmenter_write(&ring->segmenter, hg_bytes(frame), length);
+        hg_stamp(frame, ring->stamp);
+    } else if (length > HG_BUFFER_ROOM) {
+        hg_segmenter_skip(&ring->segmenter);
+        reader->lost++;
+    }
+    return frame;
+}
+
+static struct rte_mbuf *copy_slot(const struct hg_packet_reader *reader, const struct tpacket2_hdr *slot)
+{
+    struct rte_mbuf *frame = hg_buffer_take(&reader->pools, slot->tp_len + tag_size(slot));
+    if (unlikely(!frame))
+        return NULL;
+    memcpy(hg_bytes(frame) + tag_size(slot), (const uint8_t *)slot + slot->tp_mac, slot->tp_len);
+    restore_tag(hg_bytes(frame), slot);
+    hg_stamp(frame, stamp_of(slot));
+    return frame;
+}
+
+/* Returns NULL if the ring is empty or there is no buffer. */
+static struct rte_mbuf *next_frame(struct hg_packet_ring *ring, struct hg_packet_reader *reader)
+{
+    while (likely(!hg_segmenter_has_more(&ring->segmenter))) {
+        struct tpacket2_hdr *slot = slot_at(ring, 0);
+        if (!is_filled(slot))
+            return NULL;
+        struct rte_mbuf *frame = NULL;
+        if (unlikely(slot->tp_snaplen != slot->tp_len || slot->tp_status & TP_STATUS_CSUMNOTREADY))
+            start_segmenting(ring, reader, slot);
+        else if (!(frame = copy_slot(reader, slot)))
+            return NULL;
+        __atomic_store_n(&slot->tp_status, TP_STATUS_KERNEL, __ATOMIC_RELEASE);
+        ring->next = ring->next + 1 < ring->slot_count ? ring->next + 1 : 0;
+        if (likely(frame != NULL))
+            return frame;
+    }
+    return next_segment(ring, reader);
+}
+
+unsigned hg_packet_ring_read(struct hg_packet_ring *ring, struct hg_packet_reader *reader,
+                             struct rte_mbuf *frames[], unsigned room)
+{
+    unsigned count = 0;
+    for (; count < room && (frames[count] = next_frame(ring, reader)); count++) {
+        reader->bytes += frames[count]->pkt_len;
+        /* Only behind a backlog, since it would otherwise take the lines that the kernel is about to write.
+         */
+        if (count >= PREFETCH_SLOTS) {
+            const uint8_t *ahead = (const uint8_t *)slot_at(ring, PREFETCH_SLOTS);
+            hg_prefetch_for_writing(ahead);
+            rte_prefetch0(ahead + RTE_CACHE_LINE_SIZE);
+        }
+    }
+    return count;
+}
+
+unsigned hg_packet_ring_take_drops(const struct hg_packet_ring *ring)
+{
+    struct tpacket_stats stats = {0};
+    socklen_t size = sizeof stats;
+    getsockopt(ring->socket, SOL_PACKET, PACKET_STATISTICS, &stats, &size);
+    return stats.tp_drops;
+}
+
+void hg_packet_ring_close(struct hg_packet_ring *ring)
+{
+    if (ring->slots)
+        munmap(ring->slots, (size_t)ring->slot_count * SLOT_SIZE);
+    if (ring->socket >= 0)
+        close(ring->socket);
+    free(ring);
+}

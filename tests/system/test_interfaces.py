@@ -1,0 +1,243 @@
+"""Kernel interfaces as inputs and outputs."""
+
+import signal
+import socket
+import threading
+from contextlib import closing
+
+import pytest
+
+from lab import Counter, Network, Suricata, af_packet, drops, frames, pcap, program, samples, sensor
+
+SMALL = "--flows=16k"
+PACKET_OUTGOING = 4
+
+
+def datagram(size, number=0):
+    return frames.udp(*frames.hosts(number), 4000, 5000, bytes(index % 251 for index in range(size - 42)))
+
+
+def recording(lab, *options, ports=(), lcores=1):
+    """A daemon with one pcap sensor, and that sensor's file."""
+    capture = lab.path("sensor.pcap")
+    return lab.daemon(*options, "-s", f"pcap:{capture}", SMALL, ports=ports, lcores=lcores), capture
+
+
+def wait_for_link(daemon, state):
+    daemon.wait_for(lambda ledger: ledger["inputs"][0]["link"] == state, f"the link to be {state}")
+
+
+def test_frames_arrive_byte_for_byte_without_flags_or_hugepages(lab):
+    mirror = lab.network.cable("mirror")
+    capture, control = lab.path("sensor.pcap"), lab.path("control")
+    script = 'umount -a -t hugetlbfs && ! grep hugetlbfs /proc/mounts && exec "$@"'
+    command = [program("headgate"), "-i", mirror.far, "-s", f"pcap:{capture}", "--control", control]
+    daemon = lab.start("unshare", "--mount", "sh", "-c", script, "sh", *command)
+    daemon.wait_for_output("forwarding")
+
+    sizes = [datagram(size) for size in (60, 1514, *range(1970, 1990), 2048, 2049, 9000, 9208)]
+    dot1ad = [frame[:12] + b"\x88\xa8\xe0\x07" + frame[12:] for frame in sizes]
+    tagged = [frames.tagged(frame, *tags) for frame in sizes for tags in ([0], [5, 6])]
+    pieces = frames.fragments(datagram(4042), 1480, 1) + frames.fragments(datagram(4042), 1480, 2)[:2]
+    traffic = [*sizes, *dot1ad, *tagged, *pieces, datagram(9216), frames.MACS + b"\x12\x34"]
+    with lab.network.socket(mirror.near) as link:
+        for frame in traffic:
+            link.send(frame)
+    size = pcap.FILE_HEADER.size + sum(pcap.RECORD.size + len(frame) for frame in traffic)
+    daemon.wait_for(lambda: capture.stat().st_size >= size, "every frame")
+    daemon.stop()
+    assert pcap.read(capture) == traffic
+
+
+@pytest.mark.parametrize("arguments", ["", ",framesz=2048,blocksz=4096,qdisc_bypass=0"])
+def test_dpdks_spelling_delivers_a_long_frame_whole_or_counts_it(lab, arguments):
+    mirror = lab.network.cable("mirror", 20000)
+    daemon, capture = recording(
+        lab, "-i", "net_af_packet0", ports=[f"net_af_packet0,iface=mirror{arguments}"]
+    )
+    whole = [frames.tcp(*frames.hosts(0), 1, 2, bytes(size)) for size in (1400, 2896, 8900, 9162)]
+    oversize = [frames.tcp(*frames.hosts(0), 1, 2, bytes(size)) for size in (9163, 19000)]
+    assert drops(lab.send(mirror.near, oversize + whole, daemon)) == {"oversize": 2}
+    daemon.stop()
+    assert pcap.read(capture) == whole
+
+
+def test_what_overflows_its_ring_is_missed(lab):
+    mirror = lab.network.cable("mirror")
+    daemon = lab.daemon("-i", 0, "-s", "ring:r", ports=[af_packet(mirror.far, frames=512)])
+    daemon.process.signal(signal.SIGSTOP)
+    with lab.network.socket(mirror.near) as link:
+        for _ in range(5000):
+            link.send(frames.udp("10.0.0.1", "10.0.0.2", 1, 2))
+    daemon.process.signal(signal.SIGCONT)
+    ledger = daemon.wait_for(lambda ledger: ledger["received"] + ledger["missed"] == 5000, "every frame")
+    assert ledger["missed"] == ledger["inputs"][0]["missed"] > 0
+
+
+def test_long_frames_that_find_no_room_are_missed_and_never_cut(lab):
+    mirror = lab.network.cable("mirror")
+    daemon, capture = recording(lab, "-i", mirror.far)
+    daemon.process.signal(signal.SIGSTOP)
+    frame = datagram(9000)
+    with lab.network.socket(mirror.near) as link:
+        for _ in range(5000):
+            link.send(frame)
+    daemon.process.signal(signal.SIGCONT)
+    ledger = daemon.wait_for(lambda ledger: ledger["received"] + ledger["missed"] == 5000, "every frame")
+    assert ledger["missed"] > 0
+    daemon.stop()
+    assert set(pcap.read(capture)) == {frame}
+
+
+def test_several_lcores_share_an_interface_and_each_gets_the_connections_that_it_owns(lab, mode):
+    mirror = lab.network.cable("mirror")
+    options = ["--rx-lcores=3"] if mode == "pipeline" else []
+    daemon, capture = recording(lab, "-i", mirror.far, "--mode", mode, *options, lcores=3 + 2 * len(options))
+    traffic = frames.interleave(samples.leaks(100))
+    ledger = lab.send(mirror.near, traffic, daemon)
+    readers = [lcore["packets"] for lcore in ledger["lcores"][:3]]
+    assert min(readers) > len(traffic) / 6
+    if mode == "pipeline":
+        assert sum(readers) == len(traffic)
+    else:
+        # The first lcore also takes what the others pass on to the sensor. No frame changes its worker.
+        assert readers[0] == len(traffic)
+    pieces = frames.fragments(datagram(4042), 1480, 1) + frames.fragments(datagram(4042), 1480, 2)[:2]
+    lab.send(mirror.near, pieces, daemon)
+    daemon.stop()
+    got = pcap.read(capture)
+    assert frames.by_connection(got[: len(traffic)]) == frames.by_connection(traffic)
+    assert got[len(traffic) :] == pieces
+
+
+def test_both_directions_are_read_but_not_headgates_own_frames(lab):
+    cable = lab.network.cable("only")
+    daemon = lab.daemon("-i", cable.far, "-s", f"port:{cable.far}", SMALL, ports=[])
+    with lab.network.socket(cable.near, receive=True) as tool:
+        tool.settimeout(60)
+        lab.send(cable.near, [datagram(100)], daemon)
+        ledger = lab.send(cable.far, [datagram(200)], daemon)
+        arrived = []
+        while len(arrived) < 3:
+            frame, address = tool.recvfrom(2000)
+            arrived += [len(frame)] * (address[2] != PACKET_OUTGOING)
+    assert arrived == [100, 200, 200]
+    assert ledger["received"] == daemon.rest()["received"] == 2
+
+
+def test_a_frame_that_an_output_cannot_send_is_counted_and_holds_up_no_other(lab):
+    mirror, tool = lab.network.cable("mirror"), lab.network.cable("tool", 1500)
+    daemon = lab.daemon("-i", mirror.far, "-s", f"port:{tool.far},name=tool", SMALL, ports=[])
+    ledger = lab.send(mirror.near, [datagram(3000), datagram(100)] * 100, daemon)
+    assert drops(ledger) == {"default.send_failed": 100}
+    assert sensor(ledger, "tool")["delivered"] == 100
+
+
+@pytest.mark.parametrize("lcores", [1, 2])
+def test_carrier_is_followed_and_an_interface_that_returns_is_read_again(lab, lcores):
+    mirror = lab.network.cable("mirror")
+    lab.network.ip(f"link set {mirror.far} down")
+    daemon, capture = recording(lab, "-i", mirror.far, lcores=lcores)
+    traffic = [datagram(3000 if number % 2 else 100, number) for number in range(20)]
+    wait_for_link(daemon, "down")
+    for end in (mirror.far, mirror.near, mirror.far):
+        lab.network.ip(f"link set {end} down")
+        wait_for_link(daemon, "down")
+        lab.network.ip(f"link set {end} up")
+        wait_for_link(daemon, "up")
+        lab.send(mirror.near, traffic, daemon)
+    for _ in range(2):
+        lab.network.ip(f"link delete {mirror.far}")
+        wait_for_link(daemon, "down")
+        lab.network.cable("mirror")
+        wait_for_link(daemon, "up")
+        assert drops(lab.send(mirror.near, traffic, daemon)) == {}
+    assert "promiscuity 1" in lab.network.run("ip", "-details", "link", "show", mirror.far)
+    daemon.stop()
+    assert sorted(pcap.read(capture)) == sorted(5 * traffic)
+
+
+def fetch_passwords(lab, far, server):
+    """A real connection from the other namespace to this one, whose answer the kernel sends in super-frames."""
+    body = b"#" * 300_000 + b"root:x:0:0:"
+    family = socket.AF_INET6 if ":" in server else socket.AF_INET
+    with lab.network.entered():
+        listener = socket.create_server((server, 80), family=family)
+    with far.entered():
+        client = socket.create_connection((server, 80), timeout=60)
+    with listener, client, listener.accept()[0] as accepted:
+        client.sendall(b"GET /etc/passwd HTTP/1.1\r\nHost: example.org\r\n\r\n")
+        accepted.recv(1000)
+        answer = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % len(body) + body
+        sender = threading.Thread(target=accepted.sendall, args=[answer])
+        sender.start()
+        with client.makefile("rb") as stream:
+            assert stream.read(len(answer)) == answer
+        sender.join()
+
+
+# The mark ends the answer, so Suricata finds it only if it takes every segment: it checks their checksums.
+END_OF_ANSWER = (
+    'alert tcp any 80 -> any any (msg:"end"; flow:established,only_stream; content:"#root:x:0:0:"; sid:3;)'
+)
+
+
+@pytest.mark.needs("suricata")
+@pytest.mark.parametrize("tunnel", ["", "dstport 4789 udpcsum", "dstport 4789 noudpcsum", "dstport 8472"])
+def test_the_kernels_own_traffic_with_its_offloads_raises_its_alerts(lab, tunnel):
+    with closing(Network()) as far:
+        lab.network.plug("wire", far, ("192.168.0.1/24", "192.168.0.2/24"))
+        for network, own, other in ((lab.network, 1, 2), (far, 2, 1)):
+            device = "overlay" if tunnel else "wire"
+            if tunnel:
+                network.ip(f"link add overlay up type vxlan id 7 remote 192.168.0.{other} dev wire {tunnel}")
+            network.run("sysctl", f"net.ipv6.conf.{device}.disable_ipv6=0")
+            network.ip(
+                f"address add 10.0.0.{own}/24 dev {device}", f"address add fd00::{own}/64 dev {device} nodad"
+            )
+        capture = lab.path("sensor.pcap")
+        daemon = lab.daemon(
+            "-i", "wire", "-s", f"pcap:{capture}", SMALL, ports=[]
+        )
+        for server in ("10.0.0.1", "fd00::1"):
+            fetch_passwords(lab, far, server)
+        assert drops(daemon.rest(2 * 300_000 // 1460)) == {}
+        daemon.stop()
+    assert max(map(len, pcap.read(capture))) in range(1450, 1515)
+    alerts = Suricata.on_file(lab, capture, lab.write("end.rules", END_OF_ANSWER))
+    assert sorted(alert.source for alert in alerts) == ["10.0.0.1", "fd00::1"]
+
+
+def test_the_generator_sends_on_an_interface(lab):
+    mirror = lab.network.cable("mirror")
+    daemon = lab.daemon("-i", mirror.far, "-s", "ring:r", SMALL, ports=[])
+    counter = Counter(daemon, "r")
+    lab.run(
+        program("headgate-gen"), *lab.eal(), "--no-huge", "-m", "128", "--", "-o", mirror.near, "--count=200"
+    )
+    assert daemon.rest(200)["received"] == counter.finish()["r"].packets == 200
+
+
+@pytest.mark.parametrize(
+    ("flags", "name", "message"),
+    [
+        ([], "absent0", "there is no port 'absent0'; name a kernel interface"),
+        ([], "routed", "the interface routed carries no Ethernet frames"),
+        (["--vdev=net_af_packet0,iface=absent0"], "0", "there is no interface absent0"),
+        (["--vdev=net_af_packet0"], "0", "--vdev net_af_packet0: it names no interface"),
+        (["--vdev=net_af_packet0,iface=lo,qpairs=0"], "0", "--vdev net_af_packet0: qpairs: '0' is not"),
+        (["--vdev=net_af_packet0,iface=lo,size=1"], "0", "'size' is unknown; write iface,"),
+    ],
+)
+def test_a_bad_interface_is_refused(lab, flags, name, message):
+    lab.network.ip("tuntap add routed mode tun")
+    daemon = lab.start(program("headgate"), *lab.eal(), *flags, "--", "-i", name, "-s", "pcap:out.pcap")
+    assert daemon.wait() == 2
+    assert message in daemon.output()
+
+
+def test_the_missing_capability_is_named(lab):
+    command = [program("headgate"), *lab.eal(), "--", "-i", "lo", "-s", "pcap:out.pcap"]
+    daemon = lab.start("setpriv", "--bounding-set=-net_raw", *command)
+    assert daemon.wait() == 1
+    assert "this needs root or CAP_NET_RAW" in daemon.output()
