@@ -128,6 +128,10 @@ one role.
 *--control* _PATH_
 	The control socket, for its owner and group only. See *FILES*.
 
+*--state* _DIR_
+	The folder in which drains and shunts on request outlast a restart or a crash. The default is
+	_$STATE_DIRECTORY_, which systemd sets, and else the control socket's folder.
+
 *--metrics* _ADDR_*:*_PORT_
 	Serve Prometheus metrics, as in *127.0.0.1:9477* or *[::1]:9477*. Off by default.
 

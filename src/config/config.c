@@ -32,6 +32,7 @@ static int read_top_level(const struct hg_settings *settings, struct hg_config *
             return -1;
     if (!config->control)
         config->control = hg_default_control_path(hg_program_names[config->program]);
+    config->state_file = hg_state_path(config->state, config->control, hg_program_names[config->program]);
     return 0;
 }
 
@@ -123,6 +124,8 @@ void hg_config_free(struct hg_config *config)
     for (unsigned i = 0; i < config->group_count; i++)
         hg_strings_clear(&config->groups[i].rules);
     free(config->control);
+    free(config->state);
+    free(config->state_file);
     free(config->metrics);
     hg_strings_clear(&config->captures);
     free(config->directory);

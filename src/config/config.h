@@ -50,8 +50,9 @@ struct hg_config {
     uint16_t ethertype;
     uint32_t buffers; /* 0 to work out */
     uint32_t flows;
-    char *control; /* with the default filled in */
-    char *metrics; /* NULL for off */
+    char *control;            /* with the default filled in */
+    char *state, *state_file; /* the folder if one was given, and the file in any case */
+    char *metrics;            /* NULL for off */
 
     unsigned group_count, sensor_count;
     struct hg_group_config groups[HG_MAX_GROUPS];

@@ -92,6 +92,8 @@ const struct hg_option hg_options[] = {
      .programs = LIVE, FIELD(ethertype), .type = &hg_ethertype_value},
     {"control", "PATH", "control socket, if not in the runtime directory",
      .programs = LIVE, FIELD(control), .type = &hg_path_value},
+    {"state", "DIR", "where drains and shunts are kept over a restart",
+     .programs = LIVE, FIELD(state), .type = &hg_path_value},
     {"metrics", "ADDR:PORT", "Prometheus endpoint", .preset = "off",
      .programs = LIVE, FIELD(metrics), .type = &hg_endpoint_value, .may_be_off = true},
     {"check", NULL, "validate options and rules, touch no device, and exit",

@@ -1,6 +1,7 @@
 #include "config/paths.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/files.h"
@@ -37,4 +38,19 @@ char *hg_pcap_library_path(void)
         return beside;
     free(beside);
     return hg_format("%s", HG_PCAP_LIBRARY_DIR "/" PCAP_LIBRARY);
+}
+
+/* Processes can share a default folder, but no two have the same socket. So there the file is named after it.
+ */
+char *hg_state_path(const char *folder, const char *control, const char *program)
+{
+    if (folder)
+        return hg_format("%s/%s.state", folder, program);
+    const char *name = basename(control), *extension = strrchr(name, '.');
+    const char *end = extension && strcmp(extension, ".sock") == 0 ? extension : strchr(name, '\0');
+    /* systemd separates several folders by colons. */
+    const char *service = getenv("STATE_DIRECTORY");
+    if (service && *service)
+        return hg_format("%.*s/%.*s.state", (int)strcspn(service, ":"), service, (int)(end - name), name);
+    return hg_format("%.*s.state", (int)(end - control), control);
 }

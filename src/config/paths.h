@@ -15,3 +15,6 @@ struct hg_strings hg_default_control_paths(void);
 /* The path of libheadgate-pcap.so, in fresh memory: beside this program in a build folder, or as installed.
  */
 char *hg_pcap_library_path(void);
+
+/* Returns the state file's path, which the caller frees. folder is what --state gives, or NULL. */
+char *hg_state_path(const char *folder, const char *control, const char *program);

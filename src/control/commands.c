@@ -8,6 +8,7 @@
 #include "control/port_report.h"
 #include "control/reload.h"
 #include "control/shunt_list.h"
+#include "control/state.h"
 #include "secondary/attach.h"
 
 static void command_stats(void *context, struct hg_call *call, const json_t *request __rte_unused)
@@ -84,7 +85,7 @@ static void set_draining(struct hg_control *control, struct hg_call *call, const
     json_t *names = json_array();
     pthread_mutex_lock(&control->lock);
     for (unsigned i = 0; i < count; i++) {
-        entries[i]->draining = draining;
+        hg_set_draining(control, entries[i], draining);
         json_array_append_new(names, hg_json_text(entries[i]->sensor.config.name));
         warnx("sensor %s %s", entries[i]->sensor.config.name,
               draining ? "is draining" : "takes new connections again");

@@ -5,7 +5,10 @@
 #include "control/feed_server.h"
 #include "control/sensor_health.h"
 #include "control/shunt_list.h"
+#include "control/state.h"
 #include "wire/answerer.h"
+
+#define LONGEST_WAIT_FOR_DISK (3 * HG_SECOND)
 
 unsigned hg_entry_mtu(const struct hg_sensor_entry *entry)
 {
@@ -46,12 +49,20 @@ void hg_publish_and_answer(struct hg_control *control, struct hg_call *call, jso
     pthread_mutex_unlock(&control->lock);
     control->retired->call = call;
     control->retired->result = result;
+    control->retired->state_token = hg_state_token(control->state);
+    control->retired->called_at = hg_dataplane_now(control->dataplane);
+}
+
+static bool waits_for_disk(const struct hg_control *control, const struct hg_retired_snapshot *old)
+{
+    return old->call && !control->closed && !hg_state_is_past(control->state, old->state_token) &&
+           hg_dataplane_now(control->dataplane) - old->called_at < LONGEST_WAIT_FOR_DISK;
 }
 
 void hg_free_retired_snapshots(struct hg_control *control)
 {
     for (struct hg_retired_snapshot **link = &control->retired, *old; (old = *link);) {
-        if (!hg_dataplane_has_passed(control->dataplane, old->token)) {
+        if (!hg_dataplane_has_passed(control->dataplane, old->token) || waits_for_disk(control, old)) {
             link = &old->next;
             continue;
         }
@@ -71,9 +82,12 @@ int hg_apply_sensors(struct hg_control *control, const struct hg_config *config,
             return -1;
     if (hg_sensor_table_apply(&control->sensor_table, config, error))
         return -1;
-    HG_FOR_EACH_SENSOR (entry, &control->sensor_table)
+    HG_FOR_EACH_SENSOR (entry, &control->sensor_table) {
         if (!entry->removed && hg_entry_ops(entry)->shared)
             hg_readers_watch(control->readers, &entry->sensor);
+        if (entry->removed && entry->draining)
+            hg_set_draining(control, entry, false);
+    }
     hg_check_new_sensors(control);
     return 0;
 }

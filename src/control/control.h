@@ -19,6 +19,8 @@ struct hg_retired_snapshot {
     uint64_t token;
     struct hg_call *call; /* if not NULL, it gets the result once no lcore uses the snapshot */
     json_t *result;
+    uint64_t state_token,
+        called_at; /* the call also waits, for a while, until its change is in the state file */
     struct hg_retired_snapshot *next;
 };
 
@@ -45,6 +47,7 @@ struct hg_control {
 
     struct hg_sensor_table sensor_table;
     struct hg_shunt_list *shunts;
+    struct hg_state *state;
     struct hg_reloader *reloader;
     struct hg_answerer *answerer; /* in an agent */
     uint64_t reloads_done, reloads_failed;
@@ -66,8 +69,8 @@ struct hg_control {
 uint64_t hg_publish(struct hg_control *control);
 
 /*
- * Publishes a snapshot, and answers the call with result once every lcore uses it. It takes over result. The
- * caller must not hold the lock.
+ * Publishes a snapshot, and answers the call with result once every lcore uses it and the state file is up to
+ * date. It takes over result. The caller must not hold the lock.
  */
 void hg_publish_and_answer(struct hg_control *control, struct hg_call *call, json_t *result);
 

@@ -4,6 +4,7 @@
 
 #include "control/control.h"
 #include "control/unseen.h"
+#include "control/state.h"
 #include "port/counters.h"
 #include "port/notices.h"
 #include "secondary/stopped.h"
@@ -274,6 +275,8 @@ static json_t *build_ledger(const struct hg_control *control)
     add_buffers(ledger, dataplane);
     json_object_set_new(ledger, "stopped_readers", hg_stopped_readers());
     json_object_set_new(ledger, "dpdk_locked", json_boolean(hg_readers_blocked(control->readers)));
+    if (hg_state_fault(control->state))
+        json_object_set_new(ledger, "state_fault", hg_json_text(hg_state_fault(control->state)));
     json_object_set_new(ledger, "reloads",
                         json_pack("{sI sI}", "done", (json_int_t)control->reloads_done, "failed",
                                   (json_int_t)control->reloads_failed));

@@ -6,11 +6,13 @@ builders_dep = declare_dependency(
     'unseen.c',
     dependencies: builders_needs))
 
-control_needs = [builders_dep, secondary_dep, serve_dep, dependency('libsystemd')]
+control_needs = [builders_dep, secondary_dep, serve_dep, dependency('libsystemd'),
+  dependency('libxxhash').partial_dependency(compile_args: true)]
 control_dep = declare_dependency(
   dependencies: control_needs,
   link_with: static_library('control',
-    'agent_health.c', 'commands.c', 'control.c', 'endpoints.c', 'inspect.c', 'ledger.c', 'reload.c',
-    'feed_server.c', 'port_report.c', 'sensor_health.c', 'sensor_table.c', 'service.c', 'shunt_list.c',
+    'agent_health.c', 'commands.c', 'control.c', 'endpoints.c', 'inspect.c', 'journal.c', 'journal_file.c',
+    'ledger.c', 'state.c', 'reload.c',
+    'feed_server.c', 'port_report.c', 'sensor_health.c', 'sensor_table.c', 'service.c', 'shunt_key.c', 'shunt_list.c',
     'watch.c',
     dependencies: control_needs))

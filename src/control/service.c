@@ -16,6 +16,7 @@
 #include "control/ledger.h"
 #include "control/reload.h"
 #include "control/shunt_list.h"
+#include "control/state.h"
 #include "control/watch.h"
 #include "eal/eal.h"
 
@@ -80,7 +81,7 @@ static int start(struct service *service, struct hg_error *error)
     if (!(service->server = hg_server_open(control->events, config->control, hg_commands, control, error)) ||
         (config->metrics && !(service->metrics = hg_metrics_open(control->events, config->metrics, hg_ledger,
                                                                  control, error))) ||
-        start_eal(config, error))
+        !(control->state = hg_state_claim(config, error)) || start_eal(config, error))
         return -1;
     service->eal_started = true;
     if (!(control->dataplane = control->sensor_table.dataplane = hg_dataplane_from_config(config, error)) ||
@@ -91,6 +92,7 @@ static int start(struct service *service, struct hg_error *error)
     control->readers = hg_readers_open(control->reader_programs);
     if (hg_apply_sensors(control, config, error))
         return -1;
+    hg_state_restore(control);
 
     hg_readers_start(control->readers, control->dataplane->ports.all[0].socket);
     control->started_at = control->lcores_seen_at = hg_dataplane_now(control->dataplane);
@@ -170,6 +172,7 @@ static void stop(struct service *service)
     if (control->dataplane)
         stop_dataplane(control);
     hg_reloader_destroy(control->reloader);
+    hg_state_close(control->state);
     if (service->metrics)
         hg_metrics_close(service->metrics);
     if (service->server)

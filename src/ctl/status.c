@@ -68,6 +68,9 @@ static void print_summary(FILE *out, const json_t *ledger)
     warn_of_down(out, ledger, "sensors", "state");
     warn_of_stopped_readers(out, ledger);
     hg_print_poor_spread(out, ledger);
+    if (*hg_text_at(ledger, "state_fault"))
+        hg_print_line(out, HG_ALARM "Drains and shunts are not being saved: %s",
+                      hg_text_at(ledger, "state_fault"));
 }
 
 static void print_inputs(FILE *out, const json_t *ledger)

@@ -8,6 +8,7 @@ unit_tests = {}
 subdir('packet')
 subdir('filter')
 subdir('config')
+subdir('control')
 subdir('datapath')
 subdir('port')
 subdir('serve')
