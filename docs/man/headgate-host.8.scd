@@ -8,7 +8,7 @@ headgate-host - prepare a server for headgate or its agent
 
 *headgate-host check* [*-c* _FILE_]...
 
-*headgate-host plan*|*apply* *-i* _NIC_ [_options_]
+*headgate-host plan*|*apply* [*-i* _NIC_] [*-c* _FILE_] [_options_]
 
 *headgate-host undo* [*--role* _ROLE_]
 
@@ -34,6 +34,11 @@ headgate-host - prepare a server for headgate or its agent
 	that carries a VLAN, bond or bridge, and never replaces a file that was
 	written or edited by hand. One machine can hold a plan for each role.
 
+	Once you have edited the configuration file, run *apply* again, without
+	*-i*. It plans for what the file now says, and changes there only the cores,
+	NICs and memory under *eal*, and interface names to addresses. Options still
+	replace their keys, but not one that you edited.
+
 *undo*
 	Removes what *apply* wrote, except files that were edited since. Disable the
 	services too, and reboot.
@@ -48,12 +53,19 @@ headgate-host - prepare a server for headgate or its agent
 *--role* daemon|agent
 	The program to plan for. The default is the daemon.
 
+*-c, --config* _FILE_
+	Plans for the inputs, outputs, sensors, groups, *buffers* and *flows* of this
+	configuration file, and for as many forwarding cores as its *eal* names.
+	Other options replace its top-level keys. *apply* installs a copy, with full
+	paths. Without *-i* and *-c*, the installed file is taken.
+
 *-i, --input* _NIC_, *-o, --output* _NIC_
 	By PCI address or interface name. Repeatable. Once a NIC is on vfio-pci it
 	has only its address. An input may end in *,mtu=*_N_, as for *headgate*(8).
 
 *-s, --sensor* _SENSOR_
-	As for *headgate*(8). Repeatable. Each Suricata thread, ring, feed and tap gets a
+	As for *headgate*(8). Repeatable. Each kind sees all the traffic, unless
+	_,group=NAME_ says otherwise. Each Suricata thread, ring, feed and tap gets a
 	core, and the NIC of a _port:_ sensor is bound like an output.
 	The default is _suricata:ids_, with a thread on each core left on the
 	inputs' node, up to 16.
@@ -118,7 +130,8 @@ systemctl enable headgate headgate-suricata@ids
 reboot
 ```
 
-A plan for a sensor host, made elsewhere:
+A plan for a sensor host, made elsewhere. Suricata and the reader of the ring
+each see all of its traffic:
 
 ```
 headgate-host plan --topology sensor.xml --role agent -i 0000:3b:00.0 \\

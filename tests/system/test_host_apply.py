@@ -77,6 +77,39 @@ def test_edits_are_never_lost(host):
     assert host.files() == {"etc/headgate/headgate.yaml": "mine\n"}
 
 
+def test_the_file_may_be_edited_and_applied_again(host):
+    config, options = "etc/headgate/headgate.yaml", ["-i", FIRST, "-s", "suricata:ids"]
+    host.run("apply", *options, "--realtime")
+    host.write("etc/headgate/drop.rules", "drop port 873\n")
+    edits = "- ring:probe,group=flows  # for the NOC\nrules: drop.rules\n"
+    host.write(config, host.files()[config] + edits)
+    assert "too few cores" in host.run("apply", "--cores=99", status=2)
+
+    assert f"updated /{config}" in host.run("apply", "--cores=2")
+    files = host.files()
+    assert files[config].endswith(edits)
+    assert "eal: -l 0-2 " in files[config]
+    assert "etc/systemd/system/headgate-ipfixprobe@probe.service.d/headgate-host.conf" in files
+    assert "realtime $MAINPID" in files[DAEMON_DROP_IN]
+
+    for _ in range(2):
+        host.run("apply", *options, "--cores=3")
+        assert host.files()[config].endswith(edits)
+    assert "eal: -l 0-3 " in host.files()[config]
+    assert "its sensor was edited by hand" in host.run("apply", "-i", FIRST, "-s", "tap:t", status=2)
+    host.run("undo")
+    assert host.files().keys() == {config, "etc/headgate/drop.rules"}
+
+
+def test_a_file_from_elsewhere_is_installed_and_replaced_like_any_plan(host, tmp_path):
+    for key in ("flow", "home"):
+        (tmp_path / "site.yaml").write_text(f"input: {FIRST}\nkey: {key}\n")
+        host.run("apply", "-c", tmp_path / "site.yaml")
+        assert f"key: {key}\nsensor:\n- suricata:ids," in host.files()["etc/headgate/headgate.yaml"]
+    host.run("undo")
+    assert host.files() == {}
+
+
 def test_rival_kernel_parameters_are_refused(host):
     host.write("etc/default/grub", '# hugepages=1\nGRUB_CMDLINE_LINUX="isolcpus=3"\n')
     assert "grub:2: sets isolcpus" in host.run("apply", "-i", FIRST, status=2)

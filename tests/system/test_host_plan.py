@@ -1,5 +1,6 @@
 """headgate-host plan, on machines that tests/vm/record-topologies recorded."""
 
+import json
 import subprocess
 
 import pytest
@@ -92,6 +93,7 @@ def test_plan(tmp_path, topology, words, eal, lines):
         ("hyperthreads", [*BALANCER, "--cores=6"], "only 5 are free"),
         ("one-socket", ["-i", FIRST, "-s", "ring:a,count=4000000000"], "too few cores"),
         ("one-socket", [*BALANCER, "--flows=60000000"], "lower --rule-memory"),
+        ("one-socket", [], "there is nothing to plan for"),
         ("one-socket", ["-i", "eth9"], f"choose from {FIRST} (enp33s0, node 0)"),
         ("one-socket", ["-i", "0000:00:1f.2"], "is no PCI Ethernet card"),
         ("one-socket", ["-i", FIRST, "-o", SECOND], "no sensor is behind it"),
@@ -133,3 +135,68 @@ def test_a_card_that_receives_in_jumbo_buffers_gets_memory_for_them(tmp_path):
     host.edit_topology(tmp_path / "mellanox.xml", "0200 [8086:", "0200 [15b3:")
     # Four queues of 41.5 MB more than the 2,724 of another card.
     assert "--socket-mem 2890" in host.run("plan", *BALANCER)
+
+
+SITE = """\
+# Our border.
+eal: -l 0-2 --file-prefix site -a 21:00.0,rx_low_latency=1 --socket-mem=1  # by hand
+inputs: [enp33s0]
+output: enp65s0
+flows: 2M
+rules: drop.rules
+home:
+groups:
+  ids:
+    sensors:
+      - agent:02:00:00:00:01:01,output=enp65s0
+  flows: {sensors: "ring:probe,count=2", key: flow}
+  disk: {sensors: "pcap:all.pcap,size=1G"}
+# The end.
+"""
+
+
+@pytest.mark.parametrize("text", [SITE, json.dumps(yaml.safe_load(SITE))])
+def test_a_users_file_is_planned_for_and_keeps_what_it_says(tmp_path, text):
+    host = Host(tmp_path, "one-socket")
+    host.write("site/drop.rules", "drop port 873\n")
+    host.write("site/site.yaml", text)
+    planned = host.run("plan", "-c", tmp_path / "site/site.yaml")
+    alike = host.run("plan", *BALANCER, "-s", "ring:probe,count=2", "--cores=2", "--flows=2000000")
+    assert planned.startswith(alike[: alike.index("eal:")])
+    assert ("# Our border." in planned, "# The end." in planned) == (text == SITE,) * 2
+
+    settings, memory = yaml.load(planned, yaml.BaseLoader), yaml.safe_load(alike)["eal"].split()[-1]
+    own = "--file-prefix site -a 21:00.0,rx_low_latency=1"
+    assert settings["eal"] == f"-l 0-2 --main-lcore 0 -a {SECOND} --socket-mem {memory} {own}"
+    assert (settings["inputs"], settings["rules"]) == ([FIRST], f"{tmp_path}/site/drop.rules")
+    assert settings["groups"] == {
+        "ids": {"sensors": [f"{AGENT},output={SECOND}"]},
+        "flows": {"sensors": "ring:probe,count=2", "key": "flow"},
+        "disk": {"sensors": f"pcap:{tmp_path}/site/all.pcap,size=1G"},
+    }
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("input: [", "site.yaml: cannot be understood"),
+        ("groups: [a]", "site.yaml: cannot be understood"),
+        ("key: flow", "site.yaml: there is no input"),
+        ("input: eth9", "site.yaml: 'eth9' is no PCI Ethernet card"),
+        ("input: enp33s0\nkey: port", "site.yaml:2: key: 'port' is unknown"),
+    ],
+)
+def test_a_bad_file_is_named(tmp_path, text, complaint):
+    host = Host(tmp_path, "one-socket")
+    host.write("site.yaml", text)
+    assert complaint in host.run("plan", "-c", tmp_path / "site.yaml", status=2)
+
+
+@pytest.mark.parametrize(("suffix", "groups"), [("", 2), (",group=default", 1)])
+def test_each_tool_of_a_plan_sees_everything_unless_they_share_a_group(tmp_path, suffix, groups):
+    sensors = ["-s", f"suricata:ids{suffix}", "-s", f"ring:probe{suffix}"]
+    (tmp_path / "plan.yaml").write_text(Host(tmp_path, "one-socket").run("plan", "-i", FIRST, *sensors))
+    verdict = subprocess.check_output(
+        [program("headgate"), "--check", "-c", tmp_path / "plan.yaml"], text=True
+    )
+    assert f"groups {groups}, sensors 2" in verdict

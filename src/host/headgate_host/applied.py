@@ -3,12 +3,13 @@
 import json
 import os
 import re
+import shutil
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
 from .errors import Failure, Refusal
-from .plan import Plan
+from .plan import CONFIGS, Plan
 from .render import GRUB_FILE
 from .system import System
 
@@ -21,6 +22,9 @@ def _write(path: Path, text: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.new")
     with draft.open("w") as file:
+        if path.exists():
+            shutil.copymode(path, draft)
+            os.chown(draft, path.stat().st_uid, path.stat().st_gid)
         file.write(text)
         file.flush()
         os.fsync(file)
@@ -43,6 +47,13 @@ class Applied:
     def others(self, role: str) -> list[Plan]:
         return [plan for plan in self.plans if plan.role != role]
 
+    def of(self, role: str) -> Plan | None:
+        return next((plan for plan in self.plans if plan.role == role), None)
+
+    def is_edited(self, role: str) -> bool:
+        """Whether the role's configuration file is there, and is not as apply wrote it."""
+        return self._foreign(CONFIGS[role])
+
     def _foreign(self, name: str, *texts: str) -> bool:
         """Whether the file holds something that neither came from here nor is one of these texts."""
         path = self.system.path(name)
@@ -58,8 +69,11 @@ class Applied:
                 if rival := OUR_PARAMETERS.search(line.partition("#")[0]):
                     raise Refusal(f"{path}:{number}: sets {rival[1]}, which the plan sets too; take it out")
 
-    def change_to(self, plans: list[Plan], files: dict[str, str]) -> list[str]:
-        """Returns a line for each file that it touched. A Refusal comes before any change."""
+    def change_to(self, plans: list[Plan], files: dict[str, str], edits: dict[str, str]) -> list[str]:
+        """Returns a line for each file that it touched. A Refusal comes before any change.
+
+        edits has the new text of files that are the user's, and stay so.
+        """
         due = {
             name: text
             for name, text in files.items()
@@ -73,7 +87,12 @@ class Applied:
                 )
         for name, text in due.items():
             _write(self.system.path(name), text)
-        done = [f"wrote {name}" for name in due] + [self._remove(n) for n in self.files if n not in files]
+        done = [f"wrote {name}" for name in due]
+        for name, text in edits.items():
+            if self.system.path(name).read_text(encoding="utf-8-sig") != text:
+                _write(self.system.path(name).resolve(), text)
+                done.append(f"updated {name}, keeping your edits")
+        done += [self._remove(name) for name in self.files if name not in files | edits]
         self.plans, self.files = plans, files
         if plans:
             record = {"plans": [asdict(plan) for plan in plans], "files": files}

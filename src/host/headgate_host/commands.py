@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 from argparse import Namespace
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
@@ -12,7 +14,9 @@ from .applied import Applied
 from .check import check
 from .cpus import format_cpus
 from .demands import read_demands
+from .document import Document, read_document
 from .errors import Failure, Refusal
+from .from_file import plan_for_file
 from .layout import make_plan
 from .links import refuse_nic_in_use
 from .options import make_parser
@@ -22,7 +26,7 @@ from .system import System, run
 from .topology import Topology, load_topology
 
 
-def _refuse_bad_configuration(plan: Plan, programs: Path) -> None:
+def _refuse_bad_configuration(plan: Plan, programs: Path, source: str) -> None:
     """Only the program that will read the file can tell whether it is valid."""
     with NamedTemporaryFile("w", suffix=".yaml") as file:
         file.write(render.configuration(plan))
@@ -30,10 +34,27 @@ def _refuse_bad_configuration(plan: Plan, programs: Path) -> None:
         command = [str(programs / plan.program), "--check", "--config", file.name]
         verdict = subprocess.run(command, capture_output=True, text=True, check=False)
     if verdict.returncode:
-        raise Refusal(verdict.stderr.strip().replace(file.name, "the planned file"))
+        raise Refusal(verdict.stderr.strip().replace(file.name, source))
 
 
-def _plan(options: Namespace, topology: Topology, others: list[Plan]) -> Plan:
+def _users_file(options: Namespace, applied: Applied | None) -> Document | None:
+    """The file to plan for, or None if the options alone describe the machine."""
+    if options.config:
+        return read_document(options.config)
+    installed = applied.system.path(CONFIGS[options.role]) if applied else None
+    if not options.input:
+        if installed and installed.exists():
+            return read_document(installed)
+        raise Refusal("there is nothing to plan for; give --input NIC, or a file with --config")
+    # If it cannot be understood, apply refuses to replace it.
+    with suppress(Refusal):
+        return read_document(installed) if applied and installed and applied.is_edited(options.role) else None
+    return None
+
+
+def _plan(options: Namespace, topology: Topology, applied: Applied | None) -> Plan:
+    """applied is None if what is applied here has no bearing on the plan."""
+    others = applied.others(options.role) if applied else []
     request = Request(
         role=options.role,
         inputs=options.input,
@@ -46,19 +67,35 @@ def _plan(options: Namespace, topology: Topology, others: list[Plan]) -> Plan:
         idle=options.idle,
         realtime=options.realtime,
     )
-    plan = make_plan(topology, request, others)
-    _refuse_bad_configuration(plan, options.programs)
+    file = _users_file(options, applied)
+    if not file:
+        plan = make_plan(topology, request, others)
+        _refuse_bad_configuration(plan, options.programs, "the planned file")
+        return plan
+
+    installed = (
+        applied is not None and file.path.resolve() == applied.system.path(CONFIGS[options.role]).resolve()
+    )
+    earlier = applied.of(options.role) if applied and installed else None
+    plan, settings = plan_for_file(file, request, topology, others, earlier)
+    plan = replace(plan, text=file.rewritten(file.with_full_paths(settings)))
+    _refuse_bad_configuration(plan, options.programs, str(file.path))
+    if installed and options.command == "apply":
+        return replace(plan, text=file.rewritten(settings), in_place=True)
     return plan
 
 
-def _change(applied: Applied, plans: list[Plan], programs: Path, summary: str = "") -> None:
+def _change(applied: Applied, plans: list[Plan], programs: Path, new: Plan | None = None) -> None:
+    """Makes these plans the applied ones, together with new."""
     system = applied.system
     if system.live and os.geteuid():
         raise Failure("changing the system needs root; run this with sudo")
-    plans = sorted(plans, key=lambda plan: plan.role)
+    summary = render.summary(new, plans) if new else ""
+    edits = {CONFIGS[new.role]: new.text} if new and new.in_place else {}
+    plans = sorted([*plans, new] if new else plans, key=lambda plan: plan.role)
     # The service's user must be able to read its configuration.
     os.umask(0o022)
-    changes = applied.change_to(plans, render.drop_in_files(plans, programs))
+    changes = applied.change_to(plans, render.drop_in_files(plans, programs), edits)
     print(summary + "".join(f"{line}\n" for line in changes), end="")
     if system.live and system.path("/run/systemd/system").exists():
         run("systemctl", "daemon-reload")
@@ -79,8 +116,9 @@ def _run_check(options: Namespace, system: System) -> int:
 
 def _run_plan(options: Namespace, system: System) -> int:
     # What is applied here says nothing about a recorded machine.
-    others = [] if options.topology and system.live else Applied(system).others(options.role)
-    plan = _plan(options, load_topology(options.topology), others)
+    applied = None if options.topology and system.live else Applied(system)
+    others = applied.others(options.role) if applied else []
+    plan = _plan(options, load_topology(options.topology), applied)
     print(render.summary(plan, others) + render.configuration(plan), end="")
     return 0
 
@@ -89,12 +127,11 @@ def _run_apply(options: Namespace, system: System) -> int:
     if options.topology and system.live:
         raise Refusal("--topology: a recording may not match this machine; leave it out, or add --root")
     topology, applied = load_topology(options.topology), Applied(system)
-    others = applied.others(options.role)
-    plan = _plan(options, topology, others)
+    plan = _plan(options, topology, applied)
     for address in plan.vfio + plan.bifurcated:
         refuse_nic_in_use(system, topology.nic(address, "apply"))
     applied.refuse_rival_parameters()
-    _change(applied, [plan, *others], options.programs, render.summary(plan, others))
+    _change(applied, applied.others(options.role), options.programs, plan)
     return 0
 
 

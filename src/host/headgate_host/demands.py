@@ -2,14 +2,11 @@
 
 import argparse
 import re
-import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
-import yaml
-
 from .cpus import parse_cpus
-from .errors import Refusal
+from .document import Document, eal_words, items, not_understood, read_document, sensors
 from .plan import sensor_port
 from .topology import PCI_ADDRESS, Nic, Topology
 
@@ -46,32 +43,28 @@ def _forwarding_cpus(eal: argparse.Namespace) -> set[int]:
     return set().union(*lcores.values())
 
 
-def _listed(value: object) -> list[str]:
-    return [str(item) for item in value] if isinstance(value, list) else [str(value)]
+def _read_eal(file: Document) -> tuple[argparse.Namespace, set[int], list[int]]:
+    try:
+        eal = _eal_options(eal_words(file.settings))
+        return eal, _forwarding_cpus(eal), [int(size) for size in eal.socket_mem.split(",") if size]
+    except (argparse.ArgumentError, ValueError) as error:
+        raise not_understood(file.path, error) from None
 
 
-def _items(settings: dict[str, object], key: str) -> list[str]:
-    """The key of a list may also be plural."""
-    return _listed(settings.get(key, [])) + _listed(settings.get(f"{key}s", []))
+def forwarding_cpus(file: Document) -> set[int]:
+    """Empty if the file names no lcores."""
+    return _read_eal(file)[1]
 
 
 def read_demands(path: Path, topology: Topology) -> Demands:
-    try:
-        # Any other loader takes 0000:00:03.0 for a number in base 60.
-        settings = dict(yaml.load(path.read_bytes(), yaml.BaseLoader))
-        eal = _eal_options(shlex.split(" ".join(_listed(settings.get("eal", [])))))
-        forwarding = _forwarding_cpus(eal)
-        groups = [settings, *map(dict, dict(settings.get("groups", {})).values())]
-        megabytes = [int(size) for size in eal.socket_mem.split(",") if size]
-    except (yaml.YAMLError, argparse.ArgumentError, TypeError, ValueError) as error:
-        cause = " ".join(str(error).split())
-        raise Refusal(f"{path}: cannot be understood ({cause}); see what 'headgate --check' says") from None
+    file = read_document(path)
+    eal, forwarding, megabytes = _read_eal(file)
 
     def nics(names: list[str]) -> list[Nic]:
         addresses = filter(PCI_ADDRESS.fullmatch, (name.partition(",")[0] for name in names))
         return list(dict.fromkeys(topology.nic(address, str(path)) for address in addresses))
 
-    inputs = _items(settings, "input")
-    ports = [sensor_port(sensor) for group in groups for sensor in _items(group, "sensor")]
-    every = nics(inputs + _items(settings, "output") + ports + eal.allow)
+    inputs = items(file.settings, "input")
+    ports = [*map(sensor_port, sensors(file.settings))]
+    every = nics(inputs + items(file.settings, "output") + ports + eal.allow)
     return Demands(forwarding, nics(inputs) or every, every, megabytes)

@@ -11,6 +11,7 @@ examples:
   headgate-host plan -i enp59s0f0
   headgate-host apply -i enp59s0f0 -o enp59s0f1 -s agent:02:00:00:00:01:01
   headgate-host apply --role agent -i enp59s0f0 -s suricata:ids,threads=8 -s ring:probe
+  headgate-host plan -c site.yaml
   headgate-host undo
 """
 
@@ -30,12 +31,13 @@ def _file(text: str) -> Path:
 def _add_request(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--role", choices=PROGRAMS, default="daemon", help="the program to plan for (daemon)")
+    add("-c", "--config", type=_file, metavar="FILE", help="plan for this file (the one in /etc/headgate)")
     for flags, value, text in (
         (("-i", "--input"), "NIC", "mirror port, by PCI address or interface name; may end in ,mtu=N"),
         (("-o", "--output"), "NIC", "port towards agents"),
         (("-s", "--sensor"), "SENSOR", "as for headgate (Suricata on the cores that are left)"),
     ):
-        add(*flags, action="append", default=[], required="-i" in flags, metavar=value, help=text)
+        add(*flags, action="append", default=[], metavar=value, help=text)
     add("--cores", type=_count, metavar="N", help="forwarding cores (up to 4 an input)")
     add("--buffers", type=_count, metavar="N", help="packet buffers, as for headgate")
     add("--flows", type=_count, metavar="N", help="connections tracked, as for headgate")

@@ -28,19 +28,20 @@ def kernel_command_line(plans: list[Plan]) -> str:
     )
 
 
-def _eal_flags(plan: Plan) -> str:
+def eal_flags(plan: Plan, nics: list[str]) -> str:
     cpus = [plan.main, *plan.forwarding]
     if max(cpus) < DPDK_MAX_LCORE:
         lcores = f"-l {format_cpus(cpus)} --main-lcore {plan.main}"
     else:
         lcores = "--lcores " + ",".join(f"{lcore}@{cpu}" for lcore, cpu in enumerate(cpus))
-    devices = " ".join(f"-a {address}" for address in plan.vfio + plan.bifurcated)
+    devices = "".join(f" -a {address}" for address in nics)
     # Taken at the start, because a stopped reader would stall any later growth of the heap.
-    return f"{lcores} {devices} --socket-mem {','.join(map(str, plan.megabytes))}"
+    return f"{lcores}{devices} --socket-mem {','.join(map(str, plan.megabytes))}"
 
 
 def configuration(plan: Plan) -> str:
-    return str(yaml.safe_dump({"eal": _eal_flags(plan)} | plan.settings, sort_keys=False, width=1000))
+    settings = {"eal": eal_flags(plan, plan.vfio + plan.bifurcated)} | plan.settings
+    return plan.text or str(yaml.safe_dump(settings, sort_keys=False, width=1000))
 
 
 def summary(plan: Plan, others: list[Plan]) -> str:
@@ -119,5 +120,6 @@ def drop_in_files(plans: list[Plan], programs: Path) -> dict[str, str]:
         | {
             CONFIGS[plan.role]: "# Started by headgate-host; yours to edit.\n" + configuration(plan)
             for plan in plans
+            if not plan.in_place
         }
     )
