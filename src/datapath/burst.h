@@ -29,6 +29,7 @@ struct hg_burst {
     uint64_t plain;    /* hg_parse_plain was enough */
     uint64_t parsed;   /* their entry in packets is filled in; see hg_packet_of */
     uint64_t uncached; /* they have a trait of HG_UNCACHED */
+    uint64_t not_ip;   /* their flow has no IP addresses */
     struct hg_tuple flows[HG_BURST];
     uint64_t signatures[HG_BURST];
     uint8_t directions[HG_BURST], traits[HG_BURST];

@@ -42,6 +42,8 @@ static __rte_always_inline bool resolve_flow(struct hg_worker *worker, size_t i,
     }
     if (burst->traits[i] & HG_UNCACHED)
         burst->uncached |= hg_bit(i);
+    if (unlikely(!hg_tuple_is_ip(&packet->flow)))
+        burst->not_ip |= hg_bit(i);
     return true;
 }
 
@@ -101,7 +103,7 @@ void hg_parse_and_steer(struct hg_worker *worker, struct rte_mbuf *frames[], uns
                                        tracks ? *worker->flows.table : (struct hg_flow_table){0}};
     burst->frames = frames;
     burst->owned = count ? UINT64_MAX >> (HG_BURST - count) : 0;
-    burst->uncached = 0;
+    burst->uncached = burst->not_ip = 0;
     memset(burst->traits, 0, sizeof burst->traits);
 
     uint64_t others = burst->owned;

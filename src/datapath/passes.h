@@ -29,7 +29,7 @@ void hg_drop_duplicates(struct hg_worker *worker);
 /* The same check for one frame, which it does not drop. */
 bool hg_is_duplicate(struct hg_worker *worker, struct rte_mbuf *frame, const struct hg_packet *packet);
 
-/* Counts what cannot be seen into. Only frames that are not plain need it. */
+/* Counts what cannot be seen into. All such frames are uncached or not IP. */
 void hg_count_unseen(struct hg_worker *worker);
 
 /* Finds or makes each frame's connection, and reads its cached top-level verdict. */

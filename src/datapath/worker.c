@@ -29,7 +29,7 @@ static void classify(struct hg_worker *worker, struct rte_mbuf *frames[], unsign
         return;
     if (snapshot->dedup_window)
         hg_drop_duplicates(worker);
-    if (worker->burst.owned & ~worker->burst.plain)
+    if (worker->burst.uncached | worker->burst.not_ip)
         hg_count_unseen(worker);
     hg_track(worker);
     hg_apply_rules(worker);
