@@ -22,19 +22,21 @@ struct hg_commonest {
     struct hg_commonest_entry entries[HG_COMMONEST_ENTRIES];
 };
 
-/* Counts a key, which is known by its hash. Returns the entry if it is new and needs its key filled in. */
-static inline struct hg_commonest_entry *hg_commonest_count(struct hg_commonest *table, uint64_t hash)
+/* Adds to the count of a key, which is known by its hash. Returns the entry if it is new and needs its key
+ * filled in. */
+static inline struct hg_commonest_entry *hg_commonest_count(struct hg_commonest *table, uint64_t hash,
+                                                            unsigned count)
 {
     struct hg_commonest_entry *rarest = table->entries;
     for (struct hg_commonest_entry *entry = rarest; entry < table->entries + HG_COMMONEST_ENTRIES; entry++) {
         if (entry->hash == hash && entry->count) {
-            entry->count++;
-            entry->rank++;
+            entry->count += count;
+            entry->rank += count;
             return NULL;
         }
         if (entry->rank < rarest->rank)
             rarest = entry;
     }
-    *rarest = (struct hg_commonest_entry){.hash = hash, .count = 1, .rank = rarest->rank + 1};
+    *rarest = (struct hg_commonest_entry){.hash = hash, .count = count, .rank = rarest->rank + count};
     return rarest;
 }

@@ -163,8 +163,9 @@ HG_STEP enum hg_evidence hg_open_ip_tunnel(struct hg_cursor *cursor, uint8_t pro
 HG_STEP bool hg_payload_confirms_tunnel(struct hg_cursor inside, enum hg_evidence needed)
 {
     hg_cross_link(&inside, NULL);
+    enum hg_evidence seen = hg_payload_evidence(&inside);
     /* An Ethernet frame may be padded, and its EtherType makes up for the inexact length. */
     if (needed == HG_SEEN_EXACT && inside.macs)
         needed = HG_SEEN_VALID_IP;
-    return hg_payload_evidence(&inside) >= needed;
+    return seen >= needed;
 }

@@ -35,7 +35,7 @@ def test_a_wrapper_on_one_direction_changes_neither_sensor_nor_verdict(tmp_path,
 
 @pytest.mark.needs("tshark")
 def test_tshark_finds_the_same_packet_in_each_of_these_wrappers(tmp_path):
-    # Wireshark swaps the bytes of CAPWAP's frame control field by default, as Cisco does. It takes 8472 for OTV.
+    # Wireshark swaps the bytes of CAPWAP's frame control field by default, and takes 8472 for OTV.
     sent = [wrap(TALKS[0][3]) for wrap in WRAPPERS.values()]
     command = ["tshark", "-r", pcap.write(tmp_path / "in.pcap", sent), "-o", "capwap.swap_fc:false"]
     command += ["-d", "udp.port==8472,vxlan"]
