@@ -222,8 +222,8 @@ static uint16_t *mtus_beside(const void *inputs)
 
 static int add_input(const struct hg_option *option, const char *text, void *field, struct hg_error *error)
 {
-    char port[HG_NAME_SIZE];
-    uint16_t mtu;
+    char port[HG_NAME_SIZE] = "";
+    uint16_t mtu = 0;
     if (hg_read_input(text, port, &mtu, error) || add_port(option, port, field, error))
         return -1;
     mtus_beside(field)[((struct hg_strings *)field)->count - 1] = mtu;

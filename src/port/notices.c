@@ -13,8 +13,9 @@ char *hg_port_spread_limit(const struct hg_port *port)
         return hg_format("has one queue, since it cannot hash addresses alone with a symmetric key");
     if (port->rss.result == HG_RSS_KEY_IGNORED)
         return hg_format("ignored the symmetric key, %s",
-                         port->rss.table_refused ? "and may reorder connections; use --rx-lcores 1"
-                                                 : "and so uses one queue");
+                         port->rss.table_refused
+                             ? "and may reorder connections; use a pipeline with one RX lcore"
+                             : "and so uses one queue");
     if (port->rx_queues < port->spread.owners)
         return hg_format("has %u queue%s for %u lcores", port->rx_queues, port->rx_queues == 1 ? "" : "s",
                          port->spread.owners);

@@ -174,7 +174,7 @@ static int start_device(struct hg_port *port)
     int result = rte_eth_dev_start(port->id);
     port->started = !result;
     /* Such a driver tells the size of its rings only by how many buffers it takes to fill them. */
-    if (port->started && port->driver->host_sizes_rings)
+    if (port->started && port->driver->host_sizes_rings && port->rx_queues)
         port->rx_descriptors =
             (uint16_t)((available - rte_mempool_avail_count(rx_pool(port))) / port->rx_queues);
     return result;

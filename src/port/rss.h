@@ -16,6 +16,8 @@ struct hg_rss_spread {
 static inline unsigned hg_rss_queue(struct hg_rss_spread spread, unsigned bucket, unsigned queues)
 {
     unsigned round = bucket % spread.buckets / spread.owners, owner = bucket % spread.buckets % spread.owners;
+    if (queues < 2)
+        return 0;
     return owner < queues ? owner : (round + owner) % queues;
 }
 

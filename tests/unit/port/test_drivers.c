@@ -8,6 +8,7 @@
 #include "eal/eal.h"
 #include "fake_nic.h"
 #include "port/counters.h"
+#include "port/device_clocks.h"
 #include "port/notices.h"
 #include "port/rss_rules.h"
 #include "unit.h"
@@ -244,10 +245,10 @@ static void tunnels_are_hashed_inside_where_the_nic_can(void **state __rte_unuse
     assert_int_equal(nic->tunnel_rules, 0);
 }
 
-/* A frame that the card stamped a millisecond ago gets that time, and not the present one. */
+/* A frame that the card stamped a second ago gets that time, and not the present one. */
 static void assert_stamps_are_used(const struct hg_port *port)
 {
-    enum { AGE = 1000000, TOLERANCE = AGE / 4 };
+    enum { AGE = 1000000000, TOLERANCE = AGE / 50 };
     struct rte_mbuf *frame = hg_need(rte_pktmbuf_alloc(port->pools.plain));
     int field = rte_mbuf_dynfield_lookup(RTE_MBUF_DYNFIELD_TIMESTAMP_NAME, NULL);
     uint64_t before = hg_wall_clock_now(), now = hg_monotonic_now(), after = hg_wall_clock_now();
@@ -256,6 +257,17 @@ static void assert_stamps_are_used(const struct hg_port *port)
     hg_stamp_burst(port->clock, &frame, 1);
     assert_in_range(hg_arrived_at(frame), before - AGE - TOLERANCE, after - AGE + TOLERANCE);
     rte_pktmbuf_free(frame);
+}
+
+/* Makes the last reading a second old, and the published mapping as wrong as after a long drift. */
+static void assert_drift_is_followed(void)
+{
+    struct hg_device_clock *clock = &input->device_clock;
+    clock->read_at -= HG_SECOND;
+    clock->ticks = fake_nic_ticks_at(nic, clock->read_at);
+    clock->published.readings[clock->published.current].time += HG_SECOND;
+    hg_device_clocks_follow(&dataplane->ports);
+    assert_stamps_are_used(input);
 }
 
 static void the_legs_of_a_tap_are_stamped_by_their_card(void **state __rte_unused)
@@ -267,6 +279,7 @@ static void the_legs_of_a_tap_are_stamped_by_their_card(void **state __rte_unuse
         assert_true(nic->rx_mode.offloads & RTE_ETH_RX_OFFLOAD_TIMESTAMP);
         assert_true(input[0].clock && input[0].clock == input[1].clock);
         assert_stamps_are_used(&input[1]);
+        assert_drift_is_followed();
 
         must_start(model, 1, "-i " MIRROR " -i 0000:5e:00.0");
         assert_true(input[0].clock && input[1].clock && input[0].clock != input[1].clock);
