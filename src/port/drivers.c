@@ -41,9 +41,12 @@ static const struct hg_driver drivers[] = {
      */
     {"net_bnxt", .long_frames = HG_LONG_FRAMES_IN_JUMBOS, .most_rx_queues = RTE_ETHDEV_QUEUE_STAT_CNTRS},
 
-    /* Each queue has two rings. Device versions before 6 refuse other numbers of queues. */
+    /*
+     * Each queue has two rings. Device versions before 6 refuse other numbers of queues. QEMU's device, which
+     * is version 1, takes the driver's "no limit" on the buffers of a frame for a limit of one.
+     */
     {"net_vmxnet3", .extra_buffers = 1, .queues_in_powers_of_two = true, .hides_key_size = true,
-     .address_hash = HG_ADDRESS_HASH_UNLESS_UDP_TYPE},
+     .address_hash = HG_ADDRESS_HASH_UNLESS_UDP_TYPE, .firmware_without_scatter = "v1"},
 
     {"net_virtio", "net_virtio_user", .paired_queues = true, .host_sizes_rings = true,
      .hides_overflows = true, .promiscuous_is_optional = true},

@@ -50,6 +50,7 @@ struct hg_driver {
     /* The buffers that it takes for each RX descriptor, beyond the first. */
     uint8_t extra_buffers;
     enum hg_long_frames long_frames;
+    const char *firmware_without_scatter; /* such a device offers scatter, and still loses long frames */
 
     enum hg_address_hash address_hash;
     enum hg_inner_hash inner_hash;

@@ -24,10 +24,19 @@ static const enum hg_interface_reading readings[] = {[HG_PORT_MIRROR] = HG_READ_
                                                      [HG_PORT_OUTPUT] = HG_READ_INCOMING_NOT_IP,
                                                      [HG_PORT_SENSOR] = HG_READ_NOTHING};
 
+static bool can_scatter(const struct hg_port *port)
+{
+    const char *faulty = port->driver->firmware_without_scatter;
+    char firmware[32];
+    if (faulty && rte_eth_dev_fw_version_get(port->id, firmware, sizeof firmware) == 0 &&
+        strcmp(firmware, faulty) == 0)
+        return false;
+    return port->info.rx_offload_capa & RTE_ETH_RX_OFFLOAD_SCATTER;
+}
+
 static enum hg_long_frames long_frames_of(const struct hg_port *port)
 {
-    if (port->driver->long_frames != HG_LONG_FRAMES_SCATTERED ||
-        port->info.rx_offload_capa & RTE_ETH_RX_OFFLOAD_SCATTER)
+    if (port->driver->long_frames != HG_LONG_FRAMES_SCATTERED || can_scatter(port))
         return port->driver->long_frames;
     /* A virtual port hands over whatever it gets, whatever its MTU. */
     return port->is_hardware ? HG_LONG_FRAMES_IN_JUMBOS : HG_LONG_FRAMES_UNSUPPORTED;

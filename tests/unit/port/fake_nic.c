@@ -81,6 +81,13 @@ WRAP(int, eth_dev_info_get, uint16_t id, struct rte_eth_dev_info *info)
     return 0;
 }
 
+WRAP(int, eth_dev_fw_version_get, uint16_t id, char *version, size_t size)
+{
+    const char *firmware = fake_nics[id].model->firmware;
+    snprintf(version, size, "%s", firmware ? firmware : "");
+    return firmware ? 0 : -ENOTSUP;
+}
+
 WRAP(int, eth_dev_adjust_nb_rx_tx_desc, uint16_t id, uint16_t *rx, uint16_t *tx)
 {
     *rx = RTE_MIN(*rx, fake_nics[id].model->descriptors);
@@ -307,7 +314,8 @@ unsigned fake_nic_longest_frame(const struct fake_nic *nic)
     unsigned allowed = nic->rx_mode.mtu + RTE_ETHER_HDR_LEN;
     if (nic->model->buffer_limit)
         room = RTE_MIN(room, (unsigned)nic->model->buffer_limit);
-    return scatters(nic) || nic->model->always_chains ? allowed : RTE_MIN(allowed, room);
+    bool chains = (scatters(nic) && !nic->model->never_chains) || nic->model->always_chains;
+    return chains ? allowed : RTE_MIN(allowed, room);
 }
 
 unsigned fake_nic_frames_per_queue(const struct fake_nic *nic)

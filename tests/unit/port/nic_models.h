@@ -18,7 +18,7 @@ enum rule_support { NO_RULES, RULES_FOR_PLAIN_TYPES, RULES_FOR_GTP, RULES_FOR_TU
 enum expected_spread { TO_THE_OWNER, TCP_BY_PORTS, BY_PORTS, ONE_QUEUE };
 
 struct nic_model {
-    const char *label, *driver;
+    const char *label, *driver, *firmware;
 
     /* What rte_eth_dev_info_get reports. */
     uint16_t queues, descriptors, mtu, table_size;
@@ -32,7 +32,7 @@ struct nic_model {
     uint8_t rings; /* of buffers, for each queue, if not 1 */
     uint8_t rings_with_scatter;
     uint8_t descriptors_per_scattered_frame;
-    bool scatter_is_scalar, always_chains;
+    bool scatter_is_scalar, always_chains, never_chains;
     uint16_t buffer_limit; /* it fills no more of a buffer than this */
 
     uint16_t started_table_size; /* if it reports table_size only until it has started */
