@@ -2,6 +2,7 @@
 
 #include <err.h>
 
+#include "port/device_clock.h"
 #include "port/notices.h"
 #include "sensor/sensor.h"
 
@@ -26,10 +27,10 @@ static int find_ports(struct hg_port_table *ports, const struct hg_config *confi
     for (size_t i = 0; !result && i < config->inputs.count; i++) {
         result = hg_port_table_add(ports, "--input", config->inputs.items[i], input, error);
         ports->all[i].wishes =
-            (struct hg_port_wishes){.mtu = config->input_mtus[i],
-                                    .inner_hash = config->inner,
-                                    .stamps = input == HG_PORT_MIRROR && config->inputs.count > 1};
+            (struct hg_port_wishes){.mtu = config->input_mtus[i], .inner_hash = config->inner};
     }
+    HG_FOR_EACH_INPUT (port, ports)
+        port->wishes.stamps = input == HG_PORT_MIRROR && hg_inputs_share_a_card(ports);
     for (size_t i = 0; !result && i < config->outputs.count; i++)
         result = hg_port_table_add(ports, "--output", config->outputs.items[i], HG_PORT_OUTPUT, error);
     for (unsigned i = 0; !result && i < config->sensor_count; i++)

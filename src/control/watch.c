@@ -9,7 +9,7 @@
 #include "control/reload.h"
 #include "control/sensor_health.h"
 #include "control/shunt_list.h"
-#include "port/device_clocks.h"
+#include "port/device_clock.h"
 
 #define RETIRE_AFTER (500 * HG_MILLISECOND)
 #define LINK_INTERVAL (100 * HG_MILLISECOND)
@@ -70,7 +70,7 @@ void hg_watch(struct hg_control *control)
     pthread_mutex_lock(&control->lock);
     uint64_t now = hg_dataplane_now(control->dataplane);
     watch_links(control, now);
-    hg_device_clocks_follow(&control->dataplane->ports);
+    hg_device_clock_follow(&control->dataplane->ports);
     watch_lcores(control, now);
 
     bool changed = hg_probe_agents(control, now);

@@ -8,7 +8,7 @@
 #include "datapath/buffer_budget.h"
 #include "datapath/lcore.h"
 #include "datapath/lcore_setup.h"
-#include "port/device_clocks.h"
+#include "port/device_clock.h"
 #include "port/rss_setup.h"
 
 #define LONGEST_DRAIN (2 * HG_SECOND)
@@ -56,7 +56,7 @@ static int start_ports(struct hg_dataplane *dataplane, struct hg_error *error)
         if (hg_port_start(port, error))
             return -1;
     }
-    hg_device_clocks_start(&dataplane->ports);
+    hg_device_clock_start(&dataplane->ports);
     hg_budget_subtract_port_buffers(dataplane);
     return 0;
 }

@@ -23,7 +23,7 @@ enum hg_port_use {
 struct hg_port_wishes {
     uint16_t mtu;    /* of the mirrored links; 0 for the most that the port can receive */
     bool inner_hash; /* connections are told by the headers inside tunnels */
-    bool stamps;     /* there are other inputs to be ordered with, which is worth a slower RX path */
+    bool stamps;     /* its frames are to be merged with those of other inputs by time */
 };
 
 /* What RSS turned out to do. */
@@ -81,7 +81,7 @@ struct hg_port {
 
     struct hg_port_rss rss;
     struct hg_port_counters counters;
-    struct hg_device_clock device_clock; /* used only in the first port of a card */
+    struct hg_device_clock device_clock; /* used only in the first input */
     bool started, made_promiscuous;
     struct rte_ring *urgent; /* an output's control frames, on their way to the lcore that sends them */
 };

@@ -17,7 +17,8 @@
 
 #define FRAME_OVERHEAD (RTE_ETHER_HDR_LEN + RTE_ETHER_CRC_LEN + 2 * RTE_VLAN_HLEN)
 
-const char *const fake_nic_names[FAKE_NICS] = {"0000:3b:00.0", "0000:3b:00.1", "0000:5e:00.0"};
+const char *const fake_nic_names[FAKE_NICS] = {"0000:3b:00.0", "0000:3b:00.1", "0000:3b:00.2",
+                                               "0000:5e:00.0"};
 struct fake_nic fake_nics[FAKE_NICS];
 
 void fake_nics_plug_in(const struct nic_model *model)
@@ -398,8 +399,8 @@ WRAP(int, eth_read_clock, uint16_t id, uint64_t *ticks)
 /* Only a card's function 0 owns its clock. */
 WRAP(int, eth_timesync_enable, uint16_t id)
 {
-    fake_nics[id].clock_runs |= id != 1;
-    fake_nics[1].clock_runs |= id == 0;
+    for (unsigned port = 0; id == 0 && port < FAKE_NICS - 1; port++)
+        fake_nics[port].clock_runs = true;
     return 0;
 }
 

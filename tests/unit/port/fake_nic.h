@@ -8,8 +8,8 @@
 
 #include "nic_models.h"
 
-/* The first two are the ports of one card, as in the sample configuration. */
-#define FAKE_NICS 3
+/* All but the last are the ports of one card, which is that of the sample configuration. */
+#define FAKE_NICS 4
 extern const char *const fake_nic_names[FAKE_NICS];
 
 #define FAKE_MOST_QUEUES 128

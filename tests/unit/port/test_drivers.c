@@ -8,7 +8,7 @@
 #include "eal/eal.h"
 #include "fake_nic.h"
 #include "port/counters.h"
-#include "port/device_clocks.h"
+#include "port/device_clock.h"
 #include "port/notices.h"
 #include "port/rss_rules.h"
 #include "unit.h"
@@ -266,7 +266,7 @@ static void assert_drift_is_followed(void)
     clock->read_at -= HG_SECOND;
     clock->ticks = fake_nic_ticks_at(nic, clock->read_at);
     clock->published.readings[clock->published.current].time += HG_SECOND;
-    hg_device_clocks_follow(&dataplane->ports);
+    hg_device_clock_follow(&dataplane->ports);
     assert_stamps_are_used(input);
 }
 
@@ -281,14 +281,13 @@ static void the_legs_of_a_tap_are_stamped_by_their_card(void **state __rte_unuse
         assert_stamps_are_used(&input[1]);
         assert_drift_is_followed();
 
+        /* Stamps that cannot be compared with another input's are not worth the slower RX path. */
         must_start(model, 1, "-i " MIRROR " -i 0000:5e:00.0");
-        assert_true(input[0].clock && input[1].clock && input[0].clock != input[1].clock);
-
-        /* One input has nothing to be ordered with, so it keeps the faster RX path. */
+        assert_true(!input->clock && !(nic->rx_mode.offloads & RTE_ETH_RX_OFFLOAD_TIMESTAMP));
         must_start(model, 1, "");
         assert_true(!input->clock && !(nic->rx_mode.offloads & RTE_ETH_RX_OFFLOAD_TIMESTAMP));
     }
-    must_start(nic_model_labelled("ice"), 1, "-i 0000:3b:00.1 -i 0000:5e:00.0 -o " MIRROR);
+    must_start(nic_model_labelled("ice"), 1, "-i 0000:3b:00.1 -i 0000:3b:00.2 -o " MIRROR);
     assert_true(!input->clock && has_notice("clock that does not run"));
 }
 

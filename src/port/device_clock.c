@@ -1,4 +1,4 @@
-#include "port/device_clocks.h"
+#include "port/device_clock.h"
 
 #include <unistd.h>
 
@@ -59,7 +59,7 @@ static bool update(struct hg_port *port)
     return advanced;
 }
 
-static bool start_clock(struct hg_port *port)
+static bool calibrate(struct hg_port *port)
 {
     struct hg_port_clock *published = &port->device_clock.published;
     if (rte_mbuf_dyn_rx_timestamp_register(&published->field, &published->flag))
@@ -69,42 +69,36 @@ static bool start_clock(struct hg_port *port)
     return update(port);
 }
 
-static bool stamps(const struct hg_port *port)
+bool hg_inputs_share_a_card(const struct hg_port_table *table)
 {
-    return port->rx_offloads & RTE_ETH_RX_OFFLOAD_TIMESTAMP;
+    /* The PCI addresses of a card's ports differ only in the function, after the dot. */
+    const struct hg_port *first = table->all;
+    size_t length = strcspn(first->name, ".") + 1;
+    HG_FOR_EACH_INPUT (port, table)
+        if (port->driver != first->driver || strncmp(port->name, first->name, length) != 0)
+            return false;
+    return table->input_count > 1;
 }
 
-/* The PCI addresses of a card's ports differ only in the function, after the dot. */
-static bool share_a_card(const struct hg_port *a, const struct hg_port *b)
+void hg_device_clock_start(struct hg_port_table *table)
 {
-    size_t length = strcspn(a->name, ".");
-    return a->driver == b->driver && a->name[length] && strncmp(a->name, b->name, length + 1) == 0;
-}
-
-void hg_device_clocks_start(struct hg_port_table *table)
-{
+    HG_FOR_EACH_INPUT (port, table)
+        if (!(port->rx_offloads & RTE_ETH_RX_OFFLOAD_TIMESTAMP))
+            return;
     /* Only one port of a card can start its clock, and that need not be the first input. */
     HG_FOR_EACH_INPUT (port, table)
-        if (stamps(port) && port->driver->clock == HG_CLOCK_BY_TIMESYNC)
+        if (port->driver->clock == HG_CLOCK_BY_TIMESYNC)
             rte_eth_timesync_enable(port->id);
-
-    HG_FOR_EACH_INPUT (port, table) {
-        if (!stamps(port))
-            continue;
-        const struct hg_port *first = table->all;
-        while (first < port && !(stamps(first) && share_a_card(first, port)))
-            first++;
-        if (first < port)
-            port->clock = first->clock;
-        else if (start_clock(port))
-            port->clock = &port->device_clock.published;
-    }
+    if (!calibrate(table->all))
+        return;
+    HG_FOR_EACH_INPUT (port, table)
+        port->clock = &table->all[0].device_clock.published;
 }
 
-void hg_device_clocks_follow(struct hg_port_table *table)
+void hg_device_clock_follow(struct hg_port_table *table)
 {
-    HG_FOR_EACH_INPUT (port, table)
-        if (port->clock == &port->device_clock.published &&
-            hg_monotonic_now() - port->device_clock.read_at >= INTERVAL)
-            update(port);
+    struct hg_port *first = table->all;
+    if (first->clock == &first->device_clock.published &&
+        hg_monotonic_now() - first->device_clock.read_at >= INTERVAL)
+        update(first);
 }
