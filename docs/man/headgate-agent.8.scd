@@ -48,7 +48,7 @@ headgate-agent -l 0,1 -- -i 0000:5e:00.0 -s suricata:ids,threads=4
 Two rings for ipfixprobe, behind a kernel interface:
 
 ```
-headgate-agent --vdev net_af_packet0,iface=eth1 -- -i 0 -r rx0 -r rx1
+headgate-agent -i eth1 -r rx0 -r rx1
 ```
 
 # SEE ALSO

@@ -21,7 +21,7 @@ devices named by *-o* or the EAL's *-a* are probed.
 # OPTIONS
 
 *-o*, *--output* _PORT_
-	By DPDK number or device name. The default is 0.
+	A kernel interface, or a DPDK port by number or device name. The default is 0.
 
 *--rate* _RATE_
 	A whole number, perhaps k, M or G, and *pps* or *bps*: 500kpps, 30Gbps. Time lost to a full port or a
@@ -102,10 +102,6 @@ Into a daemon that has the port net_memif0,role=server:
 Into a file, without root or hugepages:
 
 	headgate-gen --no-huge --vdev net_pcap0,tx_pcap=mix.pcap -- -n 100k
-
-# CAVEATS
-
-DPDK's af_packet driver accepts frames that are too long for its *framesz* or the interface, and drops them.
 
 # SEE ALSO
 

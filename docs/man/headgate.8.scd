@@ -37,8 +37,10 @@ overrule the file. Of an option that is not repeatable, the last counts.
 
 ## Ports and sensors
 
-A _PORT_ is a DPDK port number, a PCI address or a device name such as *net_af_packet0*. Each port has
-one role.
+A _PORT_ is a kernel interface such as *eth1*, a PCI address, a DPDK port number or a device name such as
+*net_memif0*. Each port has one role, but a kernel interface can be an input and also send. It needs
+CAP_NET_RAW, and neither EAL flags nor hugepages. With several inputs, such as the legs of a tap, each
+connection's frames are put in the order of the wire.
 
 *-i*, *--input* _PORT_[*,mtu=*_N_]
 	A mirror port. Repeatable, up to 16. It receives jumbo frames unless _N_, the MTU of the mirrored links, is
@@ -223,7 +225,7 @@ headgate -l 0-3 -- -i 0000:3b:00.0 -o 0000:3b:00.1 \\
 A kernel interface spread over two feeds, without one host's traffic:
 
 ```
-headgate --vdev net_af_packet0,iface=eth1 -- -i 0 \\
+headgate -i eth1 \\
     -s feed:zeek,count=2 -F 10.0.5.7 -T 10.0.5.7
 ```
 

@@ -196,8 +196,9 @@ def test_the_kernels_own_traffic_with_its_offloads_raises_its_alerts(lab, tunnel
                 f"address add 10.0.0.{own}/24 dev {device}", f"address add fd00::{own}/64 dev {device} nodad"
             )
         capture = lab.path("sensor.pcap")
-        daemon = lab.daemon(
-            "-i", "wire", "-s", f"pcap:{capture}", SMALL, ports=[]
+        # Suricata knows VXLAN only on its standard port.
+        options = ["--decap"] if "8472" in tunnel else []
+        daemon = lab.daemon("-i", "wire", "-s", f"pcap:{capture}", *options, SMALL, ports=[]
         )
         for server in ("10.0.0.1", "fd00::1"):
             fetch_passwords(lab, far, server)

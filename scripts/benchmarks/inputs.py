@@ -1,0 +1,150 @@
+"""What ordering two inputs costs, and how fast a kernel interface is read."""
+
+import re
+import signal
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from lab import Primary, Process, af_packet, frames, pcap, program
+from lab.process import Word
+
+from . import captures
+from .daemon import agents, check_drops, delivered
+from .rows import RATE, Reading, Row, abbreviate, versus
+from .sources import SINK, SPARE_BUFFERS
+from .testbed import CONTROL_CPU, FORWARDING_CPU, WARM_UP, Testbed, require
+
+SENSORS = [f"--sensor={sensor}" for sensor in agents()]
+EXCHANGES = 8
+BACKLOG = 100_000
+
+
+def _conversation(number: int) -> list[bytes]:
+    """A connection with as many frames in each direction, so that its legs stay level in a loop."""
+    client, server = frames.hosts(number)
+    ends, reached = [(client, server, 20000, 80), (server, client, 80, 20000)], [1000, 500_000]
+    steps = [frames.SYN, frames.SYN | frames.ACK, *[frames.ACK] * 2 * EXCHANGES, *[frames.FIN | frames.ACK] * 2]
+    result = []
+    for step, flags in enumerate(steps):
+        side, payload = step % 2, bytes(6 * (flags == frames.ACK))
+        result.append(frames.tcp(*ends[side], payload, flags, reached[side], reached[1 - side]))
+        reached[side] += len(payload) or 1
+    return result
+
+
+@dataclass(frozen=True)
+class Legs:
+    """The same looped traffic on one input, or with each direction on its own. No rule, and no stamps."""
+
+    inputs: int
+    flows: int
+    short: bool = False  # TCP connections of 20 frames, in place of the main table's endless ones.
+
+    @property
+    def label(self) -> str:
+        return "two inputs" if self.inputs > 1 else "one input"
+
+    def _write(self, seed: int, leg: int, path: Path) -> None:
+        if self.short:
+            traffic = frames.interleave(map(_conversation, range(self.flows)), seed)
+        else:
+            traffic = captures.frames(self.flows, [], 64, "plain", False, seed)
+        pcap.write(path, [frame for frame in traffic if (frame[26:30] > frame[30:34]) % self.inputs == leg])
+
+    def measure(self, testbed: Testbed) -> Reading:
+        ports = []
+        for leg in range(self.inputs):
+            path = testbed.cached_file(f"{hash(self):x}-{leg}.pcap", partial(self._write, testbed.settings.seed, leg))
+            ports.append(f"net_pcap{leg},rx_pcap={path},infinite_rx=1")
+        buffers = SPARE_BUFFERS + self.flows * (4 + 2 * EXCHANGES if self.short else 1)
+        options = [*(f"--input={leg}" for leg in range(self.inputs)), f"--output={self.inputs}", *SENSORS]
+        daemon = testbed.daemon(*options, f"--buffers={buffers}", ports=[*ports, SINK])
+        time.sleep(2 * WARM_UP)
+        before = daemon.stats()
+        testbed.run_measured_interval(daemon.process)
+        after = daemon.stats()
+        check_drops(before, after, ())
+        received = after["received"] - before["received"]
+        gave_up = after["order"]["gave_up"] - before["order"]["gave_up"]
+        require(gave_up < received / 1000, f"{gave_up} of {received} frames never found their turn")
+        return {RATE: received / (after["uptime"] - before["uptime"]) / 1e6}
+
+
+def _generate(testbed: Testbed, interface: str, *options: Word) -> Process:
+    testbed.placement = f"0@{CONTROL_CPU}"
+    flags = [*testbed.eal(), "--no-huge", "-m", "128"]
+    return testbed.start(program("headgate-gen"), *flags, "--", "-o", interface, "--linger=1us", *options)
+
+
+@dataclass(frozen=True)
+class Capturing:
+    """A program on one CPU writes to a file what a generator on the other can push through a veth."""
+
+    label: str
+    size: int
+
+    def measure(self, testbed: Testbed) -> Reading:
+        cable, capture = testbed.network.cable("mirror", 1500), testbed.path("capture.pcap")
+        daemon: Primary | None = None
+        if self.label == "tcpdump":
+            options = ["-Z", "root", "-B", "32768", "-i", cable.far, "-w", str(capture)]
+            reader = testbed.start("taskset", "-c", FORWARDING_CPU, "tcpdump", *options)
+            reader.wait_for_output("listening on")
+        else:
+            testbed.placement = f"(0-1)@{FORWARDING_CPU}"
+            daemon = testbed.daemon("-i", cable.far, "-s", f"pcap:{capture}", ports=[])
+        seconds = testbed.settings.seconds
+        _generate(testbed, cable.near, f"--size={self.size}", f"--duration={1000 * seconds:.0f}ms").succeed()
+        if daemon:
+            written = delivered(daemon.rest())
+        else:
+            # It gets its last frames only when their block has been open for a second.
+            time.sleep(1.1)
+            written = int(re.findall(r"(\d+) packets captured", reader.stop())[0])
+        return {RATE: written / seconds / 1e6}
+
+
+@dataclass(frozen=True)
+class Backlog:
+    """Frames that wait in an interface's rings, over the time that the busiest lcore takes to forward them.
+
+    Two CPUs cannot run a sender and two lcores at once, so the daemon is stopped while the rings fill.
+    """
+
+    lcores: int
+
+    @property
+    def label(self) -> str:
+        return f"{self.lcores} lcores"
+
+    def measure(self, testbed: Testbed) -> Reading:
+        cable = testbed.network.cable("mirror", 1500)
+        testbed.placement = ",".join([f"0@{CONTROL_CPU}", f"1@{FORWARDING_CPU}", f"2@{CONTROL_CPU}"][: 1 + self.lcores])
+        ports = [f"{af_packet(cable.far, BACKLOG * 5 // 4 // self.lcores)},qpairs={self.lcores}", SINK]
+        daemon = testbed.daemon("-i", 0, "-o", 1, *SENSORS, "--mode=parallel", ports=ports, lcores=self.lcores)
+        rates = []
+        for _ in range(3):
+            before = daemon.stats()
+            daemon.process.signal(signal.SIGSTOP)
+            _generate(testbed, cable.near, f"--count={BACKLOG}").succeed()
+            daemon.process.signal(signal.SIGCONT)
+            time.sleep(WARM_UP)
+            after = daemon.rest(before["received"] + BACKLOG)
+            check_drops(before, after, ())
+            pairs = zip(before["lcores"], after["lcores"], strict=True)
+            rates.append(BACKLOG / max(new["busy_seconds"] - old["busy_seconds"] for old, new in pairs) / 1e6)
+        return {RATE: max(rates)}
+
+
+def inputs() -> Iterator[Row]:
+    for flows, short in ((1000, False), (100_000, False), (1000, True)):
+        name, kind = ("short", "connections of 20 frames") if short else (abbreviate(flows), "flows")
+        title = f"Two ordered inputs against one, {flows:,} {kind}"
+        yield versus(f"order-{name}", title, Legs(2, flows, short), Legs(1, flows, short), 0.8, same_share=False)
+    for size in (64, 1500):
+        ours, peer = Capturing("headgate", size), Capturing("tcpdump", size)
+        yield versus(f"interface-{size}", f"A veth into a file, {size} bytes", ours, peer, 1, same_share=False)
+    yield versus("interface-lcores", "A veth on two lcores against one", Backlog(2), Backlog(1), same_share=False)
