@@ -26,13 +26,22 @@ def _conversation(number: int) -> list[bytes]:
     """A connection with as many frames in each direction, so that its legs stay level in a loop."""
     client, server = frames.hosts(number)
     ends, reached = [(client, server, 20000, 80), (server, client, 80, 20000)], [1000, 500_000]
-    steps = [frames.SYN, frames.SYN | frames.ACK, *[frames.ACK] * 2 * EXCHANGES, *[frames.FIN | frames.ACK] * 2]
+    steps = [
+        frames.SYN,
+        frames.SYN | frames.ACK,
+        *[frames.ACK] * 2 * EXCHANGES,
+        *[frames.FIN | frames.ACK] * 2,
+    ]
     result = []
     for step, flags in enumerate(steps):
         side, payload = step % 2, bytes(6 * (flags == frames.ACK))
         result.append(frames.tcp(*ends[side], payload, flags, reached[side], reached[1 - side]))
         reached[side] += len(payload) or 1
     return result
+
+
+def _backwards(frame: bytes) -> bytes:
+    return frame[:26] + frame[30:34] + frame[26:30] + frame[36:38] + frame[34:36] + frame[38:]
 
 
 @dataclass(frozen=True)
@@ -52,14 +61,18 @@ class Legs:
             traffic = frames.interleave(map(_conversation, range(self.flows)), seed)
         else:
             traffic = captures.frames(self.flows, [], 64, "plain", False, seed)
+            if self.flows >= captures.FEWEST_FRAMES:  # Each flow has only one frame.
+                traffic = frames.interleave(([frame, _backwards(frame)] for frame in traffic), seed)
         pcap.write(path, [frame for frame in traffic if (frame[26:30] > frame[30:34]) % self.inputs == leg])
 
     def measure(self, testbed: Testbed) -> Reading:
         ports = []
         for leg in range(self.inputs):
-            path = testbed.cached_file(f"{hash(self):x}-{leg}.pcap", partial(self._write, testbed.settings.seed, leg))
+            path = testbed.cached_file(
+                f"{hash(self):x}-{leg}.pcap", partial(self._write, testbed.settings.seed, leg)
+            )
             ports.append(f"net_pcap{leg},rx_pcap={path},infinite_rx=1")
-        buffers = SPARE_BUFFERS + self.flows * (4 + 2 * EXCHANGES if self.short else 1)
+        buffers = SPARE_BUFFERS + self.flows * (4 + 2 * EXCHANGES if self.short else 2)
         options = [*(f"--input={leg}" for leg in range(self.inputs)), f"--output={self.inputs}", *SENSORS]
         daemon = testbed.daemon(*options, f"--buffers={buffers}", ports=[*ports, SINK])
         time.sleep(2 * WARM_UP)
@@ -122,9 +135,13 @@ class Backlog:
 
     def measure(self, testbed: Testbed) -> Reading:
         cable = testbed.network.cable("mirror", 1500)
-        testbed.placement = ",".join([f"0@{CONTROL_CPU}", f"1@{FORWARDING_CPU}", f"2@{CONTROL_CPU}"][: 1 + self.lcores])
+        testbed.placement = ",".join(
+            [f"0@{CONTROL_CPU}", f"1@{FORWARDING_CPU}", f"2@{CONTROL_CPU}"][: 1 + self.lcores]
+        )
         ports = [f"{af_packet(cable.far, BACKLOG * 5 // 4 // self.lcores)},qpairs={self.lcores}", SINK]
-        daemon = testbed.daemon("-i", 0, "-o", 1, *SENSORS, "--mode=parallel", ports=ports, lcores=self.lcores)
+        daemon = testbed.daemon(
+            "-i", 0, "-o", 1, *SENSORS, "--mode=parallel", ports=ports, lcores=self.lcores
+        )
         rates = []
         for _ in range(3):
             before = daemon.stats()
@@ -143,8 +160,14 @@ def inputs() -> Iterator[Row]:
     for flows, short in ((1000, False), (100_000, False), (1000, True)):
         name, kind = ("short", "connections of 20 frames") if short else (abbreviate(flows), "flows")
         title = f"Two ordered inputs against one, {flows:,} {kind}"
-        yield versus(f"order-{name}", title, Legs(2, flows, short), Legs(1, flows, short), 0.8, same_share=False)
+        yield versus(
+            f"order-{name}", title, Legs(2, flows, short), Legs(1, flows, short), 0.8, same_share=False
+        )
     for size in (64, 1500):
         ours, peer = Capturing("headgate", size), Capturing("tcpdump", size)
-        yield versus(f"interface-{size}", f"A veth into a file, {size} bytes", ours, peer, 1, same_share=False)
-    yield versus("interface-lcores", "A veth on two lcores against one", Backlog(2), Backlog(1), same_share=False)
+        yield versus(
+            f"interface-{size}", f"A veth into a file, {size} bytes", ours, peer, 1, same_share=False
+        )
+    yield versus(
+        "interface-lcores", "A veth on two lcores against one", Backlog(2), Backlog(1), same_share=False
+    )

@@ -46,6 +46,6 @@ struct hg_segment hg_segment_of(const struct hg_located *located)
                    ? (struct hg_segment){.acknowledged = 1, .flags = HG_TCP_ACK, .side = located->side}
                    : (struct hg_segment){.end = 1, .side = located->side};
     struct hg_segment segment = hg_read_tcp(located);
-    segment.end += !!(segment.flags & HG_TCP_SYN) + !!(segment.flags & HG_TCP_FIN);
+    segment.end += !!(segment.flags & HG_TCP_SYN);
     return segment;
 }

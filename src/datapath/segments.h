@@ -13,8 +13,7 @@ struct hg_located {
     uint64_t hash; /* of the connection, and the same for both directions */
     uint16_t size; /* from the transport header on, as the IP header declares */
     uint8_t protocol;
-    uint8_t side;  /* 0 or 1 */
-    uint8_t index; /* of the frame in its burst */
+    uint8_t side; /* 0 or 1 */
 };
 
 /* In host order. A DNS query stands as one byte, which its answer acknowledges. */
@@ -67,11 +66,30 @@ static __rte_always_inline bool hg_locate_at(const struct hg_secret *secret, con
     return true;
 }
 
-/* The same for a frame that is not plain. */
+/* Whether it is the commonest kind: TCP in unfragmented IPv4, with no tag or option. It does not branch. */
+static inline bool hg_is_bare_tcp(const struct rte_mbuf *frame)
+{
+    const uint8_t *ip = hg_bytes(frame) + HG_ETHERNET_SIZE;
+    return (frame->pkt_len >= HG_ETHERNET_SIZE + HG_IPV4_SIZE + HG_TCP_SIZE) & hg_plain_is_ipv4(ip) &
+           !hg_ipv4_is_fragment(ip) & (hg_ipv4_tuple(ip).protocol == IPPROTO_TCP);
+}
+
+static __rte_always_inline struct hg_located hg_locate_bare_tcp(const struct hg_secret *secret,
+                                                                const struct rte_mbuf *frame)
+{
+    const uint8_t *ip = hg_bytes(frame) + HG_ETHERNET_SIZE;
+    struct hg_tuple flow = hg_ipv4_tuple(ip);
+    struct hg_located located;
+    flow.protocol = IPPROTO_TCP;
+    hg_locate_at(secret, &flow, ip + HG_IPV4_SIZE, NULL, &located);
+    return located;
+}
+
+/* As hg_locate, for a frame that is not plain. */
 bool hg_locate_by_parsing(const struct hg_secret *secret, const struct hg_parser *parser,
                           const struct rte_mbuf *frame, struct hg_located *located);
 
-/* Returns whether the frame can be ordered. If so, located has all but the index. */
+/* Returns whether the frame can be ordered. If so, it fills in located. */
 static __rte_always_inline bool hg_locate(const struct hg_secret *secret, const struct hg_parser *parser,
                                           const struct rte_mbuf *frame, struct hg_located *located)
 {
@@ -82,14 +100,15 @@ static __rte_always_inline bool hg_locate(const struct hg_secret *secret, const 
                         hg_bytes(frame) + frame->pkt_len, located);
 }
 
-/* Reads a TCP header. The end does not count a SYN or a FIN. */
+/* Reads a TCP header. The end does not count a SYN. */
 static __rte_always_inline struct hg_segment hg_read_tcp(const struct hg_located *located)
 {
     enum { SEQUENCE_AT = 4, ACKNOWLEDGED_AT = 8 };
     const uint8_t *tcp = located->transport;
     uint32_t sequence = be32toh(hg_load32(tcp + SEQUENCE_AT));
     return (struct hg_segment){.sequence = sequence,
-                               .end = sequence + located->size - (tcp[HG_TCP_SIZE_AT] >> 4) * 4u,
+                               .end = sequence + located->size - (tcp[HG_TCP_SIZE_AT] >> 4) * 4u +
+                                      (tcp[HG_TCP_FLAGS_AT] & HG_TCP_FIN),
                                .acknowledged = be32toh(hg_load32(tcp + ACKNOWLEDGED_AT)),
                                .flags = tcp[HG_TCP_FLAGS_AT],
                                .side = located->side};

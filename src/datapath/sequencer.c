@@ -10,7 +10,10 @@
 #include "base/memory.h"
 #include "datapath/segments.h"
 
-#define BUCKETS 65536u
+/* The table starts small, so that few connections take few cache lines and pages. */
+#define FEWEST_BUCKETS 1024u
+#define MOST_BUCKETS 65536u
+#define CACHED_BUCKETS 8192u
 #define WAYS 4u
 
 /* Waiting frames lie in a ring in the order of their arrival, and those that leave early leave gaps. */
@@ -39,6 +42,7 @@ struct bucket {
     uint32_t tags[WAYS];    /* 0 if vacant */
     uint32_t next[WAYS][2]; /* the sequence number that each direction has reached */
     uint16_t last[WAYS];    /* the place of the newest waiting frame, which links to the oldest */
+    uint16_t homes[WAYS];   /* the bucket that it would have in the largest table */
 } __rte_cache_aligned;
 
 struct connection {
@@ -55,10 +59,10 @@ struct waiting {
 };
 
 struct hg_sequencer {
-    struct bucket buckets[BUCKETS];
+    struct bucket buckets[MOST_BUCKETS];
     struct hg_secret secret;
     struct hg_order_stats *stats;
-    unsigned victim;
+    unsigned bucket_mask, victim;
     unsigned oldest, newest_end, load; /* of the waiting frames; the first two count on past PLACES */
     unsigned ready_first, ready_end;
     struct rte_mbuf *ready[HG_MOST_WAITING + HG_BURST];
@@ -70,6 +74,7 @@ struct hg_sequencer *hg_sequencer_create(const struct hg_secret *secret, struct 
     struct hg_sequencer *sequencer = hg_need(hg_zeroed_table(sizeof *sequencer));
     sequencer->secret = *secret;
     sequencer->stats = stats;
+    sequencer->bucket_mask = FEWEST_BUCKETS - 1;
     return sequencer;
 }
 
@@ -84,9 +89,14 @@ static inline uint32_t tag_of(uint64_t hash)
     return ((uint32_t)hash & ~(uint32_t)STATE_BITS) | (STATE_BITS + 1);
 }
 
+static inline uint16_t home_of(uint64_t hash)
+{
+    return (uint16_t)(hash >> 32);
+}
+
 static inline struct bucket *bucket_of(struct hg_sequencer *sequencer, uint64_t hash)
 {
-    return &sequencer->buckets[(hash >> 32) % BUCKETS];
+    return &sequencer->buckets[home_of(hash) & sequencer->bucket_mask];
 }
 
 /* A bit for each way whose tag is this one, but for the ignored bits. */
@@ -105,6 +115,11 @@ static inline unsigned matching_ways(const struct bucket *bucket, uint32_t tag, 
 static inline bool is_after(uint32_t number, uint32_t other)
 {
     return (int32_t)(number - other) > 0;
+}
+
+static uint32_t number_of(const struct hg_sequencer *sequencer, struct connection connection)
+{
+    return (uint32_t)(connection.bucket - sequencer->buckets) * WAYS + connection.way;
 }
 
 static uint32_t *state_of(struct connection connection)
@@ -237,12 +252,11 @@ static void hold(struct hg_sequencer *sequencer, struct connection connection,
                  const struct hg_segment *segment, struct rte_mbuf *frame, uint64_t now)
 {
     uint16_t place = sequencer->newest_end++ % PLACES, *last = &connection.bucket->last[connection.way];
-    sequencer->places[place] = (struct waiting){
-        .frame = frame,
-        .since = now,
-        .segment = *segment,
-        .connection = (uint32_t)(connection.bucket - sequencer->buckets) * WAYS + connection.way,
-        .later = place};
+    sequencer->places[place] = (struct waiting){.frame = frame,
+                                                .since = now,
+                                                .segment = *segment,
+                                                .connection = number_of(sequencer, connection),
+                                                .later = place};
     if (*state_of(connection) & HAS_WAITING) {
         sequencer->places[place].later = sequencer->places[*last].later;
         sequencer->places[*last].later = place;
@@ -255,16 +269,48 @@ static void hold(struct hg_sequencer *sequencer, struct connection connection,
         free_oldest_place(sequencer);
 }
 
-/* Takes a vacant way, or else one without waiting frames, or else any. */
-static struct connection add_connection(struct hg_sequencer *sequencer, struct bucket *bucket, uint32_t tag)
+static void move_connection(struct hg_sequencer *sequencer, struct connection from, struct connection to)
 {
+    unsigned last = from.bucket->last[from.way];
+    *state_of(to) = *state_of(from);
+    *state_of(from) = 0;
+    memcpy(next_of(to), next_of(from), sizeof from.bucket->next[0]);
+    to.bucket->last[to.way] = (uint16_t)last;
+    to.bucket->homes[to.way] = from.bucket->homes[from.way];
+    if (!(*state_of(to) & HAS_WAITING))
+        return;
+    unsigned place = last;
+    do {
+        sequencer->places[place].connection = number_of(sequencer, to);
+        place = sequencer->places[place].later;
+    } while (place != last);
+}
+
+static void double_table(struct hg_sequencer *sequencer)
+{
+    unsigned count = sequencer->bucket_mask + 1;
+    sequencer->bucket_mask += count;
+    for (struct bucket *bucket = sequencer->buckets; bucket < sequencer->buckets + count; bucket++)
+        for (unsigned way = 0; way < WAYS; way++)
+            if (bucket->tags[way] && bucket->homes[way] & count)
+                move_connection(sequencer, (struct connection){bucket, way},
+                                (struct connection){bucket + count, way});
+}
+
+/* Takes a vacant way. Once the table cannot grow, it takes one without waiting frames, or else any. */
+static struct connection add_connection(struct hg_sequencer *sequencer, uint64_t hash)
+{
+    while (sequencer->bucket_mask + 1 < MOST_BUCKETS && !matching_ways(bucket_of(sequencer, hash), 0, 0))
+        double_table(sequencer);
+    struct bucket *bucket = bucket_of(sequencer, hash);
     unsigned vacant = matching_ways(bucket, 0, 0);
     struct connection connection = {bucket, vacant ? rte_bsf32(vacant) : sequencer->victim++ % WAYS};
     for (unsigned tries = 1; tries < WAYS && *state_of(connection) & HAS_WAITING; tries++)
         connection.way = (connection.way + 1) % WAYS;
     while (*state_of(connection) & HAS_WAITING)
         give_up_on_first(sequencer, connection);
-    *state_of(connection) = tag | UNSEEN | UNSEEN << 1;
+    *state_of(connection) = tag_of(hash) | UNSEEN | UNSEEN << 1;
+    bucket->homes[connection.way] = home_of(hash);
     return connection;
 }
 
@@ -278,8 +324,8 @@ static __rte_noinline void add_segment(struct hg_sequencer *sequencer, const str
         sequencer->ready[sequencer->ready_end++] = frame;
         return;
     }
-    struct connection connection = ways ? (struct connection){bucket, rte_bsf32(ways)}
-                                        : add_connection(sequencer, bucket, tag_of(located->hash));
+    struct connection connection =
+        ways ? (struct connection){bucket, rte_bsf32(ways)} : add_connection(sequencer, located->hash);
     const struct waiting *first = first_waiting(sequencer, connection);
     if (first && first->segment.side == segment.side) {
         hold(sequencer, connection, &segment, frame, now);
@@ -310,7 +356,7 @@ static __rte_always_inline bool is_in_turn(struct hg_sequencer *sequencer, const
         return false;
     const struct hg_segment segment = hg_read_tcp(located);
     uint32_t *next = bucket->next[rte_bsf32(ways)], reached = next[segment.side];
-    if (unlikely((segment.flags & (HG_TCP_SYN | HG_TCP_FIN | HG_TCP_ACK)) != HG_TCP_ACK ||
+    if (unlikely((segment.flags & (HG_TCP_SYN | HG_TCP_ACK)) != HG_TCP_ACK ||
                  is_after(segment.acknowledged, next[segment.side ^ 1])))
         return false;
     next[segment.side] = is_after(segment.end, reached) ? segment.end : reached;
@@ -327,22 +373,40 @@ void hg_sequencer_add(struct hg_sequencer *sequencer, const struct hg_parser *pa
                       struct rte_mbuf *const frames[], unsigned count, uint64_t now)
 {
     const struct hg_secret secret = sequencer->secret;
-    struct hg_located all[HG_BURST], *end = all;
-    for (unsigned i = 0; i < count; i++) {
-        end->hash = 0;
-        bool found = hg_locate(&secret, parser, frames[i], end);
-        rte_prefetch0(bucket_of(sequencer, end->hash));
-        end->index = (uint8_t)i;
-        end += found;
+    /* TCP and UDP mix at random, so masks sort them: a branch would often be mispredicted. */
+    uint64_t bare = 0;
+    for (unsigned i = count; i-- > 0;)
+        bare = 2 * bare + hg_is_bare_tcp(frames[i]);
+
+    struct hg_located others[HG_BURST];
+    uint64_t ordered = bare;
+    for (uint64_t left = ~bare & RTE_LEN2MASK(count, uint64_t); left; left &= left - 1) {
+        unsigned i = rte_bsf64(left);
+        ordered |= (uint64_t)hg_locate(&secret, parser, frames[i], &others[i]) << i;
+    }
+    if (sequencer->bucket_mask >= CACHED_BUCKETS) {
+        for (uint64_t left = ordered; left; left &= left - 1) {
+            unsigned i = rte_bsf64(left);
+            rte_prefetch0(bucket_of(sequencer, bare & left & -left
+                                                   ? hg_locate_bare_tcp(&secret, frames[i]).hash
+                                                   : others[i].hash));
+        }
     }
 
     unsigned done = 0;
-    for (const struct hg_located *located = all; located < end; located++) {
-        if (likely(is_in_turn(sequencer, located)))
+    for (; ordered; ordered &= ordered - 1) {
+        unsigned i = rte_bsf64(ordered);
+        if (likely(bare & ordered & -ordered)) {
+            const struct hg_located located = hg_locate_bare_tcp(&secret, frames[i]);
+            if (likely(is_in_turn(sequencer, &located)))
+                continue;
+            others[i] = located;
+        } else if (is_in_turn(sequencer, &others[i])) {
             continue;
-        make_ready(sequencer, frames + done, located->index - done);
-        add_segment(sequencer, located, frames[located->index], now);
-        done = located->index + 1u;
+        }
+        make_ready(sequencer, frames + done, i - done);
+        add_segment(sequencer, &others[i], frames[i], now);
+        done = i + 1;
     }
     make_ready(sequencer, frames + done, count - done);
 }

@@ -125,8 +125,8 @@ unsigned hg_interface_ring_frames(const struct hg_interface *interface, enum hg_
 {
     if (interface->spec->ring_frames)
         return interface->spec->ring_frames;
-    return reading == HG_READ_INCOMING_NOT_IP ? OUTPUT_FRAMES
-                                              : RTE_MAX(INPUT_FRAMES / queues, FEWEST_QUEUE_FRAMES);
+    unsigned share = queues > 1 ? INPUT_FRAMES / queues : INPUT_FRAMES;
+    return reading == HG_READ_INCOMING_NOT_IP ? OUTPUT_FRAMES : RTE_MAX(share, FEWEST_QUEUE_FRAMES);
 }
 
 /* Has the NIC let the port's frames in, for as long as the socket is open. */
@@ -246,7 +246,7 @@ int hg_interface_start(struct hg_interface *interface, const struct hg_interface
                        errno == ENOMEM ? "free some memory, or lower framecnt"
                                        : "this needs root or CAP_NET_RAW, and the address family AF_PACKET");
     bool connected = true;
-    for (uint16_t i = 0; i < ring_count(interface); i++) {
+    for (uint16_t i = 0; i < plan->rx_queues && plan->reading != HG_READ_NOTHING; i++) {
         interface->rx[i].reader.pools = plan->pools;
         connected &= rte_eth_add_first_rx_callback(plan->port, i, receive, &interface->rx[i]) != NULL;
     }

@@ -10,7 +10,7 @@
 
 #define MOST_FRAMES 200000
 #define CONNECTIONS 60
-#define SEEDS 40
+#define SEEDS 100
 #define START HG_SECOND
 #define LONGEST_DELAY (10 * HG_MILLISECOND)
 
