@@ -52,11 +52,6 @@ class Cable:
     mac: str
 
 
-def jumbo_port(cable: Cable) -> str:
-    """A port on the far end."""
-    return af_packet(cable.far)
-
-
 class Network:
     """A namespace without a name or a mount, which the kernel removes once it is closed and unused."""
 

@@ -158,7 +158,7 @@ def test_carrier_is_followed_and_an_interface_that_returns_is_read_again(lab, lc
 
 
 def fetch_passwords(lab, far, server):
-    """A real connection from the other namespace to this one, whose answer the kernel sends in super-frames."""
+    """A real connection from the other namespace to this one, which answers in super-frames."""
     body = b"#" * 300_000 + b"root:x:0:0:"
     family = socket.AF_INET6 if ":" in server else socket.AF_INET
     with lab.network.entered():
@@ -198,8 +198,7 @@ def test_the_kernels_own_traffic_with_its_offloads_raises_its_alerts(lab, tunnel
         capture = lab.path("sensor.pcap")
         # Suricata knows VXLAN only on its standard port.
         options = ["--decap"] if "8472" in tunnel else []
-        daemon = lab.daemon("-i", "wire", "-s", f"pcap:{capture}", *options, SMALL, ports=[]
-        )
+        daemon = lab.daemon("-i", "wire", "-s", f"pcap:{capture}", *options, SMALL, ports=[])
         for server in ("10.0.0.1", "fd00::1"):
             fetch_passwords(lab, far, server)
         assert drops(daemon.rest(2 * 300_000 // 1460)) == {}

@@ -4,6 +4,7 @@ import signal
 import struct
 import time
 from contextlib import ExitStack
+from functools import partial
 
 import pytest
 
@@ -116,7 +117,7 @@ def test_every_connection_is_in_order_and_raises_its_alert(lab, request, kind, s
                 window = [frame for each in connections(len(sent) // 10, WINDOW) for frame in each]
                 tap.send(window, gap)
                 sent += window
-                last.wait_for(lambda ledger: has_read(ledger, 2 * len(sent)), "the sensors to read")
+                last.wait_for(partial(has_read, count=2 * len(sent)), "the sensors to read")
 
     assert set(drops(daemon.stats())) == {"rule"}
     assert sorted(alert.dport for alert in suricata.finish().elements()) == list(

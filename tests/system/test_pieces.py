@@ -3,7 +3,6 @@
 import random
 
 from lab import Cluster, Counter, af_packet, drops, frames, pcap, sensor
-from lab.network import jumbo_port
 from wiring import PIECE, SMALL, Patch, await_sensor, is_control, listen
 
 LOCAL_ETHERTYPE = b"\x88\xb5"
@@ -18,7 +17,7 @@ def test_every_length_crosses_a_1500_byte_bridge_in_order(lab, mode):
     cluster = Cluster(lab)
     agent = cluster.add_agent("-r", "r", SMALL)
     counter = Counter(agent, "r", write=True)
-    cluster.start("--mode", mode, SMALL, lcores=3, mirror=jumbo_port(cluster.mirror))
+    cluster.start("--mode", mode, SMALL, lcores=3)
     traffic = of_lengths(range(14, 9217))
     assert drops(cluster.send(traffic + of_lengths([9217, 9400]))) == {"oversize": 2}
     assert not drops(agent.stats())
@@ -29,7 +28,7 @@ def test_the_mtu_is_found_and_found_again_when_it_shrinks(lab):
     cluster = Cluster(lab, mtu=9000)
     capture = lab.path("agent.pcap")
     cluster.add_agent("-s", f"pcap:{capture}", SMALL)
-    daemon = cluster.start(SMALL, mirror=jumbo_port(cluster.mirror))
+    daemon = cluster.start(SMALL)
     cable, sent = cluster.cables[0], []
     for mtu in (9000, 4000, 1500):
         lab.network.ip(f"link set dev {cable.near} mtu {mtu}", f"link set dev {cable.far} mtu {mtu}")
@@ -49,7 +48,7 @@ def test_a_fixed_mtu_is_kept_to(lab):
     cluster.add_agent("-s", f"pcap:{capture}", SMALL)
     traffic = of_lengths([60, 600, 601, 1514, 9216, 61])
     with listen(lab, cluster.uplink.near) as wire:
-        cluster.start(SMALL, sensor_options=",mtu=600", mirror=jumbo_port(cluster.mirror))
+        cluster.start(SMALL, sensor_options=",mtu=600")
         cluster.send(traffic)
         while traffic[-1] not in (frame := wire.recv(16384)):
             assert len(frame) <= 614
@@ -71,7 +70,7 @@ def test_lost_pieces_cost_one_counted_frame_each(lab):
     with Patch(lab, uplink.near, downlink.near) as patch:
         patch.loses = loses
         agent = lab.agent("-i", 0, "-s", f"pcap:{capture}", SMALL, ports=[af_packet(downlink.far)])
-        ports = [jumbo_port(mirror), af_packet(uplink.far)]
+        ports = [af_packet(mirror.far), af_packet(uplink.far)]
         daemon = lab.daemon("-i", 0, "-o", 1, "-s", f"agent:{downlink.mac},name=a", SMALL, ports=ports)
         lab.send(mirror.near, traffic, daemon)
         assert drops(agent.rest(10)) == {"incomplete": 5}

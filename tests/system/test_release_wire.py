@@ -4,8 +4,7 @@ import signal
 
 import pytest
 
-from lab import drops, pcap, sensor
-from lab.network import jumbo_port
+from lab import af_packet, drops, pcap, sensor
 from recordings import KEYS, RELEASE, sensors_of_keys, table
 from wiring import ANSWER, PIECE, PROBE, SMALL, is_control, listen
 
@@ -46,12 +45,12 @@ def wire(lab, cable):
 
 def start_agent(lab, cable, *options):
     lab.network.ip(f"link set dev {cable.far} address {AGENT_MAC}")
-    return lab.agent("-i", 0, *options, SMALL, ports=[jumbo_port(cable)])
+    return lab.agent("-i", 0, *options, SMALL, ports=[af_packet(cable.far)])
 
 
 def start_daemon(lab, cable, *options):
     lab.network.ip(f"link set dev {cable.far} address {DAEMON_MAC}")
-    ports = [lab.memif(), jumbo_port(cable)]
+    ports = [lab.memif(), af_packet(cable.far)]
     return lab.daemon("-i", 0, "-o", 1, "-s", f"agent:{AGENT_MAC},name=a", *options, SMALL, ports=ports)
 
 

@@ -6,7 +6,6 @@ import pytest
 
 from lab import Counter, Suricata, af_packet, drops, frames, pcap, program, samples, sensor, wait_until
 from lab.disk import small_disk
-from lab.network import jumbo_port
 from lab.stock import SniffingSuricata, Tcpdump
 from lab.survey import Survey
 from rings import assert_whole
@@ -62,7 +61,7 @@ def test_vxlan_keeps_to_the_mtu_and_to_the_standard(lab, far, near):
     mirror, uplink = (lab.network.cable(name) for name in ("mirror", "uplink"))
     target = f"vxlan:{far},mac=02:00:00:00:77:01,src={near},vni=70000,mtu=1400"
     daemon = lab.daemon(
-        "-i", 0, "-o", 1, "-s", target, SMALL, ports=[jumbo_port(mirror), af_packet(uplink.far)]
+        "-i", 0, "-o", 1, "-s", target, SMALL, ports=[af_packet(mirror.far), af_packet(uplink.far)]
     )
     one_pair = [
         frames.udp("10.0.0.1", "10.0.0.2", size, 53, bytes(size)) for size in (*range(1285, 1312), 9174)
@@ -107,7 +106,7 @@ def test_vxlan_keeps_to_the_mtu_and_to_the_standard(lab, far, near):
 def test_ports_get_their_shares_unwrapped(lab, mode):
     cables = [lab.network.cable(name) for name in ("one", "other")]
     options = ["-i", 0, "-s", "port:1", "-s", "port:2", "--mode", mode, SMALL]
-    daemon = lab.daemon(*options, ports=[lab.memif(), *map(jumbo_port, cables)], lcores=3)
+    daemon = lab.daemon(*options, ports=[lab.memif(), *(af_packet(cable.far) for cable in cables)], lcores=3)
     traffic = frames.interleave(samples.leaks(200)[::4]) + datagrams(10, 500, size=9174)
     with listen(lab, cables[0].near) as one, listen(lab, cables[1].near) as other:
         counts = [entry["delivered"] for entry in lab.replay(traffic, daemon)["sensors"]]
