@@ -36,7 +36,7 @@ headgate-host - prepare a server for headgate or its agent
 
 	Once you have edited the configuration file, run *apply* again, without
 	*-i*. It plans for what the file now says, and changes there only the cores,
-	NICs and memory under *eal*, and interface names to addresses. Options still
+	NICs and memory under *eal*. Options still
 	replace their keys, but not one that you edited.
 
 *undo*
@@ -62,6 +62,11 @@ headgate-host - prepare a server for headgate or its agent
 *-i, --input* _NIC_, *-o, --output* _NIC_
 	By PCI address or interface name. Repeatable. Once a NIC is on vfio-pci it
 	has only its address. An input may end in *,mtu=*_N_, as for *headgate*(8).
+
+*--kernel*
+	Leave the NICs that are named by their interfaces with the kernel, so that they
+	keep their addresses. An interface without a PCI card, such as a bond, and one
+	that a configuration file names always stay there.
 
 *-s, --sensor* _SENSOR_
 	As for *headgate*(8). Repeatable. Each kind sees all the traffic, unless

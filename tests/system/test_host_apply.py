@@ -158,3 +158,32 @@ def test_each_feeds_unit_gets_a_core_of_its_own(host):
         drop_in = files[f"etc/systemd/system/headgate-feed@{feed}.service.d/headgate-host.conf"]
         assert f"CPUAffinity={cpu}\n" in drop_in
     assert "CAP_" not in files[DAEMON_DROP_IN]
+
+
+@pytest.mark.parametrize("words", [["--kernel", "-i", "enp65s0"], ["-i", "other"]])
+def test_an_agent_can_share_an_interface_with_the_kernel(host, with_link, words):
+    wrapper = with_link("ip address add 192.0.2.1/24 dev enp65s0")
+    summary = host.run("apply", "--role=agent", *words, "-s", "feed:zeek", wrapper=wrapper)
+    assert f"{words[-1]} as a kernel interface" in summary
+    files = host.files()
+    assert not [name for name in files if "driverctl" in name or "udev" in name]
+    assert f"input:\n- {words[-1]}\n" in files["etc/headgate/agent.yaml"]
+    assert " -a " not in files["etc/headgate/agent.yaml"]
+
+    # A plan for the file itself takes no NIC away either.
+    host.run("apply", "--role=agent", wrapper=wrapper)
+    assert not [name for name in host.files() if "driverctl" in name]
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "line"),
+    [("0x1003", 0, "eth1 is up"), ("0x1002", 0, "ip link set eth1 up"), (None, 1, "eth1 does not exist")],
+)
+def test_the_check_of_a_kernel_interface_asks_for_no_hugepages_or_iommu(host, flags, status, line):
+    host.write("etc/headgate/headgate.yaml", "input: eth1\nsensor: feed:zeek\n")
+    if flags:
+        host.write("sys/class/net/eth1/flags", flags)
+    report = host.run("check", status=status)
+    assert line in report
+    assert "none are needed" in report
+    assert "IOMMU" not in report

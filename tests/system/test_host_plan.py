@@ -140,15 +140,15 @@ def test_a_card_that_receives_in_jumbo_buffers_gets_memory_for_them(tmp_path):
 SITE = """\
 # Our border.
 eal: -l 0-2 --file-prefix site -a 21:00.0,rx_low_latency=1 --socket-mem=1  # by hand
-inputs: [enp33s0]
-output: enp65s0
+inputs: ["21:00.0"]
+output: "41:00.0"
 flows: 2M
 rules: drop.rules
 home:
 groups:
   ids:
     sensors:
-      - agent:02:00:00:00:01:01,output=enp65s0
+      - agent:02:00:00:00:01:01,output=41:00.0
   flows: {sensors: "ring:probe,count=2", key: flow}
   disk: {sensors: "pcap:all.pcap,size=1G"}
 # The end.

@@ -16,6 +16,7 @@ APPLY = "run 'headgate-host apply' and reboot"
 HARMLESS_DRIVERS = ("", "vfio-pci", "pci-stub", "pcieport")
 # These need no IOMMU.
 UIO_DRIVERS = ("uio_pci_generic", "igb_uio")
+IFF_UP = 1
 NO_IOMMU_MODE = "/sys/module/vfio/parameters/enable_unsafe_noiommu_mode"
 
 
@@ -43,6 +44,9 @@ def _hugepages(system: System, topology: Topology, demands: list[Demands]) -> It
     need = sum((Counter(dict(enumerate(demand.megabytes))) for demand in demands), Counter[int]())
     have = Counter({node: _node_megabytes(system, node) for node in topology.nodes})
     input_nodes = {nic.node for demand in demands for nic in demand.inputs}
+    if demands and not any(demand.needs_hugepages for demand in demands):
+        yield Finding("ok", "hugepages", "none are needed")
+        return
     if not have.total():
         yield Finding("FAIL", "hugepages", "none are reserved", APPLY)
         return
@@ -111,6 +115,15 @@ def _binding(system: System, nic: Nic) -> Finding:
     return Finding("ok", "driver", text)
 
 
+def _interface(system: System, name: str) -> Finding:
+    flags = system.read(f"/sys/class/net/{name}/flags")
+    if not flags:
+        return Finding("FAIL", "interface", f"{name} does not exist", "name one that 'ip link' lists")
+    if not int(flags, 16) & IFF_UP:
+        return Finding("warn", "interface", f"{name} is down, so nothing arrives", f"ip link set {name} up")
+    return Finding("ok", "interface", f"{name} is up")
+
+
 def _cpu_finding(topic: str, wrong: set[int], fault: str, cure: str, fine: str) -> Finding:
     if wrong:
         return Finding("warn", topic, f"CPUs {format_cpus(wrong)} {fault}", cure)
@@ -170,7 +183,9 @@ def check(system: System, topology: Topology, demands: list[Demands]) -> Iterato
     """Without a configuration, it lists the NICs to choose from."""
     nics = [nic for demand in demands for nic in demand.nics]
     yield from _hugepages(system, topology, demands)
-    yield _iommu(system, nics)
+    if nics or not demands:
+        yield _iommu(system, nics)
+    yield from (_interface(system, name) for demand in demands for name in demand.interfaces)
     yield from (_binding(system, nic) for nic in nics)
     for nic in nics:
         for lack in lacks(system, nic):

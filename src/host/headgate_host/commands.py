@@ -13,14 +13,14 @@ from . import render
 from .applied import Applied
 from .check import check
 from .cpus import format_cpus
-from .demands import read_demands
+from .demands import port_names, read_demands
 from .document import Document, read_document
 from .errors import Failure, Refusal
 from .from_file import plan_for_file
 from .layout import make_plan
 from .links import refuse_nic_in_use
 from .options import make_parser
-from .plan import CONFIGS, Plan, Request
+from .plan import CONFIGS, Plan, Request, sensor_port
 from .realtime import make_realtime
 from .system import System, run
 from .topology import Topology, load_topology
@@ -68,7 +68,14 @@ def _plan(options: Namespace, topology: Topology, applied: Applied | None) -> Pl
         realtime=options.realtime,
     )
     file = _users_file(options, applied)
-    if not file:
+    if options.kernel:
+        topology = topology.leaving_to_kernel(
+            [*request.inputs, *request.outputs, *map(sensor_port, request.sensors)]
+        )
+    if file:
+        # To headgate, an interface's name in the file means the kernel's interface.
+        topology = topology.leaving_to_kernel(port_names(file))
+    else:
         plan = make_plan(topology, request, others)
         _refuse_bad_configuration(plan, options.programs, "the planned file")
         return plan

@@ -8,7 +8,7 @@ from pathlib import Path
 from .cpus import parse_cpus
 from .document import Document, eal_words, items, not_understood, read_document, sensors
 from .plan import sensor_port
-from .topology import PCI_ADDRESS, Nic, Topology
+from .topology import PCI_ADDRESS, Nic, Topology, is_interface_name
 
 # One item of --lcores: lcores, or lcores@CPUs, each a number, a range or a list in brackets.
 LCORE_ITEM = re.compile(r"(\([^)]*\)|[^,@]+)(?:@(\([^)]*\)|[^,]+))?")
@@ -20,6 +20,8 @@ class Demands:
     inputs: list[Nic]
     nics: list[Nic]
     megabytes: list[int]  # by node; empty if the file does not say
+    interfaces: list[str]  # that stay with the kernel
+    needs_hugepages: bool
 
 
 def _eal_options(flags: list[str]) -> argparse.Namespace:
@@ -56,6 +58,11 @@ def forwarding_cpus(file: Document) -> set[int]:
     return _read_eal(file)[1]
 
 
+def port_names(file: Document) -> list[str]:
+    ports = items(file.settings, "input") + items(file.settings, "output")
+    return [name.partition(",")[0] for name in [*ports, *map(sensor_port, sensors(file.settings))]]
+
+
 def read_demands(path: Path, topology: Topology) -> Demands:
     file = read_document(path)
     eal, forwarding, megabytes = _read_eal(file)
@@ -65,6 +72,9 @@ def read_demands(path: Path, topology: Topology) -> Demands:
         return list(dict.fromkeys(topology.nic(address, str(path)) for address in addresses))
 
     inputs = items(file.settings, "input")
-    ports = [*map(sensor_port, sensors(file.settings))]
-    every = nics(inputs + items(file.settings, "output") + ports + eal.allow)
-    return Demands(forwarding, nics(inputs) or every, every, megabytes)
+    every = nics(port_names(file) + eal.allow)
+    interfaces = list(dict.fromkeys(filter(is_interface_name, port_names(file))))
+    has_rings = any(sensor.lower().startswith(("ring:", "suricata:")) for sensor in sensors(file.settings))
+    return Demands(
+        forwarding, nics(inputs) or every, every, megabytes, interfaces, bool(every or megabytes or has_rings)
+    )

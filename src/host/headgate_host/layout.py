@@ -170,7 +170,7 @@ def make_plan(topology: Topology, request: Request, others: list[Plan]) -> Plan:
 
     plan = Plan(
         role=request.role,
-        vfio=[nic.address for nic in nics if not nic.bifurcated],
+        vfio=[nic.address for nic in nics if not nic.bifurcated and not nic.kernel],
         bifurcated=[nic.address for nic in nics if nic.bifurcated],
         main=main.cpus[0],
         forwarding=sorted(core.cpus[0] for core in forwarding),
@@ -184,6 +184,7 @@ def make_plan(topology: Topology, request: Request, others: list[Plan]) -> Plan:
         realtime=request.realtime,
         settings=_settings(request, inputs, outputs, sensors),
         notes=notes,
+        interfaces=[nic.address for nic in nics if nic.kernel],
     )
     memory.refuse_overcommit(topology, [plan, *others])
     return plan

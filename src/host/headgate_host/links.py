@@ -30,6 +30,6 @@ def refuse_nic_in_use(system: System, nic: Nic) -> None:
     for interface in nic.interfaces:
         for use in _uses(system, interface):
             raise Refusal(
-                f"{nic}: {use}, and would be lost to the system; choose another NIC, or take this one "
-                "out of the network's configuration"
+                f"{nic}: {use}, and would be lost to the system; choose another NIC, take this one out "
+                "of the network's configuration, or share it with the kernel by --kernel"
             )

@@ -12,6 +12,7 @@ examples:
   headgate-host apply -i enp59s0f0 -o enp59s0f1 -s agent:02:00:00:00:01:01
   headgate-host apply --role agent -i enp59s0f0 -s suricata:ids,threads=8 -s ring:probe
   headgate-host plan -c site.yaml
+  headgate-host apply --role agent --kernel -i eth0 -s feed:zeek,count=4
   headgate-host undo
 """
 
@@ -38,6 +39,7 @@ def _add_request(parser: ArgumentParser) -> None:
         (("-s", "--sensor"), "SENSOR", "as for headgate (Suricata on the cores that are left)"),
     ):
         add(*flags, action="append", default=[], metavar=value, help=text)
+    add("--kernel", action="store_true", help="leave the NICs named by interface with the kernel")
     add("--cores", type=_count, metavar="N", help="forwarding cores (up to 4 an input)")
     add("--buffers", type=_count, metavar="N", help="packet buffers, as for headgate")
     add("--flows", type=_count, metavar="N", help="connections tracked, as for headgate")

@@ -55,6 +55,7 @@ def summary(plan: Plan, others: list[Plan]) -> str:
         *(("hugepages", f"{size} MB on node {node}") for node, size in enumerate(plan.megabytes) if size),
         *(("NIC", f"{address} on vfio-pci") for address in plan.vfio),
         *(("NIC", f"{address} on its kernel driver") for address in plan.bifurcated),
+        *(("NIC", f"{name} as a kernel interface") for name in plan.interfaces),
         ("kernel", kernel_command_line([plan, *others])),
         *(("note", note) for note in plan.notes),
     ]
@@ -73,6 +74,9 @@ def _primary_drop_in(plan: Plan, programs: Path) -> str:
     if plan.bifurcated:
         lines.append("DeviceAllow=char-infiniband_verbs rw")
         capabilities |= {"CAP_NET_ADMIN", "CAP_NET_RAW"}
+    if plan.interfaces:
+        # So that long frames get a queue beyond net.core.rmem_max.
+        capabilities.add("CAP_NET_ADMIN")
     if any(kind == "tap" for kind, _, _ in plan.readers):
         # To keep mirrored traffic away from the host's own stack.
         lines.append("ReadWritePaths=/proc/sys/net")

@@ -1,7 +1,9 @@
 """Cores, memory and NICs, from hwloc's description of a machine."""
 
 import re
-from dataclasses import dataclass
+import socket
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -13,6 +15,11 @@ LSTOPO = "lstopo-no-graphics --of xml --disallowed --filter cache:none --filter 
 ETHERNET_CLASS = "0200"
 BROADCOM, MELLANOX = "14e4", "15b3"
 PCI_ADDRESS = re.compile(r"(?:[0-9a-f]{4,5}:)?[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]", re.IGNORECASE)
+
+
+def is_interface_name(name: str) -> bool:
+    """Whether headgate takes a port of this name for a kernel interface."""
+    return bool(re.fullmatch(r"(?!net_|\d+$)[^\s/:]{1,15}", name))
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,7 @@ class Nic:
     interfaces: tuple[str, ...]
     mac: str  # "" without a kernel driver
     pci_id: str  # its vendor and device, such as 8086:1592
+    kernel: bool = False  # It is read through a kernel interface, whose name is its address.
 
     @property
     def vendor(self) -> str:
@@ -45,6 +53,8 @@ class Nic:
         return self.vendor == MELLANOX
 
     def __str__(self) -> str:
+        if self.kernel:
+            return f"{self.address} (kernel interface, node {self.node})"
         return f"{self.address} ({', '.join([*self.interfaces, f'node {self.node}'])})"
 
 
@@ -53,15 +63,32 @@ class Topology:
     nodes: dict[int, Node]
     cores: list[Core]  # by their lowest CPU
     nics: list[Nic]
+    kernel_interfaces: frozenset[str] = frozenset()  # These stay with the kernel, even those of a card.
+
+    def leaving_to_kernel(self, names: Iterable[str]) -> "Topology":
+        """Only the names of cards' interfaces make a difference."""
+        of_cards = {interface for nic in self.nics for interface in nic.interfaces}
+        interfaces = of_cards & {name.partition(",")[0] for name in names}
+        return replace(self, kernel_interfaces=self.kernel_interfaces | interfaces)
+
+    def _kernel_interface(self, name: str) -> Nic:
+        card = next((nic for nic in self.nics if name in nic.interfaces), None)
+        return Nic(
+            name, card.node if card else self.cores[0].node, (name,), card.mac if card else "", "", True
+        )
 
     def nic(self, name: str, where: str) -> Nic:
-        """Finds a NIC by its PCI address or the name of its interface."""
+        """Finds a NIC by its PCI address or the name of its interface. One without a card is the kernel's."""
+        if name in self.kernel_interfaces:
+            return self._kernel_interface(name)
         for nic in self.nics:
             if name.lower() in (nic.address, nic.address.removeprefix("0000:")) or name in nic.interfaces:
                 return nic
+        if any(name == interface for _, interface in socket.if_nameindex()):
+            return self._kernel_interface(name)
         known = ", ".join(map(str, self.nics))
         cure = f"choose from {known}" if known else "this machine has none"
-        raise Refusal(f"{where}: {name!r} is no PCI Ethernet card; {cure}")
+        raise Refusal(f"{where}: {name!r} is no PCI Ethernet card or kernel interface; {cure}")
 
 
 def _objects(parent: Element, kind: str) -> list[Element]:
