@@ -148,8 +148,7 @@ unsigned hg_order_receive(struct hg_order *order, const struct hg_parser *parser
         } else {
             read = read_any(order, now, frames);
         }
-        if (read.count)
-            hg_sequencer_add(order->sequencer, parser, frames, read.count, now);
+        hg_sequencer_add(order->sequencer, parser, frames, read.count, now);
         expire(order);
         count = hg_sequencer_take(order->sequencer, frames);
         if (!read.taken && !read.count)

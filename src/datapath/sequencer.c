@@ -372,6 +372,8 @@ static inline void make_ready(struct hg_sequencer *sequencer, struct rte_mbuf *c
 void hg_sequencer_add(struct hg_sequencer *sequencer, const struct hg_parser *parser,
                       struct rte_mbuf *const frames[], unsigned count, uint64_t now)
 {
+    if (!count)
+        return;
     const struct hg_secret secret = sequencer->secret;
     /* TCP and UDP mix at random, so masks sort them: a branch would often be mispredicted. */
     uint64_t bare = 0;

@@ -24,7 +24,7 @@ struct hg_sequencer *hg_sequencer_create(const struct hg_secret *secret, struct 
 /* Frees the sequencer, but no frame. It may be NULL. */
 void hg_sequencer_destroy(struct hg_sequencer *sequencer);
 
-/* Takes from one to a burst of frames that were read at this time. Call it only when no frame is ready. */
+/* Takes up to a burst of frames that were read at this time. Call it only when no frame is ready. */
 void hg_sequencer_add(struct hg_sequencer *sequencer, const struct hg_parser *parser,
                       struct rte_mbuf *const frames[], unsigned count, uint64_t now);
 
