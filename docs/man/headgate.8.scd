@@ -194,8 +194,8 @@ from DPDK's:
 # SIGNALS
 
 *SIGHUP*
-	Reload rules, lists, sensors and weights, as *headgatectl reload* does. A bad file, or any other
-	change, changes nothing.
+	Read the file, the rules and the lists again, as *headgatectl reload* does. A bad file, or a change
+	that needs a restart (see *headgate.yaml*(5)), changes nothing.
 
 *SIGINT*, *SIGTERM*
 	Stop cleanly. Stop the secondary processes too: the next start is refused while one is left.

@@ -41,9 +41,9 @@ sensors and groups.
 
 # RELOADING
 
-A reload takes new *rules*, *drop-from*, *drop-to* and *sensors*, in groups too. Any other change needs a
-restart. So does adding a *port:* sensor, moving a sensor to another group, or changing its *output*,
-*mac*, *src* or *vni*.
+A reload takes every change but one of *eal*, *input*, *output*, *mode*, *rx-lcores*, *tx-lcores*, *buffers*
+or *flows*, which needs a restart. Live connections stay on their sensors, and a rule that did not change
+keeps its hits. A *port:* sensor can take any port that the EAL has.
 
 # EXAMPLE
 

@@ -37,12 +37,12 @@ number, and tcp by default.
 	functions, and its error counters that are not zero. Put this in a bug report.
 
 *reload* [*--json*]
-	Reads rules, lists, sensors and weights again, and returns once they are in force. No packet is lost. A bad
+	Reads the configuration, rules and lists again, and returns once they are in force. No packet is lost. A bad
 	file, or a change that needs a restart, changes nothing and gives status 2.
 
 *drain* _SENSOR_ [*--wait*]
-	Gives the sensor no new connections, also over a reload. *--wait* returns when its last connection has
-	ended or timed out. The last sensor of a group cannot be drained.
+	Gives the sensor no new connections, also over a reload or a restart. *--wait* returns when its last
+	connection has ended or timed out. The last sensor of a group cannot be drained.
 
 *resume* _SENSOR_
 	Undoes *drain*.
@@ -52,7 +52,7 @@ number, and tcp by default.
 	EtherTypes and *bpf* are not considered.
 
 *rules* [*--json*]
-	The hits of each rule, since the start or the last reload.
+	The hits of each rule. One whose text stays the same keeps them over a reload.
 
 *flows* [*--limit* _N_] [*--json*]
 	The _N_ connections with the most packets: 20 by default, 10,000 at most. Each worker lcore

@@ -31,6 +31,10 @@ struct hg_group_config {
     uint32_t shunt_after; /* 0 for off */
     struct hg_trim trim;
     struct hg_strings rules;
+
+    /* hg_config_check_reload sets these. */
+    bool has_predecessor;
+    unsigned predecessor; /* the running group that this one continues */
 };
 
 struct hg_config {
@@ -75,6 +79,8 @@ struct hg_config *hg_config_load(enum hg_program program, int argc, char *const 
 /* Frees a configuration. It accepts NULL. */
 void hg_config_free(struct hg_config *config);
 
-/* Returns -1 and names the option if next differs from running in something that needs a restart. */
-int hg_config_check_reload(const struct hg_config *running, const struct hg_config *next,
-                           struct hg_error *error);
+/*
+ * Returns -1 and names the option if next differs from running in something that needs a restart. Otherwise
+ * it finds the predecessors of next's groups, and returns 0.
+ */
+int hg_config_check_reload(const struct hg_config *running, struct hg_config *next, struct hg_error *error);

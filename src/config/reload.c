@@ -2,13 +2,11 @@
 
 #include "config/options.h"
 
-#define NEEDS_RESTART "which needs a restart; undo it to reload the rest"
-
-/* The first option whose field differs between two configurations, or between two groups. */
-static const char *changed_option(const void *running, const void *next, bool of_group)
+/* The first option that cannot be reloaded, and whose field differs. */
+static const char *changed_option(const struct hg_config *running, const struct hg_config *next)
 {
     for (const struct hg_option *option = hg_options; option < hg_options + hg_option_count; option++) {
-        if (option->reloads || !option->size || !(option->scopes & HG_IN_GROUP) == of_group ||
+        if (option->reloads || !option->size || option->scopes & HG_IN_GROUP ||
             !hg_option_serves(option, HG_AGENT))
             continue;
         const void *a = (const char *)running + option->offset, *b = (const char *)next + option->offset;
@@ -18,62 +16,67 @@ static const char *changed_option(const void *running, const void *next, bool of
     return NULL;
 }
 
-static const char *output_of(const struct hg_config *config, const struct hg_sensor_config *sensor)
+static bool has_port_sensor(const struct hg_config *config, const char *port)
 {
-    return *sensor->output || !config->outputs.count ? sensor->output : config->outputs.items[0];
+    for (unsigned i = 0; i < config->sensor_count; i++)
+        if (config->sensors[i].kind == HG_SENSOR_PORT && strcmp(config->sensors[i].target, port) == 0)
+            return true;
+    return false;
 }
 
-static const char *changed_parameter(const struct hg_config *config, const struct hg_sensor_config *a,
-                                     const struct hg_sensor_config *b)
+/* Whether each output of one configuration is an output or a port: sensor of the other. */
+static bool sends_on_outputs_of(const struct hg_config *config, const struct hg_config *other)
 {
-    if (a->group != b->group)
-        return "group";
-    if (strcmp(output_of(config, a), output_of(config, b)) != 0)
-        return "output";
-    if (memcmp(a->mac, b->mac, sizeof a->mac) != 0)
-        return "mac";
-    if (memcmp(&a->local, &b->local, sizeof a->local) != 0)
-        return "src";
-    return a->vni != b->vni ? "vni" : NULL;
+    for (size_t i = 0; i < other->outputs.count; i++)
+        if (!hg_strings_hold(&config->outputs, other->outputs.items[i]) &&
+            !has_port_sensor(config, other->outputs.items[i]))
+            return false;
+    return true;
 }
 
-static int check_groups(const struct hg_config *running, const struct hg_config *next, struct hg_error *error)
+/* Fills in how alike each two groups are. The sensors that they share count for more than their names. */
+static void compare_groups(const struct hg_config *running, const struct hg_config *next,
+                           unsigned likeness[HG_MAX_GROUPS][HG_MAX_GROUPS])
 {
-    /* Groups past the count have empty names. */
-    for (unsigned i = 0; i < HG_MAX_GROUPS; i++)
-        if (strcmp(running->groups[i].name, next->groups[i].name) != 0)
-            return hg_refuse(error, "groups: a group was added, removed, renamed or moved, " NEEDS_RESTART);
-    for (unsigned i = 0; i < running->group_count; i++) {
-        const struct hg_group_config *a = &running->groups[i], *b = &next->groups[i];
-        const char *name = changed_option(a, b, true);
-        if (running->program == HG_AGENT && a->key_given != b->key_given)
-            name = "key";
-        if (name)
-            return hg_refuse(error, "%s: changed for the group '%s', " NEEDS_RESTART, name, a->name);
-    }
-    return 0;
-}
-
-int hg_config_check_reload(const struct hg_config *running, const struct hg_config *next,
-                           struct hg_error *error)
-{
-    const char *name = changed_option(running, next, false);
-    /* An agent adopts from the daemon what it is not given, so even giving the default is a change. */
-    if (running->program == HG_AGENT && running->home_given != next->home_given)
-        name = "home";
-    if (running->program == HG_AGENT && running->tunnels_given != next->tunnels_given)
-        name = "tunnels";
-    if (name)
-        return hg_refuse(error, "%s: changed, " NEEDS_RESTART, name);
-    if (check_groups(running, next, error))
-        return -1;
-
+    for (unsigned from = 0; from < running->group_count; from++)
+        for (unsigned to = 0; to < next->group_count; to++)
+            likeness[from][to] = strcmp(running->groups[from].name, next->groups[to].name) == 0;
     for (const struct hg_sensor_config *a = running->sensors; a < running->sensors + running->sensor_count;
          a++)
-        for (const struct hg_sensor_config *b = next->sensors; b < next->sensors + next->sensor_count; b++) {
-            name = strcmp(a->identity, b->identity) == 0 ? changed_parameter(running, a, b) : NULL;
-            if (name)
-                return hg_refuse(error, "sensor %s: its %s changed, " NEEDS_RESTART, b->name, name);
-        }
+        for (const struct hg_sensor_config *b = next->sensors; b < next->sensors + next->sensor_count; b++)
+            likeness[a->group][b->group] += 2 * (strcmp(a->identity, b->identity) == 0);
+}
+
+/* Pairs the groups off, the most alike first, so that a renamed group keeps its connections where they are.
+ */
+static void find_predecessors(const struct hg_config *running, struct hg_config *next)
+{
+    unsigned likeness[HG_MAX_GROUPS][HG_MAX_GROUPS] = {0};
+    compare_groups(running, next, likeness);
+    for (;;) {
+        unsigned best_from = 0, best_to = 0;
+        for (unsigned from = 0; from < HG_MAX_GROUPS; from++)
+            for (unsigned to = 0; to < HG_MAX_GROUPS; to++)
+                if (likeness[from][to] > likeness[best_from][best_to]) {
+                    best_from = from;
+                    best_to = to;
+                }
+        if (!likeness[best_from][best_to])
+            return;
+        next->groups[best_to].has_predecessor = true;
+        next->groups[best_to].predecessor = best_from;
+        for (unsigned other = 0; other < HG_MAX_GROUPS; other++)
+            likeness[best_from][other] = likeness[other][best_to] = 0;
+    }
+}
+
+int hg_config_check_reload(const struct hg_config *running, struct hg_config *next, struct hg_error *error)
+{
+    const char *name = changed_option(running, next);
+    if (!name && !(sends_on_outputs_of(next, running) && sends_on_outputs_of(running, next)))
+        name = "output";
+    if (name)
+        return hg_refuse(error, "%s: changed, which needs a restart; undo it to reload the rest", name);
+    find_predecessors(running, next);
     return 0;
 }

@@ -1,5 +1,6 @@
 #include "control/agent_health.h"
 
+#include "control/group_table.h"
 #include "wire/answerer.h"
 #include "wire/prober.h"
 
@@ -14,7 +15,8 @@ static void take_answer(void *context, const struct hg_port *port, const struct 
     HG_FOR_EACH_SENSOR (entry, &control->sensor_table)
         if (is_probed_on(entry, port) &&
             memcmp(entry->sensor.config.mac, answer->control.ethernet.source, HG_MAC) == 0)
-            hg_path_take_answer(&entry->path, answer);
+            hg_path_take_answer(&entry->path, answer,
+                                hg_entry_stats(&control->sensor_table, entry).delivered);
 }
 
 static void send_probe(const struct hg_control *control, const struct hg_sensor_entry *entry,
@@ -90,10 +92,11 @@ static uint64_t loss_after_arrival(const struct hg_control *control)
     uint64_t lost = hg_sensor_table_retired_loss(table);
     for (unsigned i = 0; i < control->dataplane->roles.lcores; i++)
         lost += control->dataplane->lcore_info[i].stats->dropped[HG_DROP_QUEUE_FULL];
-    for (unsigned group = 0; group < HG_MAX_GROUPS; group++)
-        lost += hg_sensor_stats_loss(&table->past[group]);
+    lost += hg_sensor_stats_loss(&table->groups[HG_REMOVED_GROUPS].past);
+    for (unsigned group = 0; group < table->group_count; group++)
+        lost += hg_sensor_stats_loss(&table->groups[group].past);
     HG_FOR_EACH_SENSOR (entry, table) {
-        struct hg_sensor_stats stats = hg_entry_stats(table, entry);
+        struct hg_sensor_stats stats = hg_entry_stats_in_group(table, entry);
         struct hg_path_loss later = hg_entry_loss(table, entry);
         lost += hg_sensor_stats_loss(&stats) + (entry->removed ? 0 : later.on_wire + later.in_agent);
     }

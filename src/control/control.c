@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "control/feed_server.h"
+#include "control/group_table.h"
 #include "control/sensor_health.h"
 #include "control/shunt_list.h"
 #include "control/state.h"
@@ -23,7 +24,16 @@ uint64_t hg_publish(struct hg_control *control)
                                                               .removed = entry->removed,
                                                               .down = entry->health.down,
                                                               .draining = entry->draining,
+                                                              .awaited = entry->awaited && entry->health.down,
                                                               .mtu = hg_entry_mtu(entry)};
+
+    const struct hg_key_settings *adopted = control->answerer ? hg_answerer_adopted(control->answerer) : NULL;
+    struct hg_group_history histories[HG_MAX_GROUPS];
+    for (unsigned group = 0; group < control->config->group_count; group++) {
+        hg_group_note_key(&control->sensor_table, group,
+                          hg_key_of_group(&control->config->groups[group], adopted));
+        histories[group] = control->sensor_table.groups[group].history;
+    }
 
     struct hg_retired_snapshot *old = hg_need(malloc(sizeof *old));
     *old = (struct hg_retired_snapshot){.snapshot = control->snapshot, .next = control->retired};
@@ -31,14 +41,17 @@ uint64_t hg_publish(struct hg_control *control)
     control->snapshot = hg_snapshot_create(&(struct hg_snapshot_parts){
         .config = control->config,
         .policy = control->policy,
-        .adopted = control->answerer ? hg_answerer_adopted(control->answerer) : NULL,
+        .adopted = adopted,
         .link = HG_LINK_ETHERNET,
         .states = states,
+        .histories = histories,
+        .epoch = control->sensor_table.epoch,
         .slots = control->sensor_table.slots,
         .depth = control->sensor_table.depth,
         .shunts = hg_shunt_list_compile(control->shunts),
     });
-    old->token = hg_dataplane_publish(control->dataplane, control->snapshot);
+    old->token = control->sensor_table.published =
+        hg_dataplane_publish(control->dataplane, control->snapshot);
     return old->token;
 }
 

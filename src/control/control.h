@@ -11,6 +11,7 @@
 #include "control/sensor_table.h"
 #include "control/snapshot_builder.h"
 #include "secondary/readers.h"
+#include "serve/exporters.h"
 #include "serve/server.h"
 
 /* A snapshot that has been replaced, but that an lcore may still be using. */
@@ -39,6 +40,8 @@ struct hg_control {
     struct event_base *events;
     const struct hg_reader_program *const *reader_programs;
     struct hg_readers *readers;
+    struct hg_server *server;
+    struct hg_metrics *metrics;         /* or NULL */
     struct hg_feed_server *feed_server; /* NULL until there has been a feed */
 
     /* Held to change anything that the ledger shows, since telemetry reads it from other threads. */
@@ -56,8 +59,6 @@ struct hg_control {
     struct hg_retired_snapshot *retired;
 
     uint64_t started_at, probed_at, links_seen_at, lcores_seen_at;
-    /* When every sensor of the group was last seen to have a fault. */
-    uint64_t unreachable_at[HG_MAX_GROUPS];
     bool link_down[HG_MAX_PORTS]; /* by port number */
     struct hg_lcore_watch lcores[RTE_MAX_LCORE];
 };

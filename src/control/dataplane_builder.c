@@ -72,3 +72,26 @@ struct hg_dataplane *hg_dataplane_from_config(const struct hg_config *config, st
         print_notices(&dataplane->ports);
     return dataplane;
 }
+
+int hg_start_sensor_ports(const struct hg_dataplane *dataplane, struct hg_port_table *ports,
+                          const struct hg_config *config, struct hg_error *error)
+{
+    for (const struct hg_sensor_config *sensor = config->sensors;
+         sensor < config->sensors + config->sensor_count; sensor++) {
+        const struct hg_port *open =
+            sensor->kind == HG_SENSOR_PORT ? hg_port_table_find(ports, sensor->target) : NULL;
+        if (sensor->kind != HG_SENSOR_PORT || (open && hg_port_is_output(open)))
+            continue;
+        if (ports->count == HG_MAX_PORTS)
+            return hg_refuse(error,
+                             "sensor %s: %d ports are open already; restart to close those no longer used",
+                             sensor->identity, HG_MAX_PORTS);
+        if (hg_port_table_add(ports, "--sensor port", sensor->target, HG_PORT_SENSOR, error))
+            return hg_error_locate(error, "a port that the EAL does not have needs a restart");
+        if (hg_dataplane_start_port(dataplane, &ports->all[ports->count - 1], error)) {
+            hg_port_close(&ports->all[--ports->count]);
+            return hg_error_locate(error, "sensor %s", sensor->identity);
+        }
+    }
+    return 0;
+}

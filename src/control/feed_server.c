@@ -244,27 +244,53 @@ static void on_acceptable(evutil_socket_t listener, short what __rte_unused, voi
     event_add(client->readable, &message_timeout);
 }
 
-struct hg_feed_server *hg_feed_server_open(struct hg_control *control, struct hg_error *error)
+static void stop_listening(struct hg_feed_server *server)
 {
-    struct hg_feed_server *server = hg_need(calloc(1, sizeof *server));
-    char *path = hg_format("%s" HG_FEED_SOCKET_SUFFIX, control->config->control);
-    int listener = hg_socket_file_bind(&server->file, path, SOCK_SEQPACKET, error);
+    hg_socket_file_remove(&server->file);
+    int listener = event_get_fd(server->acceptable);
+    event_free(server->acceptable);
+    close(listener);
+}
+
+/* Gives up the present socket, if there is one, only once the new one is there. */
+static int listen_beside(struct hg_feed_server *server, const char *control_path, struct hg_error *error)
+{
+    struct hg_socket_file file;
+    char *path = hg_format("%s" HG_FEED_SOCKET_SUFFIX, control_path);
+    int listener = hg_socket_file_bind(&file, path, SOCK_SEQPACKET, error);
     if (listener < 0)
         hg_error_locate(error, "the feed socket %.200s, beside --control", path);
     free(path);
-    if (listener < 0) {
-        free(server);
-        return NULL;
-    }
+    if (listener < 0)
+        return -1;
     /* Closing a descriptor that a reader has sent could block. Linux can refuse those from 6.16 on. */
     setsockopt(listener, SOL_SOCKET, SO_PASSRIGHTS, &(int){0}, sizeof(int));
     listen(listener, BACKLOG);
+    if (server->acceptable)
+        stop_listening(server);
+    server->file = file;
+    server->acceptable =
+        hg_need(event_new(server->control->events, listener, EV_READ | EV_PERSIST, on_acceptable, server));
+    event_add(server->acceptable, NULL);
+    return 0;
+}
+
+struct hg_feed_server *hg_feed_server_open(struct hg_control *control, struct hg_error *error)
+{
+    struct hg_feed_server *server = hg_need(calloc(1, sizeof *server));
     server->control = control;
     TAILQ_INIT(&server->clients);
-    server->acceptable =
-        hg_need(event_new(control->events, listener, EV_READ | EV_PERSIST, on_acceptable, server));
-    event_add(server->acceptable, NULL);
-    return server;
+    if (listen_beside(server, control->config->control, error) == 0)
+        return server;
+    free(server);
+    return NULL;
+}
+
+void hg_feed_server_move(struct hg_feed_server *server, const char *control_path)
+{
+    struct hg_error error;
+    if (server && listen_beside(server, control_path, &error))
+        warnx("%s; the old one stays", error.text);
 }
 
 /* The lcore must have left the queue. Its reader is dismissed last, and then reads the rest by itself. */
@@ -351,10 +377,7 @@ void hg_feed_server_close(struct hg_feed_server *server)
 {
     if (!server)
         return;
-    hg_socket_file_remove(&server->file);
-    int listener = event_get_fd(server->acceptable);
-    event_free(server->acceptable);
-    close(listener);
+    stop_listening(server);
     free_what_lcores_have_left(server);
     HG_FOR_EACH_SENSOR (entry, &server->control->sensor_table) {
         if (!entry->sensor.feed)

@@ -9,6 +9,9 @@
 /* Returns the server, listening beside the control socket, or NULL on error. */
 struct hg_feed_server *hg_feed_server_open(struct hg_control *control, struct hg_error *error);
 
+/* Listens beside another control socket from now on. Readers stay connected. It accepts NULL. */
+void hg_feed_server_move(struct hg_feed_server *server, const char *control_path);
+
 /* Closes the socket, its connections and every feed. The lcores must have stopped. It accepts NULL. */
 void hg_feed_server_close(struct hg_feed_server *server);
 

@@ -4,6 +4,7 @@
 
 #include "control/control.h"
 #include "control/endpoints.h"
+#include "control/rule_hits.h"
 #include "datapath/flow_query.h"
 
 #define DEFAULT_FLOWS_SHOWN 20
@@ -80,10 +81,7 @@ void hg_command_explain(void *context, struct hg_call *call, const json_t *reque
 
 static json_int_t hits_of(const struct hg_control *control, const struct hg_ruleset *set, uint32_t rule)
 {
-    uint64_t hits = 0;
-    for (unsigned lcore = 0; lcore < control->dataplane->roles.lcores; lcore++)
-        hits += set->hits[lcore * set->row + rule];
-    return (json_int_t)hits;
+    return (json_int_t)hg_rule_hits(set, control->dataplane->roles.lcores, rule);
 }
 
 /* How far one client has got through the rules. */
@@ -132,7 +130,8 @@ static json_t *flow_json(const struct hg_control *control, const struct hg_flow_
     struct hg_tuple tuple = hg_tuple_of(&seen->ends);
     json_t *object = hg_endpoints_json(&tuple, true), *sensors = json_object();
     for (unsigned group = 0; group < control->config->group_count; group++)
-        if (!(seen->dropped >> group & 1))
+        if (!(seen->dropped >> group & 1) &&
+            control->sensor_table.entries[seen->sensors[group]].group == group)
             json_object_set_new(sensors, control->config->groups[group].name,
                                 sensor_name(control, seen->sensors[group]));
     json_object_update_new(object, json_pack("{sI si sb sb so}", "packets", (json_int_t)seen->packets, "idle",

@@ -3,8 +3,9 @@
 #include <stdlib.h>
 
 #include "control/control.h"
-#include "control/unseen.h"
+#include "control/group_table.h"
 #include "control/state.h"
+#include "control/unseen.h"
 #include "port/counters.h"
 #include "port/notices.h"
 #include "secondary/stopped.h"
@@ -106,7 +107,7 @@ static void add_kind_specific_counts(json_t *object, const struct hg_sensor_entr
     if (entry->sensor.config.kind == HG_SENSOR_AGENT)
         set_count(object, "mtu", hg_entry_mtu(entry));
     if (hg_entry_is_probed(entry)) {
-        set_count(object, "sent", stats->delivered);
+        set_count(object, "sent", stats->delivered + entry->before_group.delivered);
         set_count(object, "arrived", path->arrived_earlier + path->arrived);
         set_count(object, "agent_delivered", path->agent_delivered);
         set_count(object, "agent_dropped", path->agent_dropped);
@@ -140,39 +141,31 @@ static json_t *sensor_json(const struct hg_control *control, const struct hg_sen
     return object;
 }
 
-static json_t *group_json(const struct hg_control *control, unsigned group, struct hg_sensor_stats sum)
+static json_t *group_json(const struct hg_control *control, unsigned group, const struct hg_sensor_stats *sum)
 {
-    const struct hg_dataplane *dataplane = control->dataplane;
-    for (unsigned i = 0; i < dataplane->roles.lcores; i++)
-        sum.dropped[HG_GROUP_DROP_RULE] += dataplane->lcore_info[i].stats->group_rule_drops[group];
-    sum.dropped[HG_GROUP_DROP_RETIRED] = sum.delivered;
     const struct hg_group *live = &control->snapshot->groups[group];
     return json_pack("{ss ss so}", "key", hg_key_names[live->key], "placement",
                      hg_placement_names[live->balanced ? HG_PLACE_BALANCED : HG_PLACE_HASH], "dropped",
-                     drops_json(group_drops, sum.dropped, 0, HG_GROUP_DROP_COUNT));
+                     drops_json(group_drops, sum->dropped, 0, HG_GROUP_DROP_COUNT));
 }
 
-static void add_sensors_and_groups(json_t *ledger, const struct hg_control *control)
+static void add_sensors_and_groups(json_t *ledger, struct hg_control *control)
 {
-    const struct hg_sensor_table *sensor_table = &control->sensor_table;
+    struct hg_sensor_table *sensor_table = &control->sensor_table;
     json_t *sensors = json_array(), *groups = json_object();
-    /* In these sums, delivered counts only removed sensors. The ledger shows it as "retired". */
-    struct hg_sensor_stats sums[HG_MAX_GROUPS];
-    memcpy(sums, sensor_table->past, sizeof sums);
-    HG_FOR_EACH_SENSOR (entry, sensor_table) {
-        struct hg_sensor_stats stats = hg_entry_stats(sensor_table, entry);
-        if (!entry->removed) {
-            json_array_append_new(sensors, sensor_json(control, entry, &stats));
-            stats.delivered = 0;
-        }
-        hg_sensor_stats_add(&sums[entry->sensor.config.group], &stats, 1);
-    }
+    struct hg_group_sums sums;
+    hg_groups_add_up(sensor_table, &sums);
+    HG_FOR_EACH_SENSOR (entry, sensor_table)
+        if (!entry->removed)
+            json_array_append_new(sensors, sensor_json(control, entry, &sums.sensors[entry->sensor.slot]));
     for (unsigned group = 0; group < control->config->group_count; group++)
         json_object_set_new(groups, control->config->groups[group].name,
-                            group_json(control, group, sums[group]));
+                            group_json(control, group, &sums.groups[group]));
     json_object_set_new(ledger, "groups", groups);
     json_object_set_new(ledger, "sensors", sensors);
-    set_count(ledger, "retired_lost", hg_sensor_table_retired_loss(sensor_table));
+    set_count(ledger, "retired_lost",
+              hg_sensor_table_retired_loss(sensor_table) +
+                  hg_sensor_stats_loss(&sums.groups[HG_REMOVED_GROUPS]));
 }
 
 static void add_lcores(json_t *ledger, const struct hg_control *control)
@@ -258,7 +251,7 @@ static void add_buffers(json_t *ledger, const struct hg_dataplane *dataplane)
     json_object_set_new(ledger, "buffers", buffers);
 }
 
-static json_t *build_ledger(const struct hg_control *control)
+static json_t *build_ledger(struct hg_control *control)
 {
     const struct hg_dataplane *dataplane = control->dataplane;
     json_t *ledger =

@@ -81,7 +81,7 @@ int hg_policy_compile(struct hg_policy *policy, const struct hg_policy *earlier,
         set->needs_frames = hg_rules_need_frames(set->rules);
         /* Each lcore writes its own row of hits. A cache line of padding prevents false sharing. */
         set->row = outcomes + RTE_CACHE_LINE_SIZE / sizeof *set->hits;
-        set->hits = hg_need(calloc(lcores * set->row, sizeof *set->hits));
+        set->hits = hg_need(calloc((lcores + 1) * set->row, sizeof *set->hits));
         base += set->span;
     }
     return 0;

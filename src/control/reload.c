@@ -9,7 +9,10 @@
 
 #include "base/clock.h"
 #include "control/agent_health.h"
+#include "control/dataplane_builder.h"
+#include "control/rule_hits.h"
 #include "control/sensor_health.h"
+#include "control/switchover.h"
 #include "secondary/shared_heap.h"
 
 enum step { IDLE, PREPARING, PREPARED, SWAPPED, FREEING, FREED };
@@ -31,6 +34,8 @@ struct hg_reloader {
     /* These hold the new configuration and policy until the swap, and the old ones after it. */
     struct hg_config *config;
     struct hg_policy *policy;
+    struct hg_rule_lineage lineage;
+    struct hg_port_table ports; /* the dataplane's, and then those that this reload has started */
     bool failed;
     struct hg_error error;
 };
@@ -73,12 +78,16 @@ static void *prepare_then_free(void *argument)
         hg_config_check_reload(control->config, reloader->config, error) ||
         !(reloader->policy = hg_policy_read(reloader->config, HG_LINK_ETHERNET, error)) ||
         hg_policy_compile(reloader->policy, control->policy, control->dataplane->roles.lcores,
-                          control->dataplane->ports.all[0].socket, error);
+                          control->dataplane->ports.all[0].socket, error) ||
+        hg_start_sensor_ports(control->dataplane, &reloader->ports, reloader->config, error);
+    if (!reloader->failed)
+        reloader->lineage = hg_rule_lineage_find(reloader->policy, reloader->config, control->policy);
     /* The control thread can then make new rings without waiting for any reader. */
     hg_shared_heap_make_room(control->dataplane->ports.all[0].socket);
     reloader->step = PREPARED;
 
     sem_wait(&reloader->may_free);
+    hg_rule_lineage_free(&reloader->lineage);
     hg_policy_free(reloader->policy);
     if (reloader->config)
         hg_config_free(reloader->config);
@@ -116,6 +125,7 @@ static void begin_reload(struct hg_control *control)
     reloader->requested = false;
     reloader->running = reloader->waiting;
     reloader->waiting = (struct calls){0};
+    reloader->ports = control->dataplane->ports;
     reloader->step = PREPARING;
     int failure = pthread_create(&reloader->thread, NULL, prepare_then_free, control);
     if (!failure)
@@ -129,13 +139,15 @@ static void swap_in(struct hg_control *control)
 {
     struct hg_reloader *reloader = control->reloader;
     reloader->step = SWAPPED;
-    reloader->failed = reloader->failed || hg_apply_sensors(control, reloader->config, &reloader->error);
+    hg_dataplane_add_ports(control->dataplane, &reloader->ports);
+    reloader->failed = reloader->failed || hg_switch_over(control, reloader->config, &reloader->error);
     if (reloader->failed)
         return;
     RTE_SWAP(control->config, reloader->config);
     RTE_SWAP(control->policy, reloader->policy);
-    hg_probe_new_agents(control);
+    hg_rule_lineage_pass_on(&reloader->lineage, control->policy, control->dataplane->roles.lcores);
     reloader->token = hg_publish(control);
+    hg_probe_new_agents(control);
 }
 
 /* Once the caller has its answer, every sensor that was added and works gets its share. */
@@ -155,6 +167,8 @@ void hg_reloader_advance(struct hg_control *control)
     if (reloader->step == PREPARED)
         swap_in(control);
     if (reloader->step == SWAPPED && (reloader->failed || is_in_effect(control))) {
+        if (!reloader->failed)
+            hg_rule_lineage_pass_on(&reloader->lineage, control->policy, control->dataplane->roles.lcores);
         report_outcome(control);
         reloader->step = FREEING;
         sem_post(&reloader->may_free);

@@ -2,6 +2,8 @@
 
 #include <err.h>
 
+#include "control/group_table.h"
+
 #define RECOVERY_HOLD_DOWN (3 * HG_PROBE_INTERVAL_MS * HG_MILLISECOND)
 
 static const char *agent_fault(const struct hg_sensor_entry *entry)
@@ -53,7 +55,7 @@ void hg_check_new_sensors(struct hg_control *control)
 /* Each field says whether at least one sensor of the group is in that condition. */
 struct group_health {
     /* A sensor is up if its health says so, and working if it shows no fault at this moment. */
-    bool up, working;
+    bool up, working, failing;
     /* These two count only sensors that are both up and working. */
     bool answering, missing_answers;
 };
@@ -65,69 +67,101 @@ static void add_to_group_health(struct group_health *group_health, const struct 
     bool missing_answers = hg_entry_is_probed(entry) && hg_path_is_missing_answers(&entry->path);
     group_health->up |= !entry->health.down;
     group_health->working |= working;
+    group_health->failing |= !working;
     group_health->answering |= used && !missing_answers;
     group_health->missing_answers |= used && missing_answers;
 }
 
 /*
- * Agents behind one link fail and recover together, but are not seen to do so in the same instant. Their
- * states are therefore held until the others have had time to follow. Otherwise the last to go down, or the
- * first to come up, would get the connections of all.
+ * Agents behind one link fail together, and they or the readers of a restarted primary return together, but
+ * are not seen to do so in the same instant. Their states are therefore held until the others have had time
+ * to follow. Otherwise the last to go down, or the first to come up, would briefly get the connections of
+ * all.
  */
-static bool should_hold_state(const struct group_health *group_health, uint64_t since_unreachable)
+static bool should_hold_state(const struct hg_sensor_entry *entry, const struct group_health *group_health,
+                              uint64_t since_unreachable)
 {
-    return group_health->up ? group_health->missing_answers && !group_health->answering
-                            : since_unreachable < RECOVERY_HOLD_DOWN;
+    if (!group_health->up)
+        return group_health->failing && since_unreachable < RECOVERY_HOLD_DOWN && !entry->on_trial;
+    return hg_entry_is_probed(entry) && !entry->on_trial && group_health->missing_answers &&
+           !group_health->answering;
 }
 
-static bool update_state(struct hg_sensor_entry *entry, const char *fault, uint64_t now)
+/* What happened to the sensors of one group in this check. */
+struct group_news {
+    bool up, down;     /* at least one is so now */
+    bool awaited_fell; /* an agent that was taken to be up at the start turned out not to be */
+    bool awaited_returned, other_fell;
+};
+
+static bool update_state(struct hg_sensor_entry *entry, const char *fault, uint64_t now,
+                         struct group_news *news)
 {
-    bool changed = hg_health_update(&entry->health, !fault, now);
+    bool changed = hg_health_update(&entry->health, !fault, now), down = entry->health.down;
     bool heard = entry->path.boot || hg_path_is_silent(&entry->path) || !hg_entry_is_probed(entry);
     if (changed || (entry->on_trial && heard && fault))
         log_state(entry, fault);
+    news->awaited_fell |= changed && down && entry->awaited;
+    news->other_fell |= changed && down && !entry->awaited;
+    news->awaited_returned |= changed && !down && entry->awaited;
     entry->on_trial &= !heard;
-    entry->awaited &= entry->health.down || !heard;
+    entry->awaited &= down || !heard;
     return changed;
 }
 
-/* Notes the groups that have no sensor up. Their connections will be spread afresh. */
-static void note_outages(struct hg_control *control)
+/* When a group that was down has a sensor again, its connections must not all stay with that one. */
+static void follow_outage(struct hg_control *control, unsigned index, const struct group_news *news)
 {
-    bool up[HG_MAX_GROUPS] = {0};
-    HG_FOR_EACH_SENSOR (entry, &control->sensor_table)
-        up[entry->sensor.config.group] |= !entry->removed && !entry->health.down;
-    HG_FOR_EACH_SENSOR (entry, &control->sensor_table)
-        entry->awaited |= !up[entry->sensor.config.group];
+    struct hg_sensor_table *table = &control->sensor_table;
+    struct hg_group_entry *group = &table->groups[index];
+    /* If all fell and returned together, balanced placement's connections are still where it put them. */
+    bool undisturbed = control->config->groups[index].placement == HG_PLACE_BALANCED && !news->down &&
+                       !group->has_failed_over;
+    if (news->up && (group->is_down ? !undisturbed : news->awaited_fell))
+        hg_group_respread(table, index);
+    else if (news->awaited_returned && !group->is_down)
+        hg_group_note_return(table, index);
+    group->has_failed_over |= news->up && news->other_fell;
+    group->is_down = !news->up;
 }
 
 bool hg_watch_sensors(struct hg_control *control, uint64_t now)
 {
+    struct hg_sensor_table *table = &control->sensor_table;
     struct group_health groups[HG_MAX_GROUPS] = {0};
     const char *faults[HG_MAX_SENSORS] = {0};
-    HG_FOR_EACH_SENSOR (entry, &control->sensor_table) {
+    HG_FOR_EACH_SENSOR (entry, table) {
         if (entry->removed)
             continue;
         faults[entry->sensor.slot] = fault_of(control, entry, now);
-        add_to_group_health(&groups[entry->sensor.config.group], entry, !faults[entry->sensor.slot]);
+        add_to_group_health(&groups[entry->group], entry, !faults[entry->sensor.slot]);
     }
-    for (unsigned group = 0; group < HG_MAX_GROUPS; group++)
-        if (!groups[group].working)
-            control->unreachable_at[group] = now;
+    for (unsigned group = 0; group < table->group_count; group++) {
+        table->groups[group].is_down |= !groups[group].up;
+        if (!groups[group].working || !table->groups[group].unreachable_at)
+            table->groups[group].unreachable_at = now;
+    }
 
+    struct group_news news[HG_MAX_GROUPS] = {0};
+    uint32_t epoch = table->epoch;
     bool changed = false;
-    HG_FOR_EACH_SENSOR (entry, &control->sensor_table) {
-        unsigned group = entry->sensor.config.group;
-        if (entry->removed || (hg_entry_is_probed(entry) && !entry->on_trial &&
-                               should_hold_state(&groups[group], now - control->unreachable_at[group])))
+    HG_FOR_EACH_SENSOR (entry, table) {
+        unsigned group = entry->group;
+        if (entry->removed)
             continue;
         /* When the whole group is down, a sensor that recovers is used without the delay for flapping. */
-        if (!groups[group].up)
+        if (!groups[group].up) {
             entry->health.failures = 0;
-        changed |= update_state(entry, faults[entry->sensor.slot], now);
+            entry->awaited = true;
+        }
+        if (!should_hold_state(entry, &groups[group], now - table->groups[group].unreachable_at))
+            changed |= update_state(entry, faults[entry->sensor.slot], now, &news[group]);
+        news[group].up |= !entry->health.down;
+        news[group].down |= entry->health.down;
     }
-    note_outages(control);
-    return changed;
+    for (unsigned group = 0; group < table->group_count; group++)
+        follow_outage(control, group, &news[group]);
+    return changed || table->epoch != epoch;
 }
 
 bool hg_sensors_on_trial(const struct hg_control *control)

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "control/dataplane_builder.h"
+#include "control/group_table.h"
 #include "datapath/buffer_budget.h"
 
 #define CLOSE_TIMEOUT (5 * HG_SECOND)
@@ -95,6 +96,7 @@ static struct hg_sensor_entry *find_free_slot(struct hg_sensor_table *table,
         struct hg_sensor_entry *entry = &table->entries[table->slots];
         entry->sensor.slot = (uint8_t)table->slots++;
         entry->removed = entry->retired = true;
+        entry->group = HG_REMOVED_GROUPS;
         return entry;
     }
     struct hg_sensor_entry *oldest = NULL;
@@ -108,22 +110,26 @@ static struct hg_sensor_entry *find_free_slot(struct hg_sensor_table *table,
     return oldest;
 }
 
-static int find_port(struct hg_sensor_table *table, const struct hg_config *config, struct hg_sensor *sensor,
-                     struct hg_error *error)
+/* Returns the port that a sensor is fed out of, or NULL if that is not open. */
+static const struct hg_port *port_of(const struct hg_sensor_table *table, const struct hg_config *config,
+                                     const struct hg_sensor_config *sensor)
 {
-    const struct hg_port_table *ports = &table->dataplane->ports;
-    const struct hg_port *port = &ports->all[ports->input_count];
-    if (sensor->config.kind == HG_SENSOR_PORT) {
-        port = hg_port_table_find(ports, sensor->config.target);
-        if (!port || port->use != HG_PORT_SENSOR)
-            return hg_refuse(error, "it needs a port of its own, which needs a restart");
-    } else if (*sensor->config.output) {
-        port = hg_port_table_find(ports, sensor->config.output);
-    }
+    const char *name = sensor->kind == HG_SENSOR_PORT ? sensor->target
+                       : *sensor->output              ? sensor->output
+                                                      : config->outputs.items[0];
+    const struct hg_port *port = hg_port_table_find(&table->dataplane->ports, name);
+    return port && hg_port_is_output(port) ? port : NULL;
+}
+
+static void route_to_port(struct hg_sensor_entry *entry, const struct hg_config *config,
+                          const struct hg_port *port)
+{
+    struct hg_sensor *sensor = &entry->sensor;
+    if (!entry->is_new && sensor->port != port->id)
+        hg_path_reroute(&entry->path);
     sensor->port = port->id;
     sensor->ethertype = config->ethertype;
     memcpy(sensor->port_mac, port->mac, sizeof sensor->port_mac);
-    return 0;
 }
 
 /* The kernel takes a moment to remove a tap. Returns false if the sensor's thread has still not ended. */
@@ -140,28 +146,28 @@ static bool finish_closing(struct hg_sensor_table *table, struct hg_sensor_entry
  * removed until commit_sensors.
  */
 static int fill_slot(struct hg_sensor_table *table, struct hg_sensor_entry *entry,
-                     const struct hg_config *config, const struct hg_sensor_config *sensor,
-                     struct hg_error *error)
+                     const struct hg_sensor_config *sensor, struct hg_error *error)
 {
-    /* Parked frames are still to be counted, and stay with the slot. */
-    struct hg_sensor_stats past = hg_entry_stats(table, entry);
-    past.dropped[HG_GROUP_DROP_PARKED] = 0;
-    hg_sensor_stats_add(&table->past[entry->sensor.config.group], &past, 1);
+    hg_entry_join_group(table, entry, entry->group);
     table->past_lost += all_loss(table, entry);
 
     entry->sensor.config = *sensor;
     entry->sensor.socket = table->dataplane->ports.all[0].socket;
     entry->baseline = slot_stats(table, entry);
     entry->baseline.dropped[HG_GROUP_DROP_PARKED] = 0;
+    entry->before_group = (struct hg_sensor_stats){0};
     entry->health = (struct hg_health){0};
     entry->draining = false;
-    entry->is_new = entry->awaited = true;
+    entry->is_new = true;
+    entry->awaited = !table->dataplane->running;
     entry->on_trial = false;
     entry->sensor.watch = (struct hg_sensor_watch){0};
     hg_path_init(&entry->path);
 
-    if (!hg_entry_ops(entry)->open)
-        return find_port(table, config, &entry->sensor, error);
+    if (!hg_entry_ops(entry)->open) {
+        entry->sensor.port = table->dataplane->ports.all[table->dataplane->ports.input_count].id;
+        return 0;
+    }
     if (entry->sensor.io_thread.stopping && !finish_closing(table, entry))
         return hg_fail(error, "it is still being closed; reload again in a moment");
     return entry->sensor.io_thread.running ? 0 : hg_entry_ops(entry)->open(&entry->sensor, error);
@@ -170,6 +176,10 @@ static int fill_slot(struct hg_sensor_table *table, struct hg_sensor_entry *entr
 static void commit_sensors(struct hg_sensor_table *table, const struct hg_config *config,
                            struct hg_sensor_entry *const chosen[], const bool wanted[])
 {
+    hg_groups_apply(table, config);
+    for (unsigned i = 0; i < config->sensor_count; i++)
+        if (chosen[i]->group != config->sensors[i].group)
+            hg_entry_join_group(table, chosen[i], config->sensors[i].group);
     HG_FOR_EACH_SENSOR (entry, table) {
         if (!entry->removed && !wanted[entry->sensor.slot]) {
             entry->removed_at = hg_dataplane_now(table->dataplane);
@@ -182,6 +192,8 @@ static void commit_sensors(struct hg_sensor_table *table, const struct hg_config
         if (!config->sensors[i].health)
             settle_loss(table, chosen[i]);
         chosen[i]->sensor.config = config->sensors[i];
+        if (!hg_entry_ops(chosen[i])->open)
+            route_to_port(chosen[i], config, port_of(table, config, &config->sensors[i]));
         if (hg_entry_ops(chosen[i])->configure)
             hg_entry_ops(chosen[i])->configure(&chosen[i]->sensor);
     }
@@ -206,6 +218,11 @@ int hg_sensor_table_apply(struct hg_sensor_table *table, const struct hg_config 
     unsigned depth = hg_budget_queue_depth(table->dataplane, hg_sensor_rings_of(config), error);
     if (!depth)
         return -1;
+    for (const struct hg_sensor_config *sensor = config->sensors;
+         sensor < config->sensors + config->sensor_count; sensor++)
+        if (!hg_sensor_ops(sensor->kind)->open && !port_of(table, config, sensor))
+            return hg_refuse(error, "sensor %s: its port is not open for sending, which needs a restart",
+                             sensor->identity);
     struct hg_sensor_entry *chosen[HG_MAX_SENSORS];
     bool wanted[HG_MAX_SENSORS] = {0};
     for (unsigned i = 0; i < config->sensor_count; i++)
@@ -220,7 +237,7 @@ int hg_sensor_table_apply(struct hg_sensor_table *table, const struct hg_config 
                 "there is room for %d sensors, with rings that were removed and sensors that are being "
                 "removed; remove first and add in another reload, or restart",
                 HG_MAX_SENSORS);
-        if (!chosen[i] || (chosen[i]->removed && fill_slot(table, chosen[i], config, sensor, error))) {
+        if (!chosen[i] || (chosen[i]->removed && fill_slot(table, chosen[i], sensor, error))) {
             undo(chosen, i);
             return hg_error_locate(error, "sensor %s", sensor->identity);
         }

@@ -10,6 +10,23 @@
 #include "sensor/sensor.h"
 #include "wire/path.h"
 
+/* Stands for all the groups that reloads have removed. */
+#define HG_REMOVED_GROUPS HG_MAX_GROUPS
+
+/* What is kept about a group. It follows the group when a reload renames or moves it. */
+struct hg_group_entry {
+    struct hg_group_history history;
+    enum hg_key key; /* in the last snapshot */
+
+    uint64_t unreachable_at; /* when every sensor was last seen to have a fault */
+    bool is_down;            /* no sensor was up at the last check */
+    bool has_failed_over;    /* connections have left a sensor since they were last spread */
+
+    struct hg_sensor_stats past; /* of sensors that have left it, or whose slots have been used again */
+    uint64_t rule_drops_before;  /* that its column had counted when it was added */
+    int64_t passed_before;       /* frames that came before it was added */
+};
+
 struct hg_sensor_entry {
     struct hg_sensor sensor;
     bool removed, draining;
@@ -20,6 +37,9 @@ struct hg_sensor_entry {
     bool on_trial; /* an agent that a reload added, until it is up or has shown a fault */
     bool awaited;  /* it has not worked since the start, or since its whole group was down */
     struct hg_sensor_stats baseline; /* what the slot had counted before this sensor */
+    unsigned
+        group; /* whose ledger it is in. Unlike config.group, it stays right after the sensor's removal. */
+    struct hg_sensor_stats before_group; /* what it had counted when it joined that group */
 
     struct hg_path path; /* to an agent */
 };
@@ -30,15 +50,20 @@ struct hg_sensor_table {
     /* A queue may hold full_depth buffers, or only depth while unread rings hold more than their quota. */
     unsigned full_depth, depth;
     struct hg_sensor_entry entries[HG_MAX_SENSORS];
-    struct hg_sensor_stats past[HG_MAX_GROUPS]; /* of sensors whose slots have been used again */
-    uint64_t past_lost;                         /* what those lost after delivery */
+    uint64_t past_lost; /* after delivery, by sensors whose slots have been used again */
+
+    unsigned group_count;
+    struct hg_group_entry groups[HG_REMOVED_GROUPS + 1]; /* in the configuration's order */
+    uint32_t epoch;
+    uint64_t published; /* the token of the latest snapshot */
+    bool unsettled;     /* frames that were on their way during a reload may be in the wrong group's ledger */
 };
 
 #define HG_FOR_EACH_SENSOR(entry, table)                                                                     \
     for (__typeof__ (&(table)->entries[0])(entry) = (table)->entries;                                        \
          (entry) < (table)->entries + (table)->slots; (entry)++)
 
-/* Makes the configuration's sensors the present ones, or fails and leaves those as they were. */
+/* Makes the configuration's groups and sensors the present ones, or fails and leaves those as they were. */
 int hg_sensor_table_apply(struct hg_sensor_table *table, const struct hg_config *config,
                           struct hg_error *error);
 

@@ -30,8 +30,6 @@
 
 struct service {
     struct hg_control control;
-    struct hg_server *server;
-    struct hg_metrics *metrics;
     int signals;
     bool eal_started;
 };
@@ -78,8 +76,8 @@ static int start(struct service *service, struct hg_error *error)
 {
     struct hg_control *control = &service->control;
     const struct hg_config *config = control->config;
-    if (!(service->server = hg_server_open(control->events, config->control, hg_commands, control, error)) ||
-        (config->metrics && !(service->metrics = hg_metrics_open(control->events, config->metrics, hg_ledger,
+    if (!(control->server = hg_server_open(control->events, config->control, hg_commands, control, error)) ||
+        (config->metrics && !(control->metrics = hg_metrics_open(control->events, config->metrics, hg_ledger,
                                                                  control, error))) ||
         !(control->state = hg_state_claim(config, error)) || start_eal(config, error))
         return -1;
@@ -173,10 +171,10 @@ static void stop(struct service *service)
         stop_dataplane(control);
     hg_reloader_destroy(control->reloader);
     hg_state_close(control->state);
-    if (service->metrics)
-        hg_metrics_close(service->metrics);
-    if (service->server)
-        hg_server_close(service->server);
+    if (control->metrics)
+        hg_metrics_close(control->metrics);
+    if (control->server)
+        hg_server_close(control->server);
     hg_feed_server_close(control->feed_server);
     bool readers_remain = hg_readers_close(control->readers);
     if (control->dataplane)

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "control/dataplane_builder.h"
+
 static void set_parser(struct hg_snapshot *snapshot, const struct hg_snapshot_parts *parts)
 {
     const struct hg_config *config = parts->config;
@@ -48,6 +50,11 @@ static void choose_group_sensors(struct hg_snapshot *snapshot, const struct hg_s
         group->needs_entropy |= sensor->kind == HG_SENSOR_VXLAN;
         if (preference(state) / 2 == best / 2)
             snapshot->keeps_flows_in[slot] = (uint8_t)(index + 1);
+        snapshot->columns.of_sensor[slot] = group->history.column;
+        snapshot->awaits_sensors |= state->awaited;
+        if (group->history.returned && (preference(state) == best || (state->awaited && !state->draining)))
+            hg_rendezvous_add(&group->homes, (uint8_t)slot, sensor->identity, sensor->weight,
+                              parts->config->program == HG_AGENT);
         if (preference(state) == best) {
             snapshot->takes_new_flows_in[slot] = (uint8_t)(index + 1);
             hg_rendezvous_add(&group->rendezvous, (uint8_t)slot, sensor->identity, sensor->weight,
@@ -56,11 +63,18 @@ static void choose_group_sensors(struct hg_snapshot *snapshot, const struct hg_s
     }
 }
 
+enum hg_key hg_key_of_group(const struct hg_group_config *config, const struct hg_key_settings *adopted)
+{
+    return adopted && !config->key_given ? adopted->key : config->key;
+}
+
 static void set_group(struct hg_snapshot *snapshot, const struct hg_snapshot_parts *parts, unsigned index)
 {
     const struct hg_group_config *config = &parts->config->groups[index];
     struct hg_group *group = &snapshot->groups[index];
-    group->key = parts->adopted && !config->key_given ? parts->adopted->key : config->key;
+    group->history =
+        parts->histories ? parts->histories[index] : (struct hg_group_history){.column = (uint8_t)index};
+    group->key = hg_key_of_group(config, parts->adopted);
     group->balanced =
         config->placement == HG_PLACE_BALANCED && (group->key == HG_KEY_PAIR || group->key == HG_KEY_FLOW);
     group->shunt_after = config->shunt_after;
@@ -70,6 +84,7 @@ static void set_group(struct hg_snapshot *snapshot, const struct hg_snapshot_par
 
     snapshot->counts_payloads |= group->shunt_after != 0;
     snapshot->balances |= group->balanced;
+    snapshot->columns.count = RTE_MAX(snapshot->columns.count, group->history.column + 1u);
 }
 
 static void add_tunnel_mac(struct hg_snapshot *snapshot, const uint8_t *mac)
@@ -110,6 +125,8 @@ struct hg_snapshot *hg_snapshot_create(const struct hg_snapshot_parts *parts)
     snapshot->dedup_window = config->dedup;
     snapshot->group_count = config->group_count;
     snapshot->depth = parts->depth;
+    snapshot->flow_timeout = hg_flow_options_of(config).timeout;
+    snapshot->epoch = parts->epoch;
     snapshot->policy = *parts->policy;
     snapshot->shunts = parts->shunts;
     snapshot->slots = parts->slots;

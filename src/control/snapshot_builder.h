@@ -10,6 +10,7 @@
 struct hg_sensor_state {
     const struct hg_sensor *sensor;
     bool removed, down, draining;
+    bool awaited; /* connections that are spread afresh are to move to it once it is up */
     unsigned mtu;
 };
 
@@ -18,13 +19,18 @@ struct hg_snapshot_parts {
     const struct hg_policy *policy;
     const struct hg_key_settings *adopted; /* for what the configuration leaves open; may be NULL */
     enum hg_link link;
-    const struct hg_sensor_state *states; /* by slot */
+    const struct hg_sensor_state *states;     /* by slot */
+    const struct hg_group_history *histories; /* by group; NULL if nothing ever changes */
+    uint32_t epoch;
     unsigned slots, depth;
     struct hg_shunts *shunts; /* taken over */
 };
 
 /* Returns a new snapshot. Every group must have a sensor that is not removed. For the control thread. */
 struct hg_snapshot *hg_snapshot_create(const struct hg_snapshot_parts *parts);
+
+/* Returns the key that a group has, given what an agent has adopted, which may be NULL. */
+enum hg_key hg_key_of_group(const struct hg_group_config *config, const struct hg_key_settings *adopted);
 
 /* Frees a snapshot that no lcore uses any more. It may be NULL. */
 void hg_snapshot_free(struct hg_snapshot *snapshot);

@@ -124,6 +124,9 @@ void hg_apply_rules(struct hg_worker *worker)
     struct hg_burst *burst = &worker->burst;
     uint64_t dropped = apply_ruleset(worker, 0, burst->owned);
     worker->conf.stats->dropped[HG_DROP_RULE] += hg_count_frames(dropped);
+    uint64_t passed = hg_count_frames(burst->owned & ~dropped);
+    worker->conf.stats->offered += passed * worker->snapshot->group_count;
+    worker->conf.stats->passed += passed;
     for (unsigned group = 0; group < HG_MAX_GROUPS; group++)
         burst->wanted[group] = burst->owned & ~dropped;
 }
@@ -136,6 +139,7 @@ void hg_apply_group_rules(struct hg_worker *worker, unsigned group)
     HG_FOR_EACH_FRAME (i, burst->wanted[group])
         burst->verdicts[index][i] = *verdict_slot(worker, i, index) - base;
     uint64_t dropped = apply_ruleset(worker, index, burst->wanted[group]);
-    worker->conf.stats->group_rule_drops[group] += hg_count_frames(dropped);
+    worker->conf.stats->group_rule_drops[worker->snapshot->groups[group].history.column] +=
+        hg_count_frames(dropped);
     burst->wanted[group] &= ~dropped;
 }

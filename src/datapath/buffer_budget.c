@@ -4,7 +4,9 @@
 
 #define MIN_QUEUE_DEPTH 256u
 #define DEFAULT_QUEUE_DEPTH 512u
-#define MIN_QUEUE_BUFFERS (2 * HG_DEEPEST_QUEUE)
+/* The pools cannot grow, so by default they have this much for each sensor that a reload could add. */
+#define LEAST_ADDED_DEPTH 128u
+#define MIN_QUEUE_BUFFERS ((HG_MAX_SENSORS + 16) * LEAST_ADDED_DEPTH)
 #define DEFAULT_QUEUE_BUFFERS (8 * HG_DEEPEST_QUEUE)
 #define JUMBOS_IN_TRANSIT 1024
 
@@ -107,6 +109,23 @@ void hg_budget_subtract_port_buffers(struct hg_dataplane *dataplane)
     }
 }
 
+static unsigned buffers_in_output(const struct hg_port *port)
+{
+    return hg_port_rx_buffers(port) + (port->is_hardware ? port->tx_queues * port->tx_descriptors : 0u);
+}
+
+int hg_budget_check_port(const struct hg_dataplane *dataplane, const struct hg_port *port,
+                         struct hg_error *error)
+{
+    unsigned needs = 2 * buffers_in_output(port), has = dataplane->buffers_for_queues;
+    return needs > has ? refuse_too_few_buffers(dataplane->pools[0].plain->size, needs - has, error) : 0;
+}
+
+void hg_budget_add_port(struct hg_dataplane *dataplane, const struct hg_port *port)
+{
+    dataplane->buffers_for_queues -= RTE_MIN(buffers_in_output(port), dataplane->buffers_for_queues / 2);
+}
+
 struct hg_pools hg_budget_pools_near(const struct hg_dataplane *dataplane, int socket)
 {
     for (unsigned i = 0; i < dataplane->pool_count; i++)
@@ -120,7 +139,8 @@ unsigned hg_budget_queue_depth(const struct hg_dataplane *dataplane, unsigned se
 {
     unsigned queues = RTE_MAX(transmit_queues(dataplane) + sensor_rings, 1u);
     unsigned depth = dataplane->buffers_for_queues / queues;
-    if (depth >= MIN_QUEUE_DEPTH)
+    unsigned least = dataplane->running ? LEAST_ADDED_DEPTH : MIN_QUEUE_DEPTH;
+    if (depth >= least)
         return RTE_MIN(depth, HG_DEEPEST_QUEUE);
     refuse_too_few_buffers(dataplane->pools[0].plain->size,
                            queues * MIN_QUEUE_DEPTH - dataplane->buffers_for_queues, error);

@@ -13,6 +13,13 @@ int hg_budget_create_pools(struct hg_dataplane *dataplane, const struct hg_datap
 /* Sets buffers_for_queues, once the ports have taken theirs. */
 void hg_budget_subtract_port_buffers(struct hg_dataplane *dataplane);
 
+/* Refuses an output that is planned after the start, if its descriptors would leave the queues too little. */
+int hg_budget_check_port(const struct hg_dataplane *dataplane, const struct hg_port *port,
+                         struct hg_error *error);
+
+/* Takes what such an output keeps in its descriptors away from the queues. */
+void hg_budget_add_port(struct hg_dataplane *dataplane, const struct hg_port *port);
+
 /* Returns the pools on that NUMA node, or the first pools if it has none. */
 struct hg_pools hg_budget_pools_near(const struct hg_dataplane *dataplane, int socket);
 

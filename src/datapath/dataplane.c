@@ -75,6 +75,28 @@ struct hg_dataplane *hg_dataplane_create(const struct hg_dataplane_conf *conf, s
     return dataplane;
 }
 
+int hg_dataplane_start_port(const struct hg_dataplane *dataplane, struct hg_port *port,
+                            struct hg_error *error)
+{
+    hg_port_plan(port, dataplane->roles.rx_lcores, dataplane->roles.tx_lcores);
+    port->pools = hg_budget_pools_near(dataplane, port->socket);
+    port->spread = dataplane->spread;
+    if (hg_budget_check_port(dataplane, port, error) || hg_port_start(port, error))
+        return -1;
+    return hg_create_urgent_ring(port, error);
+}
+
+void hg_dataplane_add_ports(struct hg_dataplane *dataplane, const struct hg_port_table *ports)
+{
+    while (dataplane->ports.count < ports->count) {
+        struct hg_port *port = &dataplane->ports.all[dataplane->ports.count];
+        *port = ports->all[dataplane->ports.count++];
+        hg_budget_add_port(dataplane, port);
+        for (unsigned i = 0; i < dataplane->roles.lcores; i++)
+            hg_assign_output(dataplane->lcores[i], port);
+    }
+}
+
 void hg_dataplane_destroy(struct hg_dataplane *dataplane)
 {
     hg_lcores_destroy(dataplane);

@@ -16,8 +16,8 @@ enum hg_phase { HG_RUNNING, HG_DRAINING, HG_STOPPED };
 
 /* How one forwarding lcore looks from outside the datapath. */
 struct hg_lcore_info {
-    unsigned id; /* the EAL's */
-    bool spins;  /* when it is idle, instead of sleeping */
+    unsigned id;       /* the EAL's */
+    atomic_bool spins; /* when it is idle, instead of sleeping */
     const struct hg_lcore_stats *stats;
 };
 
@@ -58,6 +58,16 @@ struct hg_dataplane *hg_dataplane_create(const struct hg_dataplane_conf *conf, s
 
 /* Closes the ports and frees the dataplane. The lcores must not be running. */
 void hg_dataplane_destroy(struct hg_dataplane *dataplane);
+
+/* Plans and starts a further output while the lcores run. Any thread may call it. Returns 0 or -1. */
+int hg_dataplane_start_port(const struct hg_dataplane *dataplane, struct hg_port *port,
+                            struct hg_error *error);
+
+/* Takes over the started outputs that ports has beyond the dataplane's own. A later snapshot may use them. */
+void hg_dataplane_add_ports(struct hg_dataplane *dataplane, const struct hg_port_table *ports);
+
+/* Sets what the lcores do without traffic. They may be running. */
+void hg_dataplane_set_idle(struct hg_dataplane *dataplane, enum hg_idle idle);
 
 /* Launches the lcores. A snapshot must have been published. Returns 0 or -1. */
 int hg_dataplane_start(struct hg_dataplane *dataplane, struct hg_error *error);

@@ -40,7 +40,8 @@ struct hg_flow_info hg_query_flow(const struct hg_dataplane *dataplane, const st
     if (info.tracked) {
         info.packets = flow.packets;
         info.idle_seconds = hg_flow_idle_seconds(flows, entry);
-        memcpy(info.sensors, flow.sensors, sizeof info.sensors);
+        for (unsigned group = 0; group < snapshot->group_count; group++)
+            info.sensors[group] = flow.sensors[snapshot->groups[group].history.column];
         info.dropped = dropped_for(snapshot, flows, entry);
         const uint32_t *payloads = hg_flow_side_if_any(flows, entry, HG_SIDE_PAYLOADS);
         info.shunted = payloads ? hg_groups_past_shunt_limit(snapshot, *payloads) : 0;

@@ -33,8 +33,8 @@ struct hg_lcore {
      * plus the index of the lcore that does.
      */
     uint16_t next_hop_of[HG_DESTINATIONS];
-    int only_next_hop; /* -1 if there are several */
-    unsigned txq_count;
+    int only_next_hop;     /* -1 if there are several */
+    atomic_uint txq_count; /* a reload may add a port */
     struct hg_txq *txqs[HG_MAX_PORTS], *txq_of_port[HG_MAX_PORTS];
     struct rte_ring *urgent[HG_MAX_PORTS]; /* probes for each of txqs; NULL if another lcore sends them */
     struct hg_tx tx;

@@ -9,6 +9,8 @@
 #include "eal/cpus.h"
 #include "flow/capacity.h"
 
+#define CONTROL_SLOTS 1024
+
 /* Spinning harms nobody only on isolated CPUs that no other lcore shares. */
 static bool has_cpus_to_itself(unsigned id, const rte_cpuset_t *isolated)
 {
@@ -68,9 +70,30 @@ static void set_next_hop(struct hg_lcore *lcore, unsigned destination, unsigned 
 }
 
 /*
- * Each sensor ring is written by one TX lcore, and so is each TX queue of a port. Each port starts at a
- * different lcore, so that ports with few queues do not all load the first one.
+ * Each TX queue of a port is written by one TX lcore. Each port starts at a different lcore, so that ports
+ * with few queues do not all load the first one.
  */
+void hg_assign_output(struct hg_lcore *lcore, const struct hg_port *port)
+{
+    const struct hg_roles *roles = &lcore->dataplane->roles;
+    const struct hg_port_table *ports = &lcore->dataplane->ports;
+    bool sends = hg_roles_is_tx(roles, lcore->index);
+    unsigned first = ((unsigned)(port - ports->all) - ports->input_count) % roles->tx_lcores;
+    unsigned turn =
+        sends ? (lcore->index - roles->first_tx + roles->tx_lcores - first) % roles->tx_lcores : lcore->index;
+    unsigned queue = turn % port->tx_queues;
+    set_next_hop(lcore, HG_PORT_DESTINATIONS + port->id, (first + queue) % roles->tx_lcores);
+    if (!sends || queue != turn)
+        return;
+    struct hg_txq *txq = hg_zeroed(sizeof *txq);
+    txq->port = port->id;
+    txq->queue = (uint16_t)queue;
+    lcore->urgent[lcore->txq_count] = queue == 0 ? port->urgent : NULL;
+    lcore->txqs[lcore->txq_count] = lcore->txq_of_port[port->id] = txq;
+    lcore->txq_count++;
+}
+
+/* Each sensor ring is written by one TX lcore. */
 static void assign_destinations(struct hg_dataplane *dataplane, struct hg_lcore *lcore)
 {
     const struct hg_roles *roles = &dataplane->roles;
@@ -78,22 +101,8 @@ static void assign_destinations(struct hg_dataplane *dataplane, struct hg_lcore 
     for (unsigned slot = 0; slot < HG_MAX_SENSORS; slot++)
         set_next_hop(lcore, slot, slot % roles->tx_lcores);
     lcore->only_next_hop = !sends && roles->tx_lcores == 1 ? lcore->next_hop_of[0] : -1;
-
-    for (unsigned i = dataplane->ports.input_count; i < dataplane->ports.count; i++) {
-        struct hg_port *port = &dataplane->ports.all[i];
-        unsigned first = (i - dataplane->ports.input_count) % roles->tx_lcores;
-        unsigned turn = sends ? (lcore->index - roles->first_tx + roles->tx_lcores - first) % roles->tx_lcores
-                              : lcore->index;
-        unsigned queue = turn % port->tx_queues;
-        set_next_hop(lcore, HG_PORT_DESTINATIONS + port->id, (first + queue) % roles->tx_lcores);
-        if (!sends || queue != turn)
-            continue;
-        struct hg_txq *txq = hg_zeroed(sizeof *txq);
-        txq->port = port->id;
-        txq->queue = (uint16_t)queue;
-        lcore->urgent[lcore->txq_count] = queue == 0 ? port->urgent : NULL;
-        lcore->txqs[lcore->txq_count++] = lcore->txq_of_port[port->id] = txq;
-    }
+    HG_FOR_EACH_OUTPUT (port, &dataplane->ports)
+        hg_assign_output(lcore, port);
 }
 
 /* By what the inputs are capable of, since their links may not be up yet. */
@@ -166,10 +175,23 @@ static int create_lcore(struct hg_dataplane *dataplane, const struct hg_dataplan
                : hg_worker_init(&lcore->worker, &worker, error);
 }
 
+int hg_create_urgent_ring(struct hg_port *port, struct hg_error *error)
+{
+    port->urgent = make_ring("urgent", port->id, CONTROL_SLOTS, port->socket, error);
+    return port->urgent ? 0 : -1;
+}
+
+void hg_dataplane_set_idle(struct hg_dataplane *dataplane, enum hg_idle idle)
+{
+    rte_cpuset_t isolated = hg_isolated_cpus();
+    for (struct hg_lcore_info *lcore = dataplane->lcore_info;
+         lcore < dataplane->lcore_info + dataplane->roles.lcores; lcore++)
+        lcore->spins = idle == HG_IDLE_AUTO ? has_cpus_to_itself(lcore->id, &isolated) : idle == HG_IDLE_SPIN;
+}
+
 int hg_lcores_create(struct hg_dataplane *dataplane, const struct hg_dataplane_conf *conf,
                      struct hg_error *error)
 {
-    enum { CONTROL_SLOTS = 1024 };
     const struct hg_roles *roles = &dataplane->roles;
     if (hg_check_capacity(conf->flows.capacity, hg_memory_at_hand(), error))
         return -1;
@@ -182,18 +204,16 @@ int hg_lcores_create(struct hg_dataplane *dataplane, const struct hg_dataplane_c
     if (!(dataplane->probes = make_ring("probes", 0, CONTROL_SLOTS, dataplane->ports.all[0].socket, error)))
         return -1;
     HG_FOR_EACH_OUTPUT (port, &dataplane->ports)
-        if (!(port->urgent = make_ring("urgent", port->id, CONTROL_SLOTS, port->socket, error)))
+        if (hg_create_urgent_ring(port, error))
             return -1;
 
-    rte_cpuset_t isolated = hg_isolated_cpus();
     unsigned id = rte_lcore_count() == 1 ? rte_get_main_lcore() : rte_get_next_lcore(-1u, true, false);
     for (unsigned index = 0; index < roles->lcores; index++, id = rte_get_next_lcore(id, true, false)) {
-        bool spins =
-            conf->idle == HG_IDLE_AUTO ? has_cpus_to_itself(id, &isolated) : conf->idle == HG_IDLE_SPIN;
-        dataplane->lcore_info[index] = (struct hg_lcore_info){.id = id, .spins = spins};
+        dataplane->lcore_info[index].id = id;
         if (create_lcore(dataplane, conf, index, error))
             return -1;
     }
+    hg_dataplane_set_idle(dataplane, conf->idle);
     return 0;
 }
 

@@ -25,7 +25,8 @@ struct hg_lcore_stats {
     /* received is by input. A frame that came in pieces counts once, and a probe does not count. */
     uint64_t received[HG_MAX_INPUTS];
     uint64_t dropped[HG_INPUT_DROP_COUNT];
-    uint64_t group_rule_drops[HG_MAX_GROUPS];
+    uint64_t passed, offered;                 /* by the top-level rules; the latter once for each group */
+    uint64_t group_rule_drops[HG_MAX_GROUPS]; /* by column */
 
     struct hg_order_stats order;
     struct hg_flow_stats flows;

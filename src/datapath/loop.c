@@ -45,6 +45,8 @@ static void do_housekeeping(struct hg_lcore *lcore, struct timers *timers, uint6
 {
     timers->housekeeping = now + HOUSEKEEPING_INTERVAL;
     lcore->longest_sleep = lcore->worker.snapshot->has_feeds ? LONGEST_SLEEP_WITH_FEEDS : LONGEST_SLEEP;
+    if (lcore->receiver.unwrapper)
+        lcore->receiver.unwrapper->ethertype = lcore->worker.snapshot->parser.ethertype;
     hg_worker_advance(&lcore->worker, now);
     hg_worker_sweep(&lcore->worker, hg_worker_sweep_pace(&lcore->worker));
     hg_receiver_expire(&lcore->receiver, now);

@@ -42,6 +42,16 @@ void hg_apply_rules(struct hg_worker *worker);
 void hg_apply_rules_to_datagram(struct hg_worker *worker, struct rte_mbuf *frame,
                                 const struct hg_packet *packet);
 
+/* Notes a new epoch of the snapshot, or that no connection is left from before it. Call it before hg_track.
+ */
+void hg_follow_epoch(struct hg_worker *worker);
+
+/* Brings the connections from an earlier epoch up to date with their groups' histories. */
+void hg_respread(struct hg_worker *worker);
+
+/* Gives the frame's MACs the sensor that its connection has in a group. */
+void hg_keep_sensor_for_macs(struct hg_worker *worker, size_t i, unsigned group);
+
 /* Finds each frame's sensor in a group. */
 void hg_place(struct hg_worker *worker, unsigned group);
 

@@ -15,7 +15,10 @@ static uint8_t choose_sensor(struct hg_worker *worker, size_t i, const struct hg
 static uint8_t *affinity_sensor(struct hg_worker *worker, size_t i, uint64_t key, unsigned group,
                                 bool *is_new)
 {
-    uint64_t signature = hg_sign_within(&worker->conf.secret, key, 1 + group);
+    /* Affinities from before the group was last spread afresh are simply not found any more. */
+    const struct hg_group_history *history = &worker->snapshot->groups[group].history;
+    uint64_t scope = 1u + history->column + (uint64_t)HG_MAX_GROUPS * history->returned;
+    uint64_t signature = hg_sign_within(&worker->conf.secret, key, scope);
     return hg_flows_affinity(&worker->flows, signature, worker->burst.entries[i], is_new)->sensors;
 }
 
@@ -37,12 +40,12 @@ static __rte_noinline uint8_t assign_sensor(struct hg_worker *worker, size_t i, 
     const struct hg_group *group = &worker->snapshot->groups[index];
     struct hg_flow *entry = worker->burst.entries[i];
     if (!has_pair_affinity(group))
-        return entry->sensors[index] = choose_sensor(worker, i, group);
+        return entry->sensors[group->history.column] = choose_sensor(worker, i, group);
     bool is_new;
     uint8_t *sensor = pair_affinity_sensor(worker, i, index, &is_new);
     if (is_new || worker->snapshot->takes_new_flows_in[*sensor] != index + 1)
         *sensor = choose_sensor(worker, i, group);
-    return entry->sensors[index] = *sensor;
+    return entry->sensors[group->history.column] = *sensor;
 }
 
 /* The close may have been forged, so a reopened connection moves only if its sensor takes no new ones. */
@@ -72,19 +75,35 @@ static void refresh_pair_affinities(struct hg_worker *worker, unsigned group)
 }
 
 /* A connection can cross the mirror between several pairs of MACs, and sticks to a sensor for each. */
+static uint8_t *mac_affinity_sensor(struct hg_worker *worker, size_t i, unsigned group, bool *is_new)
+{
+    const uint8_t *macs = hg_macs_of(&worker->burst, i);
+    if (!macs)
+        return NULL;
+    uint64_t key = worker->burst.signatures[i] ^ hg_sign_pair(&worker->conf.secret, macs, HG_MAC);
+    return affinity_sensor(worker, i, key, group, is_new);
+}
+
+void hg_keep_sensor_for_macs(struct hg_worker *worker, size_t i, unsigned group)
+{
+    bool is_new;
+    uint8_t *sensor = mac_affinity_sensor(worker, i, group, &is_new);
+    if (sensor)
+        *sensor = worker->burst.entries[i]->sensors[worker->snapshot->groups[group].history.column];
+}
+
 static void place_by_macs(struct hg_worker *worker, unsigned group)
 {
     struct hg_burst *burst = &worker->burst;
     HG_FOR_EACH_FRAME (i, burst->owned) {
-        const uint8_t *macs = hg_macs_of(burst, i);
-        if (!macs)
-            continue;
         bool is_new;
-        uint64_t key = burst->signatures[i] ^ hg_sign_pair(&worker->conf.secret, macs, HG_MAC);
-        uint8_t *sensor = affinity_sensor(worker, i, key, group, &is_new);
+        uint8_t *sensor = mac_affinity_sensor(worker, i, group, &is_new);
+        if (!sensor)
+            continue;
         if (is_new || worker->snapshot->keeps_flows_in[*sensor] != group + 1)
             *sensor = choose_sensor(worker, i, &worker->snapshot->groups[group]);
-        burst->sensors[group][i] = burst->entries[i]->sensors[group] = *sensor;
+        burst->sensors[group][i] =
+            burst->entries[i]->sensors[worker->snapshot->groups[group].history.column] = *sensor;
     }
 }
 
@@ -92,10 +111,11 @@ void hg_place(struct hg_worker *worker, unsigned group)
 {
     const struct hg_snapshot *snapshot = worker->snapshot;
     struct hg_burst *burst = &worker->burst;
+    const size_t column = snapshot->groups[group].history.column;
     HG_FOR_EACH_FRAME (i, burst->created)
         assign_sensor(worker, i, group);
     HG_FOR_EACH_FRAME (i, burst->owned) {
-        uint8_t sensor = burst->entries[i]->sensors[group];
+        uint8_t sensor = burst->entries[i]->sensors[column];
         if (unlikely(snapshot->keeps_flows_in[sensor] != group + 1))
             sensor = assign_sensor(worker, i, group);
         burst->sensors[group][i] = sensor;

@@ -12,7 +12,9 @@ struct hg_ruleset {
     struct hg_rules *rules; /* NULL for a group that has none */
     uint32_t base, span;
     bool needs_frames;
-    uint64_t *hits; /* a row for each lcore: a count for each rule, then the unmatched */
+    /* A count for each rule, then the unmatched: a row for each lcore, and one for the hits before a reload.
+     */
+    uint64_t *hits;
     size_t row;
 };
 

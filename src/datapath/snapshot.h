@@ -4,6 +4,7 @@
 #include "balance/rendezvous.h"
 #include "datapath/policy.h"
 #include "flow/shunts.h"
+#include "flow/table.h"
 #include "packet/key.h"
 #include "packet/parse.h"
 #include "packet/trim.h"
@@ -14,12 +15,23 @@
 #define HG_PORT_DESTINATIONS HG_MAX_SENSORS
 #define HG_DESTINATIONS (HG_PORT_DESTINATIONS + HG_MAX_PORTS)
 
+/* What a group keeps from one snapshot to the next. The epochs say when each event last happened, or are 0.
+ */
+struct hg_group_history {
+    uint8_t column;    /* see struct hg_columns */
+    uint32_t spread;   /* it was added or had been down, so its connections are to go where the hash says */
+    uint32_t returned; /* that, or one more of the sensors that they wait for came up */
+    uint32_t by_macs;  /* its key became HG_KEY_MAC */
+};
+
 struct hg_group {
+    struct hg_group_history history;
     enum hg_key key;
     bool balanced, trims, needs_entropy;
     uint32_t shunt_after;
     struct hg_trim trim;
     struct hg_rendezvous rendezvous; /* of the sensors that take new connections */
+    struct hg_rendezvous homes;      /* of those, and of the ones that are still awaited */
 };
 
 struct hg_snapshot {
@@ -28,6 +40,10 @@ struct hg_snapshot {
     bool counts_payloads, balances;
     bool needs_arrival; /* something reads the stamps of buffer/arrival.h */
     unsigned group_count, depth;
+    uint32_t flow_timeout; /* in seconds */
+    uint32_t epoch;        /* rises with each event in a group's history */
+    bool awaits_sensors;
+    struct hg_columns columns;
     struct hg_policy policy;  /* borrowed */
     struct hg_shunts *shunts; /* owned; NULL for none */
 

@@ -31,7 +31,11 @@ static void classify(struct hg_worker *worker, struct rte_mbuf *frames[], unsign
         hg_drop_duplicates(worker);
     if (worker->burst.uncached | worker->burst.not_ip)
         hg_count_unseen(worker);
+    if (unlikely(snapshot->epoch != worker->epoch))
+        hg_follow_epoch(worker);
     hg_track(worker);
+    if (unlikely(worker->epoch != worker->settled_epoch))
+        hg_respread(worker);
     hg_apply_rules(worker);
     for (unsigned group = 0; group < snapshot->group_count; group++) {
         hg_place(worker, group);
@@ -68,7 +72,10 @@ void hg_classify(struct hg_worker *worker, struct rte_mbuf *frames[], unsigned c
 void hg_worker_advance(struct hg_worker *worker, uint64_t now)
 {
     worker->now = now;
+    hg_flows_set_timeout(&worker->flows, worker->snapshot->flow_timeout);
     hg_flows_set_time(&worker->flows, now);
+    if (worker->snapshot->epoch != worker->settled_epoch)
+        hg_follow_epoch(worker);
     hg_flows_set_balanced(&worker->flows, worker->snapshot->balances);
     if (worker->snapshot->balances)
         hg_load_decay(&worker->load, now);
@@ -91,5 +98,5 @@ void hg_worker_sweep(struct hg_worker *worker, uint32_t slots)
 {
     if (worker->conf.flows.capacity)
         hg_flows_sweep(&worker->flows, slots, worker->snapshot->policy.sets[0].base,
-                       worker->snapshot->group_count);
+                       &worker->snapshot->columns);
 }

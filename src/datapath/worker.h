@@ -55,6 +55,10 @@ struct hg_worker {
     const struct hg_snapshot *snapshot;
     uint64_t now;
 
+    /* The snapshot's epoch as last seen, and one that every connection has caught up with. See respread.c. */
+    uint32_t epoch, settled_epoch;
+    uint64_t epoch_began_at;
+
     struct hg_flows flows;
     struct hg_burst burst;
     struct hg_dedup dedup;

@@ -87,7 +87,8 @@ static bool reaches_a_sensor(const struct hg_flow *flow)
            (passed || !(flow->verdicts[0] | flow->verdicts[1]));
 }
 
-static void sweep_slot(struct hg_flows *flows, struct hg_flow *flow, uint32_t oldest_verdict, unsigned groups)
+static void sweep_slot(struct hg_flows *flows, struct hg_flow *flow, uint32_t oldest_verdict,
+                       const struct hg_columns *columns)
 {
     while (flow->signature && hg_has_expired(flows, flow))
         remove_entry(flows, flow);
@@ -97,12 +98,15 @@ static void sweep_slot(struct hg_flows *flows, struct hg_flow *flow, uint32_t ol
     FOR_EACH_SIDE (side, flows)
         if (side >= HG_SIDE_GROUP_VERDICTS)
             clear_old_verdicts(hg_flow_side_if_any(flows, flow, side), oldest_verdict);
-    if (reaches_a_sensor(flow))
-        for (unsigned group = 0; group < groups; group++)
-            flows->open_in_sweep[flow->sensors[group]]++;
+    if (!reaches_a_sensor(flow))
+        return;
+    /* A column that is unused, or that this entry has not filled in yet, may name any sensor. */
+    for (unsigned column = 0; column < columns->count; column++)
+        flows->open_in_sweep[flow->sensors[column]] += columns->of_sensor[flow->sensors[column]] == column;
 }
 
-void hg_flows_sweep(struct hg_flows *flows, uint32_t slots, uint32_t oldest_verdict, unsigned groups)
+void hg_flows_sweep(struct hg_flows *flows, uint32_t slots, uint32_t oldest_verdict,
+                    const struct hg_columns *columns)
 {
     hg_grow_table(flows);
     if (flows->old_table)
@@ -112,7 +116,7 @@ void hg_flows_sweep(struct hg_flows *flows, uint32_t slots, uint32_t oldest_verd
     uint32_t end = flows->stats->active ? RTE_MIN(flows->cursor + slots, all) : all;
     for (uint32_t at = flows->cursor; at < end && flows->stats->active; at++)
         if (table[at].signature)
-            sweep_slot(flows, &table[at], oldest_verdict, groups);
+            sweep_slot(flows, &table[at], oldest_verdict, columns);
     flows->cursor = end;
     if (end < all)
         return;

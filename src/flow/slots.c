@@ -57,9 +57,8 @@ int hg_flows_init(struct hg_flows *flows, struct hg_flow_options options, struct
         .overflow_sets = sets,
         .stats = stats,
         .capacity = options.capacity,
-        .short_timeout = RTE_MIN(SHORT_TIMEOUT, options.timeout),
-        .timeout = options.timeout,
     };
+    hg_flows_set_timeout(flows, options.timeout);
     if (!flows->slots)
         return hg_fail(error,
                        "no room for a table of %u connections, which takes %zu MB; lower --flows, or lift "
@@ -81,15 +80,23 @@ void hg_flows_free(struct hg_flows *flows)
 {
     if (flows->slots)
         hg_release_zeroed(flows->slots, flows->slot_count * sizeof(struct hg_flow));
-    FOR_EACH_SIDE (side, flows)
-        hg_release_zeroed(flows->sides[side].states, flows->slot_count * flows->sides[side].size);
+    for (unsigned side = 0; side < HG_SIDE_COUNT; side++)
+        if (flows->sides[side].states)
+            hg_release_zeroed(flows->sides[side].states, flows->slot_count * flows->sides[side].size);
 }
 
 void hg_flows_add_side(struct hg_flows *flows, enum hg_side side, size_t size)
 {
     flows->sides[side].size = size;
-    flows->sides[side].states = hg_need(hg_zeroed_table(flows->slot_count * size));
+    if (!flows->sides[side].states)
+        flows->sides[side].states = hg_need(hg_zeroed_table(flows->slot_count * size));
     flows->sides_in_use |= 1u << side;
+}
+
+void hg_flows_set_timeout(struct hg_flows *flows, uint32_t timeout)
+{
+    flows->short_timeout = RTE_MIN(SHORT_TIMEOUT, timeout);
+    flows->timeout = timeout;
 }
 
 void hg_flows_set_time(struct hg_flows *flows, uint64_t now)
@@ -98,7 +105,11 @@ void hg_flows_set_time(struct hg_flows *flows, uint64_t now)
     flows->crowded_for -= RTE_MIN(passed, flows->crowded_for);
     flows->now = seconds;
     flows->now_ms = now / HG_MILLISECOND & HG_FLOW_TIME;
-    flows->since_refresh = seconds % hg_refresh_period(flows);
+    flows->since_refresh += passed;
+    if (passed && (flows->refresh_due || flows->since_refresh >= hg_refresh_period(flows))) {
+        flows->since_refresh = 0;
+        flows->refresh_due = false;
+    }
 }
 
 void hg_flows_set_balanced(struct hg_flows *flows, bool balanced)

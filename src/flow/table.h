@@ -22,6 +22,7 @@
  */
 enum hg_side {
     HG_SIDE_PAYLOADS,       /* the packets with payload, for shunt-after */
+    HG_SIDE_RESPREAD,       /* how far datapath/respread.c has got with it */
     HG_SIDE_GROUP_VERDICTS, /* plus the group: as an entry's verdicts, under the group's own rules */
     HG_SIDE_COUNT = HG_SIDE_GROUP_VERDICTS + HG_MAX_GROUPS,
 };
@@ -58,6 +59,7 @@ struct hg_flows {
     /* Stamps count seconds, except in the overflow table, where they count milliseconds. */
     uint32_t now, now_ms, short_timeout, timeout;
     uint32_t since_refresh;      /* seconds since every entry last fell due for the slow path */
+    bool refresh_due;            /* every entry falls due at the next second */
     uint32_t crowded_for;        /* seconds more for which the overflow table may hold something */
     struct hg_flow_stats *stats; /* in the lcore's block of counters */
 
@@ -91,6 +93,9 @@ int hg_flows_init(struct hg_flows *flows, struct hg_flow_options options, struct
 
 /* Frees the table. It accepts one that is all zero. */
 void hg_flows_free(struct hg_flows *flows);
+
+/* Sets the silence, in seconds, after which an established connection is forgotten. */
+void hg_flows_set_timeout(struct hg_flows *flows, uint32_t timeout);
 
 /* Sets the clock by which entries are stamped and expire, in nanoseconds. */
 void hg_flows_set_time(struct hg_flows *flows, uint64_t now);
@@ -143,6 +148,12 @@ static inline void *hg_flows_side(struct hg_flows *flows, enum hg_side side, siz
     return flows->sides[side].states;
 }
 
+/* Stops keeping this state, which costs time for each new entry. If it is used again, it holds old values. */
+static inline void hg_flows_leave_side(struct hg_flows *flows, enum hg_side side)
+{
+    flows->sides_in_use &= ~(1u << side);
+}
+
 static inline size_t hg_flow_index(const struct hg_flows *flows, const struct hg_flow *flow)
 {
     return (size_t)(flow - flows->slots);
@@ -188,5 +199,12 @@ uint32_t hg_flow_idle_seconds(const struct hg_flows *flows, const struct hg_flow
 /* Call it after each burst. It grows the table by a step, and makes room for the connections that last. */
 void hg_flows_maintain(struct hg_flows *flows);
 
+/* Each group has a column: a place in the sensors of every entry, which it keeps over reloads. */
+struct hg_columns {
+    unsigned count;                    /* up to the last that is in use */
+    uint8_t of_sensor[HG_MAX_SENSORS]; /* that of its group */
+};
+
 /* Visits some slots: removes the expired, forgets verdicts from before oldest_verdict, counts the open. */
-void hg_flows_sweep(struct hg_flows *flows, uint32_t slots, uint32_t oldest_verdict, unsigned groups);
+void hg_flows_sweep(struct hg_flows *flows, uint32_t slots, uint32_t oldest_verdict,
+                    const struct hg_columns *columns);

@@ -39,6 +39,11 @@ struct hg_answerer *hg_answerer_create(struct hg_answerer_conf conf)
     return answerer;
 }
 
+void hg_answerer_set_ethertype(struct hg_answerer *answerer, uint16_t ethertype)
+{
+    answerer->conf.ethertype = ethertype;
+}
+
 const struct hg_key_settings *hg_answerer_adopted(const struct hg_answerer *answerer)
 {
     return answerer->adopted_from ? &answerer->key_settings : NULL;

@@ -30,5 +30,8 @@ struct hg_answerer *hg_answerer_create(struct hg_answerer_conf conf);
  */
 bool hg_answerer_poll(struct hg_answerer *answerer, const struct hg_agent_report *report, uint64_t now);
 
+/* Sets the wrapping EtherType, which a reload may change. */
+void hg_answerer_set_ethertype(struct hg_answerer *answerer, uint16_t ethertype);
+
 /* Returns the key settings that were learnt from a daemon, or NULL until a probe has come. */
 const struct hg_key_settings *hg_answerer_adopted(const struct hg_answerer *answerer);

@@ -91,7 +91,22 @@ static void take_agent_loss(struct hg_path *path, const struct hg_wire_answer *a
     path->agent_waiting = be64toh(whole.waiting);
 }
 
-void hg_path_take_answer(struct hg_path *path, const struct hg_wire_answer *answer)
+void hg_path_reroute(struct hg_path *path)
+{
+    path->was_rerouted = path->awaits_count = true;
+    path->mtu = HG_DEFAULT_MTU;
+    path->rounds_to_search = 0;
+}
+
+/* The first estimate includes frames that were still on the new way, and comes down as those arrive. */
+static void estimate_arrivals_by_old_way(struct hg_path *path, uint64_t sent_by_now)
+{
+    uint64_t most = sent_by_now - MIN(sent_by_now, path->lost + path->arrived);
+    path->arrived_earlier = path->awaits_count ? most : MIN(path->arrived_earlier, most);
+    path->awaits_count = false;
+}
+
+void hg_path_take_answer(struct hg_path *path, const struct hg_wire_answer *answer, uint64_t sent_by_now)
 {
     if (answer->session != path->session)
         return;
@@ -107,6 +122,8 @@ void hg_path_take_answer(struct hg_path *path, const struct hg_wire_answer *answ
         path->arrived_earlier += path->arrived;
     path->boot = answer->boot;
     path->arrived = be64toh(answer->arrived);
+    if (path->was_rerouted)
+        estimate_arrivals_by_old_way(path, sent_by_now);
     path->agent_delivered = be64toh(answer->delivered);
     path->agent_dropped = be64toh(answer->dropped);
 

@@ -20,6 +20,7 @@ struct hg_path {
     unsigned rounds_to_search;
 
     uint32_t boot;
+    bool was_rerouted, awaits_count;   /* see hg_path_reroute */
     uint64_t arrived_earlier, arrived; /* before the agent's last restart, and since */
     uint64_t lost, agent_delivered, agent_dropped;
 
@@ -36,8 +37,17 @@ void hg_path_init(struct hg_path *path);
  */
 unsigned hg_path_next_round(struct hg_path *path, unsigned highest_mtu, unsigned lengths[2]);
 
-/* Updates the state, MTU and counts from an answer. An answer from another session is ignored. */
-void hg_path_take_answer(struct hg_path *path, const struct hg_wire_answer *answer);
+/*
+ * Call it when the agent is reached out of another port. It then counts the frames as another daemon's, so
+ * what was sent the old way and not yet known to be lost is taken to have arrived.
+ */
+void hg_path_reroute(struct hg_path *path);
+
+/*
+ * Updates the state, MTU and counts from an answer, given the frames sent by now. An answer from another
+ * session is ignored.
+ */
+void hg_path_take_answer(struct hg_path *path, const struct hg_wire_answer *answer, uint64_t sent_by_now);
 
 /* Frames that did not get to a sensor, although the daemon had sent them. */
 struct hg_path_loss {

@@ -24,7 +24,7 @@ static void check_sensors(const struct hg_config *config)
     }
 }
 
-static void check(const struct hg_config *config, const struct hg_config *again)
+static void check(const struct hg_config *config, struct hg_config *again)
 {
     struct hg_error error;
     fuzz_check(again && hg_config_check_reload(config, again, &error) == 0);

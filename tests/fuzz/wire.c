@@ -32,7 +32,7 @@ static void hear(const uint8_t *frame, size_t length)
     if (hg_control_frame_type(frame, length) != HG_WIRE_ANSWER)
         return;
     uint64_t lost = path.lost;
-    hg_path_take_answer(&path, (const void *)frame);
+    hg_path_take_answer(&path, (const void *)frame, 0);
     fuzz_check(path.lost >= lost && path.mtu >= HG_DEFAULT_MTU && path.mtu <= HG_MAX_FRAME);
 }
 

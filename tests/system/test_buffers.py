@@ -1,6 +1,7 @@
 """Whoever holds buffers, the inputs keep theirs."""
 
-from lab import Counter, frames, sensor
+from lab import Counter, drops, frames, sensor
+from wiring import Reloadable
 
 TRAFFIC = [frames.udp(*frames.hosts(number), 1, 2) for number in range(100)]
 
@@ -26,3 +27,13 @@ def test_rings_that_filled_before_a_reload_do_not_starve_the_input_after_it(lab)
     ledger = daemon.wait_for(lambda ledger: ledger["received"] > before + 200_000, "more frames")
     assert sensor(ledger, "r7")["lent"] > 0
     assert ledger["buffers"]["in_use"] < ledger["buffers"]["total"]
+
+
+def test_the_default_buffers_allow_a_reload_to_add_sensors_up_to_the_limit(lab):
+    site = Reloadable(lab, ["ring:r,count=1"], "-i", 0, ports=[lab.memif()])
+    site.reload(["ring:r,count=256"])
+    Counter(site.daemon, *(f"r{number}" for number in range(256)))
+    site.daemon.wait_for_state("up")
+    ledger = lab.generate(site.daemon, "--flows=10000", "--count=10000", "--rate=40kpps")
+    assert not drops(ledger)
+    assert all(entry["delivered"] for entry in ledger["sensors"])

@@ -140,7 +140,7 @@ def test_a_card_that_receives_in_jumbo_buffers_gets_memory_for_them(tmp_path):
 SITE = """\
 # Our border.
 eal: -l 0-2 --file-prefix site -a 21:00.0,rx_low_latency=1 --socket-mem=1  # by hand
-inputs: ["21:00.0"]
+inputs: ["21:00.0,mtu=9000"]
 output: "41:00.0"
 flows: 2M
 rules: drop.rules
@@ -168,7 +168,7 @@ def test_a_users_file_is_planned_for_and_keeps_what_it_says(tmp_path, text):
     settings, memory = yaml.load(planned, yaml.BaseLoader), yaml.safe_load(alike)["eal"].split()[-1]
     own = "--file-prefix site -a 21:00.0,rx_low_latency=1"
     assert settings["eal"] == f"-l 0-2 --main-lcore 0 -a {SECOND} --socket-mem {memory} {own}"
-    assert (settings["inputs"], settings["rules"]) == ([FIRST], f"{tmp_path}/site/drop.rules")
+    assert (settings["inputs"], settings["rules"]) == ([f"{FIRST},mtu=9000"], f"{tmp_path}/site/drop.rules")
     assert settings["groups"] == {
         "ids": {"sensors": [f"{AGENT},output={SECOND}"]},
         "flows": {"sensors": "ring:probe,count=2", "key": "flow"},

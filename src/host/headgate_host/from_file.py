@@ -20,7 +20,8 @@ def _by_address(settings: Settings, topology: Topology, where: str) -> Settings:
     """Once a NIC is on vfio-pci, it has no other name."""
 
     def address(name: str) -> str:
-        return topology.nic(name, where).address
+        nic, comma, parameters = name.partition(",")
+        return topology.nic(nic, where).address + comma + parameters
 
     def sensor_by_address(sensor: str) -> str:
         if port := sensor_port(sensor):

@@ -50,7 +50,7 @@ static void set_time(uint64_t seconds)
 static void sweep_twice(void)
 {
     for (uint64_t sweeps = stats.sweeps; stats.sweeps < sweeps + 2;)
-        hg_flows_sweep(&flows, 1000, 0, 1);
+        hg_flows_sweep(&flows, 1000, 0, &(struct hg_columns){.count = 1});
 }
 
 static bool known(uint64_t connection)
@@ -88,7 +88,7 @@ static void it_agrees_with_a_plain_list_while_entries_come_and_go(void **state)
         assert_int_equal(see(connection, 0, 0), *packets == 0);
         model[connection].seen = now;
         assert_int_equal(hg_flows_find(&flows, signature_of(connection))->packets, ++*packets);
-        hg_flows_sweep(&flows, random_below(&seed, 16), 0, 1);
+        hg_flows_sweep(&flows, random_below(&seed, 16), 0, &(struct hg_columns){.count = 1});
     }
 
     set_time(now + TIMEOUT + 1);
@@ -245,7 +245,7 @@ static void the_sweep_forgets_verdicts_before_their_numbers_return(void **state)
     struct hg_flow *flow = hg_flows_enter(&flows, signature_of(1), 0, HG_TCP_ACK, true).flow;
     flow->verdicts[0] = UINT32_MAX - 9;
     flow->verdicts[1] = 4;
-    hg_flows_sweep(&flows, UINT16_MAX, 2, 1);
+    hg_flows_sweep(&flows, UINT16_MAX, 2, &(struct hg_columns){.count = 1});
     assert_int_equal(flow->verdicts[0], 0);
     assert_int_equal(flow->verdicts[1], 4);
     assert_int_equal(stats.connections[0], 1);
