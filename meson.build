@@ -29,6 +29,7 @@ pcap_library_dir = get_option('prefix') / get_option('libdir') / 'headgate'
 programs = {}
 subdir('src/base')
 subdir('src/packet')
+subdir('src/encrypted')
 subdir('src/filter')
 subdir('src/eal')
 subdir('src/config')

@@ -30,7 +30,9 @@ metrics: 127.0.0.1:9477
 groups:
   ids:
     key: pair
-    # Spare the sensors the bulk of long transfers. They will not see what comes later.
+    # Spare the IDS the ciphertext of TLS, QUIC and SSH. The group below still gets every frame.
+    # rules: shunt.rules
+    # Or cut every long connection, cleartext too.
     # shunt-after: 1000
     sensors:
       # The MAC of the port that headgate-agent reads on each sensor host.

@@ -55,7 +55,9 @@ connection's frames are put in the order of the wire.
 ## Filtering
 
 *--rules* _FILE_
-	Rules, of which the first match wins; what none matches passes. Repeatable, read in order.
+	Rules, of which the first match wins; what none matches passes. Repeatable, read in order. A rule is
+	*pass*, *drop*, *shunt after* _N_ or *shunt encrypted*, and then its conditions. The last passes the
+	handshakes of TLS, QUIC and SSH but not their ciphertext, and everything else whole.
 
 *-F*, *--drop-from* _ADDR_; *-T*, *--drop-to* _ADDR_
 	Drop traffic from, or to, an IP address, prefix or MAC. Repeatable. These come before *--rules*.

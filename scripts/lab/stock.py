@@ -8,9 +8,9 @@ from .readers import Suricata, suricata_command
 
 
 class Tcpdump:
-    def __init__(self, lab: Lab, interface: str) -> None:
+    def __init__(self, lab: Lab, interface: str, *more_options: str) -> None:
         self.capture = lab.path("tcpdump.pcap")
-        options = ["-Z", "root", "-B", "65536", "--immediate-mode", "--packet-buffered"]
+        options = ["-Z", "root", "-B", "65536", "--immediate-mode", "--packet-buffered", *more_options]
         self.process = lab.start("tcpdump", *options, "-i", interface, "-w", self.capture)
         self.process.wait_for_output("listening on")
 

@@ -64,7 +64,7 @@ const struct hg_option hg_options[] = {
     {"placement", "hash|balanced", "how a new key gets its sensor", .preset = "hash",
      .programs = ALL, GROUP_FIELD(placement), CHOICE(hg_placement_names), .reloads = true},
     {"shunt-after", "N", "stop a connection after N packets with payload", .preset = "off",
-     .programs = ALL, GROUP_FIELD(shunt_after), COUNT(1, 1000000000), .may_be_off = true, .reloads = true},
+     .programs = ALL, GROUP_FIELD(shunt_after), COUNT(1, HG_MAX_SHUNT_AFTER), .may_be_off = true, .reloads = true},
     {"dedup", "DURATION", "drop second copies seen within this time", .preset = "off",
      .programs = ALL, FIELD(dedup), DURATION(HG_MICROSECOND, 10 * HG_SECOND), .may_be_off = true,
      .reloads = true},

@@ -17,8 +17,7 @@ static json_t *sensor_name(const struct hg_control *control, uint8_t slot)
 static json_t *rule_json(const struct hg_rules *rules, uint32_t index)
 {
     return json_pack("{so so ss}", "origin", hg_json_text(hg_rule_origin(rules, index)), "text",
-                     hg_json_text(hg_rule_text(rules, index)), "action",
-                     hg_rule_drops(rules, index) ? "drop" : "pass");
+                     hg_json_text(hg_rule_text(rules, index)), "action", hg_rule_action(rules, index));
 }
 
 /* {"rule": ..., "dropped": ...} */

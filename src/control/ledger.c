@@ -128,6 +128,7 @@ static json_t *sensor_json(const struct hg_control *control, const struct hg_sen
         connections += dataplane->lcore_info[i].stats->flows.connections[entry->sensor.slot];
     set_count(object, "delivered", stats->delivered);
     set_count(object, "bytes", stats->bytes);
+    set_count(object, "shunted_bytes", stats->shunted_bytes);
     set_count(object, "connections", connections);
     json_object_set_new(
         object, "dropped",
@@ -144,8 +145,9 @@ static json_t *sensor_json(const struct hg_control *control, const struct hg_sen
 static json_t *group_json(const struct hg_control *control, unsigned group, const struct hg_sensor_stats *sum)
 {
     const struct hg_group *live = &control->snapshot->groups[group];
-    return json_pack("{ss ss so}", "key", hg_key_names[live->key], "placement",
-                     hg_placement_names[live->balanced ? HG_PLACE_BALANCED : HG_PLACE_HASH], "dropped",
+    return json_pack("{ss ss sI so}", "key", hg_key_names[live->key], "placement",
+                     hg_placement_names[live->balanced ? HG_PLACE_BALANCED : HG_PLACE_HASH], "shunted_bytes",
+                     (json_int_t)sum->shunted_bytes, "dropped",
                      drops_json(group_drops, sum->dropped, 0, HG_GROUP_DROP_COUNT));
 }
 

@@ -78,6 +78,7 @@ int hg_policy_compile(struct hg_policy *policy, const struct hg_policy *earlier,
         uint32_t outcomes = hg_rules_count(set->rules) + 1;
         set->base = base;
         set->span = 2 * outcomes;
+        set->shunts = hg_rules_shunts(set->rules);
         set->needs_frames = hg_rules_need_frames(set->rules);
         /* Each lcore writes its own row of hits. A cache line of padding prevents false sharing. */
         set->row = outcomes + RTE_CACHE_LINE_SIZE / sizeof *set->hits;

@@ -131,6 +131,10 @@ struct hg_snapshot *hg_snapshot_create(const struct hg_snapshot_parts *parts)
     snapshot->shunts = parts->shunts;
     snapshot->slots = parts->slots;
     set_parser(snapshot, parts);
+    for (unsigned set = 0; set < HG_RULESETS; set++) {
+        snapshot->counts_payloads |= snapshot->policy.sets[set].shunts.has_after;
+        snapshot->follows_handshakes |= snapshot->policy.sets[set].shunts.has_encrypted;
+    }
     for (unsigned group = 0; group < config->group_count; group++)
         set_group(snapshot, parts, group);
     for (unsigned slot = 0; slot < parts->slots; slot++)

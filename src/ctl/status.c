@@ -154,6 +154,30 @@ static void print_drops(FILE *out, const json_t *ledger)
     finish(&table, out);
 }
 
+/* The share leaves out removed sensors, whose delivered bytes are no longer known. */
+static void print_shunted_bytes(FILE *out, const json_t *ledger)
+{
+    const char *name, *before = "\n";
+    json_t *group, *sensor;
+    json_object_foreach (json_object_get(ledger, "groups"), name, group) {
+        double shunted = 0, delivered = 0;
+        size_t index;
+        json_array_foreach (json_object_get(ledger, "sensors"), index, sensor) {
+            if (strcmp(hg_text_at(sensor, "group"), name) == 0) {
+                shunted += hg_number_at(sensor, "shunted_bytes");
+                delivered += hg_number_at(sensor, "bytes");
+            }
+        }
+        if (!hg_count_at(group, "shunted_bytes"))
+            continue;
+        fputs(before, out);
+        before = "";
+        hg_print_line(out, "Shunts spared group %s %s bytes, %.1f%% of its sensors' traffic", name,
+                      hg_figure_count(hg_count_at(group, "shunted_bytes")).text,
+                      shunted > 0 ? 100 * shunted / (shunted + delivered) : 0);
+    }
+}
+
 static void print_lcores(FILE *out, const json_t *ledger)
 {
     struct hg_table table = HG_TABLE("LCORE", "ROLE", ">BUSY", ">PKT/S");
@@ -185,6 +209,7 @@ void hg_view_status(FILE *out, json_t *ledger)
     print_inputs(out, ledger);
     print_sensors(out, ledger);
     print_drops(out, ledger);
+    print_shunted_bytes(out, ledger);
     hg_print_unseen(out, json_object_get(ledger, "unseen"));
     print_lcores(out, ledger);
     print_tables_in_use(out, ledger);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "datapath/lcore.h"
+#include "encrypted/follower.h"
 
 /* Whether at least one direction has a verdict, and every verdict is a drop. */
 static bool drops_all(const uint32_t verdicts[2])
@@ -18,6 +19,37 @@ static uint8_t dropped_for(const struct hg_snapshot *snapshot, const struct hg_f
     for (unsigned group = 0; group < snapshot->group_count; group++) {
         const uint32_t *verdicts = hg_flow_side_if_any(flows, flow, HG_SIDE_GROUP_VERDICTS + group);
         groups |= (unsigned)(snapshot->policy.sets[1 + group].rules && verdicts && drops_all(verdicts))
+                  << group;
+    }
+    return (uint8_t)groups;
+}
+
+/* Whether the rule that either direction met in this set shunts a connection that has come so far. */
+static bool is_shunted_by_rule(const struct hg_ruleset *set, const uint32_t stored[2], uint32_t payloads,
+                               bool is_ciphertext)
+{
+    for (unsigned direction = 0; stored && set->shunts.by_rule && direction < 2; direction++) {
+        uint32_t verdict = stored[direction] - set->base;
+        uint32_t shunt = verdict < set->span ? set->shunts.by_rule[hg_verdict_rule(verdict)] : 0;
+        if (shunt == HG_SHUNT_ENCRYPTED ? is_ciphertext : hg_is_beyond_shunt_limit(shunt, payloads))
+            return true;
+    }
+    return false;
+}
+
+static uint8_t shunted_for(const struct hg_snapshot *snapshot, const struct hg_flows *flows,
+                           const struct hg_flow *flow)
+{
+    const uint32_t *counted = hg_flow_side_if_any(flows, flow, HG_SIDE_PAYLOADS);
+    const struct hg_follower *follower = hg_flow_side_if_any(flows, flow, HG_SIDE_FOLLOWER);
+    uint32_t payloads = counted ? *counted : 0;
+    bool is_ciphertext = follower && follower->stage == HG_STAGE_CIPHERTEXT;
+    const struct hg_ruleset *sets = snapshot->policy.sets;
+    unsigned groups = is_shunted_by_rule(sets, flow->verdicts, payloads, is_ciphertext) ? UINT8_MAX : 0;
+    for (unsigned group = 0; group < snapshot->group_count; group++) {
+        const uint32_t *verdicts = hg_flow_side_if_any(flows, flow, HG_SIDE_GROUP_VERDICTS + group);
+        groups |= (unsigned)(hg_is_beyond_shunt_limit(snapshot->groups[group].shunt_after, payloads) ||
+                             is_shunted_by_rule(&sets[1 + group], verdicts, payloads, is_ciphertext))
                   << group;
     }
     return (uint8_t)groups;
@@ -43,8 +75,7 @@ struct hg_flow_info hg_query_flow(const struct hg_dataplane *dataplane, const st
         for (unsigned group = 0; group < snapshot->group_count; group++)
             info.sensors[group] = flow.sensors[snapshot->groups[group].history.column];
         info.dropped = dropped_for(snapshot, flows, entry);
-        const uint32_t *payloads = hg_flow_side_if_any(flows, entry, HG_SIDE_PAYLOADS);
-        info.shunted = payloads ? hg_groups_past_shunt_limit(snapshot, *payloads) : 0;
+        info.shunted = shunted_for(snapshot, flows, entry);
     }
     if (snapshot->shunts)
         info.shunted |= hg_shunts_match(snapshot->shunts, &dataplane->secret, &tuple, signature);

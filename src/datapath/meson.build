@@ -1,4 +1,4 @@
-datapath_needs = [balance_dep, filter_dep, flow_dep, queue_dep, threads]
+datapath_needs = [balance_dep, encrypted_dep, filter_dep, flow_dep, queue_dep, threads]
 datapath_dep = declare_dependency(
   dependencies: datapath_needs,
   link_with: static_library('datapath',
@@ -6,6 +6,6 @@ datapath_dep = declare_dependency(
     'heavy_pairs.c', 'loop.c', 'receive.c', 'transmit.c',
     'order.c', 'segments.c', 'sequencer.c',
     'worker.c', 'parse_and_steer.c', 'fragments.c', 'drop_duplicates.c', 'track.c', 'apply_rules.c',
-    'place.c', 'shunt_after.c', 'shunt_on_request.c', 'dispatch.c', 'trim_copies.c',
+    'place.c', 'shunt_after.c', 'shunt_encrypted.c', 'shunt_on_request.c', 'dispatch.c', 'trim_copies.c',
     'count_unseen.c', 'join_wrappers.c',
     dependencies: datapath_needs))

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "datapath/worker.h"
+#include "packet/payload.h"
 
 /* Parses the frames. Those that this worker cannot place now are dropped, held or sent to their owners. */
 void hg_parse_and_steer(struct hg_worker *worker, struct rte_mbuf *frames[], unsigned count,
@@ -58,8 +59,11 @@ void hg_place(struct hg_worker *worker, unsigned group);
 /* Takes away from a group the frames that its own rules drop. */
 void hg_apply_group_rules(struct hg_worker *worker, unsigned group);
 
-/* Counts packets with payload, and withholds those beyond each group's shunt-after. */
+/* Counts packets with payload, and withholds those beyond a group's shunt-after or a rule's limit. */
 void hg_shunt_after_limit(struct hg_worker *worker);
+
+/* Follows the handshakes of the connections under a "shunt encrypted" rule, and withholds ciphertext. */
+void hg_shunt_encrypted(struct hg_worker *worker);
 
 /* Withholds the connections and host pairs that are shunted on request. */
 void hg_shunt_on_request(struct hg_worker *worker);
@@ -114,6 +118,18 @@ static inline bool hg_is_own_packet(const struct hg_burst *burst, size_t i)
     return hg_tuple_is_ip(&burst->flows[i]) && !(burst->traits[i] & (HG_FOREIGN | HG_ICMP_ERROR));
 }
 
+/* As hg_withhold for the reason "shunted", whose bytes are counted too. */
+static inline void hg_withhold_shunted(struct hg_worker *worker, unsigned group, uint64_t set)
+{
+    struct hg_burst *burst = &worker->burst;
+    HG_FOR_EACH_FRAME (i, set & burst->wanted[group]) {
+        struct hg_sensor_stats *stats = &worker->conf.stats->sensors[burst->sensors[group][i]];
+        stats->dropped[HG_GROUP_DROP_SHUNTED]++;
+        stats->shunted_bytes += burst->frames[i]->pkt_len;
+    }
+    burst->wanted[group] &= ~set;
+}
+
 /* Shunts frames for a group, except those that always pass: SYN, FIN, RST, ICMP errors, foreign tunnels. */
 static inline void hg_shunt(struct hg_worker *worker, unsigned group, uint64_t set)
 {
@@ -121,7 +137,15 @@ static inline void hg_shunt(struct hg_worker *worker, unsigned group, uint64_t s
     HG_FOR_EACH_FRAME (i, set)
         if ((burst->flows[i].tcp_flags & HG_TCP_CONTROL) || !hg_is_own_packet(burst, i))
             set &= ~hg_bit(i);
-    hg_withhold(worker, group, set, HG_GROUP_DROP_SHUNTED);
+    hg_withhold_shunted(worker, group, set);
+}
+
+/* Reads the payload of a TCP or UDP frame that is no ICMP error. Returns false if it is not all there. */
+static inline bool hg_payload_of(const struct hg_burst *burst, size_t i, struct hg_payload *segment)
+{
+    const struct rte_mbuf *frame = burst->frames[i];
+    return !(burst->traits[i] & HG_FRAGMENT) && burst->flows[i].has_ports &&
+           hg_read_payload(&burst->flows[i], hg_bytes(frame) + frame->pkt_len, segment);
 }
 
 /* All that the parser can tell of a frame. A plain frame is parsed in full only here, when a pass asks. */

@@ -12,6 +12,7 @@ struct hg_ruleset {
     struct hg_rules *rules; /* NULL for a group that has none */
     uint32_t base, span;
     bool needs_frames;
+    struct hg_rule_shunts shunts;
     /* A count for each rule, then the unmatched: a row for each lcore, and one for the hits before a reload.
      */
     uint64_t *hits;

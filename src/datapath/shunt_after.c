@@ -1,5 +1,6 @@
-/* The pass of shunt-after. */
+/* The pass of the option shunt-after, and of the rule "shunt after". */
 #include "datapath/passes.h"
+#include "encrypted/follower.h"
 
 /* Counts a frame, and returns how many packets with payload its connection had before it. */
 static inline uint32_t count_payload(const struct hg_burst *burst, size_t i, uint32_t *payloads)
@@ -22,6 +23,28 @@ static inline uint32_t count_payload(const struct hg_burst *burst, size_t i, uin
     return before;
 }
 
+static bool has_quic_long_header(const struct hg_burst *burst, size_t i)
+{
+    struct hg_payload datagram;
+    return burst->flows[i].protocol == IPPROTO_UDP && hg_is_own_packet(burst, i) &&
+           hg_payload_of(burst, i, &datagram) && hg_has_quic_long_header(&datagram);
+}
+
+/* Of the frames that a group still wants, those beyond the limit of the rule that they met in this set. */
+static uint64_t beyond_rules_limit(const struct hg_worker *worker, unsigned index, unsigned group,
+                                   const uint32_t before[HG_BURST])
+{
+    const struct hg_burst *burst = &worker->burst;
+    const struct hg_rule_shunts *shunts = &worker->snapshot->policy.sets[index].shunts;
+    uint64_t beyond = 0;
+    HG_FOR_EACH_FRAME (i, shunts->has_after ? burst->wanted[group] : 0)
+        if (hg_is_beyond_shunt_limit(shunts->by_rule[hg_verdict_rule(burst->verdicts[index][i])],
+                                     before[i]) &&
+            !has_quic_long_header(burst, i))
+            beyond |= hg_bit(i);
+    return beyond;
+}
+
 void hg_shunt_after_limit(struct hg_worker *worker)
 {
     const struct hg_snapshot *snapshot = worker->snapshot;
@@ -33,7 +56,9 @@ void hg_shunt_after_limit(struct hg_worker *worker)
 
     for (unsigned group = 0; group < snapshot->group_count; group++) {
         uint32_t limit = snapshot->groups[group].shunt_after;
-        if (limit)
-            hg_shunt(worker, group, hg_frames_at_least(burst->wanted[group], before, UINT32_MAX, limit));
+        uint64_t beyond = limit ? hg_frames_at_least(burst->wanted[group], before, UINT32_MAX, limit) : 0;
+        hg_shunt(worker, group,
+                 beyond | beyond_rules_limit(worker, 0, group, before) |
+                     beyond_rules_limit(worker, 1 + group, group, before));
     }
 }

@@ -37,7 +37,7 @@ struct hg_group {
 struct hg_snapshot {
     uint64_t dedup_window; /* in nanoseconds; 0 for off */
     bool has_feeds;
-    bool counts_payloads, balances;
+    bool counts_payloads, follows_handshakes, balances;
     bool needs_arrival; /* something reads the stamps of buffer/arrival.h */
     unsigned group_count, depth;
     uint32_t flow_timeout; /* in seconds */
@@ -67,14 +67,3 @@ struct hg_snapshot {
     struct hg_parser parser;
     struct hg_group groups[HG_MAX_GROUPS];
 };
-
-/* The groups, a bit each, that shunt a connection once it has had this many packets with payload. */
-static inline uint8_t hg_groups_past_shunt_limit(const struct hg_snapshot *snapshot, uint32_t payloads)
-{
-    unsigned groups = 0;
-    for (unsigned group = 0; group < snapshot->group_count; group++) {
-        uint32_t limit = snapshot->groups[group].shunt_after;
-        groups |= (unsigned)(limit && payloads >= limit) << group;
-    }
-    return (uint8_t)groups;
-}

@@ -42,6 +42,8 @@ static void classify(struct hg_worker *worker, struct rte_mbuf *frames[], unsign
         if (snapshot->policy.sets[1 + group].rules)
             hg_apply_group_rules(worker, group);
     }
+    if (snapshot->follows_handshakes)
+        hg_shunt_encrypted(worker);
     if (snapshot->counts_payloads)
         hg_shunt_after_limit(worker);
     if (snapshot->shunts)

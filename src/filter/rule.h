@@ -39,7 +39,7 @@ struct hg_span {
 
 struct hg_rule {
     char *text, *origin;
-    uint32_t verdict;
+    uint32_t verdict, shunt;
     uint16_t conditions; /* a bit for each enum hg_condition */
     uint16_t vlan, ethertype;
     uint8_t protocol, protocol_mask;

@@ -111,6 +111,22 @@ static void analyse_rules(struct hg_rules *rules)
     }
 }
 
+static void list_shunts(struct hg_rules *rules)
+{
+    uint32_t *by_rule = NULL;
+    for (uint32_t i = 0; i < rules->count; i++) {
+        uint32_t shunt = rules->all[i].shunt;
+        if (!shunt)
+            continue;
+        if (!by_rule)
+            by_rule = hg_need(calloc(rules->count + 1, sizeof *by_rule));
+        by_rule[i] = shunt;
+        rules->shunts.has_encrypted |= shunt == HG_SHUNT_ENCRYPTED;
+        rules->shunts.has_after |= shunt != HG_SHUNT_ENCRYPTED;
+    }
+    rules->shunts.by_rule = by_rule;
+}
+
 struct hg_rules *hg_rules_read(const struct hg_rule_sources *sources, struct hg_error *error)
 {
     struct hg_rules *rules = hg_need(calloc(1, sizeof *rules));
@@ -120,6 +136,7 @@ struct hg_rules *hg_rules_read(const struct hg_rule_sources *sources, struct hg_
         return NULL;
     }
     analyse_rules(rules);
+    list_shunts(rules);
     hg_lists_close(&rules->lists);
     hg_notices_close(&rules->notices);
     return rules;
@@ -136,6 +153,7 @@ void hg_rules_free(struct hg_rules *rules)
         pcap_freecode(&rules->all[i].bpf);
     }
     free(rules->all);
+    free((void *)rules->shunts.by_rule);
     hg_lists_free(&rules->lists);
     hg_notices_free(&rules->notices);
     free(rules);
@@ -153,9 +171,15 @@ uint32_t hg_rules_count(const struct hg_rules *rules)
     return rules->count;
 }
 
-bool hg_rule_drops(const struct hg_rules *rules, uint32_t index)
+const char *hg_rule_action(const struct hg_rules *rules, uint32_t index)
 {
-    return hg_verdict_drops(rules->all[index].verdict);
+    const struct hg_rule *rule = &rules->all[index];
+    return rule->shunt ? "shunt" : hg_verdict_drops(rule->verdict) ? "drop" : "pass";
+}
+
+struct hg_rule_shunts hg_rules_shunts(const struct hg_rules *rules)
+{
+    return rules->shunts;
 }
 
 const char *hg_rule_text(const struct hg_rules *rules, uint32_t index)

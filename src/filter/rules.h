@@ -29,7 +29,7 @@ void hg_rules_free(struct hg_rules *rules);
 
 /* These describe the rules as they were written. An index must be below the count. */
 uint32_t hg_rules_count(const struct hg_rules *rules);
-bool hg_rule_drops(const struct hg_rules *rules, uint32_t index);
+const char *hg_rule_action(const struct hg_rules *rules, uint32_t index); /* "pass", "drop" or "shunt" */
 const char *hg_rule_text(const struct hg_rules *rules, uint32_t index);
 const char *hg_rule_origin(const struct hg_rules *rules, uint32_t index); /* "FILE:LINE", "-F" or "-T" */
 
@@ -54,6 +54,26 @@ static inline uint32_t hg_pass_verdict(uint32_t index)
 static inline uint32_t hg_verdict_rule(uint32_t verdict)
 {
     return verdict >> 1;
+}
+
+/*
+ * A shunt rule has the verdict of a pass rule. Its shunt says up to which point it passes: a number of
+ * packets with payload, or this. Other rules have 0.
+ */
+#define HG_SHUNT_ENCRYPTED UINT32_MAX
+
+struct hg_rule_shunts {
+    const uint32_t *by_rule; /* with a last 0 for no match; NULL if the set has no shunt rule */
+    bool has_after, has_encrypted;
+};
+
+/* Returns the shunts of a set's rules, which last as long as it does. */
+struct hg_rule_shunts hg_rules_shunts(const struct hg_rules *rules);
+
+/* Whether a shunt is a number, and a connection has had that many packets with payload. */
+static inline bool hg_is_beyond_shunt_limit(uint32_t shunt, uint32_t payloads)
+{
+    return shunt && shunt != HG_SHUNT_ENCRYPTED && payloads >= shunt;
 }
 
 /* Whether this verdict on a later fragment drops it whatever the headers in its first fragment may be. */

@@ -33,6 +33,15 @@ static const char *const examples[HG_CONDITION_COUNT] = {
     "tcp",        "30",         "0x88cc",   "\"udp and len > 1200\"",
 };
 
+/* What a shunt rule takes in place of the conditions that it refuses. */
+static const char *const for_both_directions[HG_CONDITION_COUNT] = {
+    [HG_IF_FROM] = "'host' or 'between'",
+    [HG_IF_TO] = "'host' or 'between'",
+    [HG_IF_SPORT] = "'port'",
+    [HG_IF_DPORT] = "'port'",
+    [HG_IF_BPF] = "'host', 'port', 'proto' or 'vlan'",
+};
+
 /* Words from tcpdump and firewalls, for which the nearest spelling would be no help. */
 static const char *const foreign_words[][2] = {
     {"src", "from"}, {"source", "from"}, {"dst", "to"},   {"destination", "to"},
@@ -235,6 +244,10 @@ static int parse_condition(struct parser *parser, const char *word)
         return refuse_condition(word, parser->error);
 
     const char *keyword = keywords[condition];
+    if (parser->rule->shunt && for_both_directions[condition])
+        return hg_refuse(parser->error,
+                         "'%s' can match one direction alone, and a shunt is for both; write %s instead",
+                         keyword, for_both_directions[condition]);
     if (hg_rule_has(parser->rule, condition))
         return hg_refuse(parser->error, "'%s' is given twice; write a rule for each%s", keyword,
                          condition == HG_IF_HOST ? ", or 'between A and B' for a pair" : "");
@@ -248,7 +261,7 @@ static int parse_condition(struct parser *parser, const char *word)
 
 static int refuse_action(const char *word, struct hg_error *error)
 {
-    static const char *const actions[] = {"drop", "pass"};
+    static const char *const actions[] = {"drop", "pass", "shunt"};
     if (is_address(word))
         return hg_refuse(
             error,
@@ -260,17 +273,38 @@ static int refuse_action(const char *word, struct hg_error *error)
     bool passes = is(word, "allow") || is(word, "accept") || is(word, "permit");
     const char *meant = passes ? "pass" : hg_nearest(word, actions, sizeof actions / sizeof *actions);
     if (!meant)
-        return hg_refuse(error, "a rule starts with 'pass', 'drop' or '@', not '%.80s'; put one first", word);
-    return hg_refuse(error, "a rule starts with 'pass', 'drop' or '@', not '%.80s'; did you mean '%s'?", word,
-                     meant);
+        return hg_refuse(
+            error, "a rule starts with 'pass', 'drop', 'shunt' or '@', not '%.80s'; put one first", word);
+    return hg_refuse(error,
+                     "a rule starts with 'pass', 'drop', 'shunt' or '@', not '%.80s'; did you mean '%s'?",
+                     word, meant);
+}
+
+static int parse_shunt(struct parser *parser)
+{
+    const char *word = hg_next_word(&parser->rest);
+    if (is(word, "encrypted")) {
+        parser->rule->shunt = HG_SHUNT_ENCRYPTED;
+        return 0;
+    }
+    if (!is(word, "after") || !(word = hg_next_word(&parser->rest)))
+        return hg_refuse(parser->error, "'shunt' needs a point at which to stop, before any condition; write "
+                                        "'shunt encrypted', or 'shunt after 100' for 100 packets");
+    uint64_t packets;
+    if (hg_parse_count(word, 1, HG_MAX_SHUNT_AFTER, &packets, parser->error))
+        return hg_error_locate(parser->error, "shunt after");
+    parser->rule->shunt = (uint32_t)packets;
+    return 0;
 }
 
 int hg_parse_rule(struct hg_syntax *syntax, char *line, struct hg_rule *rule, struct hg_error *error)
 {
     struct parser parser = {syntax, rule, line, error};
     const char *word = hg_next_word(&parser.rest);
-    if (!is(word, "drop") && !is(word, "pass"))
+    if (!is(word, "drop") && !is(word, "pass") && !is(word, "shunt"))
         return refuse_action(word, error);
+    if (is(word, "shunt") && parse_shunt(&parser))
+        return -1;
     rule->verdict |= is(word, "drop");
     while ((word = hg_next_word(&parser.rest)))
         if (parse_condition(&parser, word))
@@ -304,6 +338,12 @@ int hg_check_rule(const struct hg_rule *rule, struct hg_error *error)
                          "EtherType 0x%04x carries no IP, so the rule can never match; leave out its IP "
                          "addresses, protocol and ports",
                          rule->ethertype);
+    if (rule->shunt == HG_SHUNT_ENCRYPTED && hg_rule_has(rule, HG_IF_PROTO) &&
+        rule->protocol != IPPROTO_TCP && rule->protocol != IPPROTO_UDP)
+        return hg_refuse(error,
+                         "protocol %u carries no TLS, QUIC or SSH, so the rule can never shunt; write 'shunt "
+                         "after 100' or 'drop' for it",
+                         rule->protocol);
     struct hg_rule_variant variants[HG_MAX_VARIANTS];
     if (!hg_rule_variants(rule, variants))
         return hg_refuse(error,

@@ -8,7 +8,7 @@
 
 /* One lcore writes it, in aligned words; the control thread reads it as it changes. */
 struct hg_sensor_stats {
-    uint64_t delivered, bytes;
+    uint64_t delivered, bytes, shunted_bytes;
     uint64_t dropped[HG_GROUP_DROP_COUNT];
 };
 
@@ -18,6 +18,7 @@ static inline void hg_sensor_stats_add(struct hg_sensor_stats *sum, const struct
 {
     sum->delivered += (uint64_t)sign * part->delivered;
     sum->bytes += (uint64_t)sign * part->bytes;
+    sum->shunted_bytes += (uint64_t)sign * part->shunted_bytes;
     for (unsigned reason = 0; reason < HG_GROUP_DROP_COUNT; reason++)
         sum->dropped[reason] += (uint64_t)sign * part->dropped[reason];
 }

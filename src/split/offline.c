@@ -193,9 +193,11 @@ struct hg_offline_totals hg_offline_finish(struct hg_offline *offline)
                                        .unseen = stats->unseen};
     memcpy(totals.dropped, stats->dropped, sizeof totals.dropped);
     totals.group_dropped[HG_GROUP_DROP_RULE] = stats->group_rule_drops[0];
-    for (unsigned sensor = 0; sensor < HG_MAX_SENSORS; sensor++)
+    for (unsigned sensor = 0; sensor < HG_MAX_SENSORS; sensor++) {
         for (unsigned reason = 0; reason < HG_GROUP_DROP_COUNT; reason++)
             totals.group_dropped[reason] += stats->sensors[sensor].dropped[reason];
+        totals.shunted_bytes += stats->sensors[sensor].shunted_bytes;
+    }
     destroy(offline);
     return totals;
 }

@@ -14,7 +14,7 @@
 typedef void hg_deliver_fn(void *context, unsigned sensor, const struct hg_record *record);
 
 struct hg_offline_totals {
-    uint64_t received, unmatched_fragments, untracked;
+    uint64_t received, unmatched_fragments, untracked, shunted_bytes;
     uint64_t dropped[HG_INPUT_DROP_COUNT], group_dropped[HG_GROUP_DROP_COUNT];
     struct hg_unseen_stats unseen;
 };

@@ -43,11 +43,14 @@ static void start_row(const char *name, uint64_t frames, uint64_t received)
            received ? 100.0 * (double)frames / (double)received : 0);
 }
 
-static void print_dropped(const char *name, uint64_t frames, uint64_t received)
+/* bytes is 0 where they are not counted. */
+static void print_dropped(const char *name, uint64_t frames, uint64_t received, uint64_t bytes)
 {
     if (!frames)
         return;
     start_row(name, frames, received);
+    if (bytes)
+        printf(" %15" PRIu64, bytes);
     putchar('\n');
 }
 
@@ -63,9 +66,10 @@ void hg_report_totals(const struct hg_writer *writer, const struct hg_offline_to
         printf(" %15" PRIu64 "\n", writer->outputs[i].bytes);
     }
     for (unsigned reason = 0; reason < HG_INPUT_DROP_COUNT; reason++)
-        print_dropped(input_reasons[reason], totals->dropped[reason], totals->received);
+        print_dropped(input_reasons[reason], totals->dropped[reason], totals->received, 0);
     for (unsigned reason = 0; reason < HG_GROUP_DROP_COUNT; reason++)
-        print_dropped(group_reasons[reason], totals->group_dropped[reason], totals->received);
+        print_dropped(group_reasons[reason], totals->group_dropped[reason], totals->received,
+                      reason == HG_GROUP_DROP_SHUNTED ? totals->shunted_bytes : 0);
     printf("%-20s %12" PRIu64 "\n", "read", totals->received);
 
     if (totals->unmatched_fragments)

@@ -1,6 +1,7 @@
 /* Mirrored frames, through the parser and a worker. Input: three bytes of options, then steps. */
 #include "confine.h"
 #include "harness.h"
+#include "packet/payload.h"
 #include "packet/untag.h"
 #include "steps.h"
 
@@ -12,7 +13,8 @@ void fuzz_set_up(void)
 {
     fuzz_write_text("list", "198.51.100.0/24\n2001:db8:1::/48\n");
     fuzz_write_text("tuples",
-                    "pass host 10.0.0.9\ndrop dport 5000-5100\ndrop from fd00::7\ndrop host list list\n");
+                    "pass host 10.0.0.9\ndrop dport 5000-5100\ndrop from fd00::7\ndrop host list list\n"
+                    "shunt after 2 port 53\nshunt encrypted\n");
     fuzz_write_text("frames", "drop vlan 30\ndrop ethertype 0x88cc\ndrop from 02:00:00:00:00:07 proto udp\n"
                               "drop vlan 5 host 10.0.0.3\ndrop bpf \"udp and len > 1200\"\n");
     fuzz_write_text("groups", "groups:\n"
@@ -88,6 +90,12 @@ static void parse_alone(const struct hg_parser *parser, struct fuzz_bytes frame)
     fuzz_check(quick.carried_start <= quick.carried_end && quick.carried_end <= length);
     if (parser->link == HG_LINK_ETHERNET && hg_parse_plain(parser, bytes, length, &plain))
         fuzz_check(same_tuple(&plain, &thorough.flow) && !(thorough.traits & ~HG_PAYLOAD));
+
+    struct hg_payload segment;
+    bool is_tcp_or_udp = quick.flow.protocol == IPPROTO_TCP || quick.flow.protocol == IPPROTO_UDP;
+    if (is_tcp_or_udp && quick.flow.has_ports && !quick.fragment_count && !(quick.traits & HG_ICMP_ERROR) &&
+        hg_read_payload(&quick.flow, bytes + length, &segment))
+        fuzz_check(segment.bytes > bytes && segment.length <= (size_t)(bytes + length - segment.bytes));
 
     hg_fingerprint(&harnesses[0]->worker.conf.secret, bytes, &quick);
     uint8_t *untagged = hg_need(malloc(HG_LONGEST_LINK_HEADER + length));

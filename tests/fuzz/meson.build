@@ -5,7 +5,7 @@ if get_option('fuzz') and '-fsanitize=fuzzer-no-link' not in get_option('c_args'
   error('the fuzzers need clang and its flags; set up a new folder with --native-file tests/fuzz/clang.ini')
 endif
 
-fuzz_needs = [control_dep, harness_dep, reader_programs_dep, feed_reader_dep]
+fuzz_needs = [control_dep, conversation_dep, harness_dep, reader_programs_dep, feed_reader_dep]
 fuzz_support = static_library('fuzz', 'confine.c', 'fuzz.c', 'service.c', 'steps.c',
   '../unit/filter/fixture.c', dependencies: fuzz_needs)
 fuzz_wraps = ['-Wl,--wrap=hg_read_lines', '-Wl,--wrap=hg_document_load']
@@ -13,7 +13,7 @@ fuzz_seeder = executable('fuzz_seeder', 'seeder.c', dependencies: fuzz_needs)
 fuzz_seeds = custom_target(output: 'seeds', command: [fuzz_seeder, '@OUTPUT@'])
 
 fuzzers = []
-foreach name, wraps : {'frames': [], 'wire': [], 'rules': [], 'options': [], 'feed': [],
+foreach name, wraps : {'frames': [], 'wire': [], 'rules': [], 'options': [], 'feed': [], 'encrypted': [],
                        'control': ['-Wl,--wrap=hg_client_reply', '-Wl,--wrap=hg_client_socket']}
   if get_option('fuzz')
     fuzzers += executable('fuzz_' + name, name + '.c', link_with: fuzz_support, dependencies: fuzz_needs,
@@ -22,7 +22,7 @@ foreach name, wraps : {'frames': [], 'wire': [], 'rules': [], 'options': [], 'fe
     replay = executable('replay_' + name, name + '.c', 'replay.c', link_with: fuzz_support,
       dependencies: fuzz_needs, link_args: [fuzz_wraps, wraps])
     folders = []
-    if name in ['control', 'feed', 'options', 'rules']
+    if name in ['control', 'encrypted', 'feed', 'options', 'rules']
       folders += meson.current_source_dir() / 'inputs' / name
     endif
     if name in ['frames', 'wire']

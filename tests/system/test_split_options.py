@@ -183,3 +183,13 @@ def test_decap_leaves_what_is_foreign_or_in_no_tunnel(tmp_path):
     foreign = erspan(LONG, *OUTSIDER)
     sent = [foreign, *frames.fragments(foreign, 160, 1), *frames.fragments(LONG, 160, 1), LONG]
     assert Split(tmp_path, sent, "--decap").frames == sent
+
+
+def test_a_shunt_rule_counts_as_the_option_does_but_only_for_what_it_matches(tmp_path):
+    by_option = Split(tmp_path, TALK, "--shunt-after", 5).frames
+    ends = frames.endpoints(TALK[0])
+    assert len(by_option) < len(TALK)
+    assert Split(tmp_path, TALK, rules=f"shunt after 5 port {ends.dport}\ndrop\n").frames == by_option
+    assert Split(tmp_path, TALK, rules=f"shunt after 5 port {ends.dport + 1}\n").frames == TALK
+    assert Split(tmp_path, TALK, rules=f"pass host {ends.target}\nshunt after 5\n").frames == TALK
+    assert Split(tmp_path, TALK, "--shunt-after", 5, rules="shunt after 9\n").frames == by_option

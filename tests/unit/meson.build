@@ -6,6 +6,7 @@ endif
 # Each folder adds its tests as name: [sources, dependencies].
 unit_tests = {}
 subdir('packet')
+subdir('encrypted')
 subdir('filter')
 subdir('config')
 subdir('control')

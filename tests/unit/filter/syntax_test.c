@@ -17,8 +17,9 @@ static void assert_refused(struct hg_rules *rules, const struct hg_error *error,
 }
 
 static const char *const mistakes[][2] = {
-    {"dorp host 10.0.0.1", "a rule starts with 'pass', 'drop' or '@', not 'dorp'; did you mean 'drop'?"},
-    {"allow", "a rule starts with 'pass', 'drop' or '@', not 'allow'; did you mean 'pass'?"},
+    {"dorp host 10.0.0.1",
+     "a rule starts with 'pass', 'drop', 'shunt' or '@', not 'dorp'; did you mean 'drop'?"},
+    {"allow", "a rule starts with 'pass', 'drop', 'shunt' or '@', not 'allow'; did you mean 'pass'?"},
     {"192.0.2.1", "'192.0.2.1' is an address, not a rule; write 'drop host 192.0.2.1'"},
     {"R0.0.0.0/0 0.0.0.0/0 0 : 65535 0 : 65535 0/0 1", "this is one of l3fwd's routes"},
     {"drop hots 10.0.0.1", "'hots' is not a condition; did you mean 'host'?"},
@@ -26,7 +27,7 @@ static const char *const mistakes[][2] = {
     {"drop sni example.org", "'sni' is not a condition; write from, to, host,"},
     {"drop http", "'http' is not a condition; write from, to, host,"},
     {"drop protocol tcp", "'protocol' is not a condition; did you mean 'proto'?"},
-    {"alert tcp any", "a rule starts with 'pass', 'drop' or '@', not 'alert'; put one first"},
+    {"alert tcp any", "a rule starts with 'pass', 'drop', 'shunt' or '@', not 'alert'; put one first"},
     {"drop src 10.0.0.1", "'src' is not a condition; did you mean 'from'?"},
     {"drop udp port 53", "'udp' is not a condition; did you mean 'proto udp'?"},
     {"drop list x", "'list' is not a condition; did you mean 'host list'?"},
@@ -35,6 +36,22 @@ static const char *const mistakes[][2] = {
     {"drop port 80 443", "'443' is not a condition; each takes one value"},
     {"drop ; host 10.0.0.1", "';' is not a condition"},
     {"drop \"\"", "'' is not a condition"},
+    {"shnut encrypted",
+     "a rule starts with 'pass', 'drop', 'shunt' or '@', not 'shnut'; did you mean 'shunt'?"},
+    {"shunt", "'shunt' needs a point at which to stop"},
+    {"shunt after", "'shunt' needs a point at which to stop"},
+    {"shunt port 443 encrypted", "'shunt' needs a point at which to stop"},
+    {"shunt after 0", "shunt after: '0' is not"},
+    {"shunt after 2G", "shunt after: '2G' is not"},
+    {"shunt after port 873", "shunt after: 'port' is not"},
+    {"shunt after 5 from 10.0.0.1",
+     "'from' can match one direction alone, and a shunt is for both; write 'host'"},
+    {"shunt encrypted to 10.0.0.1", "'to' can match one direction alone"},
+    {"shunt encrypted sport 443", "'sport' can match one direction alone"},
+    {"shunt encrypted dport 443",
+     "'dport' can match one direction alone, and a shunt is for both; write 'port'"},
+    {"shunt encrypted bpf \"tcp\"", "'bpf' can match one direction alone"},
+    {"shunt encrypted proto esp", "protocol 50 carries no TLS, QUIC or SSH"},
     {"drop host", "'host' has no value; write it like 'host 10.0.0.1'"},
     {"drop host # 10.0.0.1", "'host' has no value"},
     {"drop host 10.0.0.256", "'10.0.0.256' is not an address"},
@@ -161,7 +178,7 @@ static void test_options_come_first(void **state)
     for (uint32_t i = 0; i < 3; i++) {
         assert_string_equal(hg_rule_origin(rules, i), expected[i][0]);
         assert_string_equal(hg_rule_text(rules, i), expected[i][1]);
-        assert_int_equal(hg_rule_drops(rules, i), i < 2);
+        assert_string_equal(hg_rule_action(rules, i), i < 2 ? "drop" : "pass");
     }
     assert_true(hg_rules_need_frames(rules));
     hg_rules_free(rules);
