@@ -8,6 +8,12 @@ disk=$work/disk
 launcher=() # a command that QEMU is run through
 kernel_parameters="console=ttyS0 quiet panic=-1 systemd.default_timeout_start_sec=600 systemd.mask=getty.target"
 
+# Prints the path of the package for the guest, which is built unless $HEADGATE_PACKAGE names one.
+guest_package() {
+    [ -v HEADGATE_PACKAGE ] || build_package bookworm "$work/bookworm" >&2
+    realpath -e "${HEADGATE_PACKAGE:-$(echo "$work"/bookworm/package/headgate_*.deb)}"
+}
+
 # prepare_guest DEPENDENCIES: everything that the guest will need, since it cannot download.
 prepare_guest() {
     install_packages e2fsprogs fdisk
