@@ -63,6 +63,11 @@ number, and tcp by default.
 	SYN, FIN, RST and ICMP errors still pass. It lasts from 1s to 30d, and 1h by default. It holds for every
 	group, unless one is named.
 
+*shunt add -* [*--for* _DURATION_] [*--group* _NAME_]
+	Reads such shunts from standard input, one a line, for as long as it stays open. Blank lines and what
+	follows # are ignored. A bad line is reported and skipped, and makes the exit status 2. If the primary
+	goes away, it tries again for a minute. There can be 1,000,000 shunts.
+
 *shunt del* _SRC_[:_PORT_] _DST_[:_PORT_] [_PROTO_] [*--group* _NAME_]
 	Ends such a shunt.
 

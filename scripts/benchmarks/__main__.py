@@ -21,7 +21,7 @@ from . import report, rounds, sections, targets
 from .rows import Row
 from .testbed import CPUS, Settings
 
-SLOW_ROWS = ("alerts", "spread", "endurance", "highest")
+SLOW_ROWS = ("alerts", "spread", "endurance", "highest", "encrypted-suricata")
 
 EXAMPLES = """examples:
   sudo scripts/bench                         the main table

@@ -92,6 +92,7 @@ class Rules:
     wide: bool = False  # Adds two last rules, which drop the traffic of a sixteenth of the clients.
     listed: int = 0  # Adds a drop list of this many prefixes.
     first: str = ""  # A rule to put before the others.
+    last: str = ""  # And one to put after them.
 
     def each(self, testbed: Testbed) -> list[Rule]:
         return (
@@ -107,7 +108,9 @@ class Rules:
                 f"{self.listed}.netset", lambda new: new.write_text(_blocklist(self.listed, seed))
             )
             text += f"drop host list {path.name}\n"
-        return text + "".join(map(Rule.ipv6 if self.ipv6 else Rule.classbench, self.each(testbed)))
+        return (
+            text + "".join(map(Rule.ipv6 if self.ipv6 else Rule.classbench, self.each(testbed))) + self.last
+        )
 
     def file(self, testbed: Testbed) -> Path:
         return testbed.cached_file(f"{hash(self):x}.rules", lambda new: new.write_text(self.text(testbed)))

@@ -18,6 +18,7 @@ from .overload import CONNECTIONS, SPREAD_SEEDS, Alerts, Spread
 from .paced import BURST_FRAMES, BURST_RATE, LOSS_TARGET, Endurance, Highest, Idle
 from .rows import Figure, Row, abbreviate, versus
 from .rules import Rules
+from .shunts import shunts
 from .sources import Looped, Synthetic
 from .targets import RULES, STAGES, SYNTHETIC_RULES, stage_alone, standard_daemon
 from .testbed import BOTH_CPUS, PINNED
@@ -216,6 +217,7 @@ ALL = (
     rules,
     control,
     features,
+    shunts,
     sensors,
     sizes,
     feeds,

@@ -76,6 +76,9 @@ struct hg_config {
 struct hg_config *hg_config_load(enum hg_program program, int argc, char *const argv[],
                                  struct hg_error *error);
 
+/* Returns whether one of its groups has this name. */
+bool hg_config_has_group(const struct hg_config *config, const char *name);
+
 /* Frees a configuration. It accepts NULL. */
 void hg_config_free(struct hg_config *config);
 

@@ -91,6 +91,11 @@ static unsigned index_of(const struct hg_config *config, const char *name)
     return index;
 }
 
+bool hg_config_has_group(const struct hg_config *config, const char *name)
+{
+    return index_of(config, name) < config->group_count;
+}
+
 static int add_groups_that_sensors_name(const struct hg_settings *settings,
                                         const struct hg_group_config *common, struct hg_config *config,
                                         const struct hg_setting *const written_in[], struct hg_error *error)

@@ -7,7 +7,7 @@
 #include "control/ledger.h"
 #include "control/port_report.h"
 #include "control/reload.h"
-#include "control/shunt_list.h"
+#include "control/shunt_commands.h"
 #include "control/state.h"
 #include "secondary/attach.h"
 
@@ -181,6 +181,7 @@ const struct hg_command hg_commands[] = {
     {"rules", hg_command_rules},
     {"flows", hg_command_flows},
     {"shunt-add", hg_command_shunt_add},
+    {"shunt-add-lines", hg_command_shunt_add_lines},
     {"shunt-del", hg_command_shunt_del},
     {"shunt-list", hg_command_shunt_list},
     {"attach", command_attach},

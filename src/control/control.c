@@ -48,7 +48,7 @@ uint64_t hg_publish(struct hg_control *control)
         .epoch = control->sensor_table.epoch,
         .slots = control->sensor_table.slots,
         .depth = control->sensor_table.depth,
-        .shunts = hg_shunt_list_compile(control->shunts),
+        .shunts = hg_shunt_list_view(control),
     });
     old->token = control->sensor_table.published =
         hg_dataplane_publish(control->dataplane, control->snapshot);

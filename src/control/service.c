@@ -185,7 +185,7 @@ static void stop(struct service *service)
         rte_eal_cleanup();
     event_base_free(control->events);
     free(control->answerer);
-    free(control->shunts);
+    hg_shunt_list_free(control->shunts);
 }
 
 static int run(struct service *service, struct hg_error *error)

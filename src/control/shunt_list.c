@@ -2,216 +2,268 @@
 
 #include <stdlib.h>
 
-#include "control/endpoints.h"
+#include <bsd/sys/tree.h>
+
 #include "control/shunt_key.h"
 
-#define ALL_GROUPS UINT8_MAX
-#define MAX_SHUNT_SECONDS (366 * 86400)
+#define ALL_GROUPS 0
 
-struct shunt {
-    struct hg_kept_tuple ends;
+/* So many removals take about a millisecond, for which the sensors' health can wait. */
+#define REMOVALS_AT_A_TIME 1000
+
+struct entry {
+    RB_ENTRY(entry) by_signature, by_expiry;
     uint64_t signature, expiry;
-    uint8_t groups;
+    unsigned scope;
+    struct hg_kept_tuple ends;
+};
+
+struct scope {
+    char *group; /* NULL if the scope is unused */
+    bool ended;  /* its group is gone, and its shunts are still being removed */
+    RB_HEAD(by_signature, entry) entries;
 };
 
 struct hg_shunt_list {
+    struct hg_shunt_table *table;
+    struct scope scopes[HG_SHUNT_SCOPES];
+    RB_HEAD(by_expiry, entry) by_expiry;
     unsigned count;
-    struct shunt shunts[HG_MAX_SHUNTS];
+    bool changed; /* since the last view */
 };
+
+static int compare(uint64_t a, uint64_t b)
+{
+    return (a > b) - (a < b);
+}
+
+static int compare_signatures(const struct entry *a, const struct entry *b)
+{
+    return compare(a->signature, b->signature);
+}
+
+static int compare_expiries(const struct entry *a, const struct entry *b)
+{
+    return a->expiry != b->expiry ? compare(a->expiry, b->expiry) : compare((uintptr_t)a, (uintptr_t)b);
+}
+
+RB_GENERATE_INTERNAL(by_signature, entry, by_signature, compare_signatures, __rte_unused static)
+RB_GENERATE_INTERNAL(by_expiry, entry, by_expiry, compare_expiries, __rte_unused static)
 
 struct hg_shunt_list *hg_shunt_list_create(void)
 {
-    return hg_need(calloc(1, sizeof(struct hg_shunt_list)));
+    struct hg_shunt_list *list = hg_need(calloc(1, sizeof *list));
+    list->table = hg_shunt_table_create();
+    list->scopes[ALL_GROUPS].group = hg_need(strdup(""));
+    return list;
 }
 
-struct hg_shunts *hg_shunt_list_compile(const struct hg_shunt_list *list)
+static void free_entries(struct entry *root)
 {
-    struct hg_shunts *shunts = list->count ? hg_shunts_create(list->count) : NULL;
-    for (unsigned i = 0; i < list->count; i++)
-        hg_shunts_add(shunts, list->shunts[i].signature, list->shunts[i].groups);
+    if (!root)
+        return;
+    free_entries(RB_LEFT(root, by_expiry));
+    free_entries(RB_RIGHT(root, by_expiry));
+    free(root);
+}
+
+void hg_shunt_list_free(struct hg_shunt_list *list)
+{
+    free_entries(RB_ROOT(&list->by_expiry));
+    for (unsigned scope = 0; scope < HG_SHUNT_SCOPES; scope++)
+        free(list->scopes[scope].group);
+    hg_shunt_table_free(list->table);
+    free(list);
+}
+
+static bool is_scope_of(const struct scope *scope, const char *group)
+{
+    return scope->group && !scope->ended && strcmp(scope->group, group) == 0;
+}
+
+struct hg_shunts *hg_shunt_list_view(struct hg_control *control)
+{
+    struct hg_shunt_list *list = control->shunts;
+    list->changed = false;
+    if (!list->count)
+        return NULL;
+    struct hg_shunts *shunts = hg_need(malloc(sizeof *shunts));
+    *shunts = (struct hg_shunts){.table = list->table, .generation = hg_shunt_table_advance(list->table)};
+    for (unsigned group = 0; group < control->config->group_count; group++)
+        for (unsigned scope = 0; scope < HG_SHUNT_SCOPES; scope++)
+            if (scope == ALL_GROUPS || is_scope_of(&list->scopes[scope], control->config->groups[group].name))
+                shunts->scopes[group] |= 1u << scope;
     return shunts;
 }
 
-bool hg_shunt_list_expire(struct hg_shunt_list *list, uint64_t now)
-{
-    unsigned before = list->count;
-    for (unsigned i = list->count; i-- > 0;)
-        if (list->shunts[i].expiry <= now)
-            list->shunts[i] = list->shunts[--list->count];
-    return list->count != before;
-}
-
-/* Returns the bit of the group with this name, or 0. */
-static uint8_t group_named(const struct hg_config *config, const char *name)
-{
-    for (unsigned group = 0; group < config->group_count; group++)
-        if (strcmp(name, config->groups[group].name) == 0)
-            return (uint8_t)(1u << group);
-    return 0;
-}
-
-/* Returns "" for a shunt in all groups. */
-static const char *group_of(const struct hg_control *control, const struct shunt *shunt)
-{
-    return shunt->groups == ALL_GROUPS ? "" : control->config->groups[__builtin_ctz(shunt->groups)].name;
-}
-
-static void sign(const struct hg_control *control, struct shunt *shunt)
-{
-    const struct hg_secret *secret = &control->dataplane->secret;
-    struct hg_tuple tuple = hg_tuple_of(&shunt->ends);
-    shunt->signature =
-        tuple.has_ports ? hg_sign(secret, &tuple).value : hg_sign_pair(secret, tuple.addresses, tuple.width);
-}
-
 /* Brings the state file up to date with the shunt. One that simply expires needs no entry. */
-static void keep(struct hg_control *control, const struct shunt *shunt)
+static void keep(struct hg_control *control, const struct entry *entry, uint64_t expiry)
 {
     char key[HG_JOURNAL_KEY_SIZE];
     uint64_t now = hg_dataplane_now(control->dataplane);
-    uint64_t expiry = shunt->expiry > now ? hg_journal_now() + (shunt->expiry - now) / HG_MILLISECOND : 0;
-    hg_shunt_key_format(key, &shunt->ends, group_of(control, shunt));
-    hg_state_keep(control, (struct hg_journal_record){key, expiry});
+    uint64_t date = expiry > now ? hg_journal_now() + (expiry - now) / HG_MILLISECOND : 0;
+    hg_shunt_key_format(key, &entry->ends, control->shunts->scopes[entry->scope].group);
+    hg_state_keep(control, (struct hg_journal_record){key, date});
+}
+
+static void remove_entry(struct hg_shunt_list *list, struct entry *entry)
+{
+    hg_shunt_table_set(list->table, entry->signature, entry->scope, false);
+    RB_REMOVE(by_signature, &list->scopes[entry->scope].entries, entry);
+    RB_REMOVE(by_expiry, &list->by_expiry, entry);
+    free(entry);
+    list->count--;
+    list->changed = true;
+}
+
+/* Removes up to so many shunts of a scope that has ended, and frees it once it is empty. Returns how many. */
+static unsigned clear_scope(struct hg_control *control, struct scope *scope, unsigned most)
+{
+    unsigned removed = 0;
+    for (struct entry *entry; removed < most && (entry = RB_MIN(by_signature, &scope->entries)); removed++) {
+        keep(control, entry, 0);
+        remove_entry(control->shunts, entry);
+    }
+    if (RB_EMPTY(&scope->entries)) {
+        free(scope->group);
+        *scope = (struct scope){0};
+    }
+    return removed;
+}
+
+/*
+ * Returns the group's scope, which it makes if need be. An ended scope is cleared at once if no other is
+ * free, or if it has the same name, since its removals would erase the new shunts from the state file.
+ */
+static unsigned scope_for(struct hg_control *control, const char *group)
+{
+    struct scope *scopes = control->shunts->scopes, *chosen = NULL;
+    for (struct scope *scope = scopes; scope < scopes + HG_SHUNT_SCOPES; scope++) {
+        if (is_scope_of(scope, group))
+            return (unsigned)(scope - scopes);
+        if (scope->ended && strcmp(scope->group, group) == 0)
+            clear_scope(control, scope, HG_MAX_SHUNTS);
+        if (!scope->group || (scope->ended && !chosen))
+            chosen = scope;
+    }
+    static_assert(HG_SHUNT_SCOPES > 1 + HG_MAX_GROUPS, "some scope is unused or has ended");
+    assert(chosen);
+    clear_scope(control, chosen, HG_MAX_SHUNTS);
+    chosen->group = hg_need(strdup(group));
+    return (unsigned)(chosen - scopes);
+}
+
+static uint64_t signature_of(const struct hg_control *control, const struct hg_kept_tuple *ends)
+{
+    const struct hg_secret *secret = &control->dataplane->secret;
+    struct hg_tuple tuple = hg_tuple_of(ends);
+    return tuple.has_ports ? hg_sign(secret, &tuple).value
+                           : hg_sign_pair(secret, tuple.addresses, tuple.width);
+}
+
+/* Returns NULL if the list is full. A shunt that is renewed keeps its ends, and so its key in the state file.
+ */
+static struct entry *enter(struct hg_control *control, const struct hg_shunt *shunt)
+{
+    struct hg_shunt_list *list = control->shunts;
+    struct entry wanted = {.signature = signature_of(control, &shunt->ends),
+                           .scope = scope_for(control, shunt->group),
+                           .ends = shunt->ends};
+    struct entry *entry = RB_FIND(by_signature, &list->scopes[wanted.scope].entries, &wanted);
+    if (entry) {
+        RB_REMOVE(by_expiry, &list->by_expiry, entry);
+    } else if (list->count < HG_MAX_SHUNTS) {
+        *(entry = hg_need(malloc(sizeof *entry))) = wanted;
+        RB_INSERT(by_signature, &list->scopes[entry->scope].entries, entry);
+        hg_shunt_table_set(list->table, entry->signature, entry->scope, true);
+        list->count++;
+        list->changed = true;
+    } else {
+        return NULL;
+    }
+    entry->expiry = shunt->expiry;
+    RB_INSERT(by_expiry, &list->by_expiry, entry);
+    return entry;
+}
+
+int hg_shunt_list_add(struct hg_control *control, const struct hg_shunt *shunt, struct hg_error *error)
+{
+    const struct entry *entry = enter(control, shunt);
+    if (!entry)
+        return hg_refuse(error,
+                         "there are %d shunts already; delete some, or write rules for the lasting ones",
+                         HG_MAX_SHUNTS);
+    keep(control, entry, entry->expiry);
+    return 0;
+}
+
+bool hg_shunt_list_remove(struct hg_control *control, const struct hg_shunt *shunt)
+{
+    struct hg_shunt_list *list = control->shunts;
+    struct entry wanted = {.signature = signature_of(control, &shunt->ends)};
+    unsigned before = list->count;
+    for (struct scope *scope = list->scopes; scope < list->scopes + HG_SHUNT_SCOPES; scope++) {
+        struct entry *entry = RB_FIND(by_signature, &scope->entries, &wanted);
+        if (entry && (!*shunt->group || is_scope_of(scope, shunt->group))) {
+            keep(control, entry, 0);
+            remove_entry(list, entry);
+        }
+    }
+    return list->count != before;
+}
+
+bool hg_shunt_list_expire(struct hg_control *control, uint64_t now)
+{
+    struct hg_shunt_list *list = control->shunts;
+    unsigned left = REMOVALS_AT_A_TIME;
+    for (struct entry *entry; left && (entry = RB_MIN(by_expiry, &list->by_expiry)) && entry->expiry <= now;
+         left--)
+        remove_entry(list, entry);
+    for (struct scope *scope = list->scopes; scope < list->scopes + HG_SHUNT_SCOPES; scope++)
+        if (scope->ended)
+            left -= clear_scope(control, scope, left);
+    return list->changed;
+}
+
+bool hg_shunt_list_next(struct hg_shunt_list *list, struct hg_shunt_cursor *cursor, struct hg_shunt *shunt)
+{
+    for (; cursor->scope < HG_SHUNT_SCOPES; *cursor = (struct hg_shunt_cursor){cursor->scope + 1, 0}) {
+        struct scope *scope = &list->scopes[cursor->scope];
+        struct entry from = {.signature = cursor->signature};
+        const struct entry *entry = scope->ended ? NULL : RB_NFIND(by_signature, &scope->entries, &from);
+        if (!entry)
+            continue;
+        *shunt = (struct hg_shunt){entry->ends, scope->group, entry->expiry};
+        cursor->signature = entry->signature + 1;
+        cursor->scope += cursor->signature == 0;
+        return true;
+    }
+    return false;
 }
 
 void hg_shunt_list_keep_all(struct hg_control *control)
 {
-    for (unsigned i = 0; i < control->shunts->count; i++)
-        keep(control, &control->shunts->shunts[i]);
+    struct entry *entry;
+    RB_FOREACH (entry, by_expiry, &control->shunts->by_expiry)
+        if (!control->shunts->scopes[entry->scope].ended)
+            keep(control, entry, entry->expiry);
 }
 
 bool hg_shunt_list_restore(struct hg_control *control, struct hg_journal_record record)
 {
-    struct hg_shunt_list *list = control->shunts;
-    struct shunt shunt;
-    const char *group = hg_shunt_key_parse(record.key, &shunt.ends);
-    if (!group || list->count == HG_MAX_SHUNTS ||
-        !(shunt.groups = *group ? group_named(control->config, group) : ALL_GROUPS))
-        return false;
-    sign(control, &shunt);
     uint64_t left = record.expiry - RTE_MIN(record.expiry, hg_journal_now());
-    shunt.expiry = hg_dataplane_now(control->dataplane) +
-                   RTE_MIN(left, MAX_SHUNT_SECONDS * UINT64_C(1000)) * HG_MILLISECOND;
-    list->shunts[list->count++] = shunt;
-    return true;
+    struct hg_shunt shunt = {.expiry = hg_dataplane_now(control->dataplane) +
+                                       RTE_MIN(left, HG_LONGEST_SHUNT / HG_MILLISECOND) * HG_MILLISECOND};
+    shunt.group = hg_shunt_key_parse(record.key, &shunt.ends);
+    return shunt.group && (!*shunt.group || hg_config_has_group(control->config, shunt.group)) &&
+           enter(control, &shunt);
 }
 
 void hg_shunt_list_regroup(struct hg_control *control, const struct hg_config *next)
 {
     struct hg_shunt_list *list = control->shunts;
-    for (struct shunt *shunt = list->shunts; shunt < list->shunts + list->count; shunt++) {
-        uint8_t groups =
-            shunt->groups == ALL_GROUPS ? ALL_GROUPS : group_named(next, group_of(control, shunt));
-        if (!groups) {
-            shunt->expiry = 0;
-            keep(control, shunt);
-        }
-        shunt->groups = groups;
-    }
-    hg_shunt_list_expire(list, 0);
-}
-
-static int read_groups(const struct hg_config *config, const json_t *request, uint8_t *groups,
-                       struct hg_error *error)
-{
-    const json_t *given = json_object_get(request, "group");
-    const char *name = json_string_value(given);
-    if (given && !name && !json_is_null(given))
-        return hg_refuse(error, "group must be a name in quotes; leave it out to mean every group");
-    *groups = name ? group_named(config, name) : ALL_GROUPS;
-    return *groups ? 0 : hg_refuse(error, "there is no group '%.100s'; status lists them", name);
-}
-
-static int read_shunt(const struct hg_control *control, const json_t *request, struct shunt *shunt,
-                      struct hg_error *error)
-{
-    struct hg_endpoints endpoints;
-    if (hg_endpoints_read(request, &endpoints, error) ||
-        read_groups(control->config, request, &shunt->groups, error))
-        return -1;
-    if (endpoints.ports_given == 1 || (!endpoints.ports_given && endpoints.protocol_given))
-        return hg_refuse(error,
-                         "give both ports for a connection, or neither and no protocol for a pair of hosts");
-
-    shunt->ends = endpoints.kept;
-    sign(control, shunt);
-    return 0;
-}
-
-static int add_shunt(struct hg_control *control, const json_t *request, struct hg_error *error)
-{
-    struct hg_shunt_list *list = control->shunts;
-    struct shunt shunt;
-    if (read_shunt(control, request, &shunt, error))
-        return -1;
-    double seconds = json_number_value(json_object_get(request, "seconds"));
-    if (!(seconds > 0 && seconds <= MAX_SHUNT_SECONDS))
-        return hg_refuse(error, "a shunt lasts more than no time, and a year at most");
-    shunt.expiry = hg_dataplane_now(control->dataplane) + (uint64_t)(seconds * HG_SECOND);
-
-    unsigned at = 0;
-    while (at < list->count &&
-           (list->shunts[at].signature != shunt.signature || list->shunts[at].groups != shunt.groups))
-        at++;
-    if (at == HG_MAX_SHUNTS)
-        return hg_refuse(error,
-                         "there are %d shunts already; delete some, or write rules for the lasting ones",
-                         HG_MAX_SHUNTS);
-    /* A shunt that is renewed with its ends the other way round keeps its key in the state file. */
-    if (at < list->count)
-        shunt.ends = list->shunts[at].ends;
-    list->shunts[at] = shunt;
-    keep(control, &shunt);
-    list->count += at == list->count;
-    return 0;
-}
-
-static int delete_matching(struct hg_control *control, const json_t *request, struct hg_error *error)
-{
-    struct hg_shunt_list *list = control->shunts;
-    struct shunt named;
-    if (read_shunt(control, request, &named, error))
-        return -1;
-    for (struct shunt *shunt = list->shunts; shunt < list->shunts + list->count; shunt++)
-        if (shunt->signature == named.signature &&
-            (named.groups == ALL_GROUPS || named.groups == shunt->groups)) {
-            shunt->expiry = 0;
-            keep(control, shunt);
-        }
-    return hg_shunt_list_expire(list, 0) ? 0
-                                         : hg_fail(error, "there is no such shunt; shunt list shows them");
-}
-
-void hg_command_shunt_add(void *context, struct hg_call *call, const json_t *request)
-{
-    struct hg_error error;
-    add_shunt(context, request, &error) ? hg_call_fail(call, &error)
-                                        : hg_publish_and_answer(context, call, json_object());
-}
-
-void hg_command_shunt_del(void *context, struct hg_call *call, const json_t *request)
-{
-    struct hg_error error;
-    delete_matching(context, request, &error) ? hg_call_fail(call, &error)
-                                              : hg_publish_and_answer(context, call, json_object());
-}
-
-void hg_command_shunt_list(void *context, struct hg_call *call, const json_t *request __rte_unused)
-{
-    const struct hg_control *control = context;
-    const struct hg_shunt_list *list = control->shunts;
-    uint64_t now = hg_dataplane_now(control->dataplane);
-    json_t *shunts = json_array();
-    for (const struct shunt *shunt = list->shunts; shunt < list->shunts + list->count; shunt++) {
-        struct hg_tuple tuple = hg_tuple_of(&shunt->ends);
-        json_t *object = hg_endpoints_json(&tuple, tuple.has_ports);
-        uint64_t left = shunt->expiry - RTE_MIN(now, shunt->expiry);
-        json_object_set_new(object, "seconds",
-                            json_integer((json_int_t)((left + HG_SECOND - 1) / HG_SECOND)));
-        json_object_set_new(object, "group",
-                            shunt->groups == ALL_GROUPS ? json_null()
-                                                        : hg_json_text(group_of(control, shunt)));
-        json_array_append_new(shunts, object);
-    }
-    hg_call_answer(call, json_pack("{so}", "shunts", shunts));
+    for (struct scope *scope = list->scopes + 1; scope < list->scopes + HG_SHUNT_SCOPES; scope++)
+        scope->ended |= scope->group && !hg_config_has_group(next, scope->group);
+    if (list->count)
+        hg_shunt_table_outdate_all(list->table);
 }

@@ -76,7 +76,7 @@ void hg_watch(struct hg_control *control)
     bool changed = hg_probe_agents(control, now);
     changed |= hg_watch_sensors(control, now);
     changed |= hg_sensor_table_update_depth(&control->sensor_table);
-    changed |= hg_shunt_list_expire(control->shunts, now);
+    changed |= hg_shunt_list_expire(control, now);
     if (control->answerer)
         changed |=
             hg_answer_daemons(control, hg_groups_are_read(control) ? HG_WIRE_READY : HG_WIRE_NOT_READY, now);

@@ -10,14 +10,15 @@
 #include <bsd/string.h>
 
 #include "base/text.h"
-#include "ctl/connection.h"
 #include "ctl/figure.h"
 #include "ctl/reply.h"
 #include "ctl/run_feed.h"
 #include "ctl/run_guard.h"
 #include "ctl/sample.h"
+#include "ctl/shunt_lines.h"
 #include "ctl/table.h"
 #include "ctl/top.h"
+#include "serve/connection.h"
 
 /* In microseconds. */
 enum { SAMPLE_GAP = 500000, DRAIN_POLL = 200000, RUN_RETRY = 20000, RUN_TIMEOUT = 2000000 };
@@ -160,14 +161,28 @@ static int flows(struct hg_invocation *invocation, struct hg_error *error)
     return show(invocation, ask(invocation, json_pack("{sI}", "limit", (json_int_t)limit), error));
 }
 
-static int shunt(struct hg_invocation *invocation, struct hg_error *error)
+/* Returns a request with the duration and the group, or NULL. */
+static json_t *shunt_terms(const struct hg_invocation *invocation, struct hg_error *error)
 {
     const char *text = invocation->options[HG_CTL_FOR], *group = invocation->options[HG_CTL_GROUP];
     uint64_t duration = 3600 * HG_SECOND;
-    if (text && hg_parse_duration(text, HG_SECOND, HG_SECOND * 86400 * 30, &duration, error) < 0)
-        return hg_error_locate(error, "--for");
+    if (text && hg_parse_duration(text, HG_SECOND, HG_SECOND * 86400 * 30, &duration, error) < 0) {
+        hg_error_locate(error, "--for");
+        return NULL;
+    }
+    json_t *terms = json_object();
+    if (invocation->command->options & 1 << HG_CTL_FOR)
+        json_object_set_new(terms, "seconds", json_integer((json_int_t)(duration / HG_SECOND)));
+    return group && add_name(terms, "group", group, error) < 0 ? NULL : terms;
+}
+
+static int shunt_operands(struct hg_invocation *invocation, json_t *terms, struct hg_error *error)
+{
+    if (!invocation->operands[1])
+        return hg_refuse(error,
+                         "shunt add: too few words; give two ends, or - to read them from standard input");
     json_t *request = hg_connection_parse(invocation->operands, error);
-    if (!request || (group && add_name(request, "group", group, error) < 0))
+    if (!request)
         return -1;
     int ports = !!json_object_get(request, "source_port") + !!json_object_get(request, "destination_port");
     if (ports == 1 || (ports == 0 && invocation->operands[2])) {
@@ -177,9 +192,20 @@ static int shunt(struct hg_invocation *invocation, struct hg_error *error)
     }
     if (ports && !invocation->operands[2])
         json_object_set_new(request, "protocol", json_integer(IPPROTO_TCP));
-    if (invocation->command->options & 1 << HG_CTL_FOR)
-        json_object_set_new(request, "seconds", json_integer((json_int_t)(duration / HG_SECOND)));
+    json_object_update(request, terms);
     return show(invocation, ask(invocation, request, error));
+}
+
+static int shunt(struct hg_invocation *invocation, struct hg_error *error)
+{
+    json_t *terms = shunt_terms(invocation, error);
+    if (!terms)
+        return -1;
+    bool reads_input = strcmp(invocation->operands[0], "-") == 0 && !invocation->operands[1];
+    int result = reads_input ? hg_send_shunt_lines(&invocation->client, terms, error)
+                             : shunt_operands(invocation, terms, error);
+    json_decref(terms);
+    return result;
 }
 
 /* Tells the primary of the reader that is about to start, and learns whether it reads feeds. */
@@ -254,7 +280,7 @@ const struct hg_ctl_command hg_ctl_commands[] = {
     {"flows", "[--limit N] [--json]", "the largest connections; 20 by default", 0, 0, JSON | LIMIT, flows,
      "flows", hg_view_flows},
     {"shunt add", CONNECTION " [--for DURATION] [--group NAME]",
-     "stop a connection or host pair; for 1h by default", 2, 3, FOR | GROUP, shunt, "shunt-add", NULL},
+     "stop a connection or host pair; for 1h by default", 1, 3, FOR | GROUP, shunt, "shunt-add", NULL},
     {"shunt del", CONNECTION " [--group NAME]", "let it through again", 2, 3, GROUP, shunt, "shunt-del",
      NULL},
     {"shunt list", "[--json]", "the shunts on request", 0, 0, JSON, ask_and_show, "shunt-list",

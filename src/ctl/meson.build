@@ -1,10 +1,10 @@
-ctl_needs = [paths_dep, feed_socket_dep, jansson, dependency('ncursesw')]
+ctl_needs = [paths_dep, connection_dep, feed_socket_dep, jansson, dependency('ncursesw')]
 ctl_dep = declare_dependency(
   dependencies: ctl_needs,
   link_with: static_library('ctl',
-    'client.c', 'commands.c', 'connection.c', 'figure.c', 'reply.c', 'sample.c', 'status.c', 'table.c',
+    'client.c', 'commands.c', 'figure.c', 'reply.c', 'sample.c', 'status.c', 'table.c',
     'ports.c', 'spread.c', 'top.c', 'unseen.c', 'usage.c', 'views.c',
-    'connector.c', 'run_feed.c', 'run_guard.c',
+    'connector.c', 'run_feed.c', 'run_guard.c', 'shunt_lines.c',
     dependencies: ctl_needs))
 
 programs += {'headgatectl': [files('../cmd/headgatectl.c'), [ctl_dep]]}

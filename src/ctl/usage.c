@@ -45,6 +45,7 @@ static void print_help(void)
          "  headgatectl explain 10.0.0.5:40000 192.0.2.7:443\n"
          "  headgatectl explain '[2001:db8::5]:5353' '[2001:db8::1]:53' udp\n"
          "  headgatectl shunt add 10.0.0.5 10.9.0.4 --for 30m\n"
+         "  headgatectl shunt add - --group ids < one-a-line.txt\n"
          "  headgatectl run zeek0 -- zeek -i feed:zeek0\n"
          "  headgatectl attach ids > /etc/suricata/headgate.yaml\n"
          "  headgatectl run ids -- suricata --dpdk --include /etc/suricata/headgate.yaml");

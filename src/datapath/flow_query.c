@@ -78,7 +78,8 @@ struct hg_flow_info hg_query_flow(const struct hg_dataplane *dataplane, const st
         info.shunted = shunted_for(snapshot, flows, entry);
     }
     if (snapshot->shunts)
-        info.shunted |= hg_shunts_match(snapshot->shunts, &dataplane->secret, &tuple, signature);
+        info.shunted |=
+            hg_shunts_match(snapshot->shunts, hg_shunt_keys_of(&dataplane->secret, &tuple, signature));
     info.shunted &= (uint8_t)~info.dropped;
     return info;
 }

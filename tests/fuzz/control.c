@@ -1,6 +1,7 @@
 /* Control requests, through the daemon's own commands to the bytes of their replies. Input: one a line. */
 #include "confine.h"
 #include "control/commands.h"
+#include "control/shunt_commands.h"
 #include "control/shunt_list.h"
 #include "serve/listener.h"
 #include "serve/request.h"
@@ -85,7 +86,7 @@ void fuzz_run(struct fuzz_bytes input)
         fuzz_check(memchr(control->snapshot->takes_new_flows_in, (int)group + 1,
                           sizeof control->snapshot->takes_new_flows_in));
 
-    bool changed = hg_shunt_list_expire(control->shunts, UINT64_MAX);
+    bool changed = hg_shunt_list_expire(control, UINT64_MAX);
     HG_FOR_EACH_SENSOR (entry, &control->sensor_table) {
         changed |= entry->draining;
         entry->draining = false;

@@ -5,11 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ctl/connection.h"
 #include "ctl/figure.h"
 #include "ctl/sample.h"
 #include "ctl/table.h"
 #include "ctl/views.h"
+#include "serve/connection.h"
 
 static void connections_are_read(void **state __attribute__((unused)))
 {

@@ -1,4 +1,4 @@
-#include "ctl/connection.h"
+#include "serve/connection.h"
 
 #include <stdlib.h>
 #include <string.h>

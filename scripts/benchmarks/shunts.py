@@ -1,0 +1,186 @@
+"""What "shunt encrypted" gains a Suricata and costs the daemon, and what a million shunts on request cost."""
+
+import math
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from lab import LabError, Ledger, drops, frames
+from lab.readers import Suricata
+
+from . import counters, web
+from .daemon import Daemon, agents, check_drops
+from .overload import COSTLY_RULES
+from .rows import Figure, Reading, Row, abbreviate, versus
+from .rules import Rules
+from .sources import SINK, SPARE_BUFFERS
+from .targets import RULES, standard_daemon
+from .testbed import CONTROL_CPU, FORWARDING_CPU, Testbed, require
+
+RULE = "shunt encrypted\n"
+LOOPED_CONNECTIONS, REPLAYED_CONNECTIONS = 400, 3000
+
+# Every connection raises one of these, or more.
+ALERT_RULES = """\
+alert tls any any -> any any (msg:"tls"; tls.sni; content:"example"; sid:1;)
+alert quic any any -> any any (msg:"quic"; quic.sni; content:"o"; sid:2;)
+alert http any any -> any any (msg:"http"; flow:to_server; http.uri; content:"text"; sid:3;)
+"""
+
+# The offered rates, in frames a second, between which the highest is sought, and the steps of that search.
+SLOWEST, FASTEST, STEPS = 50_000, 3_200_000, 5
+# So many frames can wait for the sensor before any is shed.
+QUEUE = 6000
+
+MOST_SHUNTS = 1_000_000
+
+
+@dataclass(frozen=True)
+class WebDaemon:
+    """The daemon on a loop of the web-like mix, with the usual rules and perhaps the shunt rule after them."""
+
+    rule: str
+    label = "headgate"
+
+    def measure(self, testbed: Testbed) -> Reading:
+        path, count, _ = web.capture(testbed, LOOPED_CONNECTIONS)
+        options = [
+            "-i",
+            "0",
+            "-o",
+            "1",
+            f"--buffers={count + SPARE_BUFFERS}",
+            *(f"-s{each}" for each in agents()),
+        ]
+        rules = ["--rules", str(Rules(RULES, last=self.rule).file(testbed))]
+        daemon = testbed.daemon(*options, *rules, ports=[f"net_pcap0,rx_pcap={path},infinite_rx=1", SINK])
+        probe = partial(counters.sample, testbed, daemon.prefix)
+        counters.warm_up(daemon.process, probe, 3 * count)
+        before = daemon.stats()
+        reading = counters.rates(testbed, daemon.process, probe)
+        check_drops(before, daemon.stats(), ("rule", "shunted"))
+        require((reading["share"] < 0.5) == bool(self.rule), f"it forwarded {reading['share']:.0%}")
+        return reading
+
+
+class _TrustingSuricata(Suricata):
+    settings = "stream: {checksum-validation: no, memcap: 1gb}\n"
+
+
+@dataclass(frozen=True)
+class KeptUpWith:
+    """The highest rate of the web-like mix at which one Suricata thread loses no frame and no alert."""
+
+    rule: str
+    label = "suricata"
+
+    def _share_delivered(self, testbed: Testbed, path: Path, count: int, rate: int) -> float | None:
+        """Offers the capture once. Returns None unless the generator held the rate and nothing was lost."""
+        testbed.placement = f"0@{FORWARDING_CPU},1@{FORWARDING_CPU}"
+        options = [
+            "-i",
+            "0",
+            "-s",
+            "suricata:ids,threads=1",
+            "--rules",
+            str(testbed.write("rules", self.rule)),
+        ]
+        daemon = testbed.daemon(*options, ports=[testbed.memif()])
+        suricata = _TrustingSuricata(daemon, "ids", testbed.write("ids.rules", ALERT_RULES + COSTLY_RULES))
+        for thread in Path(f"/proc/{suricata.process.pid}/task").iterdir():
+            os.sched_setaffinity(int(thread.name), [CONTROL_CPU])
+        testbed.placement = f"0@{FORWARDING_CPU}"
+        generator = testbed.generator("--replay", path, f"--rate={rate}pps")
+        daemon.wait_for(lambda now: now["received"], "traffic")
+        start = time.monotonic()
+        ledger = daemon.wait_for(lambda now: now["received"] == count or _has_lost(now), "the end or a loss")
+        achieved = count / (time.monotonic() - start)
+        if _has_lost(ledger) or _has_lost(ledger := daemon.rest(count)):
+            print(f"    {rate:,} frames/s: Suricata fell behind", file=sys.stderr)
+            return None
+        testbed.sent(generator)
+        print(f"    {rate:,} frames/s: it kept up with {achieved:,.0f}", file=sys.stderr)
+        alerted = {frozenset((alert.source, alert.target)) for alert in suricata.finish()}
+        require(len(alerted) == REPLAYED_CONNECTIONS, f"only {len(alerted)} connections raised an alert")
+        return ledger["sensors"][0]["delivered"] / count if achieved > 0.95 * rate else None
+
+    def measure(self, testbed: Testbed) -> Reading:
+        path, count, size = web.capture(testbed, REPLAYED_CONNECTIONS)
+        low, high, share = SLOWEST, FASTEST, None
+        for _ in range(STEPS):
+            rate = math.isqrt(low * high)
+            with Testbed(testbed.settings) as trial:
+                if delivered := self._share_delivered(trial, path, count, rate):
+                    low, share = rate, delivered
+                else:
+                    high = rate
+        if not share:
+            raise LabError(f"Suricata does not keep up with {high:,} frames/s")
+        # What may still have been queued at the end does not count as kept up with.
+        sustained = low * (1 - QUEUE / (share * count))
+        return {"offered": sustained * 8 * size / count / 1e9, "delivered": 100 * share}
+
+
+def _has_lost(ledger: Ledger) -> bool:
+    return bool(drops(ledger).keys() - {"default.shunted"})
+
+
+def _write_shunts(path: Path) -> None:
+    """Half for connections and half for pairs of hosts, of which none is in the benchmarks' traffic."""
+    with path.open("w") as file:
+        for number in range(MOST_SHUNTS):
+            client = frames.hosts(number)[0]
+            file.write(f"{client}:40000 192.0.2.1:443 tcp\n" if number % 2 else f"{client} 192.0.2.2\n")
+
+
+@dataclass(frozen=True)
+class ManyShunts:
+    """A forwarding daemon's rate before and after it is given all the shunts that it takes."""
+
+    daemon: Daemon
+    label = "headgate"
+
+    def measure(self, testbed: Testbed) -> Reading:
+        path = testbed.cached_file("shunts.txt", _write_shunts)
+        daemon = self.daemon.warm(testbed)
+        probe = partial(counters.sample, testbed, daemon.prefix)
+        without = counters.rates(testbed, daemon.process, probe)
+        start = probe()
+        with path.open() as lines:
+            command = ["taskset", "-c", str(CONTROL_CPU), *daemon.ctl_command("shunt", "add", "-")]
+            subprocess.run(command, stdin=lines, check=True)
+        end = probe()
+        full = counters.rates(testbed, daemon.process, probe)
+        require(abs(full["share"] - without["share"]) < 0.01, "the shunts met the traffic")
+        return {
+            "without": without["rate"],
+            "meanwhile": end.since(start)["rate"],
+            "with": full["rate"],
+            "added": MOST_SHUNTS / (end.time - start.time),
+        }
+
+
+def shunts() -> Iterator[Row]:
+    offered = [Figure(KeptUpWith(rule), "offered", "Gbit/s") for rule in (RULE, "")]
+    yield Row("encrypted-suricata", "what one thread keeps up with, against without", *offered, 5)
+    yield Row(
+        "encrypted-suricata-share", "frames delivered to it", Figure(KeptUpWith(RULE), "delivered", "%")
+    )
+    title = "the web-like mix, against without"
+    yield versus("encrypted-daemon-web", title, WebDaemon(RULE), WebDaemon(""), 0.8, same_share=False)
+    for flows in (1000, 100_000):
+        plain, count = standard_daemon(flows), abbreviate(flows)
+        ours = replace(plain, rules=Rules(RULES, last=RULE))
+        yield versus(f"encrypted-daemon-{count}", f"{flows:,} flows with nothing to shunt", ours, plain, 0.8)
+        many = ManyShunts(plain)
+        without = Figure(many, "without")
+        yield Row(
+            f"million-{count}-added", "by shunt add -", Figure(many, "added", "a second"), target=100_000
+        )
+        yield Row(f"million-{count}-meanwhile", "forwarding meanwhile", Figure(many, "meanwhile"), without)
+        yield Row(f"million-{count}-rate", "with 1M shunts, against none", Figure(many, "with"), without, 0.9)

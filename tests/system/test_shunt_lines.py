@@ -1,0 +1,143 @@
+"""headgatectl shunt add -, and the script that feeds it from Suricata."""
+
+import json
+import os
+import signal
+import subprocess
+
+import pytest
+from wiring import SMALL
+
+from lab import ROOT, af_packet, drops, frames, pcap, program, wait_until
+from lab.process import PATIENCE
+from lab.readers import suricata_command
+
+SCRIPT = ROOT / "configs/shunt-from-eve"
+
+
+@pytest.fixture
+def mirror(lab):
+    return lab.network.cable("mirror")
+
+
+@pytest.fixture
+def daemon(lab, mirror):
+    sensors = ("-s", "tap:a,health=off,group=ids", "-s", "tap:b,health=off,group=flows")
+    return lab.daemon("-i", 0, *sensors, SMALL, ports=[af_packet(mirror.far)])
+
+
+def add(daemon, data, *options):
+    command = daemon.ctl_command("shunt", "add", "-", *options)
+    done = subprocess.run(command, input=data, capture_output=True, timeout=PATIENCE, check=False)
+    return done.returncode, done.stderr.decode().splitlines()
+
+
+def shunts(daemon):
+    return daemon.request("shunt-list")["shunts"]
+
+
+def lines(numbers):
+    return "".join("{}:1000 {}:443 udp\n".format(*frames.hosts(number)) for number in numbers).encode()
+
+
+def test_bad_lines_are_named_and_the_others_count(daemon):
+    data = [
+        b"\xef\xbb\xbf10.0.0.1 10.0.0.2\r",
+        b"",
+        b"  # a comment, " + "ü".encode() * 200,
+        b"10.0.0.1:5\t10.0.0.2:6  UDP # and another",
+        b"10.0.0.1",
+        b"10.0.0.1:5 10.0.0.2",
+        b"10.0.0.256 10.0.0.2",
+        b"10.0.0.1 \x1b[2J\xff\0",
+        b"1" * 100_000,
+        b"[2001:db8::1]:1 [2001:db8::2]:2",
+    ]
+    status, errors = add(daemon, b"\n".join(data), "--for", "10m", "--group", "ids")
+    assert status == 2
+    causes = {
+        5: "is no shunt",
+        6: "give both ports",
+        7: "not one IP address",
+        8: "not plain ASCII",
+        9: "too long",
+    }
+    for error, (number, cause) in zip(sorted(errors[:-1]), causes.items(), strict=True):
+        assert error.startswith(f"headgatectl: standard input:{number}: ")
+        assert cause in error
+    assert "5 of 10 lines were skipped" in errors[-1]
+    listed = shunts(daemon)
+    assert sorted(shunt.get("protocol", 0) for shunt in listed) == [0, frames.TCP, frames.UDP]
+    assert all(shunt["group"] == "ids" and 500 < shunt["seconds"] <= 600 for shunt in listed)
+    assert add(daemon, b"", "--group", "nobody") == (
+        2,
+        ["headgatectl: there is no group 'nobody'; status lists them"],
+    )
+
+
+def test_lines_count_as_they_come_even_across_a_restart(lab, mirror, daemon):
+    def shunted():
+        before = drops(daemon.stats()).get("ids.shunted", 0)
+        traffic = [frames.udp(*frames.hosts(number), 1000, 443) for number in range(3)]
+        return drops(lab.send(mirror.near, traffic, daemon)).get("ids.shunted", 0) - before
+
+    command = daemon.ctl_command("shunt", "add", "-")
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, bufsize=0) as feeder:
+        for count in (1, 2):
+            feeder.stdin.write(lines([count - 1]))
+            wait_until(lambda count=count: shunted() == count, "the shunt")
+        daemon.stop()
+        feeder.stdin.write(lines([2]))
+        assert b"trying again" in feeder.stderr.readline()
+        daemon.start()
+    assert feeder.returncode == 0
+    assert shunted() == 3
+
+
+@pytest.mark.parametrize("count", [20_000, pytest.param(1_000_000, marks=pytest.mark.slow)])
+def test_many_are_in_force_listed_and_kept(lab, mirror, daemon, count):
+    assert add(daemon, lines(range(count)), "--group", "ids") == (0, [])
+    daemon.process.kill()
+    daemon.start()
+    sample = [frames.udp(*frames.hosts(number), 1000, 443) for number in range(0, 2 * count, count // 100)]
+    assert drops(lab.send(mirror.near, sample, daemon)) == {"ids.shunted": 100}
+    assert sorted(shunt["source"] for shunt in shunts(daemon)) == sorted(
+        frames.hosts(n)[0] for n in range(count)
+    )
+    if count == 1_000_000:
+        status, errors = add(daemon, lines([0, count]), "--group", "ids")
+        assert (status, len(errors)) == (2, 2)
+        assert "standard input:2: there are 1000000 shunts already" in errors[0]
+    assert add(daemon, lines(range(count)), "--group", "ids", "--for", "1s") == (0, [])
+    wait_until(lambda: not shunts(daemon), "their expiry")
+    daemon.ctl("shunt", "add", "10.9.9.1", "10.9.9.2")
+    assert drops(lab.send(mirror.near, sample, daemon)) == {"ids.shunted": 100}
+
+
+@pytest.mark.needs("suricata", "jq")
+def test_the_manuals_script_shunts_what_suricata_marks(lab, daemon):
+    assert SCRIPT.read_text() in (ROOT / "docs/shunting.md").read_text()
+    rules = 'alert tcp any any -> any 873 (content:"ping"; metadata: headgate shunt; sid:1;)\n'
+    rules += 'alert tcp any any -> any 80 (content:"ping"; sid:2;)\n'
+    marked = [("10.0.0.1", "10.0.0.2", 40000, 873), ("2001:db8::1", "2001:db8::2", 40001, 873)]
+    talks = [frames.conversation(*ends) for ends in [("10.0.0.3", "10.0.0.4", 40002, 80), *marked]]
+    folder, command = suricata_command(lab, lab.write("marks.rules", rules))
+    lab.run(*command, "--runmode=single", "-r", pcap.write(lab.path("in.pcap"), frames.interleave(talks)))
+    events = "not JSON\n" + json.dumps({"event_type": "stats"}) + "\n" + (folder / "eve.json").read_text()
+
+    eve = lab.write("eve.json", "")
+    lab.environment["PATH"] = f"{program('headgatectl').parent}:{os.environ['PATH']}"
+    script = lab.start(SCRIPT, eve, "--control", daemon.control, "--group", "ids")
+
+    def arrived():
+        # The script reads only what is written once it runs, so this writes until it has.
+        with eve.open("a") as file:
+            file.write(events)
+        return len(shunts(daemon)) >= len(marked)
+
+    try:
+        script.wait_for(arrived, "its shunts")
+    finally:
+        os.killpg(script.pid, signal.SIGKILL)
+    fields = ("source", "destination", "source_port", "destination_port")
+    assert sorted(tuple(shunt[field] for field in fields) for shunt in shunts(daemon)) == marked
