@@ -134,6 +134,14 @@ static void command_attach(void *context, struct hg_call *call, const json_t *re
         hg_call_fail(call, &error);
         return;
     }
+    struct hg_sensor_config with_open_file;
+    if (count && sensors[0]->kind == HG_SENSOR_PCAP) {
+        char *file = hg_capture_files_path(&entries[0]->sensor.files);
+        with_open_file = *sensors[0];
+        snprintf(with_open_file.target, sizeof with_open_file.target, "%s", file);
+        sensors[0] = &with_open_file;
+        free(file);
+    }
     if (count)
         hg_call_answer(
             call, hg_attach_describe(control->reader_programs, sensors, count, control->config->control));

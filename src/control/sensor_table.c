@@ -165,6 +165,7 @@ static int fill_slot(struct hg_sensor_table *table, struct hg_sensor_entry *entr
     hg_path_init(&entry->path);
 
     if (!hg_entry_ops(entry)->open) {
+        /* Snapshots name a port for every slot, even if this reload fails before the right one is set. */
         entry->sensor.port = table->dataplane->ports.all[table->dataplane->ports.input_count].id;
         return 0;
     }

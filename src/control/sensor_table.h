@@ -94,7 +94,7 @@ uint64_t hg_entry_queued(const struct hg_sensor_entry *entry);
 /* Returns how many of the frames that count as delivered to this sensor did not get to a reader. */
 struct hg_path_loss hg_entry_loss(const struct hg_sensor_table *table, const struct hg_sensor_entry *entry);
 
-/* Returns the same, in all, for the sensors that reloads have removed. */
+/* Returns the sum of that loss over the sensors that reloads have removed. */
 uint64_t hg_sensor_table_retired_loss(const struct hg_sensor_table *table);
 
 static inline const struct hg_sensor_ops *hg_entry_ops(const struct hg_sensor_entry *entry)

@@ -114,8 +114,10 @@ void hg_flows_set_time(struct hg_flows *flows, uint64_t now)
 
 void hg_flows_set_balanced(struct hg_flows *flows, bool balanced)
 {
-    flows->most_brief = RTE_MIN(flows->capacity / 2, balanced ? UINT32_MAX : MOST_BRIEF_BY_HASH);
-    flows->most_brief_to_spare = RTE_MIN(flows->capacity / 2, flows->most_brief + 2 * MOST_BRIEF_BY_HASH);
+    /* Under balanced placement, a brief connection may need a second entry for its pair of hosts. */
+    uint32_t share = balanced ? flows->capacity / 4 * 3 : flows->capacity / 2;
+    flows->most_brief = RTE_MIN(share, balanced ? UINT32_MAX : MOST_BRIEF_BY_HASH);
+    flows->most_brief_to_spare = RTE_MIN(share, flows->most_brief + 2 * MOST_BRIEF_BY_HASH);
 }
 
 void hg_copy_entry(const struct hg_flows *flows, struct hg_flow *to, const struct hg_flow *from)

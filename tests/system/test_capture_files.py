@@ -33,6 +33,7 @@ def test_each_start_after_a_crash_takes_the_next_free_name(lab, folder, mirror, 
     daemon.start()
     ledger = lab.send(mirror.near, datagrams(5), daemon)
     assert sensor(ledger, "p")["file"] == str(folder / numbered.format(2))
+    assert str(folder / numbered.format(2)) in daemon.ctl("attach", "p")
     assert pcap.read(folder / name) == datagrams(3)
     assert (folder / numbered.format(1)).read_text() == "somebody's"
     assert pcap.read(folder / numbered.format(2)) == datagrams(5)

@@ -61,7 +61,7 @@ def test_two_roles_share_a_machine(host, with_link):
         "apply", "--role=agent", "-i", SECOND, "-s", "suricata:ids,threads=5", wrapper=with_link()
     )
     assert "CPUs 4,8-11 for suricata ids" in text
-    assert "hugepages=0:1427,1:459 isolcpus=managed_irq,domain,1-2,7 " in host.files()[GRUB]
+    assert "hugepages=0:1347,1:379 isolcpus=managed_irq,domain,1-2,7 " in host.files()[GRUB]
     host.run("undo", "--role=agent")
     assert host.files() == daemon_alone
 

@@ -62,7 +62,7 @@ def test_promtool_accepts_the_page(lab, daemon):
     assert set(used) <= names
     # Only an agent: sensor or an output could fill the rest.
     empty = names - set(re.findall(r"^headgate_(\w+)", page, re.MULTILINE))
-    assert all(re.match("output_|sensor_(mtu|sent|arrived|lost)_", name) for name in empty), empty
+    assert all(re.match("output_|sensor_(mtu|sent|arrived|agent_lost)_", name) for name in empty), empty
 
 
 @pytest.mark.needs("prometheus")
