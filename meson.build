@@ -11,6 +11,7 @@ add_project_arguments(
   '-DHG_VERSION="@0@"'.format(meson.project_version()),
   '-fno-strict-aliasing',
   '-fno-tree-slp-vectorize', # it joins pairs of scalar stores at a cost to the hot path
+  '-mtune=generic', # DPDK's -march would tune for a CPU of 2008
   '-Wshadow',
   '-Wmissing-prototypes',
   language: 'c')

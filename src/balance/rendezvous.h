@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 #include <headgate/limits.h>
@@ -28,3 +29,9 @@ void hg_rendezvous_add(struct hg_rendezvous *rendezvous, uint8_t sensor, const c
 
 /* Returns the key's sensor, on any thread. key must be a well mixed hash, and the set must not be empty. */
 uint8_t hg_rendezvous_pick(const struct hg_rendezvous *rendezvous, uint64_t key);
+
+#define HG_RENDEZVOUS_BURST 64
+
+/* The same for up to HG_RENDEZVOUS_BURST keys at once. */
+void hg_rendezvous_pick_burst(const struct hg_rendezvous *rendezvous, const uint64_t keys[],
+                              uint8_t sensors[], size_t count);

@@ -8,14 +8,17 @@
 #include "datapath/buffer_budget.h"
 #include "datapath/lcore.h"
 #include "datapath/lcore_setup.h"
+#include "datapath/prefault.h"
 #include "port/device_clock.h"
-#include "port/rss_setup.h"
+    #include "port/rss_setup.h"
 
 #define LONGEST_DRAIN (2 * HG_SECOND)
 
-/* One lcore must read both legs of a connection to order them, so the inputs must pick the same queue for it.
- */
-static bool inputs_spread_alike(const struct hg_port_table *ports)
+    /* One lcore must read both legs of a connection to order them, so the inputs must pick the same queue for
+     * it.
+     */
+    static bool
+    inputs_spread_alike(const struct hg_port_table *ports)
 {
     const struct hg_port *first = ports->all;
     HG_FOR_EACH_INPUT (input, ports)
@@ -99,6 +102,9 @@ void hg_dataplane_add_ports(struct hg_dataplane *dataplane, const struct hg_port
 
 void hg_dataplane_destroy(struct hg_dataplane *dataplane)
 {
+    dataplane->phase = HG_STOPPED;
+    if (dataplane->prefaults)
+        pthread_join(dataplane->prefault_thread, NULL);
     hg_lcores_destroy(dataplane);
     HG_FOR_EACH_PORT (port, &dataplane->ports)
         hg_port_close(port);
@@ -126,7 +132,9 @@ static void *forwarding_thread(void *lcore)
 
 int hg_dataplane_start(struct hg_dataplane *dataplane, struct hg_error *error)
 {
-    int result = 0;
+    int result = hg_prefault_start(dataplane);
+    if (result)
+        return hg_fail(error, "cannot start a thread: %s", strerror(result));
     dataplane->uses_forwarding_thread = dataplane->lcore_info[0].id == rte_get_main_lcore();
     if (dataplane->uses_forwarding_thread)
         result = pthread_create(&dataplane->forwarding_thread, NULL, forwarding_thread, dataplane->lcores[0]);

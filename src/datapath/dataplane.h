@@ -50,7 +50,8 @@ struct hg_dataplane {
     unsigned buffers_for_queues; /* in each of them, once everything else has what it needs */
 
     pthread_t forwarding_thread; /* forwards when the main lcore, which runs control, is the only one */
-    bool running, uses_forwarding_thread;
+    pthread_t prefault_thread;
+    bool running, uses_forwarding_thread, prefaults;
 };
 
 /* Makes the pools and lcores, and starts the ports. Needs the EAL. Returns NULL on error. */

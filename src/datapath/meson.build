@@ -2,7 +2,8 @@ datapath_needs = [balance_dep, encrypted_dep, filter_dep, flow_dep, queue_dep, t
 datapath_dep = declare_dependency(
   dependencies: datapath_needs,
   link_with: static_library('datapath',
-    'buffer_budget.c', 'dataplane.c', 'flow_query.c', 'lcore_setup.c', 'respread.c', 'roles.c', 'steering.c',
+    'buffer_budget.c', 'dataplane.c', 'flow_query.c', 'lcore_setup.c', 'prefault.c', 'respread.c', 'roles.c',
+    'steering.c',
     'heavy_pairs.c', 'loop.c', 'receive.c', 'transmit.c',
     'order.c', 'segments.c', 'sequencer.c',
     'worker.c', 'parse_and_steer.c', 'fragments.c', 'drop_duplicates.c', 'track.c', 'apply_rules.c',

@@ -1,6 +1,8 @@
 /* The pass that gives a connection its sensor in a group, and keeps it there while that sensor is up. */
 #include "datapath/passes.h"
 
+static_assert(HG_BURST <= HG_KEY_BURST && HG_BURST <= HG_RENDEZVOUS_BURST, "a burst is placed at once");
+
 static uint8_t choose_sensor(struct hg_worker *worker, size_t i, const struct hg_group *group)
 {
     /* A crowded table may evict the entry, and only the hash would then choose the same sensor again. */
@@ -46,6 +48,25 @@ static __rte_noinline uint8_t assign_sensor(struct hg_worker *worker, size_t i, 
     if (is_new || worker->snapshot->takes_new_flows_in[*sensor] != index + 1)
         *sensor = choose_sensor(worker, i, group);
     return entry->sensors[group->history.column] = *sensor;
+}
+
+/* What assign_sensor does without balancing, for many connections at once. */
+static void assign_by_hash(struct hg_worker *worker, uint64_t frames, unsigned index)
+{
+    const struct hg_group *group = &worker->snapshot->groups[index];
+    const struct hg_tuple *flows[HG_BURST];
+    uint64_t keys[HG_BURST];
+    uint8_t sensors[HG_BURST];
+    size_t count = 0;
+    HG_FOR_EACH_FRAME (i, frames)
+        flows[count++] = &worker->burst.flows[i];
+    if (!count)
+        return;
+    hg_key_hash_burst(group->key, flows, &worker->snapshot->parser.home, keys, count);
+    hg_rendezvous_pick_burst(&group->rendezvous, keys, sensors, count);
+    const uint8_t *sensor = sensors;
+    HG_FOR_EACH_FRAME (i, frames)
+        worker->burst.entries[i]->sensors[group->history.column] = *sensor++;
 }
 
 /* The close may have been forged, so a reopened connection moves only if its sensor takes no new ones. */
@@ -112,8 +133,11 @@ void hg_place(struct hg_worker *worker, unsigned group)
     const struct hg_snapshot *snapshot = worker->snapshot;
     struct hg_burst *burst = &worker->burst;
     const size_t column = snapshot->groups[group].history.column;
-    HG_FOR_EACH_FRAME (i, burst->created)
-        assign_sensor(worker, i, group);
+    if (!snapshot->groups[group].balanced)
+        assign_by_hash(worker, burst->created, group);
+    else
+        HG_FOR_EACH_FRAME (i, burst->created)
+            assign_sensor(worker, i, group);
     HG_FOR_EACH_FRAME (i, burst->owned) {
         uint8_t sensor = burst->entries[i]->sensors[column];
         if (unlikely(snapshot->keeps_flows_in[sensor] != group + 1))

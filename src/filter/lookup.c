@@ -1,6 +1,7 @@
 /* Looks keys up in a table. This runs on the forwarding lcores. */
 #include <rte_byteorder.h>
 
+#include "base/vectors.h"
 #include "filter/table.h"
 
 #define MAX_PROBES (2 * HG_RULES_BURST)
@@ -85,15 +86,19 @@ static void run_probes(const struct hg_table *table, struct probes *probes, uint
  * Returns a bit for each of up to 64 keys, set if it passes. A branch for each key would often be
  * mispredicted.
  */
-static __rte_always_inline uint64_t test_bloom_filter(const struct hg_table *table,
-                                                      const struct hg_shape *shape, const uint64_t *keys,
-                                                      size_t count, unsigned words)
+HG_VECTOR_LOOP uint64_t test_bloom_filter(const struct hg_table *table, const struct hg_shape *shape,
+                                          const uint64_t *keys, size_t count, unsigned words)
 {
-    uint64_t passed = 0;
-    while (count--) {
-        uint64_t hash = hg_shape_hash(shape, &keys[count * words], words);
-        passed = 2 * passed + !(hg_bloom_bits(hash) & ~table->bloom[hash >> table->bloom_shift]);
+    uint64_t indexes[64], bits[64], passed = 0;
+    const uint64_t shift = table->bloom_shift;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t hash = hg_shape_hash(shape, &keys[i * words], words);
+        indexes[i] = hash >> shift;
+        bits[i] = hg_bloom_bits(hash);
     }
+#pragma GCC unroll 4
+    for (size_t i = count; i-- > 0;)
+        passed = 2 * passed + !(bits[i] & ~table->bloom[indexes[i]]);
     return passed;
 }
 
@@ -132,7 +137,8 @@ static __rte_always_inline void match(const struct hg_table *table, const struct
         run_probes(table, &probes, verdicts);
 }
 
-void hg_table_match(const struct hg_table *table, const struct hg_keys *keys, uint32_t verdicts[])
+HG_VECTOR_LOOP void match_any_size(const struct hg_table *table, const struct hg_keys *keys,
+                                   uint32_t verdicts[])
 {
     /* The usual sizes get loops of their own. */
     if (table->words == hg_key_words(false, HG_IPV4))
@@ -143,4 +149,17 @@ void hg_table_match(const struct hg_table *table, const struct hg_keys *keys, ui
         match(table, keys, hg_key_words(true, HG_NO_ADDRESS), verdicts);
     else
         match(table, keys, table->words, verdicts);
+}
+
+static HG_WIDE void match_wide(const struct hg_table *table, const struct hg_keys *keys, uint32_t verdicts[])
+{
+    match_any_size(table, keys, verdicts);
+}
+
+void hg_table_match(const struct hg_table *table, const struct hg_keys *keys, uint32_t verdicts[])
+{
+    if (hg_wide_vectors)
+        match_wide(table, keys, verdicts);
+    else
+        match_any_size(table, keys, verdicts);
 }

@@ -124,6 +124,18 @@ static int by_slot_and_verdict(const void *left, const void *right)
     return a->slot != b->slot ? (int)a->slot - (int)b->slot : (int)a->verdict - (int)b->verdict;
 }
 
+/* Gives each shape all the bits that its rows turned out to share, so that fewer keys pass the Bloom filter.
+ */
+static void sharpen_shapes(struct hg_table *table, const struct hg_row *rows, const uint8_t shape_of[],
+                           size_t count)
+{
+    for (unsigned i = 0; i < table->shape_count; i++)
+        memset(table->shapes[i].mask, 0xff, sizeof table->shapes[i].mask);
+    for (size_t i = 0; i < count; i++)
+        for (unsigned word = 0; word < HG_MAX_KEY_WORDS; word++)
+            table->shapes[shape_of[i]].mask[word] &= rows[i].mask[word];
+}
+
 void hg_table_place(struct hg_table *table, struct hg_row *rows, size_t count)
 {
     /* Wide rows go first, since narrower ones can share their shapes. The slot serves as the sort key. */
@@ -132,12 +144,19 @@ void hg_table_place(struct hg_table *table, struct hg_row *rows, size_t count)
     qsort(rows, count, sizeof *rows, by_slot_and_verdict);
 
     struct placer placer = {table, hg_need(calloc(table->context_count << HG_SLOT_BITS, sizeof(uint32_t)))};
-    for (struct hg_row *row = rows; row < rows + count; row++) {
-        uint64_t hash = hg_shape_hash(choose_shape(&placer, row), row->value, table->words);
-        table->bloom[hash >> table->bloom_shift] |= hg_bloom_bits(hash);
-        row->slot = hg_table_slot(table, hash);
-        placer.filled[row->slot]++;
+    uint8_t *shape_of = hg_need(malloc(count));
+    for (size_t i = 0; i < count; i++) {
+        const struct hg_shape *shape = choose_shape(&placer, &rows[i]);
+        placer.filled[hg_table_slot(table, hg_shape_hash(shape, rows[i].value, table->words))]++;
+        shape_of[i] = (uint8_t)(shape - table->shapes);
     }
+    sharpen_shapes(table, rows, shape_of, count);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t hash = hg_shape_hash(&table->shapes[shape_of[i]], rows[i].value, table->words);
+        table->bloom[hash >> table->bloom_shift] |= hg_bloom_bits(hash);
+        rows[i].slot = hg_table_slot(table, hash);
+    }
+    free(shape_of);
     free(placer.filled);
     qsort(rows, count, sizeof *rows, by_slot_and_verdict);
 }

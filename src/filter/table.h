@@ -56,20 +56,21 @@ void hg_table_match(const struct hg_table *table, const struct hg_keys *keys, ui
 
 static inline uint64_t hg_shape_hash(const struct hg_shape *shape, const uint64_t *key, unsigned words)
 {
+    /* These are all steps that a vector unit has. */
     uint64_t hash = shape->salt;
-    for (unsigned i = 0; i < words; i += 2)
-        hash = hg_fold((key[i] & shape->mask[i]) ^ hash,
-                       (i + 1 < words ? key[i + 1] & shape->mask[i + 1] : 0) ^ HG_GOLDEN);
-    return hash;
+    for (unsigned i = 0; i < words; i++)
+        hash += (key[i] & shape->mask[i]) * (hg_scramble(i + 1) | 1);
+    hash = (hash ^ hash >> 32) * HG_GOLDEN;
+    return hash ^ hash >> 32;
 }
 
 /*
- * The top bits of a hash pick a word of the Bloom filter, and the lowest twelve pick two bits in it. The bits
+ * The top bits of a hash pick a word of the Bloom filter, and the lowest 18 pick three bits in it. The bits
  * between pick the slot.
  */
 static inline uint64_t hg_bloom_bits(uint64_t hash)
 {
-    return UINT64_C(1) << (hash & 63) | UINT64_C(1) << (hash >> 6 & 63);
+    return UINT64_C(1) << (hash & 63) | UINT64_C(1) << (hash >> 6 & 63) | UINT64_C(1) << (hash >> 12 & 63);
 }
 
 static inline uint32_t hg_table_slot(const struct hg_table *table, uint64_t hash)

@@ -15,8 +15,7 @@
 /* How many slots migrate after a burst, so that a migration ends long before the new table must grow. */
 #define MIGRATION_BATCH (2 * MOST_ADDED)
 
-/* The slots of one hugepage, which the kernel takes about 0.1 ms to clear. */
-#define PREPARED_AT_ONCE ((2u << 20) / sizeof(struct hg_flow))
+#define LINES_PER_HUGEPAGE ((size_t)(2 << 20) / RTE_CACHE_LINE_MIN_SIZE)
 
 /* The overflow table has a set for every 32 connections, within these limits. */
 #define MIN_OVERFLOW_SETS 64u
@@ -39,7 +38,6 @@ static void start_migration(struct hg_flows *flows, const struct hg_flow_table *
     flows->table = table;
     flows->grows_at = table == flows->tables ? UINT32_MAX : (uint32_t)(table->lines / 2);
     flows->cursor = 0;
-    flows->prepared = 0;
     memset(flows->open_in_sweep, 0, sizeof flows->open_in_sweep);
 }
 
@@ -165,31 +163,46 @@ static void migrate_batch(struct hg_flows *flows)
     flows->cursor = 0;
 }
 
-/*
- * The first bursts in a new table would touch all its pages, and the port would overflow while the kernel
- * clears them. So they are asked for beforehand, one a millisecond. Returns whether all are there.
- */
-static bool prepare_pages(struct hg_flows *flows, const struct hg_flow_table *table)
-{
-    if (hg_table_slots(table) <= PREPARED_AT_ONCE)
-        return true;
-    bool is_urgent = flows->stats->active > flows->grows_at + flows->grows_at / 2;
-    if (flows->prepared_at == flows->now_ms && !is_urgent)
-        return false;
-    const struct hg_flow *first = table->slots + flows->prepared;
-    size_t count = RTE_MIN(PREPARED_AT_ONCE, hg_table_slots(table) - flows->prepared);
-    hg_populate(first, count * sizeof *first);
-    FOR_EACH_SIDE (side, flows)
-        hg_populate(hg_flow_side_if_any(flows, first, side), count * flows->sides[side].size);
-    flows->prepared += count;
-    flows->prepared_at = flows->now_ms;
-    return flows->prepared == hg_table_slots(table);
-}
-
 void hg_grow_table(struct hg_flows *flows)
 {
     if (flows->old_table)
         migrate_batch(flows);
-    else if (flows->stats->active > flows->grows_at && prepare_pages(flows, flows->table - 1))
+    else if (flows->stats->active > flows->grows_at)
         start_migration(flows, flows->table - 1);
+}
+
+static struct hg_flow_table next_part(struct hg_flow_table table, size_t *lines_done)
+{
+    struct hg_flow_table part = {table.slots + HG_FLOWS_PER_LINE * *lines_done,
+                                 RTE_MIN(table.lines - *lines_done, LINES_PER_HUGEPAGE)};
+    *lines_done += part.lines;
+    return part;
+}
+
+struct hg_flow_table hg_flows_needed_soon(const struct hg_flows *flows, struct hg_prefault_progress *progress)
+{
+    struct hg_flow_table overflow = {flows->slots,
+                                     (size_t)flows->overflow_sets * HG_OVERFLOW_WAYS / HG_FLOWS_PER_LINE};
+    if (flows->brief > flows->most_brief / 2 && progress->overflow_lines < overflow.lines)
+        return next_part(overflow, &progress->overflow_lines);
+
+    const struct hg_flow_table *table = flows->table;
+    /* The table grows when it has an entry for every two lines. */
+    if (table == flows->tables || flows->stats->active < table->lines / 3)
+        return (struct hg_flow_table){0};
+    if (progress->table != table - 1) {
+        progress->table = table - 1;
+        progress->lines = 0;
+    }
+    return next_part(*progress->table, &progress->lines);
+}
+
+void hg_flows_prefault(const struct hg_flows *flows, struct hg_flow_table part)
+{
+    hg_populate(part.slots, hg_table_slots(&part) * sizeof *part.slots);
+    for (enum hg_side side = 0; side < HG_SIDE_COUNT; side++) {
+        const void *states = hg_flow_side_if_any(flows, part.slots, side);
+        if (states)
+            hg_populate(states, hg_table_slots(&part) * flows->sides[side].size);
+    }
 }

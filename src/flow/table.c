@@ -64,11 +64,14 @@ static inline bool main_table_has_room(const struct hg_flows *flows, uint32_t mo
 static inline struct hg_flow *take_overflow_slot(struct hg_flows *flows, uint64_t signature)
 {
     struct hg_flow *set = hg_flow_overflow_set(flows, signature);
-    /* A rank holds the idle time above the way. Ties go to another way each time, and nothing branches. */
+    /* A rank holds the idle time above the way. Ties go to another way each time. */
     uint32_t turn = (uint32_t)flows->stats->created % HG_OVERFLOW_WAYS, best = 0;
+    bool all_brief = set[0].stamp & set[1].stamp & set[2].stamp & set[3].stamp & HG_FLOW_BRIEF;
+#pragma GCC unroll 4
     for (unsigned way = 0; way < HG_OVERFLOW_WAYS; way++) {
-        uint32_t idle = (overflow_idle_ms(flows, &set[way]) + 1) * !!(set[way].stamp & HG_FLOW_BRIEF);
-        idle |= (lives_in_overflow(flows, &set[way]) - 1u) & (2 * HG_FLOW_TIME + 1);
+        uint32_t idle = overflow_idle_ms(flows, &set[way]) + 1;
+        if (unlikely(!all_brief) && !(set[way].stamp & HG_FLOW_BRIEF))
+            idle = lives_in_overflow(flows, &set[way]) ? 0 : HG_FLOW_TIME;
         best = RTE_MAX(best, idle * HG_OVERFLOW_WAYS + (way ^ turn));
     }
     struct hg_flow *slot = &set[best % HG_OVERFLOW_WAYS ^ turn];
@@ -79,7 +82,7 @@ static inline struct hg_flow *take_overflow_slot(struct hg_flows *flows, uint64_
         flows->stats->untracked++;
         return flows->slots + (size_t)flows->overflow_sets * HG_OVERFLOW_WAYS + flows->outside_count;
     }
-    flows->stats->evicted += idle <= HG_FLOW_TIME;
+    flows->stats->evicted += idle <= flows->short_timeout * MILLISECONDS;
     return slot;
 }
 
@@ -154,12 +157,21 @@ struct hg_flow_update hg_flows_enter(struct hg_flows *flows, uint64_t signature,
     enum { HANDSHAKE = 3 };
     struct hg_flow_update update = look_up(flows, signature, HG_FLOW_BRIEF | HG_FLOW_OPENING);
     struct hg_flow *flow = update.flow;
+    /* This case has its own copy of the code, in which the state is a constant, because a flood is all it. */
+    if (update.events & HG_FLOW_CREATED) {
+        struct hg_flow first = {.stamp = HG_FLOW_BRIEF | HG_FLOW_OPENING};
+        hg_flow_advance(&first, direction, tcp_flags);
+        flow->packets = first.packets;
+        flow->stamp |= first.stamp;
+        flows->stats->created++;
+        return update;
+    }
     /* Only a connection that was seen outside a foreign tunnel has a verdict. */
     if (unlikely(!trusted) && (flow->verdicts[0] | flow->verdicts[1]))
         tcp_flags &= HG_TCP_ACK;
     if (unlikely(hg_flow_closed_by_both(flow)) && (tcp_flags & HG_TCP_SYN))
         update.events |= HG_FLOW_REOPENED;
-    flows->stats->created += (update.events & (HG_FLOW_CREATED | HG_FLOW_REOPENED)) != 0;
+    flows->stats->created += (update.events & HG_FLOW_REOPENED) != 0;
 
     uint32_t before = flow->stamp;
     hg_flow_advance(flow, direction, tcp_flags);

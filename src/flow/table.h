@@ -79,8 +79,6 @@ struct hg_flows {
         bool proven; /* it is no flood, so a connection that has long been idle may make way for it */
     } claims[HG_BURST_ENTRIES];
 
-    size_t prepared;      /* slots of the next table whose memory is there */
-    uint32_t prepared_at; /* when the last of them were added, in milliseconds */
     uint32_t cursor, open_in_sweep[HG_MAX_SENSORS];
     struct hg_flow_table tables[HG_FLOW_TABLES]; /* the largest first */
 };
@@ -210,3 +208,19 @@ struct hg_columns {
 /* Visits some slots: removes the expired, forgets verdicts from before oldest_verdict, counts the open. */
 void hg_flows_sweep(struct hg_flows *flows, uint32_t slots, uint32_t oldest_verdict,
                     const struct hg_columns *columns);
+
+/* How far hg_flows_needed_soon has come. All zero is the start. */
+struct hg_prefault_progress {
+    const struct hg_flow_table *table;
+    size_t lines, overflow_lines;
+};
+
+/*
+ * Returns the next hugepage's worth of slots that the worker is about to use for the first time. It has no
+ * lines if there are none. Any thread may call it, and hg_flows_prefault with the result.
+ */
+struct hg_flow_table hg_flows_needed_soon(const struct hg_flows *flows,
+                                          struct hg_prefault_progress *progress);
+
+/* Asks for the pages of these slots and of their side states. */
+void hg_flows_prefault(const struct hg_flows *flows, struct hg_flow_table part);

@@ -1,6 +1,8 @@
 /* The key says which packets must reach the same sensor. */
 #pragma once
 
+#include <stddef.h>
+
 #include "packet/home.h"
 #include "packet/packet.h"
 
@@ -15,3 +17,9 @@ extern const char *const hg_key_names[HG_KEY_COUNT];
  */
 uint64_t hg_key_hash(enum hg_key key, const struct hg_tuple *flow, const uint8_t *macs,
                      const struct hg_home *home);
+
+#define HG_KEY_BURST 64
+
+/* The same for up to HG_KEY_BURST flows at once, without MAC addresses. */
+void hg_key_hash_burst(enum hg_key key, const struct hg_tuple *const flows[], const struct hg_home *home,
+                       uint64_t hashes[], size_t count);
