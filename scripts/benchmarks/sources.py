@@ -76,7 +76,7 @@ class Synthetic:
     @property
     def warm_up(self) -> int:
         """Frames after which every connection is established, or a table of the default size is full."""
-        return 6 * self.flows if self.mix == "uniform" else 4_000_000
+        return 16 * self.flows if self.mix == "uniform" else 4_000_000
 
     def port(self, testbed: Testbed) -> str:
         return "net_null_source"

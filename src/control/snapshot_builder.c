@@ -139,6 +139,8 @@ struct hg_snapshot *hg_snapshot_create(const struct hg_snapshot_parts *parts)
         set_group(snapshot, parts, group);
     for (unsigned slot = 0; slot < parts->slots; slot++)
         set_destination(snapshot, &parts->states[slot], slot);
+    snapshot->keeps_all_flows =
+        config->group_count == 1 && !memchr(snapshot->keeps_flows_in, 0, parts->slots);
     return snapshot;
 }
 

@@ -49,6 +49,33 @@ static inline uint32_t *verdict_slot(struct hg_worker *worker, size_t i, unsigne
     return &verdicts[hg_flow_index(&worker->flows, entry)][worker->burst.directions[i]];
 }
 
+/* Where the top-level verdict on a frame with a trait of HG_UNCACHED is kept for a moment, or NULL. */
+static inline uint32_t *recent_slot(struct hg_worker *worker, size_t i, unsigned index)
+{
+    const struct hg_tuple *trusted = &worker->burst.packets[i].trusted;
+    return index == 0 && trusted->width == HG_IPV4
+               ? hg_recent_verdict(&worker->recent_verdicts, trusted, worker->flows.now)
+               : NULL;
+}
+
+/* Finds the verdicts on frames that cannot use their connection's. Returns those that must be matched. */
+static uint64_t recall_uncached(struct hg_worker *worker, unsigned index, uint64_t frames)
+{
+    const struct hg_ruleset *set = &worker->snapshot->policy.sets[index];
+    struct hg_burst *burst = &worker->burst;
+    uint64_t misses = 0;
+    HG_FOR_EACH_FRAME (i, frames) {
+        const uint32_t *recent;
+        if (unlikely(burst->traits[i] & HG_FRAGMENT))
+            burst->verdicts[index][i] = datagram_verdict(set, burst->frames[i], index);
+        else if ((recent = recent_slot(worker, i, index)) && *recent - set->base < set->span)
+            burst->verdicts[index][i] = *recent - set->base;
+        else
+            misses |= hg_bit(i);
+    }
+    return misses;
+}
+
 static void match_tuples(struct hg_worker *worker, unsigned index, uint64_t misses)
 {
     const struct hg_ruleset *set = &worker->snapshot->policy.sets[index];
@@ -56,21 +83,17 @@ static void match_tuples(struct hg_worker *worker, unsigned index, uint64_t miss
     const struct hg_tuple *tuples[HG_BURST];
     uint32_t verdicts[HG_BURST];
     unsigned count = 0;
-    HG_FOR_EACH_FRAME (i, misses) {
-        if (unlikely(burst->traits[i] & HG_FRAGMENT)) {
-            burst->verdicts[index][i] = datagram_verdict(set, burst->frames[i], index);
-            misses &= ~hg_bit(i);
-        } else {
-            tuples[count++] = burst->traits[i] ? &burst->packets[i].trusted : &burst->flows[i];
-        }
-    }
+    HG_FOR_EACH_FRAME (i, misses)
+        tuples[count++] = likely(!burst->traits[i]) ? &burst->flows[i] : &burst->packets[i].trusted;
     if (count)
         hg_rules_match_tuples(set->rules, tuples, verdicts, count);
 
     const uint32_t *verdict = verdicts;
     HG_FOR_EACH_FRAME (i, misses) {
-        if (!(burst->traits[i] & HG_UNCACHED))
-            *verdict_slot(worker, i, index) = set->base + *verdict;
+        uint32_t *slot = unlikely(burst->traits[i] & HG_UNCACHED) ? recent_slot(worker, i, index)
+                                                                  : verdict_slot(worker, i, index);
+        if (slot)
+            *slot = set->base + *verdict;
         burst->verdicts[index][i] = *verdict++;
     }
 }
@@ -102,8 +125,10 @@ static uint64_t apply_ruleset(struct hg_worker *worker, unsigned index, uint64_t
 {
     const struct hg_ruleset *set = &worker->snapshot->policy.sets[index];
     const uint32_t *verdicts = worker->burst.verdicts[index], no_match = hg_ruleset_unmatched(set);
-    uint64_t misses =
-        hg_frames_at_least(frames, verdicts, UINT32_MAX, set->span) | (frames & worker->burst.uncached);
+    const uint64_t uncached = frames & worker->burst.uncached;
+    uint64_t misses = hg_frames_at_least(frames & ~uncached, verdicts, UINT32_MAX, set->span);
+    if (uncached)
+        misses |= recall_uncached(worker, index, uncached);
     if (misses)
         match_tuples(worker, index, misses);
     if (set->needs_frames)

@@ -33,11 +33,13 @@ struct hg_burst {
     struct hg_tuple flows[HG_BURST];
     uint64_t signatures[HG_BURST];
     uint8_t directions[HG_BURST], traits[HG_BURST];
+    uint8_t owners[HG_BURST]; /* if there are several workers */
 
     /* From hg_track. */
-    uint64_t created;   /* the first frame of a new entry */
-    uint64_t reopened;  /* a SYN on the ports of a connection that both sides had closed */
-    uint64_t refreshed; /* every connection that is in use has a frame here every few seconds */
+    uint64_t tracked_slowly; /* the others have their entry's first sensor in sensors[0] already */
+    uint64_t created;        /* the first frame of a new entry */
+    uint64_t reopened;       /* a SYN on the ports of a connection that both sides had closed */
+    uint64_t refreshed;      /* every connection that is in use has a frame here every few seconds */
     struct hg_flow *entries[HG_BURST];
     uint32_t ages[HG_BURST];
 

@@ -10,15 +10,14 @@
 #include "datapath/lcore_setup.h"
 #include "datapath/prefault.h"
 #include "port/device_clock.h"
-    #include "port/rss_setup.h"
+#include "port/rss_setup.h"
 
 #define LONGEST_DRAIN (2 * HG_SECOND)
 
-    /* One lcore must read both legs of a connection to order them, so the inputs must pick the same queue for
-     * it.
-     */
-    static bool
-    inputs_spread_alike(const struct hg_port_table *ports)
+/* One lcore must read both legs of a connection to order them, so the inputs must pick the same queue for
+ * it.
+ */
+static bool inputs_spread_alike(const struct hg_port_table *ports)
 {
     const struct hg_port *first = ports->all;
     HG_FOR_EACH_INPUT (input, ports)

@@ -17,6 +17,15 @@ bool hg_is_duplicate(struct hg_worker *worker, struct rte_mbuf *frame, const str
                          hg_arrival_time(worker, frame));
 }
 
+static inline uint64_t fingerprint_of(const struct hg_worker *worker, size_t i)
+{
+    const struct hg_burst *burst = &worker->burst;
+    const uint8_t *frame = hg_bytes(burst->frames[i]);
+    if (burst->traits[i])
+        return hg_fingerprint(&worker->conf.secret, frame, &burst->packets[i]);
+    return hg_fingerprint_plain(&worker->conf.secret, &burst->flows[i], frame + burst->frames[i]->pkt_len);
+}
+
 void hg_drop_duplicates(struct hg_worker *worker)
 {
     struct hg_burst *burst = &worker->burst;
@@ -27,8 +36,7 @@ void hg_drop_duplicates(struct hg_worker *worker)
             whole &= ~hg_bit(i);
 
     HG_FOR_EACH_FRAME (i, whole) {
-        fingerprints[i] =
-            hg_fingerprint(&worker->conf.secret, hg_bytes(burst->frames[i]), hg_packet_of(worker, i));
+        fingerprints[i] = fingerprint_of(worker, i);
         rte_prefetch0(hg_dedup_set_of(dedup, fingerprints[i]));
     }
     HG_FOR_EACH_FRAME (i, whole) {

@@ -83,6 +83,9 @@ bool hg_match_fragment(struct hg_worker *worker, struct rte_mbuf *frame, const s
 {
     const struct hg_steering *steering = worker->conf.steering;
     struct hg_mbuf_priv *priv = hg_priv_of(frame);
+    /* An RX lcore that went by the NIC's hash has not looked at the frame. */
+    first_visit |= (frame->ol_flags & RTE_MBUF_F_RX_RSS_HASH) != 0;
+    frame->ol_flags &= ~RTE_MBUF_F_RX_RSS_HASH;
     /* An agent may adopt other settings, and so see other levels, while a frame is on its way. */
     if (first_visit || priv->levels > packet->fragment_count) {
         priv->levels = packet->fragment_count;

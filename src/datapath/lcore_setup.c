@@ -50,6 +50,8 @@ static void assign_rx_queues(struct hg_dataplane *dataplane, struct hg_lcore *lc
                 port, (uint16_t)queue, &lcore->stats.received[port - dataplane->ports.all]};
         }
     }
+    receiver->only_passes_on =
+        dataplane->roles.pipeline && !conf->is_agent && dataplane->ports.input_count == 1;
     if (receiver->queue_count && dataplane->ports.input_count > 1)
         hg_receiver_keep_order(receiver, &dataplane->secret, &lcore->stats.order);
     if (!conf->is_agent || !receiver->queue_count)
@@ -126,7 +128,7 @@ static int create_inbox_and_outbox(struct hg_dataplane *dataplane, struct hg_lco
                                    struct hg_error *error)
 {
     const struct hg_roles *roles = &dataplane->roles;
-    bool gets_fragments = lcore->index < roles->rx_lcores && roles->rx_lcores > 1;
+    bool gets_fragments = lcore->index < roles->rx_lcores && (roles->rx_lcores > 1 || roles->workers > 1);
     if (roles->lcores > 1 && (hg_roles_is_worker(roles, lcore->index) || gets_fragments) &&
         !(dataplane->inboxes[lcore->index] =
               make_ring("inbox", lcore->index, HG_LCORE_RING_SLOTS, socket, error)))

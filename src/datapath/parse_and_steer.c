@@ -1,5 +1,11 @@
 /* The first pass: parse, give each frame to its owner, and start fetching its connection. */
+#include "base/vectors.h"
+#include "datapath/nic_hash.h"
+#include "datapath/parse_wide.h"
 #include "datapath/passes.h"
+
+#define FEWEST_FOR_VECTORS 8
+#define VECTOR_PAUSE 31
 
 static bool is_from_own_port(const struct hg_snapshot *snapshot, const struct rte_mbuf *frame)
 {
@@ -47,14 +53,14 @@ static __rte_always_inline bool resolve_flow(struct hg_worker *worker, size_t i,
     return true;
 }
 
-static inline bool hand_to_owner(struct hg_worker *worker, const struct hg_steering *steering,
-                                 struct rte_mbuf *frame, const struct hg_tuple *flow)
+/* Returns whether it is this worker. */
+static inline bool find_owner(struct hg_worker *worker, size_t i, const struct hg_tuple *flow)
 {
-    unsigned owner = steering->workers[hg_steering_bucket(steering, flow->addresses, flow->width)];
-    if (owner == worker->conf.index)
-        return false;
-    hg_batches_add(&worker->handover_batches, owner, frame);
-    return true;
+    const struct hg_steering *steering = worker->conf.steering;
+    if (!steering)
+        return true;
+    worker->burst.owners[i] = steering->workers[hg_steering_bucket(steering, flow->addresses, flow->width)];
+    return worker->burst.owners[i] == worker->conf.index;
 }
 
 /* What a flow lookup needs, in a copy that the compiler can keep in registers. */
@@ -75,56 +81,105 @@ static __rte_always_inline void hash_and_prefetch(const struct flow_lookup *look
     burst->directions[i] = (uint8_t)signature.direction;
 }
 
-/* Returns the frames that are not plain. If lookup is given, plain frames are hashed at once. */
-static __rte_always_inline uint64_t parse_plain_frames(const struct hg_parser *parser, struct hg_burst *burst,
-                                                       struct rte_mbuf *frames[], size_t count,
-                                                       const struct flow_lookup *lookup)
+static inline void prefetch_entries(const struct hg_burst *burst, uint64_t set)
 {
-    uint64_t others = 0;
-    for (size_t i = 0; i < count; i++) {
+    /* Under load the set is usually the whole burst, and then this loop has a third of the instructions. */
+    if (set == UINT64_MAX) {
+#pragma GCC unroll 8
+        for (size_t i = 0; i < HG_BURST; i++)
+            rte_prefetch0(burst->entries[i]);
+        return;
+    }
+    HG_FOR_EACH_FRAME (i, set)
+        rte_prefetch0(burst->entries[i]);
+}
+
+/* Finds the plain frames in a set, and hashes those that stay. Returns those that have another owner. */
+static __rte_noinline uint64_t parse_plain_frames(struct hg_worker *worker, uint64_t set,
+                                                  struct flow_lookup lookup)
+{
+    struct hg_burst *burst = &worker->burst;
+    const struct hg_parser *parser = &worker->snapshot->parser;
+    uint64_t leaving = 0;
+    if (worker->bursts_without_vectors) {
+        worker->bursts_without_vectors--;
+    } else if (hg_wide_vectors && hg_count_frames(set) >= FEWEST_FOR_VECTORS) {
+        struct hg_wide_result result = hg_parse_wide(worker, set);
+        prefetch_entries(burst, result.staying);
+        burst->plain = result.plain;
+        leaving = result.plain & ~result.staying;
+        /* Where most frames are IPv6 or in tunnels, the vectors' work is wasted. */
+        if (hg_count_frames(result.plain) < hg_count_frames(set) / 4)
+            worker->bursts_without_vectors = VECTOR_PAUSE;
+        set &= ~result.judged;
+    }
+    HG_FOR_EACH_FRAME (i, set) {
         struct hg_tuple flow;
-        if (unlikely(!hg_parse_plain(parser, hg_bytes(frames[i]), frames[i]->pkt_len, &flow))) {
-            others |= hg_bit(i);
+        if (unlikely(!hg_parse_plain(parser, hg_bytes(burst->frames[i]), burst->frames[i]->pkt_len, &flow))) {
+            set &= ~hg_bit(i);
             continue;
         }
         burst->flows[i] = flow;
-        if (lookup)
-            hash_and_prefetch(lookup, burst, i, &flow);
+        leaving |= (uint64_t)!find_owner(worker, i, &flow) << i;
+        if (lookup.table.slots)
+            hash_and_prefetch(&lookup, burst, i, &flow);
     }
-    return others;
+    burst->plain |= set;
+    return leaving;
+}
+
+static __rte_noinline void hash_others(struct hg_worker *worker, uint64_t set, struct flow_lookup lookup)
+{
+    struct hg_burst *burst = &worker->burst;
+    if (hg_wide_vectors && hg_count_frames(set) >= FEWEST_FOR_VECTORS) {
+        uint64_t hashed = hg_sign_wide(worker, set);
+        prefetch_entries(burst, hashed);
+        set &= ~hashed;
+    }
+    HG_FOR_EACH_FRAME (i, set)
+        hash_and_prefetch(&lookup, burst, i, &burst->flows[i]);
 }
 
 void hg_parse_and_steer(struct hg_worker *worker, struct rte_mbuf *frames[], unsigned count, bool first_visit)
 {
     struct hg_burst *burst = &worker->burst;
-    const struct hg_steering *steering = worker->conf.steering;
     const bool tracks = worker->conf.flows.capacity != 0;
     const struct flow_lookup lookup = {worker->conf.secret,
                                        tracks ? *worker->flows.table : (struct hg_flow_table){0}};
     burst->frames = frames;
     burst->owned = count ? UINT64_MAX >> (HG_BURST - count) : 0;
-    burst->uncached = burst->not_ip = 0;
+    burst->plain = burst->parsed = burst->uncached = burst->not_ip = 0;
     memset(burst->traits, 0, sizeof burst->traits);
 
-    uint64_t others = burst->owned;
-    const struct hg_parser *parser = &worker->snapshot->parser;
-    if (parser->link == HG_LINK_ETHERNET)
-        others = tracks ? parse_plain_frames(parser, burst, frames, count, &lookup)
-                        : parse_plain_frames(parser, burst, frames, count, NULL);
-    burst->plain = burst->owned & ~others;
+    uint64_t leaving = 0;
+    if (!tracks && first_visit) {
+        leaving = hg_steer_by_nic_hash(worker);
+        HG_FOR_EACH_FRAME (i, burst->owned & ~leaving)
+            rte_prefetch0(hg_bytes(frames[i]));
+    }
+    if (worker->snapshot->parser.link == HG_LINK_ETHERNET)
+        leaving |= parse_plain_frames(worker, burst->owned & ~leaving, lookup);
     /* A later loop reads the results, because loading them right after these small stores would stall. */
-    burst->parsed = 0;
+    const uint64_t others = burst->owned & ~burst->plain & ~leaving;
     HG_FOR_EACH_FRAME (i, others)
         hg_packet_of(worker, i);
 
     /* One loop hands over plain frames and the others, so that they stay in order. */
-    HG_FOR_EACH_FRAME (i, steering ? burst->owned : others) {
-        bool is_plain = !(others & hg_bit(i));
-        if ((!is_plain && !resolve_flow(worker, i, first_visit)) ||
-            (steering && hand_to_owner(worker, steering, frames[i], &burst->flows[i])))
-            burst->owned &= ~hg_bit(i);
-        else if (!is_plain)
-            hash_and_prefetch(&lookup, burst, i, &burst->flows[i]);
+    uint64_t gone = leaving;
+    HG_FOR_EACH_FRAME (i, leaving | others) {
+        if (others & hg_bit(i)) {
+            bool resolved = resolve_flow(worker, i, first_visit);
+            if (likely(resolved && find_owner(worker, i, &burst->flows[i]))) {
+                continue;
+            }
+            gone |= hg_bit(i);
+            if (!resolved)
+                continue;
+        }
+        hg_batches_add(&worker->handover_batches, burst->owners[i], frames[i]);
     }
+    burst->owned &= ~gone;
+    if (others & ~gone)
+        hash_others(worker, others & ~gone, lookup);
     hg_batches_flush(&worker->handover_batches, worker->conf.hand_over, worker->conf.context);
 }

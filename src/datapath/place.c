@@ -138,7 +138,9 @@ void hg_place(struct hg_worker *worker, unsigned group)
     else
         HG_FOR_EACH_FRAME (i, burst->created)
             assign_sensor(worker, i, group);
-    HG_FOR_EACH_FRAME (i, burst->owned) {
+    /* In the usual case, hg_track has copied the sensor of nearly every frame, and nothing has changed it. */
+    bool copies_hold = snapshot->keeps_all_flows && column == 0 && worker->epoch == worker->settled_epoch;
+    HG_FOR_EACH_FRAME (i, copies_hold ? burst->tracked_slowly : burst->owned) {
         uint8_t sensor = burst->entries[i]->sensors[column];
         if (unlikely(snapshot->keeps_flows_in[sensor] != group + 1))
             sensor = assign_sensor(worker, i, group);

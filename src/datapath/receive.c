@@ -77,7 +77,8 @@ static __rte_always_inline struct hg_burst_read read_burst(struct hg_receiver *r
     unsigned segments = 0;
 #pragma GCC unroll 4
     for (unsigned i = 0; i < taken; i++) {
-        rte_prefetch0(hg_bytes(frames[i]));
+        if (!receiver->only_passes_on)
+            rte_prefetch0(hg_bytes(frames[i]));
         segments |= frames[i]->nb_segs;
     }
     if (unlikely(segments > 1 || port->receives_in_jumbos || port->interface))

@@ -16,6 +16,7 @@ struct hg_receiver {
     uint64_t *dropped;              /* by enum hg_input_drop, in the lcore's block of counters */
     uint64_t long_frames_until;     /* until then, check the jumbo pool before each burst */
     bool stamps;                    /* the snapshot needs arrival times */
+    bool only_passes_on;            /* the lcore may hand frames over without reading their bytes */
     unsigned queue_count, next_queue;
     struct hg_input_queue *queues;
 

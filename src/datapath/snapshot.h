@@ -52,6 +52,7 @@ struct hg_snapshot {
      * that it has while it is up, and takes new ones unless it is also draining.
      */
     uint8_t keeps_flows_in[HG_MAX_SENSORS], takes_new_flows_in[HG_MAX_SENSORS];
+    bool keeps_all_flows; /* there is one group, and every slot keeps its connections */
 
     /* These also cover removed sensors, for which frames may still be on their way. */
     int only_destination; /* -1 if there are several */

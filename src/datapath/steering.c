@@ -16,6 +16,12 @@ void hg_steering_init(struct hg_steering *steering, struct hg_rss_spread spread,
         steering->first_byte[byte] = bucket_of(byte << 24, key);
         steering->second_byte[byte] = bucket_of(byte << 16, key);
     }
+    for (size_t nibble = 0; nibble < 16; nibble++) {
+        steering->nibbles[0][nibble] = steering->first_byte[nibble];
+        steering->nibbles[1][nibble] = steering->first_byte[nibble << 4];
+        steering->nibbles[2][nibble] = steering->second_byte[nibble];
+        steering->nibbles[3][nibble] = steering->second_byte[nibble << 4];
+    }
     for (unsigned bucket = 0; bucket < HG_STEERING_BUCKETS; bucket++) {
         steering->workers[bucket] = (uint8_t)(first_worker + bucket % spread.buckets % workers);
         steering->fragment_owners[bucket] = (uint8_t)hg_rss_queue(spread, bucket, rx_lcores);

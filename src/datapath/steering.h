@@ -10,6 +10,7 @@
 
 struct hg_steering {
     uint8_t first_byte[256], second_byte[256];
+    uint8_t nibbles[4][16];                       /* the same by half bytes, to fit a vector */
     uint8_t workers[HG_STEERING_BUCKETS];         /* the worker that owns a bucket's connections */
     uint8_t fragment_owners[HG_STEERING_BUCKETS]; /* the RX lcore that matches its fragments */
 };

@@ -1,29 +1,46 @@
 /* The pass that finds each frame's connection. */
 #include "datapath/passes.h"
 
+#define FETCH_AHEAD 12
+
+/* Starts to fetch what the first frame of a set may need, and returns the other frames. */
+static inline uint64_t fetch_first(const struct hg_worker *worker, uint64_t frames)
+{
+    size_t i = rte_bsf64(frames);
+    hg_flows_prefetch_beyond(&worker->flows, worker->burst.entries[i], worker->burst.signatures[i]);
+    return frames & (frames - 1);
+}
+
 /* For the connections that are new, are due for a refresh, have a TCP event, or lie outside their home line.
  */
 static __rte_noinline void track_slowly(struct hg_worker *worker, uint64_t frames, uint32_t verdict_base)
 {
     struct hg_burst *burst = &worker->burst;
-    HG_FOR_EACH_FRAME (i, frames)
-        hg_flows_prefetch_beyond(&worker->flows, burst->entries[i], burst->signatures[i]);
+    /* Fetching runs a few frames ahead, so that the memory works while the lcore does. */
+    uint64_t unfetched = frames, created = 0, reopened = 0, refreshed = 0;
+    for (unsigned ahead = 0; unfetched && ahead < FETCH_AHEAD; ahead++)
+        unfetched = fetch_first(worker, unfetched);
 
     HG_FOR_EACH_FRAME (i, frames) {
+        if (unfetched)
+            unfetched = fetch_first(worker, unfetched);
         uint8_t tcp_flags = burst->flows[i].tcp_flags;
         /* Anyone could forge TCP flags inside a foreign tunnel. */
         struct hg_flow_update update =
             hg_flows_enter(&worker->flows, burst->signatures[i], burst->directions[i], tcp_flags,
                            !(burst->traits[i] & HG_FOREIGN));
         struct hg_flow *flow = burst->entries[i] = update.flow;
-        burst->created |= (uint64_t) !!(update.events & HG_FLOW_CREATED) << i;
-        burst->reopened |= (uint64_t) !!(update.events & HG_FLOW_REOPENED) << i;
-        burst->refreshed |= (uint64_t) !!(update.events & HG_FLOW_REFRESHED) << i;
+        created |= (uint64_t) !!(update.events & HG_FLOW_CREATED) << i;
+        reopened |= (uint64_t) !!(update.events & HG_FLOW_REOPENED) << i;
+        refreshed |= (uint64_t) !!(update.events & HG_FLOW_REFRESHED) << i;
         burst->ages[i] = hg_flow_age(flow, tcp_flags);
         burst->verdicts[0][i] = flow->verdicts[burst->directions[i]] - verdict_base;
         if ((update.events & HG_FLOW_ESTABLISHED) || flow->packets % HG_FLOW_CHECKPOINT == 0)
             hg_top_flows_offer(&worker->top_flows, &worker->flows, flow, &burst->flows[i]);
     }
+    burst->created = created;
+    burst->reopened = reopened;
+    burst->refreshed = refreshed;
 }
 
 void hg_track(struct hg_worker *worker)
@@ -39,10 +56,12 @@ void hg_track(struct hg_worker *worker)
             slow |= hg_bit(i);
             continue;
         }
-        burst->entries[i] = flow;
         burst->ages[i] = flow->packets;
+        burst->entries[i] = flow;
+        burst->sensors[0][i] = flow->sensors[0];
         burst->verdicts[0][i] = flow->verdicts[burst->directions[i]] - base;
     }
+    burst->tracked_slowly = slow;
     burst->created = burst->reopened = burst->refreshed = 0;
     if (slow)
         track_slowly(worker, slow, base);

@@ -12,6 +12,7 @@
 #include "datapath/lcore_stats.h"
 #include "datapath/steering.h"
 #include "flow/dedup.h"
+#include "flow/recent_verdicts.h"
 #include "flow/top_flows.h"
 
 /* A buffer's private data. Only fragments and the frames of a capture use it. */
@@ -61,8 +62,12 @@ struct hg_worker {
 
     struct hg_flows flows;
     struct hg_burst burst;
+    unsigned bursts_without_vectors;
+    unsigned nic_hash_agreements;
+    bool nic_hash_is_wrong;
     struct hg_dedup dedup;
     struct hg_load load;
+    struct hg_recent_verdicts recent_verdicts; /* under the top-level rules */
 
     unsigned released_first, released_end;
     struct rte_mbuf *released[HG_RELEASED_SLOTS];

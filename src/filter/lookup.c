@@ -89,13 +89,18 @@ static void run_probes(const struct hg_table *table, struct probes *probes, uint
 HG_VECTOR_LOOP uint64_t test_bloom_filter(const struct hg_table *table, const struct hg_shape *shape,
                                           const uint64_t *keys, size_t count, unsigned words)
 {
-    uint64_t indexes[64], bits[64], passed = 0;
-    const uint64_t shift = table->bloom_shift;
-    for (size_t i = 0; i < count; i++) {
-        uint64_t hash = hg_shape_hash(shape, &keys[i * words], words);
-        indexes[i] = hash >> shift;
-        bits[i] = hg_bloom_bits(hash);
+    enum { LANES = 8 };
+    typedef uint64_t vector __attribute__((vector_size(LANES * sizeof(uint64_t)), may_alias));
+    _Alignas(vector) uint64_t hashes[64 + LANES], indexes[64], bits[64];
+    for (size_t i = 0; i < count; i++)
+        hashes[i] = hg_shape_hash(shape, &keys[i * words], words);
+    memset(&hashes[count], 0, sizeof(vector));
+    for (size_t i = 0; i < count; i += LANES) {
+        vector some = *(vector *)&hashes[i];
+        *(vector *)&indexes[i] = some >> table->bloom_shift;
+        *(vector *)&bits[i] = HG_BLOOM_BITS(some);
     }
+    uint64_t passed = 0;
 #pragma GCC unroll 4
     for (size_t i = count; i-- > 0;)
         passed = 2 * passed + !(bits[i] & ~table->bloom[indexes[i]]);
@@ -103,12 +108,18 @@ HG_VECTOR_LOOP uint64_t test_bloom_filter(const struct hg_table *table, const st
 }
 
 static __rte_always_inline void add_probes(const struct hg_table *table, const struct hg_shape *shape,
-                                           const struct hg_keys *keys, unsigned words, struct probes *probes)
+                                           const struct hg_keys *keys, unsigned words, struct probes *probes,
+                                           uint32_t verdicts[])
 {
     unsigned probe = probes->count;
     for (size_t first = 0; first < keys->count; first += 64) {
         uint64_t passed = test_bloom_filter(table, shape, &keys->words[first * words],
                                             RTE_MIN(keys->count - first, 64u), words);
+        for (; shape->has_few_rows && passed; passed &= passed - 1) {
+            size_t index = first + rte_bsf64(passed);
+            uint32_t *verdict = &verdicts[keys->verdict_indexes[index]];
+            *verdict = scan_overflow(table, shape->first_row, &keys->words[index * words], *verdict);
+        }
         for (; passed; passed &= passed - 1, probe++) {
             size_t index = first + rte_bsf64(passed);
             const uint64_t *key = &keys->words[index * words];
@@ -131,7 +142,7 @@ static __rte_always_inline void match(const struct hg_table *table, const struct
     for (unsigned i = 0; i < table->shape_count; i++) {
         if (probes.count + keys->count > MAX_PROBES)
             run_probes(table, &probes, verdicts);
-        add_probes(table, &table->shapes[i], keys, words, &probes);
+        add_probes(table, &table->shapes[i], keys, words, &probes, verdicts);
     }
     if (probes.count)
         run_probes(table, &probes, verdicts);

@@ -144,17 +144,22 @@ void hg_table_place(struct hg_table *table, struct hg_row *rows, size_t count)
     qsort(rows, count, sizeof *rows, by_slot_and_verdict);
 
     struct placer placer = {table, hg_need(calloc(table->context_count << HG_SLOT_BITS, sizeof(uint32_t)))};
+    size_t row_counts[HG_MAX_SHAPES] = {0};
     uint8_t *shape_of = hg_need(malloc(count));
     for (size_t i = 0; i < count; i++) {
         const struct hg_shape *shape = choose_shape(&placer, &rows[i]);
         placer.filled[hg_table_slot(table, hg_shape_hash(shape, rows[i].value, table->words))]++;
         shape_of[i] = (uint8_t)(shape - table->shapes);
+        row_counts[shape_of[i]]++;
     }
     sharpen_shapes(table, rows, shape_of, count);
+    for (unsigned i = 0; i < table->shape_count; i++)
+        table->shapes[i].has_few_rows = row_counts[i] <= HG_ROWS_PER_SLOT;
     for (size_t i = 0; i < count; i++) {
         uint64_t hash = hg_shape_hash(&table->shapes[shape_of[i]], rows[i].value, table->words);
-        table->bloom[hash >> table->bloom_shift] |= hg_bloom_bits(hash);
-        rows[i].slot = hg_table_slot(table, hash);
+        table->bloom[hash >> table->bloom_shift] |= HG_BLOOM_BITS(hash);
+        rows[i].slot = table->shapes[shape_of[i]].has_few_rows ? HG_FIRST_SHAPE_SLOT + (uint32_t)shape_of[i]
+                                                               : hg_table_slot(table, hash);
     }
     free(shape_of);
     free(placer.filled);

@@ -8,12 +8,32 @@
 
 /* Rows times their words in one context, for which rte_acl needs about 200 MB while it builds. */
 #define CONTEXT_WORDS 24576
-#define BLOOM_BITS_PER_ROW 24
+#define BLOOM_BITS_PER_ROW 48
 /* Later than any rule. */
 #define LAST_VERDICT (2 * HG_MAX_RULES)
 
 _Static_assert(HG_MAX_RULES *HG_MAX_VARIANTS *HG_MAX_KEY_WORDS / CONTEXT_WORDS < HG_MAX_CONTEXTS,
                "the largest rule set fits");
+
+static void add_overflow(struct hg_table *table, const struct hg_row *row)
+{
+    table->overflow = hg_grow(table->overflow, table->overflow_count, sizeof *row);
+    table->overflow[table->overflow_count++] = *row;
+}
+
+/* Moves the rows of shapes that have few, which come last, to overflow. Returns how many others there are. */
+static size_t set_few_rows_aside(struct hg_table *table, const struct hg_row *rows, size_t count)
+{
+    size_t others = count;
+    while (others && rows[others - 1].slot >= HG_FIRST_SHAPE_SLOT)
+        others--;
+    for (size_t i = others; i < count; i++) {
+        if (i == others || rows[i].slot != rows[i - 1].slot)
+            table->shapes[rows[i].slot - HG_FIRST_SHAPE_SLOT].first_row = table->overflow_count;
+        add_overflow(table, &rows[i]);
+    }
+    return others;
+}
 
 /* A full slot ends in a row that matches whatever the others missed, and leads to the rest of them. */
 static void add_row(struct hg_table *table, struct hg_acl *acl, const struct hg_row *row,
@@ -28,8 +48,7 @@ static void add_row(struct hg_table *table, struct hg_acl *acl, const struct hg_
             .ports = {HG_ANY_PORT, HG_ANY_PORT}, .verdict = LAST_VERDICT, .slot = row->slot};
         hg_acl_add(acl, table->words, &rest, HG_OVERFLOWS | table->overflow_count);
     }
-    table->overflow = hg_grow(table->overflow, table->overflow_count, sizeof *row);
-    table->overflow[table->overflow_count++] = *row;
+    add_overflow(table, row);
 }
 
 static int build_context(struct hg_table *table, const struct hg_row *rows, size_t count, int socket,
@@ -58,6 +77,7 @@ int hg_table_build(struct hg_table *table, unsigned words, struct hg_row *rows, 
     table->context_count = (unsigned)howmany(count * words, CONTEXT_WORDS);
     table->contexts = hg_need(calloc(table->context_count, sizeof *table->contexts));
     hg_table_place(table, rows, count);
+    count = set_few_rows_aside(table, rows, count);
 
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && rows[end].slot >> HG_SLOT_BITS == rows[first].slot >> HG_SLOT_BITS)

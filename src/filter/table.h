@@ -7,7 +7,8 @@
  * the few in their own slot, and slots can be dealt out to contexts of a bounded size.
  *
  * A key is hashed once for each shape. A Bloom filter knows that most such hashes belong to no
- * row, and only the rest go on to their slot's context.
+ * row, and only the rest go on to their slot's context. A wide row lets many keys through, but its shape
+ * usually has few rows, and those are quicker to try than rte_acl is to start.
  */
 #pragma once
 
@@ -20,9 +21,14 @@
 /* A result of rte_acl is a verdict plus 1; or, with this bit, where its slot's rows go on in overflow. */
 #define HG_OVERFLOWS (1u << 31)
 
+/* The rows of a shape that has few get this slot, plus the index of the shape. */
+#define HG_FIRST_SHAPE_SLOT (HG_MAX_CONTEXTS << HG_SLOT_BITS)
+
 struct hg_shape {
     uint64_t mask[HG_MAX_KEY_WORDS];
     uint64_t salt;
+    bool has_few_rows;  /* they are tried in turn, and are in no context */
+    uint32_t first_row; /* of those, in overflow */
 };
 
 struct hg_table {
@@ -66,12 +72,10 @@ static inline uint64_t hg_shape_hash(const struct hg_shape *shape, const uint64_
 
 /*
  * The top bits of a hash pick a word of the Bloom filter, and the lowest 18 pick three bits in it. The bits
- * between pick the slot.
+ * between pick the slot. The macro takes a vector of hashes too.
  */
-static inline uint64_t hg_bloom_bits(uint64_t hash)
-{
-    return UINT64_C(1) << (hash & 63) | UINT64_C(1) << (hash >> 6 & 63) | UINT64_C(1) << (hash >> 12 & 63);
-}
+#define HG_BLOOM_BITS(hash)                                                                                  \
+    (UINT64_C(1) << ((hash)&63) | UINT64_C(1) << ((hash) >> 6 & 63) | UINT64_C(1) << ((hash) >> 12 & 63))
 
 static inline uint32_t hg_table_slot(const struct hg_table *table, uint64_t hash)
 {

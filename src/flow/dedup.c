@@ -3,12 +3,10 @@
 #include <rte_bitops.h>
 #include <rte_common.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
-#include "packet/fields.h"
+#include "packet/parse.h"
 
 #include "base/memory.h"
+#include "flow/digest.h"
 
 /* Sized for a packet every 50 ns, with a set for each. */
 #define PACKET_INTERVAL 50
@@ -49,26 +47,35 @@ static size_t size_without_padding(uint16_t ethertype, const uint8_t *payload, s
     return size;
 }
 
+static inline uint64_t fingerprint_of_ip(const struct hg_secret *secret, const struct hg_tuple *tuple,
+                                         const uint8_t *ip, const uint8_t *end)
+{
+    uint64_t head, detail;
+    if (tuple->width == HG_IPV4) {
+        head = hg_load64(ip) & ~htobe64(UINT64_C(0xff) << 48);
+        detail = ip[9];
+    } else {
+        head = hg_load32(ip) & ~htobe32(0xffU << 20);
+        detail = (uint64_t)hg_load16(ip + 4) << 8 | ip[6];
+    }
+    return hg_digest(tuple->addresses, (size_t)(end - tuple->addresses),
+                     hg_sign_within(secret, head, detail));
+}
+
+uint64_t hg_fingerprint_plain(const struct hg_secret *secret, const struct hg_tuple *tuple,
+                              const uint8_t *frame_end)
+{
+    const uint8_t *declared_end = hg_plain_transport_header(tuple) + hg_plain_declared(tuple);
+    return fingerprint_of_ip(secret, tuple, hg_plain_ip_header(tuple), RTE_MIN(declared_end, frame_end));
+}
+
 uint64_t hg_fingerprint(const struct hg_secret *secret, const uint8_t *frame, const struct hg_packet *packet)
 {
     const uint8_t *start = frame + packet->trusted_start, *end = frame + packet->trusted_end;
-    const struct hg_tuple *trusted = &packet->trusted;
-    uint64_t head, detail;
-
-    if (trusted->width == HG_IPV4) {
-        head = hg_load64(start) & ~htobe64(UINT64_C(0xff) << 48);
-        detail = start[9];
-        start = trusted->addresses;
-    } else if (trusted->width == HG_IPV6) {
-        head = hg_load32(start) & ~htobe32(0xffU << 20);
-        detail = (uint64_t)hg_load16(start + 4) << 8 | start[6];
-        start = trusted->addresses;
-    } else {
-        /* No router rewrites these MACs, and they may be all that tells two such frames apart. */
-        struct hg_signature macs = hg_sign(secret, trusted);
-        head = macs.value + macs.direction;
-        detail = packet->ethertype;
-        end = start + size_without_padding(packet->ethertype, start, (size_t)(end - start));
-    }
-    return XXH3_64bits_withSeed(start, (size_t)(end - start), hg_sign_within(secret, head, detail));
+    if (hg_tuple_is_ip(&packet->trusted))
+        return fingerprint_of_ip(secret, &packet->trusted, start, end);
+    /* No router rewrites these MACs, and they may be all that tells two such frames apart. */
+    struct hg_signature macs = hg_sign(secret, &packet->trusted);
+    return hg_digest(start, size_without_padding(packet->ethertype, start, (size_t)(end - start)),
+                     hg_sign_within(secret, macs.value + macs.direction, packet->ethertype));
 }

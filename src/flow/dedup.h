@@ -27,6 +27,10 @@ void hg_dedup_free(struct hg_dedup *dedup);
  */
 uint64_t hg_fingerprint(const struct hg_secret *secret, const uint8_t *frame, const struct hg_packet *packet);
 
+/* The same for a plain frame, which has this tuple. */
+uint64_t hg_fingerprint_plain(const struct hg_secret *secret, const struct hg_tuple *tuple,
+                              const uint8_t *frame_end);
+
 static inline struct hg_dedup_set *hg_dedup_set_of(const struct hg_dedup *dedup, uint64_t fingerprint)
 {
     return &dedup->sets[fingerprint & dedup->mask];

@@ -22,7 +22,7 @@
 #define MAX_OVERFLOW_SETS (1u << 17)
 
 /* Each brief entry in the main table makes it larger, and so slower for the connections that last. */
-#define MOST_BRIEF_BY_HASH 32768u
+#define BRIEF_ROOM_BY_HASH 32768u
 
 /*
  * Successive tables alternate between two regions of memory. The second is a quarter the size of the first.
@@ -113,9 +113,8 @@ void hg_flows_set_time(struct hg_flows *flows, uint64_t now)
 void hg_flows_set_balanced(struct hg_flows *flows, bool balanced)
 {
     /* Under balanced placement, a brief connection may need a second entry for its pair of hosts. */
-    uint32_t share = balanced ? flows->capacity / 4 * 3 : flows->capacity / 2;
-    flows->most_brief = RTE_MIN(share, balanced ? UINT32_MAX : MOST_BRIEF_BY_HASH);
-    flows->most_brief_to_spare = RTE_MIN(share, flows->most_brief + 2 * MOST_BRIEF_BY_HASH);
+    flows->most_brief_room = balanced ? flows->capacity / 4 * 3 : flows->capacity / 2;
+    flows->least_brief_room = balanced ? flows->capacity : BRIEF_ROOM_BY_HASH;
 }
 
 void hg_copy_entry(const struct hg_flows *flows, struct hg_flow *to, const struct hg_flow *from)
@@ -183,7 +182,7 @@ struct hg_flow_table hg_flows_needed_soon(const struct hg_flows *flows, struct h
 {
     struct hg_flow_table overflow = {flows->slots,
                                      (size_t)flows->overflow_sets * HG_OVERFLOW_WAYS / HG_FLOWS_PER_LINE};
-    if (flows->brief > flows->most_brief / 2 && progress->overflow_lines < overflow.lines)
+    if (flows->brief > BRIEF_ROOM_BY_HASH / 2 && progress->overflow_lines < overflow.lines)
         return next_part(overflow, &progress->overflow_lines);
 
     const struct hg_flow_table *table = flows->table;

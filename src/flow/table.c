@@ -6,6 +6,9 @@
 /* An opening packet may still be answered after this many milliseconds. */
 #define ANSWER_WAIT 750u
 
+/* How many more brief entries the main table takes, in order to spare such a one. */
+#define ROOM_TO_SPARE 65536u
+
 static inline uint32_t overflow_idle_ms(const struct hg_flows *flows, const struct hg_flow *flow)
 {
     return (flows->now_ms - flow->stamp) & HG_FLOW_TIME;
@@ -51,9 +54,13 @@ static bool burst_uses(const struct hg_flows *flows, const struct hg_flow *flow)
     return false;
 }
 
-static inline bool main_table_has_room(const struct hg_flows *flows, uint32_t most_brief)
+/* For a new, and so brief, entry. */
+static inline bool main_table_has_room(const struct hg_flows *flows, uint32_t extra)
 {
-    return flows->brief < most_brief && flows->stats->active < flows->capacity;
+    /* The limit grows with the lasting entries, so that the connections of a busy link all get in soon. */
+    uint32_t lasting = flows->stats->active - flows->brief;
+    return flows->brief < RTE_MIN(flows->least_brief_room + 2 * lasting + extra, flows->most_brief_room) &&
+           flows->stats->active < flows->capacity;
 }
 
 /*
@@ -76,7 +83,7 @@ static inline struct hg_flow *take_overflow_slot(struct hg_flows *flows, uint64_
     }
     struct hg_flow *slot = &set[best % HG_OVERFLOW_WAYS ^ turn];
     uint32_t idle = best / HG_OVERFLOW_WAYS;
-    if (main_table_has_room(flows, flows->most_brief_to_spare) && idle <= ANSWER_WAIT)
+    if (main_table_has_room(flows, ROOM_TO_SPARE) && idle <= ANSWER_WAIT)
         return NULL;
     if (unlikely(idle <= 1) && (!idle || burst_uses(flows, slot))) {
         flows->stats->untracked++;
@@ -115,7 +122,7 @@ static __rte_always_inline struct hg_flow_update look_up(struct hg_flows *flows,
                                     HG_FLOW_REFRESHED};
     if (!update.flow) {
         update.events = HG_FLOW_CREATED;
-        if (flow->signature || main_table_has_room(flows, flows->most_brief) ||
+        if (flow->signature || main_table_has_room(flows, 0) ||
             !(update.flow = take_overflow_slot(flows, signature))) {
             if (flow->signature)
                 hg_count_entry(flows, flow, -1);

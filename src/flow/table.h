@@ -6,7 +6,7 @@
  * in a large table would each have a page and a cache line to themselves. So it starts small and moves, a
  * little after each burst, into ever larger tables.
  *
- * Brief entries may take only a small part of it. Beyond that, and when it is full, a new connection starts
+ * Brief entries may take only a part of it. Beyond that, and when it is full, a new connection starts
  * in the overflow table, where it replaces the oldest entry of its set. It moves to the main table once it is
  * no longer brief. So a flood turns over the overflow table, and never touches a live connection.
  */
@@ -55,8 +55,9 @@ struct hg_flows {
     size_t slot_count;
     uint32_t overflow_sets; /* a power of two */
     uint32_t grows_at, capacity;
-    uint32_t brief, most_brief;   /* entries in the main table */
-    uint32_t most_brief_to_spare; /* the higher limit, for sparing a young entry of the overflow table */
+    uint32_t brief;            /* entries in the main table */
+    uint32_t least_brief_room; /* how many it takes even when it has no lasting ones */
+    uint32_t most_brief_room;
 
     /* Stamps count seconds, except in the overflow table, where they count milliseconds. */
     uint32_t now, now_ms, short_timeout, timeout;

@@ -79,14 +79,29 @@ HG_STEP bool hg_parse_plain(const struct hg_parser *parser, const uint8_t *frame
     return hg_plain_ipv6(parser, ip, end, tuple);
 }
 
-/* Whether hg_parse would give HG_PAYLOAD to the plain frame that has this tuple. */
+/* These take the tuple of a plain frame. */
+HG_STEP const uint8_t *hg_plain_transport_header(const struct hg_tuple *tuple)
+{
+    return tuple->addresses + (size_t)2 * tuple->width;
+}
+
+HG_STEP const uint8_t *hg_plain_ip_header(const struct hg_tuple *tuple)
+{
+    return hg_plain_transport_header(tuple) - (tuple->width == HG_IPV4 ? HG_IPV4_SIZE : HG_IPV6_SIZE);
+}
+
+/* The size of the transport header and its payload, as the IP header declares it. */
+HG_STEP uint32_t hg_plain_declared(const struct hg_tuple *tuple)
+{
+    const uint8_t *ip = hg_plain_ip_header(tuple);
+    return HG_LIKELY(tuple->width == HG_IPV4) ? hg_ipv4_length(ip) - HG_IPV4_SIZE
+                                              : hg_ipv6_payload_length(ip);
+}
+
+/* Whether hg_parse would give it HG_PAYLOAD. */
 HG_STEP bool hg_plain_has_payload(const struct hg_tuple *tuple)
 {
-    const uint8_t *transport = tuple->addresses + (size_t)2 * tuple->width;
-    uint32_t declared = HG_LIKELY(tuple->width == HG_IPV4)
-                            ? hg_ipv4_length(transport - HG_IPV4_SIZE) - HG_IPV4_SIZE
-                            : hg_ipv6_payload_length(transport - HG_IPV6_SIZE);
-    return declared > hg_transport_size(transport, tuple->protocol);
+    return hg_plain_declared(tuple) > hg_transport_size(hg_plain_transport_header(tuple), tuple->protocol);
 }
 
 HG_STEP bool hg_plain_has_tags(const uint8_t *frame)

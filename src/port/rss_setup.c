@@ -51,6 +51,7 @@ void hg_rss_configure(const struct hg_port *port, struct rte_eth_conf *conf)
     if (!uses_rss(port))
         return;
     conf->rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
+    conf->rxmode.offloads |= port->info.rx_offload_capa & RTE_ETH_RX_OFFLOAD_RSS_HASH;
     conf->rx_adv_conf.rss_conf = rss_conf_of(port);
 }
 

@@ -113,7 +113,9 @@ def memory(process):
 
 
 def test_a_flood_of_lone_fragments_neither_grows_memory_nor_holds_up_others(lab):
-    daemon = lab.daemon("-i", 0, "-i", 1, "-s", "ring:r", "--key=flow", ports=[lab.memif(0), lab.memif(1)])
+    # The connection table takes its memory as it fills, so this one is full from the first part on.
+    options = "-s", "ring:r", "--key=flow", "--flows=1k"
+    daemon = lab.daemon("-i", 0, "-i", 1, *options, ports=[lab.memif(0), lab.memif(1)])
     counter = Counter(daemon, "r", write=True)
     traffic = []
     for number in range(20_000):

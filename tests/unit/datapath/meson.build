@@ -11,6 +11,7 @@ unit_tests += {
   'order': [files('test_order.c'), [harness_dep]],
   'queues': [files('test_queues.c'), [harness_dep]],
   'shunts': [files('test_shunts.c'), [flow_dep]],
+  'vectors': [files('test_vectors.c'), [harness_dep]],
   'wire': [files('test_wire.c'), [harness_dep]],
   'worker': [files('test_worker.c', '../filter/model.c', '../filter/fixture.c'), [harness_dep]],
 }

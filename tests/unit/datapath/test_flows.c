@@ -202,6 +202,19 @@ static void a_table_of_live_connections_keeps_newcomers_waiting_outside(void **s
         assert_int_equal(hg_flows_find(&flows, signature_of(i))->packets, i < 100 ? 5 : 6);
 }
 
+static void the_many_slow_connections_of_a_busy_link_are_all_tracked_within_a_few_packets(void **state)
+{
+    (void)state;
+    enum { CONNECTIONS = 600000 };
+    make_table(CONNECTIONS + CONNECTIONS / 8);
+    for (unsigned round = 0; round < 5; round++) {
+        set_time(round);
+        for (unsigned i = 0; i < CONNECTIONS; i++)
+            see(i, 0, HG_TCP_ACK);
+    }
+    assert_int_equal(stats.active - flows.brief, CONNECTIONS);
+}
+
 static void the_default_capacity_follows_the_link_within_the_memory(void **state)
 {
     (void)state;
@@ -272,6 +285,7 @@ int main(void)
         FLOOD("DNS for both families", 4, {0}),
         cmocka_unit_test(in_a_full_table_the_ended_and_then_the_longest_idle_make_way),
         cmocka_unit_test(a_table_of_live_connections_keeps_newcomers_waiting_outside),
+        cmocka_unit_test(the_many_slow_connections_of_a_busy_link_are_all_tracked_within_a_few_packets),
         cmocka_unit_test(the_default_capacity_follows_the_link_within_the_memory),
         cmocka_unit_test(only_a_close_by_both_sides_ends_a_connection_early),
         cmocka_unit_test(the_sweep_forgets_verdicts_before_their_numbers_return),

@@ -123,12 +123,50 @@ static void the_input_waits_if_no_pair_stands_out_or_there_is_only_one(void **st
     assert_true(waits > TURNS / 2);
 }
 
+/* Offers a burst of one TCP frame, with what a NIC would say of it. Returns how many went to the slow worker.
+ */
+static unsigned offer_hashed(const struct frame *frame, uint32_t hash)
+{
+    struct rte_mbuf *frames[HG_BURST];
+    for (unsigned i = 0; i < HG_BURST; i++) {
+        frames[i] = harness_buffer(frame->bytes, frame->length);
+        frames[i]->ol_flags = RTE_MBUF_F_RX_RSS_HASH;
+        frames[i]->packet_type = RTE_PTYPE_L2_ETHER | RTE_PTYPE_L3_IPV4 | RTE_PTYPE_L4_TCP;
+        frames[i]->hash.rss = hash;
+    }
+    /* The last frame's bytes would send it elsewhere, so it shows whether they were read. */
+    hg_bytes(frames[HG_BURST - 1])[HG_ETHERNET_SIZE + 15] = (uint8_t)heavy;
+    hg_classify(&rx->worker, frames, HG_BURST, true);
+    unsigned slow = rte_ring_count(dataplane->inboxes[SLOW]);
+    take(SLOW, UINT_MAX);
+    take(FAST, UINT_MAX);
+    return slow;
+}
+
+static void the_hash_of_a_nic_is_used_once_it_has_proved_right_and_until_it_is_wrong(void **state)
+{
+    (void)state;
+    struct frame frame;
+    unsigned host = 0, bucket;
+    do {
+        frame_build(&frame, "eth ip:10.0.0.%u>10.9.9.9 tcp:1>2 data:20", host++);
+        bucket = hg_steering_bucket(&dataplane->steering, frame.bytes + HG_ETHERNET_SIZE + 12, HG_IPV4);
+    } while (dataplane->steering.workers[bucket] != FAST);
+    frame.bytes[0] = 0;
+
+    for (unsigned burst = 0; burst < 100; burst++)
+        assert_int_equal(offer_hashed(&frame, 0xabcd00 | bucket), burst < 63);
+    assert_int_equal(offer_hashed(&frame, bucket ^ 1), 1);
+    assert_int_equal(offer_hashed(&frame, bucket), 1);
+}
+
 #define HANDOVER_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         HANDOVER_TEST(a_pair_that_overloads_its_worker_does_not_hold_up_the_others),
+        HANDOVER_TEST(the_hash_of_a_nic_is_used_once_it_has_proved_right_and_until_it_is_wrong),
         HANDOVER_TEST(a_worker_that_only_pauses_costs_no_frame),
         HANDOVER_TEST(the_input_waits_if_no_pair_stands_out_or_there_is_only_one),
     };

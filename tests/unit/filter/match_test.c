@@ -4,6 +4,7 @@
 #include <rte_log.h>
 #include <rte_malloc.h>
 
+#include "base/vectors.h"
 #include "eal/eal.h"
 #include "filter/heap.h"
 #include "filter/set.h"
@@ -134,7 +135,9 @@ static void test_slots_that_overflow(void **state)
 {
     (void)state;
     struct trial trial = start_trial(200, 3000, 3, 1u << SPORT | 1u << DPORT | 1u << VLAN);
-    assert_true(trial.rules->tables[false][HG_FAMILY_IPV4].overflow_count > 0);
+    const struct hg_table *table = &trial.rules->tables[false][HG_FAMILY_IPV4];
+    assert_true(table->overflow_count > 0 &&
+                table->overflow[table->overflow_count - 1].slot < HG_FIRST_SHAPE_SLOT);
     finish_trial(&trial, 30);
 }
 
@@ -256,6 +259,14 @@ static void test_a_full_heap_is_refused_without_a_leak(void **state)
     assert_int_equal(hg_rule_heap_used(), 0);
 }
 
+static void test_small_sets_without_wide_vectors(void **state)
+{
+    bool cpu_has_vectors = hg_wide_vectors;
+    hg_wide_vectors = false;
+    test_small_sets_of_every_kind(state);
+    hg_wide_vectors = cpu_has_vectors;
+}
+
 int main(void)
 {
     struct hg_error error;
@@ -267,6 +278,7 @@ int main(void)
         cmocka_unit_test(test_a_frame_that_is_not_ip_has_no_protocol),
         cmocka_unit_test(test_small_sets_of_every_kind),
         cmocka_unit_test(test_a_set_of_several_contexts_beside_an_older_one),
+        cmocka_unit_test(test_small_sets_without_wide_vectors),
         cmocka_unit_test(test_slots_that_overflow),
         cmocka_unit_test(test_many_rules_of_one_list_share_a_table),
     };

@@ -1,0 +1,21 @@
+/* The first pass's work on IPv4, eight frames at a time. It needs hg_wide_vectors. */
+#pragma once
+
+#include "datapath/worker.h"
+
+struct hg_wide_result {
+    uint64_t judged; /* for these frames, hg_parse_plain need not be asked */
+    uint64_t plain;
+    uint64_t staying; /* the plain frames that this worker owns */
+};
+
+/*
+ * Looks at the frames of worker->burst that are in the set. For the plain ones it fills in the flow, and the
+ * signature, direction and home line if the worker has connections, and the owner if there are several. It
+ * may overwrite those of any other frame.
+ */
+struct hg_wide_result hg_parse_wide(struct hg_worker *worker, uint64_t set);
+
+/* Fills in the signature, direction and home line of the frames in the set whose flow is IPv4, and returns
+ * them. */
+uint64_t hg_sign_wide(struct hg_worker *worker, uint64_t set);
