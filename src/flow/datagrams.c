@@ -115,8 +115,11 @@ void hg_datagrams_first(struct hg_datagrams *datagrams, uint64_t signature,
     struct hg_datagram_entry *entry = find_or_add_entry(datagrams, signature, now);
     bool repeated = entry->known && !entry->complete;
     struct hg_datagram merged = *datagram;
-    /* The low bit of a verdict means drop. If any copy of the first fragment passed, the datagram passes. */
-    for (unsigned set = 0; repeated && set < HG_RULESETS; set++)
+    /*
+     * The low bit of a verdict means drop. If any first fragment with this id passed, the rest pass. That
+     * holds even after the datagram seemed whole, since the fragments that completed it may have been forged.
+     */
+    for (unsigned set = 0; entry->known && set < HG_RULESETS; set++)
         if (merged.verdicts[set] & ~entry->datagram.verdicts[set] & 1)
             merged.verdicts[set] = 0;
 

@@ -72,6 +72,14 @@ def test_if_first_fragments_disagree_the_rest_pass(tmp_path, ports):
     assert set(Split(tmp_path, sent, rules=BACKUP).frames) >= set(pieces[53])
 
 
+@pytest.mark.parametrize("rounds", [1, 3])
+def test_a_forged_completion_gets_no_real_fragment_dropped(tmp_path, rounds):
+    first, *rest = frames.fragments(udp(53, b"real" * 225), 400, 1)
+    decoy, *completion = frames.fragments(udp(873, bytes(900)), 400, 1)
+    sent = [first, *[*completion, decoy] * rounds, *rest]
+    assert set(Split(tmp_path, sent, rules=BACKUP).frames) >= {first, *rest}
+
+
 def test_a_forged_fragment_in_an_outsiders_tunnel_drops_no_real_one(tmp_path):
     forged = gre(frames.fragments(udp(873, bytes(900)), 400, 1)[0], *OUTSIDER)
     real = frames.fragments(udp(53, bytes(900)), 400, 1)[::-1]
