@@ -9,7 +9,13 @@
 #define SLOTS 262144
 #define SLOTS_PER_BUCKET 8
 #define SLOTS_PER_SWEEP 2048
-#define LONGEST_WAIT_US 750000
+
+/*
+ * A client sends its SYN again after a second. An answered SYN or a first packet with data may never come
+ * again, so those wait for as long as a resolver does.
+ */
+#define LONE_SYN_WAIT_US 750000
+#define OPENING_WAIT_US 5000000
 
 /* The copies are written one after another, whatever their size, and the newest overwrite the oldest. */
 #define LOG_SIZE (32u << 20)
@@ -70,13 +76,17 @@ static unsigned find_slot(const struct hg_parking *parking, const struct rte_mbu
     return SLOTS;
 }
 
+static bool is_lone_syn(const struct frames *held)
+{
+    return held->count == 1 && !held->beyond_syns;
+}
+
 enum hg_parked hg_parking_state(const struct hg_parking *parking, const struct rte_mbuf *frame)
 {
     unsigned at = find_slot(parking, frame);
     if (at == SLOTS)
         return HG_NOTHING_PARKED;
-    return parking->frames[at].count > 1 || parking->frames[at].beyond_syns ? HG_OPENING_PARKED
-                                                                            : HG_SYN_PARKED;
+    return is_lone_syn(&parking->frames[at]) ? HG_SYN_PARKED : HG_OPENING_PARKED;
 }
 
 /* Frees the slot. Its frames no longer count as parked, and lost of them are counted under the reason. */
@@ -168,7 +178,8 @@ void hg_parking_expire(struct hg_tx *tx)
     struct hg_parking *parking = tx->parking;
     for (unsigned i = 0; i < SLOTS_PER_SWEEP && parking->occupied; i++) {
         unsigned at = parking->sweep_cursor++ % SLOTS;
-        if (parking->slots[at].since && now_us(tx) - parking->slots[at].since > LONGEST_WAIT_US)
+        uint32_t waited = parking->slots[at].since ? now_us(tx) - parking->slots[at].since : 0;
+        if (waited > LONE_SYN_WAIT_US && (waited > OPENING_WAIT_US || is_lone_syn(&parking->frames[at])))
             shed_slot(tx, at);
     }
 }

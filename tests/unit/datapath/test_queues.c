@@ -84,6 +84,12 @@ static void lend(unsigned count, uint64_t connection, uint32_t age, uint32_t len
     }
 }
 
+static void pass_time(unsigned milliseconds)
+{
+    for (unsigned i = 0; i < milliseconds; i++, tx.now += HG_MILLISECOND)
+        hg_parking_expire(&tx);
+}
+
 static uint64_t accounted(void)
 {
     uint64_t sum = stats->delivered;
@@ -152,8 +158,7 @@ static void a_handshake_that_a_flood_crowded_out_arrives_in_order_once_answered(
     }
 
     assert_int_equal(accounted(), numbered);
-    for (unsigned i = 0; i < 1000; i++, tx.now += HG_MILLISECOND)
-        hg_parking_expire(&tx);
+    pass_time(1000);
     assert_int_equal(stats->dropped[HG_GROUP_DROP_PARKED], 0);
     assert_int_equal(stats->dropped[HG_GROUP_DROP_SHED], UINT64_C(2) * DEPTH - flood);
 }
@@ -177,6 +182,24 @@ static void a_first_packet_of_any_size_waits_for_its_answer(void **state)
         rte_pktmbuf_free_bulk(frames, 2);
     }
     assert_int_equal(accounted(), numbered);
+}
+
+static void an_opening_that_will_not_be_repeated_outlasts_seconds_of_silence(void **state)
+{
+    (void)state;
+    enum { ANSWERED_SYN = 2, QUERY, UNANSWERED_QUERY };
+    lend(DEPTH * 31 / 32, 1, SHORT, 60);
+    lend(2, ANSWERED_SYN, 0, 74);
+    lend(1, QUERY, 1, 80);
+    lend(1, UNANSWERED_QUERY, 1, 80);
+    assert_int_equal(stats->dropped[HG_GROUP_DROP_PARKED], 4);
+    pass_time(4000);
+    lend(1, ANSWERED_SYN, HG_ESTABLISHED, 60);
+    lend(1, QUERY, HG_ESTABLISHED, 60);
+    assert_int_equal(stats->delivered, numbered - 1);
+    pass_time(2000);
+    assert_int_equal(stats->dropped[HG_GROUP_DROP_PARKED], 0);
+    assert_int_equal(stats->dropped[HG_GROUP_DROP_SHED], 1);
 }
 
 static void a_parked_frame_that_was_overwritten_is_shed(void **state)
@@ -333,6 +356,7 @@ int main(void)
         QUEUE_TEST(frames_of_a_burst_after_a_pause_get_rising_times),
         QUEUE_TEST(a_handshake_that_a_flood_crowded_out_arrives_in_order_once_answered),
         QUEUE_TEST(a_first_packet_of_any_size_waits_for_its_answer),
+        QUEUE_TEST(an_opening_that_will_not_be_repeated_outlasts_seconds_of_silence),
         QUEUE_TEST(a_parked_frame_that_was_overwritten_is_shed),
         QUEUE_TEST(what_a_reader_holds_is_reused_only_after_release_before),
         QUEUE_TEST(a_reader_on_another_thread_never_sees_a_buffer_reused),
