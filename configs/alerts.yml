@@ -28,7 +28,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Frames from {{ $labels.instance }} did not reach sensor {{ $labels.sensor }}"
-          description: For an agent, check that it runs, its NIC, and the switch between them. For a tap, start its reader.
+          description: For an agent, check that it runs, its NIC, and the switch between them. For a tap or a ring, check its reader.
 
       - alert: HeadgateAgentLoss
         expr: increase(headgate_sensor_agent_lost_packets_total[5m]) > 0

@@ -200,7 +200,7 @@ from DPDK's:
 	that needs a restart (see *headgate.yaml*(5)), changes nothing.
 
 *SIGINT*, *SIGTERM*
-	Stop cleanly. Stop the secondary processes too: the next start is refused while one is left.
+	Stop cleanly. Readers of rings cannot follow to the next start; *headgatectl run* ends those that it started.
 
 # FILES
 

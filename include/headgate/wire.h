@@ -62,7 +62,8 @@ struct hg_wire_answer {
 struct hg_wire_long_answer {
     struct hg_wire_answer answer;
     uint64_t lost; /* frames that arrived, from any daemon, and that a sensor should have got but did not */
-    uint64_t waiting; /* frames in its sensors' queues, which are lost if the agent dies */
+    uint64_t waiting;  /* frames in its sensors' queues, which are lost if the agent dies */
+    uint64_t stranded; /* those of them whose sensor is down */
 } __attribute__((packed));
 
 /* Daemon to agent: the bytes of a frame from offset on follow. */

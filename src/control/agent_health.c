@@ -111,7 +111,8 @@ bool hg_answer_daemons(struct hg_control *control, enum hg_wire_state state, uin
         report.delivered += stats.delivered;
         for (unsigned reason = 0; reason < HG_GROUP_DROP_COUNT; reason++)
             *(reason == HG_GROUP_DROP_PARKED ? &report.waiting : &report.dropped) += stats.dropped[reason];
-        report.waiting += entry->removed ? 0 : hg_entry_queued(entry);
+        report.waiting += entry->removed ? hg_entry_stranded(entry) : hg_entry_queued(entry);
+        report.stranded += hg_entry_stranded(entry);
     }
     return hg_answerer_poll(control->answerer, &report, now);
 }

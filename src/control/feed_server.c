@@ -46,6 +46,7 @@ struct closing_queue {
     SLIST_ENTRY(closing_queue) link;
     struct hg_feed_queue *queue;
     char name[HG_NAME_SIZE];
+    bool was_down;
     uint64_t token;
 };
 
@@ -293,15 +294,19 @@ void hg_feed_server_move(struct hg_feed_server *server, const char *control_path
         warnx("%s; the old one stays", error.text);
 }
 
-/* The lcore must have left the queue. Its reader is dismissed last, and then reads the rest by itself. */
-static void close_queue(struct hg_feed_server *server, struct hg_feed_queue *queue, const char *name)
+/*
+ * The lcore must have left the queue. Its reader is dismissed last, and then reads the rest by itself. If the
+ * sensor was down, nothing will show whether it ever does, so the rest counts as lost.
+ */
+static void close_queue(struct hg_feed_server *server, struct hg_feed_queue *queue, const char *name,
+                        bool was_down)
 {
     struct client *client = client_of(server, queue);
     if (client && client->stage != READING) {
         free_client(server, client);
         client = NULL;
     }
-    uint64_t lost = client ? 0 : hg_feed_queue_unread(queue);
+    uint64_t lost = client && !was_down ? 0 : hg_feed_queue_unread(queue);
     if (lost)
         warnx("sensor %s is closed without a reader: its last %" PRIu64 " frames are lost", name, lost);
     server->control->sensor_table.past_lost += lost;
@@ -312,23 +317,27 @@ static void close_queue(struct hg_feed_server *server, struct hg_feed_queue *que
 }
 
 /* Gives the sensor another queue, or none, and closes the present one once the lcore has left it. */
-static void replace_queue(struct hg_feed_server *server, struct hg_sensor *sensor, struct hg_feed_queue *next)
+static void replace_queue(struct hg_feed_server *server, struct hg_sensor_entry *entry,
+                          struct hg_feed_queue *next)
 {
+    struct hg_sensor *sensor = &entry->sensor;
     struct closing_queue *closing = hg_need(malloc(sizeof *closing));
     closing->queue = sensor->feed;
+    closing->was_down = entry->health.down;
     memcpy(closing->name, sensor->config.name, sizeof closing->name);
     sensor->feed = next;
     closing->token = hg_publish(server->control);
     SLIST_INSERT_HEAD(&server->closing, closing, link);
 }
 
-static void resize_queue(struct hg_feed_server *server, struct hg_sensor *sensor)
+static void resize_queue(struct hg_feed_server *server, struct hg_sensor_entry *entry)
 {
+    struct hg_sensor *sensor = &entry->sensor;
     struct hg_error error;
     struct hg_feed_queue *next = hg_feed_queue_create(sensor->config.feed_size, &error);
     if (next) {
         next->lost_before = sensor->feed->lost_before + sensor->feed->header->dropped;
-        replace_queue(server, sensor, next);
+        replace_queue(server, entry, next);
     } else {
         warnx("sensor %s keeps its size: %s", sensor->config.name, error.text);
         sensor->config.feed_size = sensor->feed->size;
@@ -349,7 +358,7 @@ static void free_what_lcores_have_left(struct hg_feed_server *server)
             continue;
         }
         *link = SLIST_NEXT(closing, link);
-        close_queue(server, closing->queue, closing->name);
+        close_queue(server, closing->queue, closing->name, closing->was_down);
         free(closing);
     }
 }
@@ -366,9 +375,9 @@ void hg_feed_server_watch(struct hg_feed_server *server)
             continue;
         publish_drops(server->control, entry);
         if (entry->retired || sensor->config.kind != HG_SENSOR_FEED)
-            replace_queue(server, sensor, NULL);
+            replace_queue(server, entry, NULL);
         else if (sensor->feed->size != sensor->config.feed_size)
-            resize_queue(server, sensor);
+            resize_queue(server, entry);
     }
     free_what_lcores_have_left(server);
 }
@@ -383,7 +392,7 @@ void hg_feed_server_close(struct hg_feed_server *server)
         if (!entry->sensor.feed)
             continue;
         publish_drops(server->control, entry);
-        close_queue(server, entry->sensor.feed, entry->sensor.config.name);
+        close_queue(server, entry->sensor.feed, entry->sensor.config.name, false);
         entry->sensor.feed = NULL;
     }
     struct client *client, *next;

@@ -139,6 +139,8 @@ static json_t *sensor_json(const struct hg_control *control, const struct hg_sen
         set_count(object, "lost", loss.on_wire);
     if (hg_entry_is_probed(entry) || loss.in_agent)
         set_count(object, "agent_lost", loss.in_agent);
+    if (hg_entry_is_probed(entry) || hg_entry_ops(entry)->open)
+        set_count(object, "stranded", hg_entry_stranded(entry));
     return object;
 }
 
@@ -168,6 +170,10 @@ static void add_sensors_and_groups(json_t *ledger, struct hg_control *control)
     set_count(ledger, "retired_lost",
               hg_sensor_table_retired_loss(sensor_table) +
                   hg_sensor_stats_loss(&sums.groups[HG_REMOVED_GROUPS]));
+    uint64_t stranded = 0;
+    HG_FOR_EACH_SENSOR (entry, sensor_table)
+        stranded += hg_entry_stranded(entry);
+    set_count(ledger, "stranded", stranded);
 }
 
 static void add_lcores(json_t *ledger, const struct hg_control *control)

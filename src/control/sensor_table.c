@@ -39,6 +39,14 @@ uint64_t hg_entry_queued(const struct hg_sensor_entry *entry)
     return hg_entry_has_ring(entry) ? rte_ring_count(entry->sensor.ring->ring) : 0;
 }
 
+uint64_t hg_entry_stranded(const struct hg_sensor_entry *entry)
+{
+    /* All that waits in a silent agent counts as lost already. */
+    if (hg_entry_is_probed(entry))
+        return hg_path_is_silent(&entry->path) ? 0 : entry->path.agent_stranded;
+    return entry->health.down || entry->retired ? hg_entry_queued(entry) : 0;
+}
+
 struct hg_path_loss hg_entry_loss(const struct hg_sensor_table *table, const struct hg_sensor_entry *entry)
 {
     if (hg_entry_is_probed(entry))
@@ -67,8 +75,8 @@ static void settle_loss(const struct hg_sensor_table *table, struct hg_sensor_en
         return;
     struct hg_path_loss loss = hg_entry_loss(table, entry);
     entry->path.lost = loss.on_wire;
-    entry->path.agent_lost = loss.in_agent;
-    entry->path.agent_waiting = 0;
+    entry->path.agent_lost = loss.in_agent + hg_entry_stranded(entry);
+    entry->path.agent_waiting = entry->path.agent_stranded = 0;
 }
 
 const char *hg_entry_state(const struct hg_sensor_entry *entry)

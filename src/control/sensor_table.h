@@ -91,6 +91,12 @@ struct hg_sensor_stats hg_entry_stats(const struct hg_sensor_table *table,
 /* Returns how many frames wait for a local sensor's reader. */
 uint64_t hg_entry_queued(const struct hg_sensor_entry *entry);
 
+/*
+ * Returns how many frames wait for a reader that is down, here or behind the agent. They are lost unless it
+ * returns, and hg_entry_loss does not include them.
+ */
+uint64_t hg_entry_stranded(const struct hg_sensor_entry *entry);
+
 /* Returns how many of the frames that count as delivered to this sensor did not get to a reader. */
 struct hg_path_loss hg_entry_loss(const struct hg_sensor_table *table, const struct hg_sensor_entry *entry);
 

@@ -27,6 +27,17 @@ static void empty_abandoned_rings(struct hg_control *control)
     }
 }
 
+/* A reader that has ended may not have looked at the frames that it still held. */
+static void count_reclaimed_as_lost(struct hg_control *control)
+{
+    HG_FOR_EACH_SENSOR (entry, &control->sensor_table) {
+        struct hg_sensor *sensor = &entry->sensor;
+        uint64_t reclaimed = sensor->ring ? sensor->ring->reclaimed : 0;
+        sensor->watch.lost += reclaimed - sensor->reclaimed_counted;
+        sensor->reclaimed_counted = reclaimed;
+    }
+}
+
 static void watch_links(struct hg_control *control, uint64_t now)
 {
     const struct hg_dataplane *dataplane = control->dataplane;
@@ -87,6 +98,7 @@ void hg_watch(struct hg_control *control)
     hg_free_retired_snapshots(control);
     hg_sensor_table_retire(&control->sensor_table, now - RETIRE_AFTER);
     empty_abandoned_rings(control);
+    count_reclaimed_as_lost(control);
     hg_feed_server_watch(control->feed_server);
     pthread_mutex_unlock(&control->lock);
 }

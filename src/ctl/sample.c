@@ -33,7 +33,8 @@ static long long loss_in(const json_t *row)
 
 static void add_loss(json_t *ledger)
 {
-    long long loss = hg_count_at(ledger, "missed") + loss_in(ledger) + hg_count_at(ledger, "retired_lost");
+    long long loss = hg_count_at(ledger, "missed") + loss_in(ledger) + hg_count_at(ledger, "retired_lost") +
+                     hg_count_at(ledger, "stranded");
     const char *name;
     size_t index;
     json_t *row;
@@ -42,7 +43,8 @@ static void add_loss(json_t *ledger)
     json_array_foreach (json_object_get(ledger, "sensors"), index, row) {
         long long after_delivery = hg_count_at(row, "lost") + hg_count_at(row, "agent_lost");
         loss += after_delivery;
-        json_object_set_new(row, "loss", json_integer(loss_in(row) + after_delivery));
+        json_object_set_new(row, "loss",
+                            json_integer(loss_in(row) + after_delivery + hg_count_at(row, "stranded")));
     }
     json_object_set_new(ledger, "loss", json_integer(loss));
 }

@@ -66,6 +66,10 @@ static void print_summary(FILE *out, const json_t *ledger)
     warn_of_down(out, ledger, "inputs", "link");
     warn_of_down(out, ledger, "outputs", "link");
     warn_of_down(out, ledger, "sensors", "state");
+    if (hg_count_at(ledger, "stranded"))
+        fprintf(out,
+                HG_ALARM "%s frames wait for a reader that is down, and count as lost until it returns\n",
+                hg_figure_count(hg_count_at(ledger, "stranded")).text);
     warn_of_stopped_readers(out, ledger);
     hg_print_poor_spread(out, ledger);
     if (*hg_text_at(ledger, "state_fault"))
@@ -150,6 +154,7 @@ static void print_drops(FILE *out, const json_t *ledger)
         snprintf(where, sizeof where, "agent %s", hg_text_at(row, "name"));
         add_drop(&table, where, "agent_lost", hg_count_at(row, "agent_lost"), rate_at(row, "agent_lost"));
     }
+    add_drop(&table, "sensors' queues", "stranded", hg_count_at(ledger, "stranded"), 0);
     add_drop(&table, "removed sensors", "lost", hg_count_at(ledger, "retired_lost"), 0);
     finish(&table, out);
 }

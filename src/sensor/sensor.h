@@ -32,6 +32,7 @@ struct hg_sensor {
 
     /* These are for a sensor that is fed through a ring. The ring stays with the slot after it is closed. */
     struct hg_shared_ring *ring;
+    uint64_t reclaimed_counted;    /* how many of the ring's reclaimed buffers are counted as lost */
     struct hg_io_thread io_thread; /* the thread that reads it, if no other process does */
     bool has_reader;    /* a secondary process may be reading the ring; set before each call of fault */
     unsigned interface; /* a tap's index */

@@ -64,6 +64,7 @@ static const struct metric {
     {"sensor_parked_packets", &sensors, "dropped", "Opening packets set aside for the sensor.", PARKED},
     NUMBER("sensor_connections", sensors, "connections", "Live connections placed on the sensor."),
     NUMBER("sensor_queued_packets", sensors, "queued", "Frames that wait for the sensor to read them."),
+    NUMBER("sensor_stranded_packets", sensors, "stranded", "Frames that wait for a reader that is down."),
     NUMBER("sensor_lent_buffers", sensors, "lent", "Buffers that the sensor has not given back yet."),
     NUMBER("sensor_reclaimed_buffers_total", sensors, "reclaimed", "Buffers taken back from dead readers."),
     NUMBER("sensor_mtu_bytes", sensors, "mtu", "The MTU of the path to the agent."),

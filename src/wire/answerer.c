@@ -62,7 +62,9 @@ static void send_answer(struct hg_answerer *answerer, struct daemon *daemon, uin
 
     const struct hg_port *port = daemon->port;
     const struct hg_agent_report *report = &answerer->report;
-    struct hg_wire_long_answer whole = {.lost = htobe64(report->lost), .waiting = htobe64(report->waiting)};
+    struct hg_wire_long_answer whole = {.lost = htobe64(report->lost),
+                                        .waiting = htobe64(report->waiting),
+                                        .stranded = htobe64(report->stranded)};
     uint32_t size = report->lost || report->waiting ? sizeof whole : sizeof whole.answer;
     whole.answer = (struct hg_wire_answer){
         .control = hg_control_header(daemon->mac, port->mac, answerer->conf.ethertype, HG_WIRE_ANSWER, size),

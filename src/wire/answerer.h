@@ -18,7 +18,7 @@ struct hg_answerer_conf {
 /* What an agent tells every daemon about itself. */
 struct hg_agent_report {
     enum hg_wire_state state;
-    uint64_t delivered, dropped, lost, waiting;
+    uint64_t delivered, dropped, lost, waiting, stranded;
 };
 
 /* Returns an answerer that knows no daemon yet. Release it with free. */

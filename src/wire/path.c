@@ -89,6 +89,7 @@ static void take_agent_loss(struct hg_path *path, const struct hg_wire_answer *a
     path->agent_lost += reported - MIN(reported, path->reported_loss);
     path->reported_loss = MAX(path->reported_loss, reported);
     path->agent_waiting = be64toh(whole.waiting);
+    path->agent_stranded = MIN(be64toh(whole.stranded), path->agent_waiting);
 }
 
 void hg_path_reroute(struct hg_path *path)

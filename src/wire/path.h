@@ -25,7 +25,7 @@ struct hg_path {
     uint64_t lost, agent_delivered, agent_dropped;
 
     uint64_t reported_loss; /* the agent's own count, which covers earlier sessions too */
-    uint64_t agent_lost, agent_waiting;
+    uint64_t agent_lost, agent_waiting, agent_stranded;
 };
 
 /* Starts a new session. The agent is assumed to be ready, so that it gets its share from the first frame. */

@@ -3,7 +3,10 @@
 import signal
 import struct
 
+import pytest
+
 from lab import Cluster, Counter, af_packet, drops, frames, sensor
+from lab.feeds import FeedTcpdump
 from wiring import (
     ANSWER,
     READY,
@@ -59,15 +62,15 @@ def test_an_agents_drops_and_what_dies_with_it_are_loss_but_its_shunts_are_not(l
     ledger = lab.send(cluster.mirror.near, datagrams(100) * 70, cluster, read=False)
     dropped = sum(drops(agent.stats()).values()) - 4
     assert dropped > 0
-    await_sensor(daemon, "agent0", arrived=ledger["received"], agent_lost=dropped)
-    assert status(daemon)["loss"] == dropped
-
     queued = sensor(agent.stats(), "r")["queued"]
+    await_sensor(daemon, "agent0", arrived=ledger["received"], agent_lost=dropped, stranded=queued)
+    assert status(daemon)["loss"] == dropped + queued
+
     daemon.stop()
     daemon.start()
     await_sensor(daemon, "agent0", agent_dropped=dropped + 4, agent_lost=0)
     agent.process.kill()
-    await_sensor(daemon, "agent0", agent_lost=queued)
+    await_sensor(daemon, "agent0", agent_lost=queued, stranded=0)
 
 
 def test_all_drops_of_an_agent_that_does_not_tell_loss_apart_are_loss(lab):
@@ -88,3 +91,55 @@ def test_frames_in_a_ring_that_is_removed_unread_are_loss(lab):
     site.reload([SINK])
     site.daemon.wait_for(lambda now: now["retired_lost"] == 40, "the loss")
     assert status(site.daemon)["loss"] == 40
+
+
+def start_reader(daemon, kind):
+    return Counter(daemon, "r") if kind == "ring" else FeedTcpdump(daemon.lab, daemon.control, "r")
+
+
+@pytest.mark.needs("tcpdump")
+@pytest.mark.parametrize("kind", ["ring", "feed"])
+def test_frames_that_wait_for_a_missing_reader_are_loss_until_one_reads_them(lab, kind):
+    daemon = lab.daemon("-i", 0, "-s", f"{kind}:r", SMALL, ports=[lab.memif()])
+    lab.generate(daemon, "--count=40", read=False)
+    assert status(daemon)["loss"] == 40
+    assert "40 frames wait for a reader that is down" in daemon.ctl("status")
+    start_reader(daemon, kind)
+    daemon.rest()
+    assert "Nothing lost" in daemon.ctl("status")
+
+
+@pytest.mark.needs("tcpdump")
+@pytest.mark.parametrize("kind", ["ring", "feed"])
+def test_what_a_stopped_reader_has_not_read_stays_loss_after_its_removal(lab, kind):
+    site = Reloadable(lab, [f"{kind}:r"], "-i", 0, ports=[lab.memif()])
+    reader = start_reader(site.daemon, kind)
+    site.daemon.wait_for_state("up")
+    reader.process.signal(signal.SIGSTOP)
+    lab.generate(site.daemon, "--count=40", read=False)
+    await_sensor(site.daemon, "r", state="down", stranded=40)
+    site.reload([SINK])
+    assert status(site.daemon)["loss"] == 40
+    reader.process.kill()
+    site.daemon.wait_for(lambda now: (now["retired_lost"], now["stranded"]) == (40, 0), "the loss")
+
+
+def test_what_a_killed_reader_held_is_loss(lab):
+    daemon = lab.daemon("-i", 0, "-s", "ring:r", SMALL, ports=[lab.memif()])
+    reader = Counter(daemon, "r", options=["--burn", "1s"])
+    lab.generate(daemon, "--count=40", read=False)
+    daemon.wait_for(lambda now: sensor(now, "r")["queued"] < 40, "a frame to be taken")
+    reader.process.kill()
+    entry = await_sensor(daemon, "r", state="down", reclaimed=1, lost=1)
+    assert status(daemon)["loss"] == 1 + entry["queued"]
+
+
+def test_what_waits_for_a_dead_reader_behind_a_ready_agent_is_loss(lab):
+    cluster = Cluster(lab)
+    agent = cluster.add_agent("-r", "r", "-s", SINK, "--optional", SMALL)
+    daemon = cluster.start(SMALL)
+    lab.send(cluster.mirror.near, datagrams(30), cluster, read=False)
+    await_sensor(daemon, "agent0", state="up", stranded=30)
+    assert status(daemon)["loss"] == 30
+    Counter(agent, "r")
+    await_sensor(daemon, "agent0", stranded=0, agent_lost=0)
