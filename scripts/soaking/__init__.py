@@ -1,0 +1,1 @@
+"""The parts of scripts/soak: the site, its faults, and the checks."""

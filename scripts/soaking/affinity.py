@@ -1,0 +1,78 @@
+"""Checks that no live connection leaves a healthy sensor."""
+
+import re
+import time
+
+from lab import LabError, frames
+
+from .site import Site
+
+WATCHED = 60
+
+
+class AffinityChecker:
+    """Keeps connections alive, opens new ones, and asks the daemon's table where each of them is."""
+
+    def __init__(self, site: Site) -> None:
+        self.site = site
+        self.places: dict[int, dict[str, str]] = {}
+        self.opened = self.checked = self.moved = 0
+        self.excused: set[str] = set()
+        self.log_read = 0
+
+    @staticmethod
+    def hosts(number: int) -> tuple[str, str]:
+        return frames.hosts(3_000_000 + number)
+
+    def forget(self) -> None:
+        """Call it when the daemon has started again, with an empty table and a new log."""
+        self.places, self.log_read = {}, 0
+
+    def send_traffic(self, numbers: range) -> None:
+        requests, replies = [], []
+        for number in numbers:
+            client, server = self.hosts(number)
+            there = frames.udp(client, server, 4000, 5000, bytes(self.site.rng.choice([20, 1472, 9000])))
+            back = frames.udp(server, client, 5000, 4000)
+            six = frames.udp(f"fd00::{client}", f"fd00::{server}", 1, 2, bytes(300))
+            requests += [there, *reversed(frames.fragments(six, 128, self.site.rng.getrandbits(32)))]
+            replies += [
+                frames.tagged(back, 7),
+                frames.vxlan(back, "192.168.0.1", "192.168.0.2"),
+                frames.icmp_error(there, "10.255.0.1"),
+            ]
+        self.site.send(requests, replies)
+
+    def locate(self, number: int) -> dict[str, str]:
+        client, server = self.hosts(number)
+        ends = {"source": client, "destination": server, "source_port": 4000, "destination_port": 5000}
+        groups = self.site.daemon.request("explain", **ends, protocol=frames.UDP)["groups"]
+        return {group: verdict["sensor"] for group, verdict in groups.items() if verdict["sticky"]}
+
+    def check(self) -> None:
+        numbers = range(max(0, self.opened - WATCHED), self.opened + 5)
+        self.opened += 5
+        self.send_traffic(numbers)
+        time.sleep(0.1)
+        places = {number: self.locate(number) for number in numbers}
+
+        down = {entry["name"] for entry in self.site.daemon.stats()["sensors"] if entry["state"] == "down"}
+        log = self.site.daemon.process.output()
+        went_down = set(re.findall(r"sensor (\S+) is down", log[self.log_read :]))
+        unhealthy = self.excused | down | went_down
+        for number, now in places.items():
+            for group, before in self.places.get(number, {}).items():
+                self.checked += 1
+                self.moved += now.get(group) != before
+                if now.get(group) != before and before not in unhealthy:
+                    raise LabError(
+                        f"{self.hosts(number)} left the healthy sensor {before} for {now.get(group)}"
+                    )
+        # A sensor that went down during this check may be seen to lose its connections only in the next.
+        self.places, self.excused, self.log_read = places, down | went_down, len(log)
+
+    def check_spread(self, group: str, opened_before: int) -> None:
+        """Fail if one sensor of the group has all the older connections, of which there must be many."""
+        older = [now[group] for number, now in self.places.items() if number < opened_before and group in now]
+        if len(older) >= WATCHED // 2 and len(set(older)) == 1:
+            raise LabError(f"all {len(older)} older connections have piled up on {older[0]}")
