@@ -19,15 +19,18 @@ static void take_answer(void *context, const struct hg_port *port, const struct 
                                 hg_entry_stats(&control->sensor_table, entry).delivered);
 }
 
-static void send_probe(const struct hg_control *control, const struct hg_sensor_entry *entry,
+static void send_probe(const struct hg_control *control, struct hg_sensor_entry *entry,
                        const struct hg_port *port, unsigned padded_to)
 {
     const struct hg_snapshot *snapshot = control->snapshot;
+    /* A removed agent's group may have gone with it. */
+    if (!entry->removed)
+        entry->probed_key = snapshot->groups[entry->sensor.config.group].key;
     struct hg_probe probe = {
         .agent_mac = entry->sensor.config.mac,
         .session = entry->path.session,
         .sent = hg_entry_stats(&control->sensor_table, entry).delivered,
-        .key_settings = {.key = snapshot->groups[entry->sensor.config.group].key,
+        .key_settings = {.key = entry->probed_key,
                          .tunnel_ports = snapshot->parser.tunnel_ports.added,
                          .inner = snapshot->parser.inner,
                          .home = snapshot->parser.home},
@@ -71,7 +74,7 @@ bool hg_probe_agents(struct hg_control *control, uint64_t now)
 
     bool changed = false;
     HG_FOR_EACH_SENSOR (entry, &control->sensor_table)
-        changed |= hg_entry_is_probed(entry) &&
+        changed |= !entry->removed && hg_entry_is_probed(entry) &&
                    control->snapshot->encaps[entry->sensor.slot].mtu != hg_entry_mtu(entry);
     return changed;
 }

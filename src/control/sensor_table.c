@@ -36,7 +36,7 @@ uint64_t hg_entry_queued(const struct hg_sensor_entry *entry)
 {
     if (entry->sensor.feed)
         return hg_feed_queue_unread(entry->sensor.feed);
-    return hg_entry_has_ring(entry) ? rte_ring_count(entry->sensor.ring->ring) : 0;
+    return entry->sensor.ring ? rte_ring_count(entry->sensor.ring->ring) : 0;
 }
 
 uint64_t hg_entry_stranded(const struct hg_sensor_entry *entry)
@@ -73,6 +73,7 @@ static void settle_loss(const struct hg_sensor_table *table, struct hg_sensor_en
 {
     if (!hg_entry_is_probed(entry))
         return;
+    hg_path_stop_waiting(&entry->path);
     struct hg_path_loss loss = hg_entry_loss(table, entry);
     entry->path.lost = loss.on_wire;
     entry->path.agent_lost = loss.in_agent + hg_entry_stranded(entry);
@@ -157,6 +158,7 @@ static int fill_slot(struct hg_sensor_table *table, struct hg_sensor_entry *entr
                      const struct hg_sensor_config *sensor, struct hg_error *error)
 {
     hg_entry_join_group(table, entry, entry->group);
+    settle_loss(table, entry);
     table->past_lost += all_loss(table, entry);
 
     entry->sensor.config = *sensor;
@@ -190,10 +192,8 @@ static void commit_sensors(struct hg_sensor_table *table, const struct hg_config
         if (chosen[i]->group != config->sensors[i].group)
             hg_entry_join_group(table, chosen[i], config->sensors[i].group);
     HG_FOR_EACH_SENSOR (entry, table) {
-        if (!entry->removed && !wanted[entry->sensor.slot]) {
+        if (!entry->removed && !wanted[entry->sensor.slot])
             entry->removed_at = hg_dataplane_now(table->dataplane);
-            settle_loss(table, entry);
-        }
         entry->removed = !wanted[entry->sensor.slot];
         entry->retired &= entry->removed;
     }
@@ -279,7 +279,10 @@ bool hg_sensor_table_retire(struct hg_sensor_table *table, uint64_t removed_befo
     HG_FOR_EACH_SENSOR (entry, table) {
         if (!entry->removed || entry->retired)
             continue;
-        entry->retired = entry->removed_at < removed_before && hg_io_thread_stop(&entry->sensor.io_thread);
+        if (entry->removed_at < removed_before && hg_io_thread_stop(&entry->sensor.io_thread)) {
+            settle_loss(table, entry);
+            entry->retired = true;
+        }
         all &= entry->retired;
     }
     return all;

@@ -42,6 +42,7 @@ struct hg_sensor_entry {
     struct hg_sensor_stats before_group; /* what it had counted when it joined that group */
 
     struct hg_path path; /* to an agent */
+    uint8_t probed_key;  /* the key in its last probe */
 };
 
 struct hg_sensor_table {
@@ -113,9 +114,10 @@ static inline bool hg_entry_has_ring(const struct hg_sensor_entry *entry)
     return hg_sensor_has_ring(entry->sensor.config.kind);
 }
 
+/* A removed agent is probed until it is retired, so that it confirms its last frames or is found dead. */
 static inline bool hg_entry_is_probed(const struct hg_sensor_entry *entry)
 {
-    return !entry->removed && entry->sensor.config.kind == HG_SENSOR_AGENT && entry->sensor.config.health;
+    return !entry->retired && entry->sensor.config.kind == HG_SENSOR_AGENT && entry->sensor.config.health;
 }
 
 /* Returns "up", "down" or "draining". */

@@ -27,6 +27,12 @@ bool hg_path_is_missing_answers(const struct hg_path *path)
     return path->silent_rounds > SILENT_ROUNDS / 2;
 }
 
+void hg_path_stop_waiting(struct hg_path *path)
+{
+    if (hg_path_is_missing_answers(path))
+        path->silent_rounds = SILENT_ROUNDS + 1;
+}
+
 bool hg_path_is_new(const struct hg_path *path)
 {
     return !path->boot && !path->silent_rounds;

@@ -66,5 +66,8 @@ bool hg_path_is_silent(const struct hg_path *path);
 /* Returns whether more than half that many rounds in a row went unanswered. */
 bool hg_path_is_missing_answers(const struct hg_path *path);
 
+/* Call it when the probes end. An agent that is missing answers then counts as silent. */
+void hg_path_stop_waiting(struct hg_path *path);
+
 /* Returns whether the agent has had no round of probes, and has not answered, yet. */
 bool hg_path_is_new(const struct hg_path *path);

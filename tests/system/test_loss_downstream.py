@@ -38,6 +38,23 @@ def test_what_a_dead_agent_was_sent_is_loss_even_after_its_removal(lab):
     assert "Nothing lost" not in site.daemon.ctl("status")
 
 
+@pytest.mark.parametrize("dies", [False, True])
+def test_an_agent_that_is_removed_at_once_loses_its_last_frames_only_if_it_is_dead(lab, dies):
+    cluster = Cluster(lab)
+    agent = cluster.add_agent("-s", SINK, SMALL)
+    ports = [af_packet(cluster.mirror.far), af_packet(cluster.uplink.far)]
+    site = Reloadable(lab, [f"agent:{cluster.cables[0].mac},name=a"], "-i", 0, "-o", 1, ports=ports)
+    lab.send(cluster.mirror.near, datagrams(20), site.daemon)
+    await_sensor(site.daemon, "a", arrived=20, agent_delivered=20)
+    if dies:
+        agent.process.kill()
+    lab.send(cluster.mirror.near, datagrams(30), site.daemon)
+    site.reload(["tap:other,health=off"])
+    uptime = site.daemon.stats()["uptime"]
+    site.daemon.wait_for(lambda now: now["uptime"] > uptime + 0.6, "the agent to be retired")
+    assert status(site.daemon)["loss"] == (30 if dies else 0)
+
+
 def test_an_agent_that_was_only_stopped_has_lost_nothing(lab):
     cluster = Cluster(lab)
     agent = cluster.add_agent("-s", SINK, SMALL)
