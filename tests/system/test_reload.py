@@ -2,14 +2,13 @@
 
 import json
 import random
-import threading
 from itertools import count
 
 import pytest
 
 from lab import Cluster, af_packet, drops, frames, pcap, sensor
 from lab.survey import Survey
-from wiring import SINK, SMALL, await_sensor, datagrams, listen, status
+from wiring import SINK, SMALL, Background, await_sensor, datagrams, listen, status
 
 LIVE = range(90)
 # None of these drops or changes a frame of the test's traffic.
@@ -54,12 +53,12 @@ class Site:
         return self.lab.send(self.mirror.near, traffic, self.daemon)
 
 
-class Traffic(threading.Thread):
+class Traffic(Background):
     """Numbered frames on the LIVE connections, without a pause, but never more than the input can hold."""
 
     def __init__(self, site):
         super().__init__()
-        self.site, self.rounds, self.ended = site, 0, False
+        self.site, self.rounds = site, 0
 
     def run(self):
         with self.site.lab.network.socket(self.site.mirror.near) as link:
@@ -72,14 +71,6 @@ class Traffic(threading.Thread):
                 self.site.daemon.wait_for(
                     lambda now: now["received"] >= (self.rounds - 8) * len(LIVE), "room"
                 )
-
-    def __enter__(self):
-        self.start()
-        return self
-
-    def __exit__(self, *_):
-        self.ended = True
-        self.join()
 
 
 def rounds_by_connection(files):

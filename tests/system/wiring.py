@@ -60,21 +60,10 @@ def await_sensor(primary, name, **expected):
     return sensor(ledger, name)
 
 
-class Patch(threading.Thread):
-    """Joins two interfaces, and loses the frames for which self.loses is true."""
+class Background(threading.Thread):
+    """Runs during a with statement. Its run must return once self.ended is true."""
 
-    def __init__(self, lab, *interfaces):
-        super().__init__()
-        self.links = [listen(lab, interface) for interface in interfaces]
-        self.loses = lambda frame: False
-        self.ended = False
-
-    def run(self):
-        while not self.ended:
-            for link in select.select(self.links, [], [], 0.05)[0]:
-                frame = link.recv(16384)
-                if not self.loses(frame):
-                    self.links[link is self.links[0]].send(frame)
+    ended = False
 
     def __enter__(self):
         self.start()
@@ -83,6 +72,25 @@ class Patch(threading.Thread):
     def __exit__(self, *_):
         self.ended = True
         self.join()
+
+
+class Patch(Background):
+    """Joins two interfaces, and loses the frames for which self.loses is true."""
+
+    def __init__(self, lab, *interfaces):
+        super().__init__()
+        self.links = [listen(lab, interface) for interface in interfaces]
+        self.loses = lambda frame: False
+
+    def run(self):
+        while not self.ended:
+            for link in select.select(self.links, [], [], 0.05)[0]:
+                frame = link.recv(16384)
+                if not self.loses(frame):
+                    self.links[link is self.links[0]].send(frame)
+
+    def __exit__(self, *_):
+        super().__exit__()
         for link in self.links:
             link.close()
 
