@@ -17,7 +17,7 @@ groups:
           description: docs/metrics.md gives the cure for each reason.
 
       - alert: HeadgateGroupLoss
-        expr: increase(headgate_group_dropped_packets_total{reason!~"rule|shunted|retired"}[5m]) > 0
+        expr: increase(headgate_group_dropped_packets_total{reason!~"rule|shunted|joined|retired"}[5m]) > 0
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} lost frames for group {{ $labels.group }}: {{ $labels.reason }}"
@@ -60,6 +60,67 @@ groups:
         annotations:
           summary: "Input {{ $labels.input }} of {{ $labels.instance }} is silent"
           description: Check the link, and the switch's mirror session.
+
+      - alert: HeadgateReaderStopped
+        expr: headgate_stopped_readers > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "A reader of {{ $labels.instance }} is stopped"
+          description: headgatectl status names the process. Continue it or kill it.
+
+      - alert: HeadgateDpdkLocked
+        expr: headgate_dpdk_locked == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "A reader of {{ $labels.instance }} holds one of DPDK's shared locks"
+          description: No other reader can start meanwhile. See headgatectl status.
+
+      - alert: HeadgateStateNotSaved
+        expr: headgate_state_failing == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot save its drains and shunts"
+          description: A restart would forget them. headgatectl status gives the cause.
+
+      - alert: HeadgateHistoryFailing
+        expr: headgate_history_failing == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot write its history"
+          description: headgatectl status gives the cause.
+
+      - alert: HeadgateHistorySkipping
+        expr: increase(headgate_history_skipped_total[5m]) > 0
+        labels: {severity: info}
+        annotations:
+          summary: "The history of {{ $labels.instance }} is incomplete"
+          description: More connections lose frames or meet a log rule than it can record, or its disk is slow.
+
+      - alert: HeadgateReloadFailed
+        expr: increase(headgate_reloads_failed_total[5m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} refused a reload"
+          description: The old rules and sensors are still in force. The log gives the cause.
+
+      - alert: HeadgateTableFull
+        expr: increase(headgate_flows_untracked_packets_total[5m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The connection table of {{ $labels.instance }} is full"
+          description: Some connections may change sensors, and are not shunted. Raise flows.
+
+      - alert: HeadgateOutOfOrder
+        expr: rate(headgate_order_gave_up_total[5m]) > 0.01 * rate(headgate_received_packets_total[5m])
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} often waits in vain for frames from another input"
+          description: One leg of the tap is dead or loses frames.
 
       - alert: HeadgateGone
         expr: up == 0 and on (job, instance) last_over_time(headgate_build_info[1d])

@@ -136,6 +136,14 @@ connection's frames are put in the order of the wire.
 	The folder in which drains and shunts on request outlast a restart or a crash. The default is
 	_$STATE_DIRECTORY_, which systemd sets, and else the control socket's folder.
 
+*--history* _FILE_
+	Record as JSON lines which connections lose frames, move, are shunted on request or meet a rule that ends
+	in *log*, and what happens to the sensors and the configuration. *headgatectl history* reads it. The default
+	is _$HEADGATE_HISTORY_, which the packaged units set, and else *off*.
+
+*--history-size* _BYTES_
+	What _FILE_ and the older _FILE_.1 to _FILE_.7 may hold together, from 1M to 1000G. The default is 1G.
+
 *--metrics* _ADDR_*:*_PORT_
 	Serve Prometheus metrics, as in *127.0.0.1:9477* or *[::1]:9477*. Off by default.
 

@@ -11,7 +11,7 @@ key, but for *config*, *help* and *version*. A repeatable option takes one value
 written in the plural: *inputs*, *outputs*, *sensors*. A switch takes *true* or *false*. An unknown or
 repeated key is an error.
 
-A relative path in *rules*, *control*, *state* or a *pcap:* sensor starts from the file's folder. Inside *[ ]*, a
+A relative path in *rules*, *control*, *state*, *history* or a *pcap:* sensor starts from the file's folder. Inside *[ ]*, a
 sensor with parameters needs quotes, because of its commas. Anchors and aliases work; merge keys and tags
 such as !include do not.
 

@@ -49,14 +49,27 @@ number, and tcp by default.
 
 *explain* _SRC_[:_PORT_] _DST_[:_PORT_] [_PROTO_] [*--json*]
 	Which rule matches such a packet, and which sensor gets it in each group. Rules on MAC addresses, VLANs,
-	EtherTypes and *bpf* are not considered.
+	EtherTypes and *bpf* are not considered. With both ports, it says what the connection has lost. With none, it
+	lists every rule that could match, up to 200, for any protocol unless one is given.
 
 *rules* [*--json*]
 	The hits of each rule. One whose text stays the same keeps them over a reload.
 
-*flows* [*--limit* _N_] [*--json*]
+*flows* [_HOST_] [*--limit* _N_] [*--json*]
 	The _N_ connections with the most packets: 20 by default, 10,000 at most. Each worker lcore
-	keeps the addresses of up to 4,096 large ones.
+	keeps the addresses of up to 4,096 large ones. _HOST_, an address or a prefix, picks among those. *LOST*
+	counts the frames that overload or a dead sensor has cost each.
+
+*history* [_HOST_] [*--since* _T_] [*--until* _T_] [*--history* _FILE_] [*--json*]
+	What happened to an address or a prefix, and to its sensors meanwhile; without _HOST_, every record. _T_ is a
+	local time such as 14:05 or '2027-01-02 14:05', an RFC 3339 time, or a duration such as 2h for that long ago.
+	With *--history* it needs no running headgate. *--json* prints the stored records, one a line.
+
+*capture* [*--dropped*] [*--sensor* _SENSOR_] [*-c* _N_] *-w* _FILE_ [_FILTER_]
+	Writes live frames as pcapng, to standard output if _FILE_ is *-*, until it is interrupted or has _N_. Each has its
+	fate as a comment: the sensor, or the reason and the rule. _FILTER_ is as in *pcap-filter*(7), and sees a
+	frame without its tags unless it speaks of them. Frames for which the client is too slow are skipped and
+	counted. Four captures can run at once.
 
 *shunt add* _SRC_[:_PORT_] _DST_[:_PORT_] [_PROTO_] [*--for* _DURATION_] [*--group* _NAME_]
 	Keeps a connection from the sensors, in both directions; or without ports, all traffic between two hosts.
@@ -125,6 +138,8 @@ number, and tcp by default.
 headgatectl drain ids2 --wait
 headgatectl explain '[2001:db8::5]:5353' '[2001:db8::1]:53' udp
 headgatectl shunt add 10.0.0.5:40000 10.9.0.4:873 --for 30m --group ids
+headgatectl history 10.0.0.5 --since 14:00 --until 14:10
+headgatectl capture --dropped -w - 'host 10.0.0.5' | tcpdump -nr -
 headgatectl run zeek0 --user zeek -- zeek -i feed:zeek0
 headgatectl attach ids > /etc/suricata/headgate.yaml
 headgatectl run ids -- suricata --dpdk --include /etc/suricata/headgate.yaml

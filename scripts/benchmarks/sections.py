@@ -13,6 +13,7 @@ from .daemon import Daemon, agents
 from .delivery import SENSORS, Delivery
 from .failover import Failover
 from .feeds import feeds
+from .history import history
 from .inputs import inputs
 from .overload import CONNECTIONS, SPREAD_SEEDS, Alerts, Spread
 from .paced import BURST_FRAMES, BURST_RATE, LOSS_TARGET, Endurance, Highest, Idle
@@ -221,6 +222,7 @@ ALL = (
     sensors,
     sizes,
     feeds,
+    history,
     inputs,
     host,
     cycles,

@@ -57,6 +57,8 @@ struct hg_config {
     char *control;            /* with the default filled in */
     char *state, *state_file; /* the folder if one was given, and the file in any case */
     char *metrics;            /* NULL for off */
+    char *history;            /* NULL for off */
+    uint64_t history_size;
 
     unsigned group_count, sensor_count;
     struct hg_group_config groups[HG_MAX_GROUPS];

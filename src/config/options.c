@@ -97,6 +97,10 @@ const struct hg_option hg_options[] = {
      .programs = LIVE, FIELD(control), .type = &hg_path_value, .reloads = true},
     {"state", "DIR", "where drains and shunts are kept over a restart",
      .programs = LIVE, FIELD(state), .type = &hg_path_value, .reloads = true},
+    {"history", "FILE", "record what connections lost, and what changed, as JSON lines", .preset = "off",
+     .programs = LIVE, FIELD(history), .type = &hg_path_value, .may_be_off = true, .reloads = true},
+    {"history-size", "BYTES", "of all the history's files together", .preset = "1G",
+     .programs = LIVE, FIELD(history_size), COUNT(1000000, UINT64_C(1000000000000)), .reloads = true},
     {"metrics", "ADDR:PORT", "Prometheus endpoint", .preset = "off",
      .programs = LIVE, FIELD(metrics), .type = &hg_endpoint_value, .may_be_off = true, .reloads = true},
     {"check", NULL, "validate options and rules, touch no device, and exit",
@@ -117,6 +121,12 @@ const struct hg_option *hg_option_find(const char *name, enum hg_scope scope)
             (strcmp(name, option->name) == 0 || (option->alias && strcmp(name, option->alias) == 0)))
             return option;
     return NULL;
+}
+
+bool hg_option_differs(const struct hg_option *option, const void *base, const void *other_base)
+{
+    const void *a = (const char *)base + option->offset, *b = (const char *)other_base + option->offset;
+    return option->size && (option->type->same ? !option->type->same(a, b) : memcmp(a, b, option->size) != 0);
 }
 
 const char *hg_option_nearest(const char *word, enum hg_program program, enum hg_scope scope)

@@ -51,6 +51,9 @@ static inline void *hg_option_base(const struct hg_option *option, struct hg_con
 /* By name or alias, for any program; NULL if there is none. */
 const struct hg_option *hg_option_find(const char *name, enum hg_scope scope);
 
+/* Whether the option's field differs between two structs of the kind that hg_option_base returns. */
+bool hg_option_differs(const struct hg_option *option, const void *base, const void *other_base);
+
 /* The name that a misspelt word most likely meant. */
 const char *hg_option_nearest(const char *word, enum hg_program program, enum hg_scope scope);
 

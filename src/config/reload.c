@@ -9,8 +9,7 @@ static const char *changed_option(const struct hg_config *running, const struct 
         if (option->reloads || !option->size || option->scopes & HG_IN_GROUP ||
             !hg_option_serves(option, HG_AGENT))
             continue;
-        const void *a = (const char *)running + option->offset, *b = (const char *)next + option->offset;
-        if (option->type->same ? !option->type->same(a, b) : memcmp(a, b, option->size) != 0)
+        if (hg_option_differs(option, running, next))
             return option->name;
     }
     return NULL;

@@ -56,7 +56,7 @@ int hg_settings_add(struct hg_settings *settings, const struct hg_option *option
     if (!line && !option->type->list)
         remove_option(settings, option);
 
-    if (line && option->type->path)
+    if (line && option->type->path && !hg_means_off(option, text))
         setting.text = hg_path_beside(settings->file, text);
     else
         setting.text = hg_format("%s%s", ring ? "ring:" : "", text);

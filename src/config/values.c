@@ -335,11 +335,17 @@ const struct hg_value_type hg_tunnel_ports_value = {.read = add_tunnel_port, .li
 const struct hg_value_type hg_words_value = {.read = add_words, .same = same_list, .list = true};
 const struct hg_value_type hg_sensors_value = {.list = true}; /* read last, by hg_add_sensors */
 
+bool hg_means_off(const struct hg_option *option, const char *text)
+{
+    struct hg_error ignored;
+    bool on;
+    return option->may_be_off && hg_read_switch(text, &on, &ignored) == 0 && !on;
+}
+
 int hg_option_read(const struct hg_option *option, const char *text, void *base, struct hg_error *error)
 {
     void *field = (char *)base + option->offset;
-    bool on;
-    if (option->may_be_off && hg_read_switch(text, &on, error) == 0 && !on) {
+    if (hg_means_off(option, text)) {
         memset(field, 0, option->size);
         return 0;
     }

@@ -28,3 +28,6 @@ int hg_check_name(const char *name, size_t longest, struct hg_error *error);
 
 /* Replaces what would upset a terminal or JSON. */
 void hg_make_printable(char *text);
+
+/* Whether the option may be off, and this text says so. */
+bool hg_means_off(const struct hg_option *option, const char *text);

@@ -3,6 +3,8 @@
 #include <err.h>
 #include <stdlib.h>
 
+#include "control/captures.h"
+#include "control/incidents.h"
 #include "control/inspect.h"
 #include "control/ledger.h"
 #include "control/port_report.h"
@@ -86,6 +88,7 @@ static void set_draining(struct hg_control *control, struct hg_call *call, const
     pthread_mutex_lock(&control->lock);
     for (unsigned i = 0; i < count; i++) {
         hg_set_draining(control, entries[i], draining);
+        hg_record_drain(control, entries[i]);
         json_array_append_new(names, hg_json_text(entries[i]->sensor.config.name));
         warnx("sensor %s %s", entries[i]->sensor.config.name,
               draining ? "is draining" : "takes new connections again");
@@ -192,6 +195,7 @@ const struct hg_command hg_commands[] = {
     {"shunt-add-lines", hg_command_shunt_add_lines},
     {"shunt-del", hg_command_shunt_del},
     {"shunt-list", hg_command_shunt_list},
+    {"capture", hg_command_capture},
     {"attach", command_attach},
     {"run", command_run},
     {0},

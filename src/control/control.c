@@ -4,6 +4,7 @@
 
 #include "control/feed_server.h"
 #include "control/group_table.h"
+#include "control/incidents.h"
 #include "control/sensor_health.h"
 #include "control/shunt_list.h"
 #include "control/state.h"
@@ -42,6 +43,7 @@ uint64_t hg_publish(struct hg_control *control)
         .config = control->config,
         .policy = control->policy,
         .adopted = adopted,
+        .recording = hg_recording_create(control),
         .link = HG_LINK_ETHERNET,
         .states = states,
         .histories = histories,

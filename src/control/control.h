@@ -51,6 +51,9 @@ struct hg_control {
     struct hg_sensor_table sensor_table;
     struct hg_shunt_list *shunts;
     struct hg_state *state;
+    struct hg_history *history;
+    struct hg_loss_watch *loss_watch;
+    struct hg_capture_client *captures;
     struct hg_reloader *reloader;
     struct hg_answerer *answerer; /* in an agent */
     uint64_t reloads_done, reloads_failed;

@@ -4,10 +4,13 @@
 
 #include "control/control.h"
 #include "control/endpoints.h"
+#include "control/ledger.h"
 #include "control/rule_hits.h"
 #include "datapath/flow_query.h"
 
 #define DEFAULT_FLOWS_SHOWN 20
+#define MOST_CANDIDATES 200
+#define MOST_RULE_SERIES 500
 
 static json_t *sensor_name(const struct hg_control *control, uint8_t slot)
 {
@@ -32,6 +35,38 @@ static json_t *verdict_json(const struct hg_ruleset *set, const struct hg_tuple 
                      hg_verdict_drops(verdict));
 }
 
+/* Without ports, one verdict is only an example, so this adds every rule that could match. */
+static void add_candidates(json_t *object, const struct hg_ruleset *set, const struct hg_endpoints *asked)
+{
+    if (asked->ports_given || !set->rules)
+        return;
+    struct hg_tuple tuple = hg_tuple_of(&asked->kept);
+    uint32_t indexes[MOST_CANDIDATES];
+    size_t count = hg_rules_candidates(set->rules, &tuple, asked->protocol_given, indexes, MOST_CANDIDATES);
+    json_t *rules = json_array();
+    for (size_t i = 0; i < count && i < MOST_CANDIDATES; i++)
+        json_array_append_new(rules, rule_json(set->rules, indexes[i]));
+    json_object_update_new(
+        object, json_pack("{so sI}", "could_match", rules, "could_match_count", (json_int_t)count));
+}
+
+/* Adds "lost", and "losses" with an element for each sensor. */
+static void add_losses(json_t *object, const struct hg_control *control, const struct hg_kept_tuple *ends)
+{
+    struct hg_flow_loss losses[HG_MOST_FLOW_LOSSES];
+    json_t *list = json_array();
+    uint64_t lost = 0;
+    for (unsigned i = hg_query_losses(control->dataplane, ends, losses); i-- > 0;) {
+        unsigned sensor = losses[i].sensor;
+        json_array_append_new(
+            list, json_pack("{so sI si}", "sensor",
+                            sensor == HG_NO_SENSOR ? json_null() : sensor_name(control, (uint8_t)sensor),
+                            "frames", (json_int_t)losses[i].frames, "seconds_ago", losses[i].seconds_ago));
+        lost += losses[i].frames;
+    }
+    json_object_update_new(object, json_pack("{sI so}", "lost", (json_int_t)lost, "losses", list));
+}
+
 static json_t *explain_group(const struct hg_control *control, unsigned index,
                              const struct hg_endpoints *asked, const struct hg_flow_info *seen)
 {
@@ -51,6 +86,7 @@ static json_t *explain_group(const struct hg_control *control, unsigned index,
                                                                                     &snapshot->parser.home)));
     json_object_update_new(object, json_pack("{so sb sb}", "sensor", sensor, "sticky", sticky, "shunted",
                                              seen->shunted >> index & 1));
+    add_candidates(object, &snapshot->policy.sets[1 + index], asked);
     return object;
 }
 
@@ -75,12 +111,52 @@ void hg_command_explain(void *context, struct hg_call *call, const json_t *reque
     }
     json_object_update_new(result, json_pack("{sb sb sb so}", "shunted", shunted, "tracked", seen.tracked,
                                              "frame_rules", frame_rules, "groups", groups));
+    add_candidates(result, &control->policy->sets[0], &asked);
+    add_losses(result, control, &asked.kept);
     hg_call_answer(call, result);
 }
 
 static json_int_t hits_of(const struct hg_control *control, const struct hg_ruleset *set, uint32_t rule)
 {
     return (json_int_t)hg_rule_hits(set, control->dataplane->roles.lcores, rule);
+}
+
+static void add_series(json_t *series, json_t *row, const char *group, json_int_t hits)
+{
+    json_object_update_new(row, json_pack("{so sI}", "group", hg_json_text(group), "hits", hits));
+    json_array_append_new(series, row);
+}
+
+/* Each rule set has an equal share of the series. Its first rules get them, and the rest are summed. */
+json_t *hg_ledger_with_rule_hits(void *context)
+{
+    const struct hg_control *control = context;
+    const struct hg_ruleset *sets = control->policy->sets;
+    json_t *ledger = hg_ledger(context), *series = json_array();
+    unsigned set_count = 0;
+    for (unsigned index = 0; index < HG_RULESETS; index++)
+        set_count += sets[index].rules != NULL;
+    for (unsigned index = 0; index < HG_RULESETS; index++) {
+        const struct hg_ruleset *set = &sets[index];
+        if (!set->rules)
+            continue;
+        const char *group = index ? control->config->groups[index - 1].name : "";
+        uint32_t count = hg_rules_count(set->rules), shown = RTE_MIN(count, MOST_RULE_SERIES / set_count - 2);
+        json_int_t others = 0;
+        for (uint32_t rule = 0; rule < shown; rule++) {
+            json_t *row = rule_json(set->rules, rule);
+            json_object_set_new(row, "position", json_integer(rule + 1));
+            add_series(series, row, group, hits_of(control, set, rule));
+        }
+        for (uint32_t rule = shown; rule < count; rule++)
+            others += hits_of(control, set, rule);
+        if (shown < count)
+            add_series(series, json_pack("{ss}", "position", "others"), group, others);
+        add_series(series, json_pack("{ss ss}", "position", "none", "action", "pass"), group,
+                   hits_of(control, set, count));
+    }
+    json_object_set_new(ledger, "rule_hits", series);
+    return ledger;
 }
 
 /* How far one client has got through the rules. */
@@ -136,6 +212,7 @@ static json_t *flow_json(const struct hg_control *control, const struct hg_flow_
     json_object_update_new(object, json_pack("{sI si sb sb so}", "packets", (json_int_t)seen->packets, "idle",
                                              seen->idle_seconds, "shunted", seen->shunted != 0, "dropped",
                                              json_object_size(sensors) == 0, "sensors", sensors));
+    add_losses(object, control, &seen->ends);
     return object;
 }
 
@@ -154,11 +231,34 @@ static int next_flow(void *state, json_t **element, struct hg_error *error __rte
     return 0;
 }
 
+/* Moves the connections of a host or prefix to the front, and returns their number. */
+static size_t keep_flows_of(const struct hg_prefix *host, struct hg_flow_info flows[], size_t count)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct hg_kept_tuple *ends = &flows[i].ends;
+        unsigned width = ends->tuple.width;
+        if (hg_prefix_holds(host, ends->addresses, width) ||
+            hg_prefix_holds(host, ends->addresses + width, width))
+            flows[kept++] = flows[i];
+    }
+    return kept;
+}
+
 void hg_command_flows(void *context, struct hg_call *call, const json_t *request)
 {
     const struct hg_control *control = context;
+    const char *host_text = json_string_value(json_object_get(request, "host"));
+    struct hg_prefix host;
+    struct hg_error error;
+    if (host_text && hg_prefix_parse(host_text, HG_MASK_HOST_BITS, &host, &error)) {
+        hg_call_fail(call, &error);
+        return;
+    }
     size_t count;
     struct hg_flow_info *seen = hg_query_top_flows(control->dataplane, &count);
+    if (host_text)
+        count = keep_flows_of(&host, seen, count);
 
     json_int_t limit = json_integer_value(json_object_get(request, "limit"));
     count = RTE_MIN(count, limit > 0 ? (size_t)limit : DEFAULT_FLOWS_SHOWN);

@@ -6,6 +6,7 @@
 #include "control/group_table.h"
 #include "control/state.h"
 #include "control/unseen.h"
+#include "history/writer.h"
 #include "port/counters.h"
 #include "port/notices.h"
 #include "secondary/stopped.h"
@@ -278,6 +279,8 @@ static json_t *build_ledger(struct hg_control *control)
     json_object_set_new(ledger, "dpdk_locked", json_boolean(hg_readers_blocked(control->readers)));
     if (hg_state_fault(control->state))
         json_object_set_new(ledger, "state_fault", hg_json_text(hg_state_fault(control->state)));
+    if (control->history)
+        json_object_set_new(ledger, "history", hg_history_stats(control->history));
     json_object_set_new(ledger, "reloads",
                         json_pack("{sI sI}", "done", (json_int_t)control->reloads_done, "failed",
                                   (json_int_t)control->reloads_failed));

@@ -6,7 +6,7 @@ builders_dep = declare_dependency(
     'unseen.c',
     dependencies: builders_needs))
 
-control_needs = [builders_dep, secondary_dep, serve_dep, dependency('libsystemd'),
+control_needs = [builders_dep, history_dep, secondary_dep, serve_dep, dependency('libsystemd'),
   dependency('libxxhash').partial_dependency(compile_args: true)]
 control_dep = declare_dependency(
   dependencies: control_needs,
@@ -15,4 +15,5 @@ control_dep = declare_dependency(
     'ledger.c', 'state.c', 'reload.c',
     'feed_server.c', 'port_report.c', 'sensor_health.c', 'sensor_table.c', 'service.c', 'shunt_commands.c', 'shunt_key.c', 'shunt_list.c',
     'rule_hits.c', 'switchover.c', 'watch.c',
+    'captures.c', 'incidents.c',
     dependencies: control_needs))

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "control/agent_health.h"
 #include "control/dataplane_builder.h"
+#include "control/incidents.h"
 #include "control/rule_hits.h"
 #include "control/sensor_health.h"
 #include "control/switchover.h"
@@ -101,6 +102,7 @@ static void report_outcome(struct hg_control *control)
     json_t *result = NULL, *notices = json_array();
     if (reloader->failed) {
         warnx("reload failed, and nothing changed: %s", reloader->error.text);
+        hg_record_failed_reload(control, &reloader->error);
         control->reloads_failed++;
     } else {
         const char *notice;
@@ -146,6 +148,7 @@ static void swap_in(struct hg_control *control)
     RTE_SWAP(control->config, reloader->config);
     RTE_SWAP(control->policy, reloader->policy);
     hg_rule_lineage_pass_on(&reloader->lineage, control->policy, control->dataplane->roles.lcores);
+    hg_record_reload(control, reloader->config, reloader->policy);
     reloader->token = hg_publish(control);
     hg_probe_new_agents(control);
 }

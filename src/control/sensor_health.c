@@ -2,6 +2,8 @@
 
 #include <err.h>
 
+#include "control/incidents.h"
+
 #include "control/group_table.h"
 
 #define RECOVERY_HOLD_DOWN (3 * HG_PROBE_INTERVAL_MS * HG_MILLISECOND)
@@ -28,9 +30,11 @@ static const char *fault_of(const struct hg_control *control, struct hg_sensor_e
     return hg_entry_is_probed(entry) ? agent_fault(entry) : NULL;
 }
 
-static void log_state(const struct hg_sensor_entry *entry, const char *fault)
+static void log_state(const struct hg_control *control, const struct hg_sensor_entry *entry,
+                      const char *fault)
 {
     warnx("sensor %s is %s%s", entry->sensor.config.name, fault ? "down: " : "up", fault ? fault : "");
+    hg_record_sensor_state(control, entry, fault);
 }
 
 /*
@@ -48,7 +52,7 @@ void hg_check_new_sensors(struct hg_control *control)
         entry->on_trial = !fault && hg_entry_is_probed(entry) && control->dataplane->running;
         entry->health.down = fault || entry->on_trial;
         if (fault)
-            log_state(entry, fault);
+            log_state(control, entry, fault);
     }
 }
 
@@ -94,13 +98,13 @@ struct group_news {
     bool awaited_returned, other_fell;
 };
 
-static bool update_state(struct hg_sensor_entry *entry, const char *fault, uint64_t now,
-                         struct group_news *news)
+static bool update_state(const struct hg_control *control, struct hg_sensor_entry *entry, const char *fault,
+                         uint64_t now, struct group_news *news)
 {
     bool changed = hg_health_update(&entry->health, !fault, now), down = entry->health.down;
     bool heard = entry->path.boot || hg_path_is_silent(&entry->path) || !hg_entry_is_probed(entry);
     if (changed || (entry->on_trial && heard && fault))
-        log_state(entry, fault);
+        log_state(control, entry, fault);
     news->awaited_fell |= changed && down && entry->awaited;
     news->other_fell |= changed && down && !entry->awaited;
     news->awaited_returned |= changed && !down && entry->awaited;
@@ -155,7 +159,7 @@ bool hg_watch_sensors(struct hg_control *control, uint64_t now)
             entry->awaited = true;
         }
         if (!should_hold_state(entry, &groups[group], now - table->groups[group].unreachable_at))
-            changed |= update_state(entry, faults[entry->sensor.slot], now, &news[group]);
+            changed |= update_state(control, entry, faults[entry->sensor.slot], now, &news[group]);
         news[group].up |= !entry->health.down;
         news[group].down |= entry->health.down;
     }

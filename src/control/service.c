@@ -13,6 +13,8 @@
 #include "control/commands.h"
 #include "control/dataplane_builder.h"
 #include "control/feed_server.h"
+#include "control/incidents.h"
+#include "control/inspect.h"
 #include "control/ledger.h"
 #include "control/reload.h"
 #include "control/shunt_list.h"
@@ -77,8 +79,9 @@ static int start(struct service *service, struct hg_error *error)
     struct hg_control *control = &service->control;
     const struct hg_config *config = control->config;
     if (!(control->server = hg_server_open(control->events, config->control, hg_commands, control, error)) ||
-        (config->metrics && !(control->metrics = hg_metrics_open(control->events, config->metrics, hg_ledger,
-                                                                 control, error))) ||
+        (config->metrics &&
+         !(control->metrics = hg_metrics_open(control->events, config->metrics, hg_ledger_with_rule_hits,
+                                              control, error))) ||
         !(control->state = hg_state_claim(config, error)) || start_eal(config, error))
         return -1;
     service->eal_started = true;
@@ -88,7 +91,7 @@ static int start(struct service *service, struct hg_error *error)
         return -1;
     control->answerer = config->program == HG_AGENT ? hg_answerer_for(control) : NULL;
     control->readers = hg_readers_open(control->reader_programs);
-    if (hg_apply_sensors(control, config, error))
+    if (hg_incidents_open(control, error) || hg_apply_sensors(control, config, error))
         return -1;
     hg_state_restore(control);
 
@@ -96,6 +99,7 @@ static int start(struct service *service, struct hg_error *error)
     control->started_at = control->lcores_seen_at = hg_dataplane_now(control->dataplane);
     hg_publish(control);
     hg_probe_new_agents(control);
+    hg_incidents_start(control);
     if (hg_dataplane_start(control->dataplane, error))
         return -1;
     hg_telemetry_register(hg_ledger, control);
@@ -149,6 +153,7 @@ static void stop_dataplane(struct hg_control *control)
     /* A thread that is stuck may wake at any time, so nothing that it uses can be freed. */
     if (!hg_dataplane_stop(control->dataplane))
         errx(HG_FAILED, "a forwarding lcore does not stop");
+    hg_incidents_stop(control);
     json_t *ledger = ran ? hg_ledger(control) : NULL;
     if (ledger)
         warnx("stopped after %" JSON_INTEGER_FORMAT " frames",

@@ -4,6 +4,7 @@
 
 #include <bsd/sys/tree.h>
 
+#include "control/incidents.h"
 #include "control/shunt_key.h"
 
 #define ALL_GROUPS 0
@@ -106,8 +107,11 @@ static void keep(struct hg_control *control, const struct entry *entry, uint64_t
     hg_state_keep(control, (struct hg_journal_record){key, date});
 }
 
-static void remove_entry(struct hg_shunt_list *list, struct entry *entry)
+/* action is what the history calls it. */
+static void remove_entry(struct hg_control *control, struct entry *entry, const char *action)
 {
+    struct hg_shunt_list *list = control->shunts;
+    hg_record_shunt(control, action, &entry->ends, list->scopes[entry->scope].group, 0);
     hg_shunt_table_set(list->table, entry->signature, entry->scope, false);
     RB_REMOVE(by_signature, &list->scopes[entry->scope].entries, entry);
     RB_REMOVE(by_expiry, &list->by_expiry, entry);
@@ -122,7 +126,7 @@ static unsigned clear_scope(struct hg_control *control, struct scope *scope, uns
     unsigned removed = 0;
     for (struct entry *entry; removed < most && (entry = RB_MIN(by_signature, &scope->entries)); removed++) {
         keep(control, entry, 0);
-        remove_entry(control->shunts, entry);
+        remove_entry(control, entry, "delete");
     }
     if (RB_EMPTY(&scope->entries)) {
         free(scope->group);
@@ -194,6 +198,7 @@ int hg_shunt_list_add(struct hg_control *control, const struct hg_shunt *shunt, 
                          "there are %d shunts already; delete some, or write rules for the lasting ones",
                          HG_MAX_SHUNTS);
     keep(control, entry, entry->expiry);
+    hg_record_shunt(control, "add", &entry->ends, shunt->group, entry->expiry);
     return 0;
 }
 
@@ -206,7 +211,7 @@ bool hg_shunt_list_remove(struct hg_control *control, const struct hg_shunt *shu
         struct entry *entry = RB_FIND(by_signature, &scope->entries, &wanted);
         if (entry && (!*shunt->group || is_scope_of(scope, shunt->group))) {
             keep(control, entry, 0);
-            remove_entry(list, entry);
+            remove_entry(control, entry, "delete");
         }
     }
     return list->count != before;
@@ -218,7 +223,7 @@ bool hg_shunt_list_expire(struct hg_control *control, uint64_t now)
     unsigned left = REMOVALS_AT_A_TIME;
     for (struct entry *entry; left && (entry = RB_MIN(by_expiry, &list->by_expiry)) && entry->expiry <= now;
          left--)
-        remove_entry(list, entry);
+        remove_entry(control, entry, "expire");
     for (struct scope *scope = list->scopes; scope < list->scopes + HG_SHUNT_SCOPES; scope++)
         if (scope->ended)
             left -= clear_scope(control, scope, left);

@@ -129,6 +129,8 @@ struct hg_snapshot *hg_snapshot_create(const struct hg_snapshot_parts *parts)
     snapshot->epoch = parts->epoch;
     snapshot->policy = *parts->policy;
     snapshot->shunts = parts->shunts;
+    snapshot->recording = parts->recording;
+    snapshot->needs_arrival = parts->recording && parts->recording->capture_count;
     snapshot->slots = parts->slots;
     set_parser(snapshot, parts);
     for (unsigned set = 0; set < HG_RULESETS; set++) {
@@ -146,7 +148,9 @@ struct hg_snapshot *hg_snapshot_create(const struct hg_snapshot_parts *parts)
 
 void hg_snapshot_free(struct hg_snapshot *snapshot)
 {
-    if (snapshot)
-        free(snapshot->shunts);
+    if (!snapshot)
+        return;
+    free(snapshot->shunts);
+    free(snapshot->recording);
     free(snapshot);
 }

@@ -23,7 +23,8 @@ struct hg_snapshot_parts {
     const struct hg_group_history *histories; /* by group; NULL if nothing ever changes */
     uint32_t epoch;
     unsigned slots, depth;
-    struct hg_shunts *shunts; /* taken over */
+    struct hg_shunts *shunts;       /* taken over */
+    struct hg_recording *recording; /* taken over; may be NULL */
 };
 
 /* Returns a new snapshot. Every group must have a sensor that is not removed. For the control thread. */

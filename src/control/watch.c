@@ -5,6 +5,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "control/agent_health.h"
+#include "control/captures.h"
 #include "control/feed_server.h"
 #include "control/reload.h"
 #include "control/sensor_health.h"
@@ -95,6 +96,7 @@ void hg_watch(struct hg_control *control)
         hg_publish(control);
 
     hg_reloader_advance(control);
+    hg_captures_advance(control);
     hg_free_retired_snapshots(control);
     hg_sensor_table_retire(&control->sensor_table, now - RETIRE_AFTER);
     empty_abandoned_rings(control);

@@ -69,8 +69,9 @@ static int connect_to_default(struct hg_ctl_client *client, struct hg_error *err
     return fd;
 }
 
-static json_t *exchange(const char *path, int fd, const json_t *request, struct hg_error *error)
+static json_t *exchange(struct hg_ctl_client *client, int fd, const json_t *request, struct hg_error *error)
 {
+    const char *path = client->path;
     char *text = hg_need(json_dumps(request, JSON_COMPACT)), *line = hg_format("%s\n", text);
     /* If this fails, either a refusal waits to be read or the reading fails too. */
     send(fd, line, strlen(line), MSG_NOSIGNAL);
@@ -82,7 +83,10 @@ static json_t *exchange(const char *path, int fd, const json_t *request, struct 
         set_socket_error(path, errno, error);
     else if (!reply)
         hg_error_set(error, HG_FAILED, "%s: the reply broke off, or is not headgate's; see its log", path);
-    fclose(stream);
+    if (client->keeps_stream)
+        client->stream = stream;
+    else
+        fclose(stream);
     return reply;
 }
 
@@ -98,7 +102,7 @@ json_t *hg_ctl_ask(struct hg_ctl_client *client, const char *command, json_t *ar
     if (fd >= 0)
         getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &server, &(socklen_t){sizeof server});
     client->server = server.pid;
-    json_t *reply = fd < 0 ? NULL : exchange(client->path, fd, request, error);
+    json_t *reply = fd < 0 ? NULL : exchange(client, fd, request, error);
     /* A long reply that fails on the way has both members. */
     json_t *result = json_object_get(reply, "error") ? NULL : json_incref(json_object_get(reply, "result"));
     client->answered = reply != NULL;

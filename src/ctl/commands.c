@@ -10,7 +10,9 @@
 #include <bsd/string.h>
 
 #include "base/text.h"
+#include "ctl/capture.h"
 #include "ctl/figure.h"
+#include "ctl/history.h"
 #include "ctl/reply.h"
 #include "ctl/run_feed.h"
 #include "ctl/run_guard.h"
@@ -147,8 +149,6 @@ static int explain(struct hg_invocation *invocation, struct hg_error *error)
     json_t *request = hg_connection_parse(invocation->operands, error);
     if (!request)
         return -1;
-    if (!json_object_get(request, "protocol"))
-        json_object_set_new(request, "protocol", json_integer(IPPROTO_TCP));
     return show(invocation, ask(invocation, request, error));
 }
 
@@ -158,7 +158,11 @@ static int flows(struct hg_invocation *invocation, struct hg_error *error)
     uint64_t limit = 20;
     if (text && hg_parse_count(text, 1, MAX_FLOWS, &limit, error) < 0)
         return hg_error_locate(error, "--limit");
-    return show(invocation, ask(invocation, json_pack("{sI}", "limit", (json_int_t)limit), error));
+    const char *host = invocation->operands[0];
+    if (host && hg_host_parse(host, &(struct hg_prefix){0}, error))
+        return -1;
+    return show(invocation,
+                ask(invocation, json_pack("{sI ss*}", "limit", (json_int_t)limit, "host", host), error));
 }
 
 /* Returns a request with the duration and the group, or NULL. */
@@ -259,6 +263,8 @@ enum {
     GROUP = 1 << HG_CTL_GROUP,
     LIMIT = 1 << HG_CTL_LIMIT,
     USER = 1 << HG_CTL_USER,
+    OF_HISTORY = 1 << HG_CTL_SINCE | 1 << HG_CTL_UNTIL | 1 << HG_CTL_HISTORY,
+    OF_CAPTURE = 1 << HG_CTL_DROPPED | 1 << HG_CTL_SENSOR | 1 << HG_CTL_COUNT | 1 << HG_CTL_WRITE,
 };
 
 #define CONNECTION "SRC[:PORT] DST[:PORT] [PROTO]"
@@ -277,8 +283,12 @@ const struct hg_ctl_command hg_ctl_commands[] = {
     {"explain", CONNECTION " [--json]", "which rule matches, and which sensors get it", 2, 3, JSON, explain,
      "explain", hg_view_explanation},
     {"rules", "[--json]", "hits for each rule", 0, 0, JSON, ask_and_show, "rules", hg_view_rules},
-    {"flows", "[--limit N] [--json]", "the largest connections; 20 by default", 0, 0, JSON | LIMIT, flows,
-     "flows", hg_view_flows},
+    {"flows", "[HOST] [--limit N] [--json]", "the largest connections and what they lost; 20 by default", 0,
+     1, JSON | LIMIT, flows, "flows", hg_view_flows},
+    {"history", "[HOST] [--since T] [--until T] [--history FILE] [--json]",
+     "what happened to a host, and to its sensors", 0, 1, JSON | OF_HISTORY, hg_ctl_history, NULL, NULL},
+    {"capture", "[--dropped] [--sensor S] [-c N] -w FILE [FILTER]",
+     "live frames as pcapng, each with its fate", 0, UINT_MAX, OF_CAPTURE, hg_ctl_capture, NULL, NULL},
     {"shunt add", CONNECTION " [--for DURATION] [--group NAME]",
      "stop a connection or host pair; for 1h by default", 1, 3, FOR | GROUP, shunt, "shunt-add", NULL},
     {"shunt del", CONNECTION " [--group NAME]", "let it through again", 2, 3, GROUP, shunt, "shunt-del",

@@ -12,6 +12,13 @@ enum hg_ctl_option {
     HG_CTL_GROUP,
     HG_CTL_LIMIT,
     HG_CTL_USER,
+    HG_CTL_SINCE,
+    HG_CTL_UNTIL,
+    HG_CTL_HISTORY,
+    HG_CTL_DROPPED,
+    HG_CTL_SENSOR,
+    HG_CTL_COUNT,
+    HG_CTL_WRITE,
     HG_CTL_OPTION_COUNT
 };
 

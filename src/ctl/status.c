@@ -72,6 +72,9 @@ static void print_summary(FILE *out, const json_t *ledger)
                 hg_figure_count(hg_count_at(ledger, "stranded")).text);
     warn_of_stopped_readers(out, ledger);
     hg_print_poor_spread(out, ledger);
+    const char *history_fault = hg_text_at(json_object_get(ledger, "history"), "fault");
+    if (*history_fault)
+        hg_print_line(out, HG_ALARM "The history is skipping records: %s", history_fault);
     if (*hg_text_at(ledger, "state_fault"))
         hg_print_line(out, HG_ALARM "Drains and shunts are not being saved: %s",
                       hg_text_at(ledger, "state_fault"));

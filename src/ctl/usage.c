@@ -16,7 +16,14 @@ static const struct option options[] = {
     [HG_CTL_GROUP] = {"group", required_argument, NULL, FIRST_OPTION + HG_CTL_GROUP},
     [HG_CTL_LIMIT] = {"limit", required_argument, NULL, FIRST_OPTION + HG_CTL_LIMIT},
     [HG_CTL_USER] = {"user", required_argument, NULL, FIRST_OPTION + HG_CTL_USER},
-    {"control", required_argument, NULL, 'c'},
+    [HG_CTL_SINCE] = {"since", required_argument, NULL, FIRST_OPTION + HG_CTL_SINCE},
+    [HG_CTL_UNTIL] = {"until", required_argument, NULL, FIRST_OPTION + HG_CTL_UNTIL},
+    [HG_CTL_HISTORY] = {"history", required_argument, NULL, FIRST_OPTION + HG_CTL_HISTORY},
+    [HG_CTL_DROPPED] = {"dropped", no_argument, NULL, FIRST_OPTION + HG_CTL_DROPPED},
+    [HG_CTL_SENSOR] = {"sensor", required_argument, NULL, FIRST_OPTION + HG_CTL_SENSOR},
+    [HG_CTL_COUNT] = {"count", required_argument, NULL, 'c'},
+    [HG_CTL_WRITE] = {"write", required_argument, NULL, 'w'},
+    {"control", required_argument, NULL, 'C'},
     {"help", no_argument, NULL, 'h'},
     {"version", no_argument, NULL, 'V'},
     {0},
@@ -44,6 +51,8 @@ static void print_help(void)
          "  headgatectl drain ids2 --wait\n"
          "  headgatectl explain 10.0.0.5:40000 192.0.2.7:443\n"
          "  headgatectl explain '[2001:db8::5]:5353' '[2001:db8::1]:53' udp\n"
+         "  headgatectl history 10.0.0.5 --since 14:00 --until 14:10\n"
+         "  headgatectl capture --dropped -w - 'host 10.0.0.5' | tcpdump -nr -\n"
          "  headgatectl shunt add 10.0.0.5 10.9.0.4 --for 30m\n"
          "  headgatectl shunt add - --group ids < one-a-line.txt\n"
          "  headgatectl run zeek0 -- zeek -i feed:zeek0\n"
@@ -104,7 +113,7 @@ static int refuse_option(int outcome, const char *word, struct hg_error *error)
 
 int hg_ctl_parse(int argc, char *argv[], struct hg_invocation *invocation, struct hg_error *error)
 {
-    for (int option; (option = getopt_long(argc, argv, ":hV", options, NULL)) != -1;) {
+    for (int option; (option = getopt_long(argc, argv, ":hVc:w:", options, NULL)) != -1;) {
         switch (option) {
         case 'h':
             print_help();
@@ -113,6 +122,10 @@ int hg_ctl_parse(int argc, char *argv[], struct hg_invocation *invocation, struc
             puts("headgatectl " HG_VERSION);
             return 0;
         case 'c':
+        case 'w':
+            invocation->options[option == 'c' ? HG_CTL_COUNT : HG_CTL_WRITE] = optarg;
+            break;
+        case 'C':
             free(invocation->client.path);
             invocation->client.path = hg_format("%s", optarg);
             break;

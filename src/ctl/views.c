@@ -32,6 +32,30 @@ static const char *verdict_of(const json_t *part)
     return flag_at(part, "dropped") ? "dropped" : flag_at(part, "shunted") ? "shunted" : "passed";
 }
 
+static void print_candidates(FILE *out, const char *group, const json_t *part)
+{
+    size_t index;
+    json_t *rule;
+    json_array_foreach (json_object_get(part, "could_match"), index, rule) {
+        if (!index)
+            hg_print_line(out, "No ports were given. For %s, these rules could match, in this order:", group);
+        hg_print_line(out, "  %s: %s", hg_text_at(rule, "origin"), hg_text_at(rule, "text"));
+    }
+    if (hg_count_at(part, "could_match_count") > (long long)index)
+        fprintf(out, "  and %lld more\n", hg_count_at(part, "could_match_count") - (long long)index);
+}
+
+static void print_losses(FILE *out, const json_t *result)
+{
+    size_t index;
+    json_t *loss;
+    json_array_foreach (json_object_get(result, "losses"), index, loss)
+        hg_print_line(out, "It has lost %s frames on the way to %s, the last %s ago.",
+                      hg_figure_count(hg_count_at(loss, "frames")).text,
+                      text_or(loss, "sensor", "its worker"),
+                      hg_figure_seconds(hg_number_at(loss, "seconds_ago")).text);
+}
+
 void hg_view_explanation(FILE *out, json_t *result)
 {
     struct hg_table table = HG_TABLE("GROUP", "VERDICT", "SENSOR", "RULE");
@@ -52,6 +76,10 @@ void hg_view_explanation(FILE *out, json_t *result)
         sticky |= flag_at(group, "sticky");
     }
     hg_table_finish(&table, out);
+    print_losses(out, result);
+    print_candidates(out, "all groups", result);
+    json_object_foreach (json_object_get(result, "groups"), name, group)
+        print_candidates(out, name, group);
     if (undecided)
         fputs("?: the sensor depends on what was not given, such as ports, MAC addresses or load.\n", out);
     if (sticky || flag_at(result, "tracked"))
@@ -120,12 +148,14 @@ static void add_sensors(struct hg_table *table, const json_t *flow)
 
 void hg_view_flows(FILE *out, json_t *result)
 {
-    struct hg_table table = HG_TABLE("SOURCE", "DESTINATION", "PROTO", ">PACKETS", ">IDLE", "SENSORS");
+    struct hg_table table =
+        HG_TABLE("SOURCE", "DESTINATION", "PROTO", ">PACKETS", ">LOST", ">IDLE", "SENSORS");
     size_t index;
     json_t *flow;
     json_array_foreach (json_object_get(result, "flows"), index, flow) {
         add_connection(&table, flow);
         hg_table_count(&table, hg_count_at(flow, "packets"));
+        hg_table_count(&table, hg_count_at(flow, "lost"));
         hg_table_text(&table, hg_figure_seconds(hg_number_at(flow, "idle")).text);
         add_sensors(&table, flow);
     }

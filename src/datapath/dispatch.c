@@ -8,10 +8,12 @@ static void copy_shared_frames(struct hg_worker *worker, unsigned group, uint64_
 {
     HG_FOR_EACH_FRAME (i, shared) {
         frames[i] = hg_buffer_of(&worker->conf.pools, hg_bytes(frames[i]), frames[i]->pkt_len);
-        if (likely(frames[i] != NULL))
+        if (likely(frames[i] != NULL)) {
             hg_stamp_like(frames[i], worker->burst.frames[i]);
-        else
+        } else {
             hg_withhold(worker, group, hg_bit(i), HG_GROUP_DROP_NO_BUFFER);
+            hg_record_missing_copy(worker, i, group);
+        }
     }
 }
 
@@ -43,6 +45,8 @@ static void emit_group(struct hg_worker *worker, unsigned group, uint64_t wanted
     }
     if (worker->snapshot->groups[group].needs_entropy)
         tag_entropy(worker, group, wanted, copies);
+    if (worker->snapshot->recording)
+        hg_note_connections(worker, group, wanted, copies);
     if (worker->snapshot->groups[group].trims)
         count = hg_trim_copies(worker, group, wanted, copies);
     if (count)

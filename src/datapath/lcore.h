@@ -42,6 +42,7 @@ struct hg_lcore {
 
     struct hg_worker worker;
     struct hg_lcore_stats stats;
+    struct hg_recorder recorder;
 
     uint64_t handed_over;
     bool inbox_was_crowded[RTE_MAX_LCORE];

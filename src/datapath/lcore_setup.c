@@ -155,6 +155,9 @@ static int create_lcore(struct hg_dataplane *dataplane, const struct hg_dataplan
     lcore->tx.stream = (uint16_t)index;
     lcore->tx.stream_count = (uint16_t)roles->lcores;
     lcore->tx.parking = hg_parking_create();
+    lcore->tx.recorder = &lcore->recorder;
+    lcore->recorder.secret = dataplane->secret;
+    lcore->recorder.lcore = index;
     assign_rx_queues(dataplane, lcore, conf);
     assign_destinations(dataplane, lcore);
     rte_rcu_qsbr_thread_register(dataplane->rcu, index);
@@ -167,6 +170,7 @@ static int create_lcore(struct hg_dataplane *dataplane, const struct hg_dataplan
         .steering = roles->workers > 1 ? &dataplane->steering : NULL,
         .flows = conf->flows,
         .stats = &lcore->stats,
+        .recorder = &lcore->recorder,
         .emit = hg_transmit,
         .hand_over = hg_hand_over,
         .context = lcore,

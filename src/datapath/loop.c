@@ -25,6 +25,8 @@ static void load_snapshot(struct hg_lcore *lcore)
         atomic_load_explicit(&lcore->dataplane->snapshot, memory_order_acquire);
     lcore->worker.snapshot = snapshot;
     lcore->receiver.stamps = snapshot->needs_arrival;
+    lcore->recorder.recording = snapshot->recording;
+    lcore->recorder.parser = &snapshot->parser;
     lcore->tx.encaps = snapshot->encaps;
     lcore->tx.depth = snapshot->depth;
 }

@@ -71,6 +71,19 @@ void hg_shunt_on_request(struct hg_worker *worker);
 /* Adds the frames that a group still wants to its sensors' loads, for balanced placement. */
 void hg_count_load(struct hg_worker *worker, unsigned group);
 
+/* Records and captures what the passes so far have decided. The snapshot must have a recording. */
+void hg_record(struct hg_worker *worker);
+
+/* Records that a frame's connection has just changed sensors. The snapshot must have a recording. */
+void hg_record_move(struct hg_worker *worker, size_t i, unsigned group, uint8_t from, uint8_t to);
+
+/* Counts, records and captures a frame of which a group gets no copy for want of a buffer. */
+void hg_record_missing_copy(struct hg_worker *worker, size_t i, unsigned group);
+
+/* Fills in hg_noted_connection where it is needed. The copies belong to the frames in the set, in order. */
+void hg_note_connections(struct hg_worker *worker, unsigned group, uint64_t set,
+                         struct rte_mbuf *const copies[]);
+
 /* Emits a tagged frame for each group that wants one, and frees the frames that none wants. */
 void hg_dispatch(struct hg_worker *worker);
 

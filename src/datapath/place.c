@@ -69,6 +69,15 @@ static void assign_by_hash(struct hg_worker *worker, uint64_t frames, unsigned i
         worker->burst.entries[i]->sensors[group->history.column] = *sensor++;
 }
 
+static __rte_noinline uint8_t move_connection(struct hg_worker *worker, size_t i, unsigned group,
+                                              uint8_t from)
+{
+    uint8_t to = assign_sensor(worker, i, group);
+    if (worker->snapshot->recording)
+        hg_record_move(worker, i, group, from, to);
+    return to;
+}
+
 /* The close may have been forged, so a reopened connection moves only if its sensor takes no new ones. */
 static void move_reopened(struct hg_worker *worker, unsigned group)
 {
@@ -143,7 +152,7 @@ void hg_place(struct hg_worker *worker, unsigned group)
     HG_FOR_EACH_FRAME (i, copies_hold ? burst->tracked_slowly : burst->owned) {
         uint8_t sensor = burst->entries[i]->sensors[column];
         if (unlikely(snapshot->keeps_flows_in[sensor] != group + 1))
-            sensor = assign_sensor(worker, i, group);
+            sensor = move_connection(worker, i, group, sensor);
         burst->sensors[group][i] = sensor;
     }
     move_reopened(worker, group);

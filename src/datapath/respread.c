@@ -36,7 +36,10 @@ static bool send_home(struct hg_worker *worker, size_t i, unsigned index)
     uint8_t home = hg_rendezvous_pick(&group->homes, hg_key_of(worker, i, group->key));
     if (worker->snapshot->takes_new_flows_in[home] != index + 1)
         return false;
-    worker->burst.entries[i]->sensors[group->history.column] = home;
+    uint8_t *sensor = &worker->burst.entries[i]->sensors[group->history.column];
+    if (worker->snapshot->recording && *sensor != home)
+        hg_record_move(worker, i, index, *sensor, home);
+    *sensor = home;
     return true;
 }
 

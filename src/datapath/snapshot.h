@@ -44,8 +44,9 @@ struct hg_snapshot {
     uint32_t epoch;        /* rises with each event in a group's history */
     bool awaits_sensors;
     struct hg_columns columns;
-    struct hg_policy policy;  /* borrowed */
-    struct hg_shunts *shunts; /* owned; NULL for none */
+    struct hg_policy policy;        /* borrowed */
+    struct hg_shunts *shunts;       /* owned; NULL for none */
+    struct hg_recording *recording; /* owned; NULL without a history or a capture */
 
     /*
      * Both are indexed by sensor, and hold its group plus one, or 0 for none. A sensor keeps the connections

@@ -50,6 +50,8 @@ static void classify(struct hg_worker *worker, struct rte_mbuf *frames[], unsign
         hg_shunt_on_request(worker);
     for (unsigned group = 0; snapshot->balances && group < snapshot->group_count; group++)
         hg_count_load(worker, group);
+    if (snapshot->recording)
+        hg_record(worker);
     hg_dispatch(worker);
     hg_flows_maintain(&worker->flows);
 }

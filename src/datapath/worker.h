@@ -46,6 +46,7 @@ struct hg_worker_conf {
     struct hg_flow_options flows; /* with no capacity on an lcore that only passes frames to their owners */
     bool recorded;                /* frames come from a capture; hg_mbuf_priv has time and link type */
     struct hg_lcore_stats *stats;
+    struct hg_recorder *recorder; /* may be NULL if no snapshot has a recording */
     hg_emit_fn *emit;
     hg_batch_fn *hand_over; /* the next hop is the owner's index */
     void *context;
@@ -112,5 +113,7 @@ void hg_worker_sweep(struct hg_worker *worker, uint32_t slots);
 static inline void hg_worker_drop(struct hg_worker *worker, struct rte_mbuf *frame, enum hg_input_drop reason)
 {
     worker->conf.stats->dropped[reason]++;
+    if (worker->conf.recorder)
+        hg_record_input_drop(worker->conf.recorder, frame, reason, worker->now);
     rte_pktmbuf_free(frame);
 }

@@ -46,7 +46,7 @@ struct hg_rule {
     struct hg_end ends[HG_END_COUNT]; /* from, to, host, and the two of between */
     struct hg_span ports[3];          /* sport, dport, port */
     struct bpf_program bpf;
-    bool bpf_reads_tags;
+    bool bpf_reads_tags, logs;
     const struct hg_rule *next; /* the next that is tried one by one for the same reason */
 };
 

@@ -1,6 +1,7 @@
 /* Reads a rule set. */
 #include <string.h>
 
+#include "base/hash.h"
 #include "filter/grow.h"
 #include "filter/lines.h"
 #include "filter/set.h"
@@ -127,6 +128,35 @@ static void list_shunts(struct hg_rules *rules)
     rules->shunts.by_rule = by_rule;
 }
 
+static void list_logs(struct hg_rules *rules)
+{
+    for (uint32_t i = 0; i < rules->count; i++) {
+        if (!rules->all[i].logs)
+            continue;
+        rules->logs = rules->logs ? rules->logs : hg_need(calloc(rules->count + 1, sizeof *rules->logs));
+        rules->logs[i] = true;
+    }
+}
+
+/* Call it before the lists are closed. The order of a list's entries does not matter, so they are summed. */
+static uint64_t checksum_of(const struct hg_rules *rules)
+{
+    uint64_t sum = HG_GOLDEN;
+    for (uint32_t i = 0; i < rules->count; i++) {
+        for (const char *c = rules->all[i].text; *c; c++)
+            sum = (sum ^ (uint8_t)*c) * HG_GOLDEN;
+        sum = hg_scramble(sum);
+    }
+    for (unsigned six = 0; six < 2; six++) {
+        for (size_t i = 0; i < rules->lists.entry_counts[six]; i++) {
+            const struct hg_entry *entry = &rules->lists.entries[six][i];
+            uint64_t start = hg_scramble((uint64_t)(entry->start >> 64)) ^ (uint64_t)entry->start;
+            sum += hg_scramble(hg_scramble(start) ^ ((uint64_t)entry->list << 16 | six << 8 | entry->length));
+        }
+    }
+    return sum;
+}
+
 struct hg_rules *hg_rules_read(const struct hg_rule_sources *sources, struct hg_error *error)
 {
     struct hg_rules *rules = hg_need(calloc(1, sizeof *rules));
@@ -137,6 +167,8 @@ struct hg_rules *hg_rules_read(const struct hg_rule_sources *sources, struct hg_
     }
     analyse_rules(rules);
     list_shunts(rules);
+    list_logs(rules);
+    rules->checksum = checksum_of(rules);
     hg_lists_close(&rules->lists);
     hg_notices_close(&rules->notices);
     return rules;
@@ -154,6 +186,7 @@ void hg_rules_free(struct hg_rules *rules)
     }
     free(rules->all);
     free((void *)rules->shunts.by_rule);
+    free(rules->logs);
     hg_lists_free(&rules->lists);
     hg_notices_free(&rules->notices);
     free(rules);
@@ -190,6 +223,16 @@ const char *hg_rule_text(const struct hg_rules *rules, uint32_t index)
 const char *hg_rule_origin(const struct hg_rules *rules, uint32_t index)
 {
     return rules->all[index].origin;
+}
+
+const bool *hg_rules_logs(const struct hg_rules *rules)
+{
+    return rules->logs;
+}
+
+uint64_t hg_rules_checksum(const struct hg_rules *rules)
+{
+    return rules->checksum;
 }
 
 const char *hg_rules_notice(const struct hg_rules *rules, size_t index)

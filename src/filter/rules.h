@@ -33,6 +33,22 @@ const char *hg_rule_action(const struct hg_rules *rules, uint32_t index); /* "pa
 const char *hg_rule_text(const struct hg_rules *rules, uint32_t index);
 const char *hg_rule_origin(const struct hg_rules *rules, uint32_t index); /* "FILE:LINE", "-F" or "-T" */
 
+/* For each rule, and then for no match, whether it ends in "log". It is NULL if none does. */
+const bool *hg_rules_logs(const struct hg_rules *rules);
+
+/* A checksum of the rules' text and of their lists' entries, which leaves out comments and files' places. */
+uint64_t hg_rules_checksum(const struct hg_rules *rules);
+
+/*
+ * Finds the rules that a packet between the tuple's hosts could meet, up to the first that it is certain to
+ * match. It stores the indexes of the first few, and returns how many there are in all.
+ */
+size_t hg_rules_candidates(const struct hg_rules *rules, const struct hg_tuple *tuple, bool knows_protocol,
+                           uint32_t indexes[], size_t most);
+
+/* Whether a bpf expression names VLANs, MPLS or PPPoE, and must therefore see a frame with its tags. */
+bool hg_bpf_speaks_of_tags(const char *expression);
+
 /* What the user should hear although the rules are good, such as skipped list entries; NULL past the last. */
 const char *hg_rules_notice(const struct hg_rules *rules, size_t index);
 

@@ -36,6 +36,8 @@ struct hg_rules {
     struct hg_notices notices;
     bool need_frames;
     struct hg_rule_shunts shunts;
+    bool *logs; /* see hg_rules_logs */
+    uint64_t checksum;
 
     /* Each of these is a rule's verdict, or that of no match if there is no such rule. */
     uint32_t first_pass_by_transport; /* the first pass rule that reads ports or the protocol */

@@ -141,7 +141,7 @@ enum hg_link hg_bpf_link(enum hg_link link)
     return link < sizeof link_types / sizeof *link_types ? link : HG_LINK_ETHERNET;
 }
 
-static bool speaks_of_tags(const char *expression)
+bool hg_bpf_speaks_of_tags(const char *expression)
 {
     static const char *const words[] = {"vlan", "mpls", "pppoes"};
     for (const char *at = expression; *at;) {
@@ -164,7 +164,7 @@ static int parse_bpf(struct parser *parser, char *expression)
     for (char *c = expression; *c; c++)
         *c = (char)tolower((unsigned char)*c);
 
-    parser->rule->bpf_reads_tags = speaks_of_tags(expression);
+    parser->rule->bpf_reads_tags = hg_bpf_speaks_of_tags(expression);
     pcap_t *compiler = hg_need(pcap_open_dead(link_types[parser->syntax->link], HG_MAX_CAPTURED_FRAME));
     int result = pcap_compile(compiler, &parser->rule->bpf, expression, 1, PCAP_NETMASK_UNKNOWN);
     if (result)
@@ -237,6 +237,10 @@ static int refuse_condition(const char *word, struct hg_error *error)
 
 static int parse_condition(struct parser *parser, const char *word)
 {
+    if (is(word, "log")) {
+        parser->rule->logs = true;
+        return hg_next_word(&parser->rest) ? hg_refuse(parser->error, "more follows 'log'; put it last") : 0;
+    }
     enum hg_condition condition = 0;
     while (condition < HG_CONDITION_COUNT && !is(word, keywords[condition]))
         condition++;

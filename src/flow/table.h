@@ -25,6 +25,7 @@ enum hg_side {
     HG_SIDE_FOLLOWER,       /* how far its handshake has come, for shunt encrypted */
     HG_SIDE_SHUNTED,        /* the groups for which it is shunted on request, as last looked up */
     HG_SIDE_RESPREAD,       /* how far datapath/respread.c has got with it */
+    HG_SIDE_RECORDED,       /* which records the history has got of it */
     HG_SIDE_GROUP_VERDICTS, /* plus the group: as an entry's verdicts, under the group's own rules */
     HG_SIDE_COUNT = HG_SIDE_GROUP_VERDICTS + HG_MAX_GROUPS,
 };

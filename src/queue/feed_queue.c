@@ -123,8 +123,9 @@ static struct rte_mbuf **admit(struct hg_feed_queue *queue, struct hg_tx *tx, st
     return frames;
 }
 
-static void write_records(struct hg_feed_queue *queue, struct hg_sensor_stats *stats,
-                          struct rte_mbuf *const frames[], unsigned count)
+/* Drops the frames that do not fit, and sets them to NULL. */
+static void write_records(struct hg_feed_queue *queue, struct hg_tx *tx, struct hg_sensor_stats *stats,
+                          struct rte_mbuf *frames[], unsigned count)
 {
     uint8_t *records = (uint8_t *)(queue->header + 1);
     uint32_t *offsets = queue->offsets, mask = queue->offsets_mask, size = queue->size;
@@ -134,8 +135,11 @@ static void write_records(struct hg_feed_queue *queue, struct hg_sensor_stats *s
         const struct rte_mbuf *frame = frames[i];
         uint32_t length = frame->data_len, record_size = hg_feed_record_size(length);
         /* Some room always stays free, since a full queue would look like an empty one. */
-        if (unlikely(record_size >= room))
+        if (unlikely(record_size >= room)) {
+            hg_tx_drop(tx, frames[i], HG_GROUP_DROP_QUEUE_FULL);
+            frames[i] = NULL;
             continue;
+        }
         if (length > MAX_SHORT_FRAME && room > PREFETCH_DISTANCE + record_size)
             for (uint32_t at = 0; at < record_size; at += RTE_CACHE_LINE_SIZE)
                 hg_prefetch_for_writing(records + offset + PREFETCH_DISTANCE + at);
@@ -150,7 +154,6 @@ static void write_records(struct hg_feed_queue *queue, struct hg_sensor_stats *s
     queue->bytes_since_wake_up += room_before - room;
     stats->delivered += written - first;
     stats->bytes += bytes;
-    stats->dropped[HG_GROUP_DROP_QUEUE_FULL] += count - (written - first);
 }
 
 void hg_feed_queue_send(struct hg_feed_queue *queue, struct hg_tx *tx, struct rte_mbuf *frames[],
@@ -162,7 +165,8 @@ void hg_feed_queue_send(struct hg_feed_queue *queue, struct hg_tx *tx, struct rt
     if (bytes_in_use(queue) > queue->size / 4)
         hg_feed_queue_reclaim(queue);
     frames = admit(queue, tx, frames, &count, admitted);
-    write_records(queue, stats, frames, count);
+    write_records(queue, tx, stats, frames, count);
+    hg_tx_capture(tx, frames, count);
     rte_pktmbuf_free_bulk(frames, count);
     if (!tx->more_waiting || queue->written - queue->published >= BATCH_SIZE)
         hg_feed_queue_flush(queue, tx);

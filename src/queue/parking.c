@@ -100,8 +100,34 @@ static void free_slot(struct hg_tx *tx, unsigned at, unsigned lost, enum hg_grou
     parking->occupied--;
 }
 
+static struct copy *copy_at(struct hg_parking *parking, uint64_t position)
+{
+    return (struct copy *)&parking->log[position % LOG_SIZE];
+}
+
+/* The copies have long left the cache, so in a flood most are not looked at. */
+static void record_shed(struct hg_tx *tx, unsigned at)
+{
+    struct hg_parking *parking = tx->parking;
+    bool has_budget = hg_spend_budget(tx->recorder, HG_BUDGET_OPENING, tx->now);
+    if (!has_budget && !hg_is_capturing(tx->recorder))
+        return;
+    const struct frames *held = &parking->frames[at];
+    struct hg_frame_view views[HG_MOST_PARKED];
+    unsigned count = 0;
+    for (unsigned i = 0; i < held->count; i++) {
+        const struct copy *copy = copy_at(parking, held->positions[i]);
+        if (parking->written - held->positions[i] <= LOG_SIZE)
+            views[count++] = (struct hg_frame_view){copy->bytes, copy->length,
+                                                    copy->stamp.seconds ? &copy->stamp : NULL, NULL};
+    }
+    hg_record_parked_drop(tx->recorder, views, count, parking->slots[at].connection, has_budget, tx->now);
+}
+
 static void shed_slot(struct hg_tx *tx, unsigned at)
 {
+    if (tx->recorder)
+        record_shed(tx, at);
     free_slot(tx, at, tx->parking->frames[at].count, HG_GROUP_DROP_SHED);
 }
 
@@ -121,11 +147,6 @@ static unsigned claim_slot(struct hg_tx *tx, const struct rte_mbuf *frame)
     parking->frames[best] = (struct frames){0};
     parking->occupied++;
     return best;
-}
-
-static struct copy *copy_at(struct hg_parking *parking, uint64_t position)
-{
-    return (struct copy *)&parking->log[position % LOG_SIZE];
 }
 
 void hg_park(struct hg_tx *tx, struct rte_mbuf *frame)

@@ -139,6 +139,7 @@ void hg_shared_ring_send(struct hg_shared_ring *ring, struct hg_tx *tx, struct r
         count = hg_admit(&ring->admission, tx, frames, count, admitted);
         frames = admitted;
     }
+    hg_tx_capture(tx, frames, count);
 
     uint64_t bytes = 0, sent = ring->sent;
     unsigned cost = 0;

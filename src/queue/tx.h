@@ -7,6 +7,7 @@
 #include "buffer/pools.h"
 #include "buffer/tag.h"
 #include "queue/sensor_stats.h"
+#include "record/capture.h"
 #include "wire/wrap.h"
 
 /* The most frames that a sensor's ring, or the backlog of an output queue, holds. */
@@ -41,6 +42,7 @@ struct hg_tx {
     bool more_waiting;             /* more frames are waiting already */
     uint16_t stream, stream_count; /* tells this lcore's pieces from the others' */
     struct hg_parking *parking;
+    struct hg_recorder *recorder;         /* may be NULL */
     struct hg_sensor_stats *sensor_stats; /* by sensor, in the lcore's block of counters */
     uint16_t frames_cut[HG_MAX_SENSORS];
 };
@@ -48,5 +50,14 @@ struct hg_tx {
 static inline void hg_tx_drop(struct hg_tx *tx, struct rte_mbuf *frame, enum hg_group_drop reason)
 {
     tx->sensor_stats[hg_tag_sensor(frame)].dropped[reason]++;
+    if (tx->recorder && reason != HG_GROUP_DROP_PARKED)
+        hg_record_group_drop(tx->recorder, frame, reason, tx->now);
     rte_pktmbuf_free(frame);
+}
+
+/* Shows the captures the frames that have entered their queue. Call it before they are wrapped. */
+static inline void hg_tx_capture(struct hg_tx *tx, struct rte_mbuf *const frames[], unsigned count)
+{
+    if (hg_is_capturing(tx->recorder))
+        hg_capture_delivered(tx->recorder, frames, count);
 }

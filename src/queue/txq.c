@@ -48,6 +48,8 @@ static unsigned transmit(struct hg_txq *txq, struct hg_tx *tx)
 static unsigned drop_frame_at(struct hg_txq *txq, struct hg_tx *tx, unsigned at)
 {
     tx->sensor_stats[txq->records[at].sensor].dropped[HG_GROUP_DROP_SEND_FAILED]++;
+    if (tx->recorder) /* The frame is wrapped by now, and no longer shows its connection. */
+        hg_skip_record(tx->recorder);
     do
         rte_pktmbuf_free(txq->backlog[at]);
     while (!txq->records[at++].frames);
@@ -124,6 +126,7 @@ void hg_txq_send(struct hg_txq *txq, struct hg_tx *tx, struct rte_mbuf *frames[]
         count = hg_admit(&txq->admission, tx, frames, count, admitted);
         frames = admitted;
     }
+    hg_tx_capture(tx, frames, count);
 
     const struct hg_encap *encaps = tx->encaps;
     unsigned first_new = txq->end;

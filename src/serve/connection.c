@@ -64,3 +64,11 @@ json_t *hg_connection_parse(char *const words[], struct hg_error *error)
     json_decref(request);
     return NULL;
 }
+
+int hg_host_parse(const char *text, struct hg_prefix *host, struct hg_error *error)
+{
+    if (hg_prefix_parse(text, HG_MASK_HOST_BITS, host, error) || host->width == HG_MAC)
+        return hg_refuse(error, "'%.80s' is no IP address or prefix; write one like 10.0.0.5 or 10.0.0.0/24",
+                         text);
+    return 0;
+}

@@ -1,6 +1,7 @@
 #include "serve/listener.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <sys/socket.h>
@@ -126,6 +127,13 @@ void hg_client_reply(struct hg_client *client, struct hg_reply *reply)
 int hg_client_socket(const struct hg_client *client)
 {
     return client->fd;
+}
+
+int hg_client_detach(struct hg_client *client)
+{
+    int fd = fcntl(client->fd, F_DUPFD_CLOEXEC, 0);
+    close_client(client);
+    return fd;
 }
 
 static ev_ssize_t request_length(const struct hg_client *client)

@@ -25,5 +25,8 @@ void hg_listener_close(struct hg_listener *listener);
 /* Returns the client's socket, which the listener still owns. */
 int hg_client_socket(const struct hg_client *client);
 
+/* Frees a client that awaits its reply, and returns its socket, or -1. The caller then owns that. */
+int hg_client_detach(struct hg_client *client);
+
 /* Takes over the reply and starts to send it. The client may have been freed when this returns. */
 void hg_client_reply(struct hg_client *client, struct hg_reply *reply);

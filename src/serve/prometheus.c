@@ -1,5 +1,6 @@
 #include "serve/prometheus.h"
 
+#include <stdbool.h>
 #include <string.h>
 
 #define PARKED "parked"
@@ -12,12 +13,19 @@ struct label {
 /* A part of the ledger: a list or map of rows with labels, or else one row. */
 struct section {
     const char *key; /* NULL for the top level */
-    struct label labels[4];
+    struct label labels[6];
 };
 
 static const struct section top = {0}, flows = {.key = "flows"}, fragments = {.key = "fragments"},
                             buffers = {.key = "buffers"}, reloads = {.key = "reloads"};
 static const struct section unseen = {.key = "unseen"}, order = {.key = "order"};
+static const struct section history = {.key = "history"};
+static const struct section rules = {"rule_hits",
+                                     {{"group", "group"},
+                                      {"position", "position"},
+                                      {"origin", "origin"},
+                                      {"action", "action"},
+                                      {"rule", "text"}}};
 static const struct section build = {NULL,
                                      {{"program", "program"}, {"version", "version"}, {"mode", "mode"}}};
 static const struct section inputs = {"inputs", {{"input", "name"}}};
@@ -34,13 +42,18 @@ static const struct metric {
     const char *name;
     const struct section *section;
     const char *field, *help;
-    const char *word; /* the text that counts as 1, or the only member of an object to take */
+    const char *word;    /* the text that counts as 1, or the only member of an object to take */
+    bool tells_presence; /* its value is how many elements the field has, or whether it is there or true */
 } metrics[] = {
 #define NUMBER(name, section, field, help)                                                                   \
     {                                                                                                        \
-        name, &(section), field, help, NULL                                                                  \
+        name, &(section), field, help, NULL, false                                                           \
     }
-    {"build_info", &build, "version", "The program, its version and its mode.", HG_VERSION},
+#define PRESENCE(name, section, field, help)                                                                 \
+    {                                                                                                        \
+        name, &(section), field, help, NULL, true                                                            \
+    }
+    {"build_info", &build, "version", "The program, its version and its mode.", HG_VERSION, false},
     NUMBER("uptime_seconds", top, "uptime", "Time since the start."),
     NUMBER("received_packets_total", top, "received", "Frames read from all inputs."),
     NUMBER("missed_packets_total", top, "missed", "Frames that the NICs lost before they could be read."),
@@ -48,20 +61,24 @@ static const struct metric {
     NUMBER("input_received_packets_total", inputs, "received", "Frames read from the input."),
     NUMBER("input_received_bytes_total", inputs, "bytes", "Bytes read from the input."),
     NUMBER("input_missed_packets_total", inputs, "missed", "Frames that the input's NIC lost."),
-    {"input_up", &inputs, "link", "Whether the input's link is up.", "up"},
-    {"output_up", &outputs, "link", "Whether the output's link is up.", "up"},
+    {"input_up", &inputs, "link", "Whether the input's link is up.", "up", false},
+    PRESENCE("input_spread_limited", inputs, "spread_limit",
+             "Whether the NIC cannot give frames to their owners."),
+    NUMBER("input_nic_queues", inputs, "nic_queues", "The NIC's receive queues."),
+    {"output_up", &outputs, "link", "Whether the output's link is up.", "up", false},
     NUMBER("group_dropped_packets_total", groups, "dropped", "Frames dropped from the group's copy."),
     NUMBER("group_shunted_bytes_total", groups, "shunted_bytes", "Bytes that shunts spared the group."),
-    {"group_parked_packets", &groups, "dropped", "Opening packets set aside under overload.", PARKED},
-    {"sensor_up", &sensors, "state", "Whether the sensor takes new connections.", "up"},
-    {"sensor_down", &sensors, "state", "Whether the sensor has failed.", "down"},
-    {"sensor_draining", &sensors, "state", "Whether the sensor is being drained.", "draining"},
+    {"group_parked_packets", &groups, "dropped", "Opening packets set aside under overload.", PARKED, false},
+    {"sensor_up", &sensors, "state", "Whether the sensor takes new connections.", "up", false},
+    {"sensor_down", &sensors, "state", "Whether the sensor has failed.", "down", false},
+    {"sensor_draining", &sensors, "state", "Whether the sensor is being drained.", "draining", false},
     NUMBER("sensor_weight", sensors, "weight", "The sensor's weight."),
     NUMBER("sensor_delivered_packets_total", sensors, "delivered", "Frames handed to the sensor."),
     NUMBER("sensor_delivered_bytes_total", sensors, "bytes", "Bytes handed to the sensor."),
     NUMBER("sensor_shunted_bytes_total", sensors, "shunted_bytes", "Bytes that shunts spared the sensor."),
     NUMBER("sensor_dropped_packets_total", sensors, "dropped", "The sensor's part of its group's drops."),
-    {"sensor_parked_packets", &sensors, "dropped", "Opening packets set aside for the sensor.", PARKED},
+    {"sensor_parked_packets", &sensors, "dropped", "Opening packets set aside for the sensor.", PARKED,
+     false},
     NUMBER("sensor_connections", sensors, "connections", "Live connections placed on the sensor."),
     NUMBER("sensor_queued_packets", sensors, "queued", "Frames that wait for the sensor to read them."),
     NUMBER("sensor_stranded_packets", sensors, "stranded", "Frames that wait for a reader that is down."),
@@ -96,8 +113,16 @@ static const struct metric {
     NUMBER("buffers_in_use", buffers, "in_use", "Packet buffers in use."),
     NUMBER("jumbo_buffers_capacity", buffers, "jumbo_total", "Buffers for long frames."),
     NUMBER("jumbo_buffers_in_use", buffers, "jumbo_in_use", "Buffers for long frames in use."),
+    NUMBER("rule_hits_total", rules, "hits", "Frames that matched the rule."),
+    NUMBER("history_records_total", history, "records", "Records written to the history."),
+    NUMBER("history_skipped_total", history, "skipped", "Records that the history could not keep up with."),
+    PRESENCE("history_failing", history, "fault", "Whether the history's file cannot be written."),
+    PRESENCE("state_failing", top, "state_fault", "Whether drains and shunts cannot be saved."),
+    PRESENCE("stopped_readers", top, "stopped_readers", "Readers of shared rings that are stopped."),
+    PRESENCE("dpdk_locked", top, "dpdk_locked", "Whether a reader has kept a shared DPDK lock for over 5 s."),
     NUMBER("reloads_done_total", reloads, "done", "Reloads that took effect."),
     NUMBER("reloads_failed_total", reloads, "failed", "Reloads that were refused."),
+#undef PRESENCE
 #undef NUMBER
 };
 
@@ -150,6 +175,13 @@ static void write_row(struct evbuffer *output, const struct metric *metric, stru
 {
     json_t *value = json_object_get(row.fields, metric->field), *count;
     const char *reason;
+    if (metric->tells_presence) {
+        count = json_integer(json_is_array(value) ? (json_int_t)json_array_size(value)
+                                                  : value && !json_is_false(value));
+        write_series(output, metric, row, NULL, count);
+        json_decref(count);
+        return;
+    }
     /* The ledger lists parked packets among the drops. Their number can fall, so they get a separate gauge.
      */
     json_object_foreach (value, reason, count) {

@@ -38,6 +38,11 @@ void hg_call_fail(struct hg_call *call, const struct hg_error *error)
     hg_client_reply(client_of(call), hg_reply_of_error(error));
 }
 
+int hg_call_detach(struct hg_call *call)
+{
+    return hg_client_detach(client_of(call));
+}
+
 pid_t hg_call_pid(const struct hg_call *call)
 {
     struct ucred peer = {0};

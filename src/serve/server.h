@@ -54,5 +54,8 @@ void hg_call_stream(struct hg_call *call, json_t *result, struct hg_stream strea
 /* Sends {"error": text, "status": status}. */
 void hg_call_fail(struct hg_call *call, const struct hg_error *error);
 
+/* Ends the call without an answer, and returns its socket, or -1. The caller answers and closes that. */
+int hg_call_detach(struct hg_call *call);
+
 /* Returns the id of the process that made the call, or 0 if it is not known. */
 pid_t hg_call_pid(const struct hg_call *call);

@@ -8,7 +8,7 @@
 
 #include "config/config.h"
 #include "datapath/unseen_stats.h"
-#include "split/record.h"
+#include "savefile/record.h"
 
 /* Called for each frame that a sensor gets, in order; sensor is an index into the configuration's. */
 typedef void hg_deliver_fn(void *context, unsigned sensor, const struct hg_record *record);

@@ -4,18 +4,8 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "split/record.h"
-
-enum hg_pcapng_block {
-    HG_PCAPNG_INTERFACE = 1,
-    HG_PCAPNG_OLD_PACKET = 2,
-    HG_PCAPNG_SIMPLE_PACKET = 3,
-    HG_PCAPNG_PACKET = 6,
-    HG_PCAPNG_SECTION = 0x0a0d0d0a,
-};
-
-#define HG_PCAPNG_BYTE_ORDER 0x1a2b3c4d
-#define HG_PCAPNG_TIME_RESOLUTION 9 /* an option of an interface */
+#include "savefile/format.h"
+#include "savefile/record.h"
 
 struct hg_pcapng_interface {
     uint16_t link_type;

@@ -4,9 +4,6 @@
 #include "split/pcapng.h"
 #include "split/stream.h"
 
-#define HG_PCAP_MICROSECONDS 0xa1b2c3d4
-#define HG_PCAP_NANOSECONDS 0xa1b23c4d
-
 struct hg_reader {
     pcap_t *pcap; /* NULL for pcapng */
     struct hg_pcapng pcapng;

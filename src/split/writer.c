@@ -199,7 +199,7 @@ static int move_records(const char *path, struct hg_output *to, struct hg_error 
     if (!reader)
         return -1;
     while (hg_reader_advance(reader) > 0)
-        hg_output_pcapng_record(to, &reader->record, 0);
+        hg_output_pcapng_record(to, &reader->record, 0, NULL);
     int result = reader->state;
     if (result)
         *error = reader->failure;
@@ -241,7 +241,7 @@ void hg_writer_put(struct hg_writer *writer, unsigned sensor, const struct hg_re
         return;
     struct hg_output *output = &writer->outputs[sensor];
     if (is_pcapng(writer))
-        hg_output_pcapng_record(output, record, interface);
+        hg_output_pcapng_record(output, record, interface, NULL);
     else
         hg_output_pcap_record(output, record, writer->tick);
     note_failure(writer, output);

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "config/config.h"
+#include "savefile/output.h"
 #include "split/merge.h"
-#include "split/output.h"
 
 struct hg_writer {
     const struct hg_config *config;

@@ -60,9 +60,11 @@ def test_promtool_accepts_the_page(lab, daemon):
     } == set()
     used = re.findall(r"headgate_(\w+)", ALERTS.read_text() + (ROOT / "configs/grafana.json").read_text())
     assert set(used) <= names
-    # Only an agent: sensor or an output could fill the rest.
+    # Only an agent: sensor, an output or a NIC could fill the rest.
     empty = names - set(re.findall(r"^headgate_(\w+)", page, re.MULTILINE))
-    assert all(re.match("output_|sensor_(mtu|sent|arrived|agent_lost)_", name) for name in empty), empty
+    assert all(
+        re.match("output_|input_nic_|sensor_(mtu|sent|arrived|agent_lost)_", name) for name in empty
+    ), empty
 
 
 @pytest.mark.needs("prometheus")
@@ -130,6 +132,16 @@ def test_prometheus_scrapes_and_runs_the_dashboard(lab, daemon):
         ('headgate_sensor_down{sensor="a",group="other"}', "1+0x9", ["SensorDown", "GroupDown"]),
         ("headgate_input_received_packets_total", "5+0x9", ["InputSilent"]),
         ("headgate_input_received_packets_total", "5+1x9", []),
+        ('headgate_group_dropped_packets_total{reason="joined"}', "0+1x9", []),
+        ("headgate_stopped_readers", "1+0x9", ["ReaderStopped"]),
+        ("headgate_dpdk_locked", "1+0x9", ["DpdkLocked"]),
+        ("headgate_state_failing", "1+0x9", ["StateNotSaved"]),
+        ("headgate_history_failing", "1+0x9", ["HistoryFailing"]),
+        ("headgate_history_skipped_total", "0+1x9", ["HistorySkipping"]),
+        ("headgate_reloads_failed_total", "0+1x9", ["ReloadFailed"]),
+        ("headgate_flows_untracked_packets_total", "0+1x9", ["TableFull"]),
+        ('headgate_order_gave_up_total{instance="busy"}', "0+50x9", ["OutOfOrder"]),
+        ('headgate_order_gave_up_total{instance="busy"}', "0+1x9", []),
         ('up{instance="ours"}', "1 0+0x9", ["Gone"]),
         ('up{instance="another"}', "1 0+0x9", []),
     ],
@@ -138,6 +150,7 @@ def test_alerts_fire_for_their_cause_alone(tmp_path, series, values, alerts):
     inputs = {
         series: values,
         'headgate_build_info{instance="ours"}': "1 stale",
+        'headgate_received_packets_total{instance="busy"}': "0+1000x9",
         'headgate_sensor_down{sensor="b",group="healthy"}': "0+0x9",
     }
     check = {
@@ -149,6 +162,26 @@ def test_alerts_fire_for_their_cause_alone(tmp_path, series, values, alerts):
     test = {"interval": "1m", "input_series": rows, "promql_expr_test": [check]}
     (tmp_path / "test.yml").write_text(yaml.dump({"rule_files": [str(ALERTS)], "tests": [test]}))
     subprocess.run(["promtool", "test", "rules", tmp_path / "test.yml"], check=True)
+
+
+def test_rule_hits_have_a_bounded_number_of_series(lab):
+    rules = ['drop bpf "udp port 54"', *(f"drop port {port}" for port in range(2000, 3000)), "pass port 53"]
+    daemon = lab.daemon(
+        *("-i", "0", "-s", "tap:sink,health=off", "--metrics", "127.0.0.1:9477"),
+        *("--rules", lab.write("many.rules", "\n".join(rules))),
+        ports=[lab.memif()],
+    )
+    lab.replay([*TRAFFIC, frames.udp(*frames.hosts(0), 1, 2)], daemon)
+    page = get(lab, 9477, "/metrics")[1]
+    series = re.findall(r'^headgate_rule_hits_total{.*?position="(\w+)".* (\d+)$', page, re.MULTILINE)
+    assert len(dict(series)) == len(series) == 500
+    assert {position: int(hits) for position, hits in series if hits != "0"} == {
+        "1": 50,
+        "others": 50,
+        "none": 1,
+    }
+    assert r'action="drop",rule="drop bpf \"udp port 54\""} 50' in page
+    assert "\nheadgate_stopped_readers 0\n" in page
 
 
 def telemetry(primary, command):

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "split/record.h"
+#include "savefile/record.h"
 
 struct hg_output {
     char *path;
@@ -24,7 +24,13 @@ void hg_output_pcap_record(struct hg_output *output, const struct hg_record *rec
 /* Interfaces are numbered from 0 as they are written, and have time stamps in nanoseconds. */
 void hg_output_pcapng_header(struct hg_output *output);
 void hg_output_pcapng_interface(struct hg_output *output, uint16_t link_type);
-void hg_output_pcapng_record(struct hg_output *output, const struct hg_record *record, uint32_t interface);
+
+/* comment is UTF-8, or NULL. */
+void hg_output_pcapng_record(struct hg_output *output, const struct hg_record *record, uint32_t interface,
+                             const char *comment);
+
+/* Writes out what has gathered. */
+void hg_output_flush(struct hg_output *output);
 
 /* Writes out what has gathered, and closes the file if it is open. */
 void hg_output_close(struct hg_output *output);

@@ -1,14 +1,16 @@
-#include "split/output.h"
+#include "savefile/output.h"
 
 #include <errno.h>
 #include <string.h>
 
+#include <pcap/pcap.h>
+
 #include <headgate/limits.h>
 
 #include "base/text.h"
-#include "split/reader.h"
+#include "savefile/format.h"
 
-static void flush(struct hg_output *output)
+void hg_output_flush(struct hg_output *output)
 {
     if (fwrite(output->buffer, 1, output->used, output->file) != output->used && !output->failure)
         output->failure = errno;
@@ -21,7 +23,7 @@ static inline void append(struct hg_output *output, const void *start, size_t si
     for (size_t room; size > (room = sizeof output->buffer - output->used); bytes += room, size -= room) {
         memcpy(output->buffer + output->used, bytes, room);
         output->used += room;
-        flush(output);
+        hg_output_flush(output);
     }
     memcpy(output->buffer + output->used, bytes, size);
     output->used += size;
@@ -85,16 +87,25 @@ void hg_output_pcapng_interface(struct hg_output *output, uint16_t link_type)
     append(output, &block, sizeof block);
 }
 
-void hg_output_pcapng_record(struct hg_output *output, const struct hg_record *record, uint32_t interface)
+void hg_output_pcapng_record(struct hg_output *output, const struct hg_record *record, uint32_t interface,
+                             const char *comment)
 {
     enum { SIZE_WITHOUT_FRAME = 32 };
-    uint32_t padding = -record->length % 4, length = SIZE_WITHOUT_FRAME + record->length + padding;
+    uint16_t option[] = {HG_PCAPNG_COMMENT, comment ? (uint16_t)strnlen(comment, INT16_MAX) : 0};
+    /* The comment is padded, and four more zeros end the options. */
+    uint32_t zeros = -(uint32_t)option[1] % 4 + 4, options = comment ? sizeof option + option[1] + zeros : 0;
+    uint32_t padding = -record->length % 4, length = SIZE_WITHOUT_FRAME + record->length + padding + options;
     uint32_t header[] = {
         HG_PCAPNG_PACKET,       length,         interface,          (uint32_t)(record->time >> 32),
         (uint32_t)record->time, record->length, record->wire_length};
     append(output, header, sizeof header);
     append_frame(output, record);
     append(output, "\0\0\0", padding);
+    if (comment) {
+        append(output, option, sizeof option);
+        append(output, comment, option[1]);
+        append(output, &(uint64_t){0}, zeros);
+    }
     append(output, &length, sizeof length);
 }
 
@@ -102,7 +113,7 @@ void hg_output_close(struct hg_output *output)
 {
     if (!output->file)
         return;
-    flush(output);
+    hg_output_flush(output);
     if (fclose(output->file) != 0 && !output->failure)
         output->failure = errno;
     output->file = NULL;

@@ -1,0 +1,87 @@
+"""What the history costs forwarding in a flood, and how long a question about one host takes."""
+
+import json
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from lab import drops, program
+
+from . import counters
+from .daemon import Daemon
+from .rows import Figure, Reading, Row, versus
+from .rules import Rules
+from .sources import Synthetic
+from .testbed import Testbed, require
+
+SIZE = 1_000_000
+LEAST_LOST_A_SECOND = 1e6
+
+
+@dataclass(frozen=True)
+class Flood:
+    """The daemon sends connections to a ring that nobody reads, so that all of them lose frames."""
+
+    source: Synthetic
+    records: bool
+
+    @property
+    def label(self) -> str:
+        return "history on" if self.records else "history off"
+
+    def measure(self, testbed: Testbed) -> Reading:
+        path = testbed.path("history.jsonl")
+        options = (f"--history={path}", f"--history-size={SIZE}") if self.records else ()
+        daemon = Daemon(self.source, Rules(0), options, groups=(("ring:r",),)).warm(testbed)
+        # By then the records that an lcore may make at once are used up.
+        daemon.wait_for(lambda now: now["uptime"] > 1.5, "a steady state")
+        before = daemon.stats()
+        reading = counters.rates(testbed, daemon.process, partial(counters.sample, testbed, daemon.prefix))
+        after = daemon.stats()
+        lost = sum(drops(after).values()) - sum(drops(before).values())
+        require(lost > LEAST_LOST_A_SECOND * (after["uptime"] - before["uptime"]), "the flood is too slow")
+        daemon.stop()
+        if self.records:
+            for count in ("records", "skipped"):
+                require(after["history"][count] > before["history"][count], f"no {count} were counted")
+            size = sum(file.stat().st_size for file in path.parent.glob(f"{path.name}*"))
+            require(size <= SIZE, f"the files hold {size} bytes")
+        return reading
+
+
+@dataclass(frozen=True)
+class Search:
+    """headgatectl history on 1 GB of connections in the page cache, one of which is the host's."""
+
+    host: str
+    label = "headgatectl"
+
+    def measure(self, testbed: Testbed) -> Reading:
+        def line(source: str) -> str:
+            record = {"time": "2027-01-02T14:05:00.000000Z", "event": "connection", "version": 1}
+            record |= {"src_ip": source, "src_port": 40000, "dest_ip": "172.16.0.1", "dest_port": 443}
+            record |= {"proto": "TCP", "community_id": "1:" + "A" * 28, "reason": "shed", "sensor": "ids1"}
+            return json.dumps(record, separators=(",", ":")) + "\n"
+
+        block = "".join(line(f"10.0.{n // 250}.{n % 250}") for n in range(10_000)).encode()
+        path = testbed.path("history.jsonl")
+        with path.open("wb") as file:
+            while file.tell() < 10**9:
+                file.write(block)
+            file.write(line("10.9.9.9").encode())
+        start = time.monotonic()
+        answer = testbed.run(program("headgatectl"), "history", self.host, "--history", path)
+        seconds = time.monotonic() - start
+        require(answer.count("began to lose") == 1, f"it answered {answer[:200]}")
+        return {"search": seconds}
+
+
+def history() -> Iterator[Row]:
+    for name, title, source in (
+        ("syns", "a SYN flood is shed", Synthetic(1, "syn-flood")),
+        ("established", "a million established connections are shed", Synthetic(10**6)),
+    ):
+        yield versus(f"history-{name}", title, Flood(source, True), Flood(source, False), 0.95, False)
+    search = Figure(Search("10.9.9.9"), "search", "s")
+    yield Row("history-search", "one host in 1 GB", search, target=2, at_most=True)

@@ -1,0 +1,117 @@
+"""headgatectl capture shows live frames with their fates, and harms no sensor."""
+
+import signal
+import socket
+import stat
+import subprocess
+
+import pytest
+
+from lab import LabError, af_packet, drops, frames, pcap, wait_until
+from wiring import SINK, SMALL, datagrams
+
+SERVER = "172.16.0.1"
+RULES = "drop port 9\n"
+
+
+def start(lab, *options, lcores=1):
+    mirror, rules = lab.network.cable("mirror"), lab.write("site.rules", RULES)
+    daemon = lab.daemon(
+        "-i", 0, SMALL, "--rules", rules, *options, ports=[af_packet(mirror.far)], lcores=lcores
+    )
+    return daemon, rules, lambda traffic, **how: lab.send(mirror.near, traffic, daemon, **how)
+
+
+def capture(lab, daemon, *words):
+    path = lab.path("capture.pcapng")
+    client = lab.start(*daemon.ctl_command("capture", "-w", path, *words))
+    client.wait_for_output("capturing")
+    return client, path
+
+
+def shown(path, *fields):
+    command = ["tshark", "-n", "-r", path, "-T", "fields", *(f"-e{field}" for field in fields)]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    return [tuple(line.split("\t")) for line in lines]
+
+
+@pytest.mark.needs("tcpdump")
+def test_a_dropped_frame_reaches_tcpdump_at_once(lab):
+    daemon, _, send = start(lab, "-s", SINK)
+    command = daemon.ctl_command("capture", "--dropped", "-w", "-", "host 10.0.0.1")
+    pipe = lab.start("sh", "-c", '"$@" | tcpdump -lnr -', "-", *command)
+    pipe.wait_for_output("capturing")
+    others = [frames.udp("10.0.0.2", SERVER, 1, 9), frames.udp("10.0.0.1", SERVER, 2, 8)]
+    send([*others, frames.tagged(frames.udp("10.0.0.1", SERVER, 3, 9), 30)])
+    pipe.wait_for_output(f"10.0.0.1.3 > {SERVER}.9")
+    assert pipe.output().count(" > ") == 1
+    daemon.stop()
+    pipe.wait_for_output("1 frames captured, 0 skipped")
+
+
+@pytest.mark.needs("tshark")
+def test_tshark_shows_each_frames_fate(lab, mode):
+    name = 'é"{}'
+    options = ["-s", f"{SINK},name={name}", "--snaplen=64", "--dedup=10s", "--mode", mode]
+    daemon, rules, send = start(lab, *options, lcores=3)
+    daemon.ctl("shunt", "add", "10.0.0.3", SERVER)
+    everything, path = capture(lab, daemon, "-c", 4, "udp", "and", "not", "port", 7)
+    of_sensor, other_path = capture(lab, daemon, "--sensor", name, "-c", 1)
+    ends = [("10.0.0.1", 9), ("10.0.0.2", 8), ("10.0.0.2", 8), ("10.0.0.4", 7), ("10.0.0.3", 8)]
+    traffic = [frames.udp(host, SERVER, 1, port, bytes(100)) for host, port in ends]
+    send(traffic, window=1)
+    assert "4 frames captured" in everything.succeed()
+    assert sorted(shown(path, "ip.src", "frame.len", "frame.comment")) == [
+        ("10.0.0.1", "142", f"dropped: rule; rule {rules}:1: drop port 9"),
+        ("10.0.0.2", "142", f"delivered; sensor {name}; group default"),
+        ("10.0.0.2", "142", "dropped: duplicate"),
+        ("10.0.0.3", "142", f"dropped: shunted; sensor {name}; group default"),
+    ]
+    of_sensor.succeed()
+    assert traffic[1][:64] in other_path.read_bytes()
+    assert not path.stat().st_mode & stat.S_IRWXO
+
+
+def test_shed_frames_are_captured(lab):
+    daemon, _, send = start(lab, "-s", "ring:r", "--buffers=7000")
+    client, path = capture(lab, daemon, "--dropped")
+    while not (lost := drops(send(datagrams(1) * 1000, read=False, window=1000))):
+        pass
+    fate = b"dropped: shed; sensor r; group default"
+    wait_until(lambda: path.read_bytes().count(fate) == lost["default.shed"], "every shed frame")
+    client.stop()
+
+
+def test_a_client_that_stalls_or_dies_costs_no_frame(lab):
+    recorded = lab.path("sensor.pcap")
+    daemon, _, send = start(lab, "-s", f"pcap:{recorded}")
+    clients = [capture(lab, daemon)[0] for _ in range(4)]
+    assert "4 captures are running" in daemon.ctl("capture", "-w", lab.path("fifth"), status=1)
+    for client in clients:
+        client.signal(signal.SIGSTOP)
+    traffic = datagrams(100, size=1400) * 80
+    send(traffic[:7000])
+    clients[0].kill()
+    assert not drops(send(traffic[7000:]))
+
+    clients[1].signal(signal.SIGCONT)
+    capture(lab, daemon)
+    clients[2].kill()
+    daemon.stop()
+    assert pcap.read(recorded) == traffic
+    clients[1].wait()
+    words = clients[1].output().splitlines()[1].replace(",", "").split()
+    captured, skipped = int(words[1]), int(words[4])
+    assert (captured + skipped, skipped > 0) == (len(traffic), True)
+
+
+def test_bad_requests_are_refused(lab):
+    daemon, _, _ = start(lab, "-s", SINK)
+    path = lab.path("capture")
+    assert "see pcap-filter(7)" in daemon.ctl("capture", "-w", path, "host", status=2)
+    assert "nobody" in daemon.ctl("capture", "-w", path, "--sensor", "nobody", status=2)
+    assert "loops" in daemon.ctl("capture", "-w", path, f"ip6 protochain {socket.IPPROTO_TCP}", status=2)
+    assert "-w is missing" in daemon.ctl("capture", status=2)
+    assert not path.exists()
+    with pytest.raises(LabError, match="no valid program"):
+        daemon.request("capture", program=[[21, 9, 9, 0]])
