@@ -36,7 +36,9 @@ class AffinityChecker:
             back = frames.udp(server, client, 5000, 4000)
             six = frames.udp(f"fd00::{client}", f"fd00::{server}", 1, 2, bytes(300))
             requests += [there, *reversed(frames.fragments(six, 128, self.site.rng.getrandbits(32)))]
+            # With five packets at once, a connection is never a brief one, which a flood may push out.
             replies += [
+                back,
                 frames.tagged(back, 7),
                 frames.vxlan(back, "192.168.0.1", "192.168.0.2"),
                 frames.icmp_error(there, "10.255.0.1"),
