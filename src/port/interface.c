@@ -10,6 +10,7 @@
 #include <rte_ethdev.h>
 
 #include "base/memory.h"
+#include "port/interface_overruns.h"
 #include "port/packet_filters.h"
 #include "port/packet_ring.h"
 #include "port/packet_sender.h"
@@ -45,6 +46,7 @@ struct hg_interface {
     uint8_t mac[RTE_ETHER_ADDR_LEN];
     int failure; /* errno of the last attempt to open it again */
     uint64_t kernel_drops;
+    struct hg_overruns overruns;
     struct rx_queue rx[HG_MAX_INTERFACE_QUEUES];
     struct hg_packet_sender tx[HG_MAX_INTERFACE_QUEUES];
 };
@@ -210,6 +212,8 @@ static int follow(struct hg_interface *interface, const struct link *link)
         interface->tx[i].has_carrier = link->flags & IFF_RUNNING;
     if (!is_ethernet(link))
         return 0;
+    if (interface->plan.reading == HG_READ_EVERYTHING)
+        hg_overruns_update(&interface->overruns, interface->spec->name, link->index);
     struct sockaddr_ll address = {.sll_family = AF_PACKET, .sll_ifindex = link->index};
     for (unsigned i = 0; i < interface->plan.tx_queues; i++)
         if (!is_bound_to(interface->tx[i].socket, link) &&
@@ -286,7 +290,7 @@ uint64_t hg_interface_missed(struct hg_interface *interface)
         interface->kernel_drops += queue->newest ? hg_packet_ring_take_drops(queue->newest) : 0;
         lost += queue->reader.lost;
     }
-    return interface->kernel_drops + lost;
+    return interface->kernel_drops + interface->overruns.total + lost;
 }
 
 void hg_interface_close(struct hg_interface *interface)

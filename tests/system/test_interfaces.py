@@ -74,6 +74,31 @@ def test_what_overflows_its_ring_is_missed(lab):
     assert ledger["missed"] == ledger["inputs"][0]["missed"] > 0
 
 
+def test_the_nics_own_overruns_are_missed_once_each(lab):
+    """A veth has no overruns, so the daemon is shown a folder in place of the driver's counters."""
+    mirror, shown = lab.network.cable("mirror"), lab.path("net")
+    statistics = shown / mirror.far / "statistics"
+    statistics.mkdir(parents=True)
+    (shown / mirror.far / "ifindex").write_text(lab.network.ip(f"link show {mirror.far}").partition(":")[0])
+
+    def report(**counts):
+        for name, count in counts.items():
+            lab.write("count", f"{count}\n").replace(statistics / f"rx_{name}_errors")
+
+    report(missed=100, fifo=100, over=0)
+    daemon, _ = recording(lab, "-i", mirror.far)
+    daemon.stop()
+    script = 'mount --bind "$0" /sys/class/net && exec "$@"'
+    daemon.command = ["unshare", "--mount", "sh", "-c", script, shown, *daemon.command]
+    daemon.start()
+    assert daemon.stats()["missed"] == 0
+    report(missed=107, fifo=107)
+    daemon.wait_for(lambda ledger: ledger["missed"] == 7, "the overruns")
+    report(fifo=110)
+    daemon.wait_for(lambda ledger: ledger["missed"] == 10, "those that only one counter shows")
+    assert "Nothing lost" not in daemon.ctl("status")
+
+
 def test_long_frames_that_find_no_room_are_missed_and_never_cut(lab):
     mirror = lab.network.cable("mirror")
     daemon, capture = recording(lab, "-i", mirror.far)
