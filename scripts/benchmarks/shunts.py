@@ -55,7 +55,7 @@ class WebDaemon:
             "-o",
             "1",
             f"--buffers={count + SPARE_BUFFERS}",
-            *(f"-s{each}" for each in agents()),
+            *(f"-s{each},mtu=9000" for each in agents()),
         ]
         rules = ["--rules", str(Rules(RULES, last=self.rule).file(testbed))]
         daemon = testbed.daemon(*options, *rules, ports=[f"net_pcap0,rx_pcap={path},infinite_rx=1", SINK])
