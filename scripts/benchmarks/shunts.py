@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from lab import LabError, Ledger, drops, frames
+from lab import LabError, Ledger, Process, drops, frames
 from lab.readers import Suricata
 
 from . import counters, web
@@ -138,6 +138,19 @@ def _write_shunts(path: Path) -> None:
             file.write(f"{client}:40000 192.0.2.1:443 tcp\n" if number % 2 else f"{client} 192.0.2.2\n")
 
 
+def _wait_for_journal(daemon: Process) -> None:
+    """The state file's thread may go on to rewrite the file, and would share caches with the measurement."""
+    threads = Path(f"/proc/{daemon.pid}/task").iterdir()
+    [times] = [thread / "schedstat" for thread in threads if (thread / "comm").read_text() == "hg.journal\n"]
+
+    def is_idle() -> bool:
+        before = times.read_text()
+        time.sleep(0.1)
+        return times.read_text() == before
+
+    daemon.wait_for(is_idle, "an idle journal")
+
+
 @dataclass(frozen=True)
 class ManyShunts:
     """A forwarding daemon's rate before and after it is given all the shunts that it takes."""
@@ -155,6 +168,7 @@ class ManyShunts:
             command = ["taskset", "-c", str(CONTROL_CPU), *daemon.ctl_command("shunt", "add", "-")]
             subprocess.run(command, stdin=lines, check=True)
         end = probe()
+        _wait_for_journal(daemon.process)
         full = counters.rates(testbed, daemon.process, probe)
         require(abs(full["share"] - without["share"]) < 0.01, "the shunts met the traffic")
         return {

@@ -19,6 +19,9 @@
 /* While the disk takes nothing, additions past this many bytes are not kept. Removals always are. */
 #define LONGEST_BACKLOG (256u << 20)
 
+/* The pause after each write, so that a stream of changes does not wake the thread for every one. */
+#define GATHERING_MICROSECONDS 3000
+
 struct hg_journal {
     char *path;
     pthread_t thread;
@@ -144,6 +147,7 @@ static void *thread_main(void *argument)
         pthread_mutex_unlock(&journal->lock);
         if (evbuffer_get_length(journal->unwritten))
             save(journal, changes);
+        usleep(closing ? 0 : GATHERING_MICROSECONDS);
     }
     return NULL;
 }

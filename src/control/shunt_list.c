@@ -12,6 +12,10 @@
 /* So many removals take about a millisecond, for which the sensors' health can wait. */
 #define REMOVALS_AT_A_TIME 1000
 
+/* One tree of a million entries would cost a dozen cache misses, so the signature's top bits choose one. */
+#define TREE_BITS 16
+#define TREES (1u << TREE_BITS)
+
 struct entry {
     RB_ENTRY(entry) by_signature, by_expiry;
     uint64_t signature, expiry;
@@ -19,10 +23,13 @@ struct entry {
     struct hg_kept_tuple ends;
 };
 
+RB_HEAD(by_signature, entry);
+
 struct scope {
-    char *group; /* NULL if the scope is unused */
-    bool ended;  /* its group is gone, and its shunts are still being removed */
-    RB_HEAD(by_signature, entry) entries;
+    char *group;         /* NULL if the scope is unused */
+    bool ended;          /* its group is gone, and its shunts are still being removed */
+    uint64_t cleared_to; /* the signature that this removal has reached */
+    struct by_signature *trees;
 };
 
 struct hg_shunt_list {
@@ -51,11 +58,44 @@ static int compare_expiries(const struct entry *a, const struct entry *b)
 RB_GENERATE_INTERNAL(by_signature, entry, by_signature, compare_signatures, __rte_unused static)
 RB_GENERATE_INTERNAL(by_expiry, entry, by_expiry, compare_expiries, __rte_unused static)
 
+static void open_scope(struct scope *scope, const char *group)
+{
+    *scope = (struct scope){.group = hg_need(strdup(group)),
+                            .trees = hg_need(calloc(TREES, sizeof *scope->trees))};
+}
+
+static void close_scope(struct scope *scope)
+{
+    free(scope->group);
+    free(scope->trees);
+    *scope = (struct scope){0};
+}
+
+static struct by_signature *tree_of(const struct scope *scope, uint64_t signature)
+{
+    return &scope->trees[signature >> (64 - TREE_BITS)];
+}
+
+static struct entry *find(const struct scope *scope, uint64_t signature)
+{
+    struct entry wanted = {.signature = signature};
+    return scope->group ? RB_FIND(by_signature, tree_of(scope, signature), &wanted) : NULL;
+}
+
+/* The entry with this signature or the next higher one, or NULL. */
+static struct entry *first_from(const struct scope *scope, uint64_t signature)
+{
+    struct entry from = {.signature = signature}, *entry = NULL;
+    for (size_t tree = signature >> (64 - TREE_BITS); scope->group && !entry && tree < TREES; tree++)
+        entry = RB_NFIND(by_signature, &scope->trees[tree], &from);
+    return entry;
+}
+
 struct hg_shunt_list *hg_shunt_list_create(void)
 {
     struct hg_shunt_list *list = hg_need(calloc(1, sizeof *list));
     list->table = hg_shunt_table_create();
-    list->scopes[ALL_GROUPS].group = hg_need(strdup(""));
+    open_scope(&list->scopes[ALL_GROUPS], "");
     return list;
 }
 
@@ -72,7 +112,7 @@ void hg_shunt_list_free(struct hg_shunt_list *list)
 {
     free_entries(RB_ROOT(&list->by_expiry));
     for (unsigned scope = 0; scope < HG_SHUNT_SCOPES; scope++)
-        free(list->scopes[scope].group);
+        close_scope(&list->scopes[scope]);
     hg_shunt_table_free(list->table);
     free(list);
 }
@@ -113,7 +153,7 @@ static void remove_entry(struct hg_control *control, struct entry *entry, const 
     struct hg_shunt_list *list = control->shunts;
     hg_record_shunt(control, action, &entry->ends, list->scopes[entry->scope].group, 0);
     hg_shunt_table_set(list->table, entry->signature, entry->scope, false);
-    RB_REMOVE(by_signature, &list->scopes[entry->scope].entries, entry);
+    RB_REMOVE(by_signature, tree_of(&list->scopes[entry->scope], entry->signature), entry);
     RB_REMOVE(by_expiry, &list->by_expiry, entry);
     free(entry);
     list->count--;
@@ -124,14 +164,14 @@ static void remove_entry(struct hg_control *control, struct entry *entry, const 
 static unsigned clear_scope(struct hg_control *control, struct scope *scope, unsigned most)
 {
     unsigned removed = 0;
-    for (struct entry *entry; removed < most && (entry = RB_MIN(by_signature, &scope->entries)); removed++) {
+    for (struct entry *entry; (entry = first_from(scope, scope->cleared_to)); removed++) {
+        if (removed == most)
+            return removed;
+        scope->cleared_to = entry->signature;
         keep(control, entry, 0);
         remove_entry(control, entry, "delete");
     }
-    if (RB_EMPTY(&scope->entries)) {
-        free(scope->group);
-        *scope = (struct scope){0};
-    }
+    close_scope(scope);
     return removed;
 }
 
@@ -153,7 +193,7 @@ static unsigned scope_for(struct hg_control *control, const char *group)
     static_assert(HG_SHUNT_SCOPES > 1 + HG_MAX_GROUPS, "some scope is unused or has ended");
     assert(chosen);
     clear_scope(control, chosen, HG_MAX_SHUNTS);
-    chosen->group = hg_need(strdup(group));
+    open_scope(chosen, group);
     return (unsigned)(chosen - scopes);
 }
 
@@ -173,12 +213,12 @@ static struct entry *enter(struct hg_control *control, const struct hg_shunt *sh
     struct entry wanted = {.signature = signature_of(control, &shunt->ends),
                            .scope = scope_for(control, shunt->group),
                            .ends = shunt->ends};
-    struct entry *entry = RB_FIND(by_signature, &list->scopes[wanted.scope].entries, &wanted);
+    struct entry *entry = find(&list->scopes[wanted.scope], wanted.signature);
     if (entry) {
         RB_REMOVE(by_expiry, &list->by_expiry, entry);
     } else if (list->count < HG_MAX_SHUNTS) {
         *(entry = hg_need(malloc(sizeof *entry))) = wanted;
-        RB_INSERT(by_signature, &list->scopes[entry->scope].entries, entry);
+        RB_INSERT(by_signature, tree_of(&list->scopes[entry->scope], entry->signature), entry);
         hg_shunt_table_set(list->table, entry->signature, entry->scope, true);
         list->count++;
         list->changed = true;
@@ -205,10 +245,10 @@ int hg_shunt_list_add(struct hg_control *control, const struct hg_shunt *shunt, 
 bool hg_shunt_list_remove(struct hg_control *control, const struct hg_shunt *shunt)
 {
     struct hg_shunt_list *list = control->shunts;
-    struct entry wanted = {.signature = signature_of(control, &shunt->ends)};
+    uint64_t signature = signature_of(control, &shunt->ends);
     unsigned before = list->count;
     for (struct scope *scope = list->scopes; scope < list->scopes + HG_SHUNT_SCOPES; scope++) {
-        struct entry *entry = RB_FIND(by_signature, &scope->entries, &wanted);
+        struct entry *entry = find(scope, signature);
         if (entry && (!*shunt->group || is_scope_of(scope, shunt->group))) {
             keep(control, entry, 0);
             remove_entry(control, entry, "delete");
@@ -234,8 +274,7 @@ bool hg_shunt_list_next(struct hg_shunt_list *list, struct hg_shunt_cursor *curs
 {
     for (; cursor->scope < HG_SHUNT_SCOPES; *cursor = (struct hg_shunt_cursor){cursor->scope + 1, 0}) {
         struct scope *scope = &list->scopes[cursor->scope];
-        struct entry from = {.signature = cursor->signature};
-        const struct entry *entry = scope->ended ? NULL : RB_NFIND(by_signature, &scope->entries, &from);
+        const struct entry *entry = scope->ended ? NULL : first_from(scope, cursor->signature);
         if (!entry)
             continue;
         *shunt = (struct hg_shunt){entry->ends, scope->group, entry->expiry};

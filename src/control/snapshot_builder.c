@@ -135,7 +135,7 @@ struct hg_snapshot *hg_snapshot_create(const struct hg_snapshot_parts *parts)
     set_parser(snapshot, parts);
     for (unsigned set = 0; set < HG_RULESETS; set++) {
         snapshot->counts_payloads |= snapshot->policy.sets[set].shunts.has_after;
-        snapshot->follows_handshakes |= snapshot->policy.sets[set].shunts.has_encrypted;
+        snapshot->follows_handshakes |= snapshot->policy.sets[set].shunts.encrypted_count != 0;
     }
     for (unsigned group = 0; group < config->group_count; group++)
         set_group(snapshot, parts, group);

@@ -115,6 +115,17 @@ static inline bool hg_is_foreign_tunnel(uint8_t traits, const struct hg_packet *
            packet->trusted.protocol != IPPROTO_ICMPV6;
 }
 
+/* Starts to fetch the state that a later pass keeps for these connections, unless there are only few. */
+static inline void hg_prefetch_side(const struct hg_worker *worker, enum hg_side side)
+{
+    enum { CACHED_CONNECTIONS = 4096 };
+    const uint8_t *states = worker->flows.sides[side].states;
+    const size_t size = worker->flows.sides[side].size;
+    if (states && worker->flows.stats->active > CACHED_CONNECTIONS)
+        HG_FOR_EACH_FRAME (i, worker->burst.owned)
+            rte_prefetch0(states + size * hg_flow_index(&worker->flows, worker->burst.entries[i]));
+}
+
 /* Takes frames away from a group, and counts those that it still wanted under the reason. */
 static inline void hg_withhold(struct hg_worker *worker, unsigned group, uint64_t set,
                                enum hg_group_drop reason)

@@ -4,12 +4,16 @@
 
 static uint64_t frames_under_rule(const struct hg_worker *worker, unsigned index, uint64_t frames)
 {
-    const uint32_t *shunts = worker->snapshot->policy.sets[index].shunts.by_rule;
+    const struct hg_rule_shunts *shunts = &worker->snapshot->policy.sets[index].shunts;
     const uint32_t *verdicts = worker->burst.verdicts[index];
-    uint64_t found = 0;
-    if (worker->snapshot->policy.sets[index].shunts.has_encrypted)
-        HG_FOR_EACH_FRAME (i, frames)
-            found |= (uint64_t)(shunts[hg_verdict_rule(verdicts[i])] == HG_SHUNT_ENCRYPTED) << i;
+    if (!shunts->encrypted_count)
+        return 0;
+    /* Mostly there is one such rule, and no need to look at each frame's. */
+    uint64_t found = hg_frames_at_least(frames, verdicts, UINT32_MAX, shunts->first_encrypted);
+    if (shunts->encrypted_count == 1)
+        return found & ~hg_frames_at_least(found, verdicts, UINT32_MAX, shunts->first_encrypted + 1);
+    HG_FOR_EACH_FRAME (i, found)
+        found ^= (uint64_t)(shunts->by_rule[hg_verdict_rule(verdicts[i])] != HG_SHUNT_ENCRYPTED) << i;
     return found;
 }
 
@@ -17,8 +21,6 @@ static uint64_t frames_under_rule(const struct hg_worker *worker, unsigned index
 static inline bool follow(const struct hg_burst *burst, size_t i, struct hg_follower *follower)
 {
     const struct hg_tuple *flow = &burst->flows[i];
-    if (follower->stage == HG_STAGE_WHOLE && !(flow->tcp_flags & HG_TCP_SYN))
-        return false;
     if (unlikely(burst->traits[i]) &&
         (!hg_is_own_packet(burst, i) || (flow->protocol != IPPROTO_TCP && flow->protocol != IPPROTO_UDP)))
         return false;
@@ -45,12 +47,12 @@ void hg_shunt_encrypted(struct hg_worker *worker)
         followed |= by_group[group];
     }
 
-    struct hg_follower *all = hg_flows_side(&worker->flows, HG_SIDE_FOLLOWER, sizeof *all);
-    struct hg_follower *followers[HG_BURST];
-    HG_FOR_EACH_FRAME (i, followed)
-        rte_prefetch0(followers[i] = &all[hg_flow_index(&worker->flows, burst->entries[i])]);
-    HG_FOR_EACH_FRAME (i, followed)
-        ciphertext |= (uint64_t)follow(burst, i, followers[i]) << i;
+    struct hg_follower *followers = hg_flows_side(&worker->flows, HG_SIDE_FOLLOWER, sizeof *followers);
+    HG_FOR_EACH_FRAME (i, followed) {
+        struct hg_follower *follower = &followers[hg_flow_index(&worker->flows, burst->entries[i])];
+        if (follower->stage != HG_STAGE_WHOLE || (burst->flows[i].tcp_flags & HG_TCP_SYN))
+            ciphertext |= (uint64_t)follow(burst, i, follower) << i;
+    }
     for (unsigned group = 0; group < groups; group++)
         hg_withhold_shunted(worker, group, ciphertext & by_group[group]);
 }

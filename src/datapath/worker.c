@@ -34,6 +34,10 @@ static void classify(struct hg_worker *worker, struct rte_mbuf *frames[], unsign
     if (unlikely(snapshot->epoch != worker->epoch))
         hg_follow_epoch(worker);
     hg_track(worker);
+    if (snapshot->follows_handshakes)
+        hg_prefetch_side(worker, HG_SIDE_FOLLOWER);
+    if (snapshot->shunts)
+        hg_prefetch_side(worker, HG_SIDE_SHUNTED);
     if (unlikely(worker->epoch != worker->settled_epoch))
         hg_respread(worker);
     hg_apply_rules(worker);

@@ -64,7 +64,7 @@ bool hg_follow_tcp_slowly(struct hg_follower *follower, unsigned direction, cons
         segment = &after_syn;
     }
     if (follower->stage < HG_STAGE_HANDSHAKE)
-        return false;
+        return hg_doubt(follower);
 
     const struct hg_reading reading = {follower, &follower->streams[direction],
                                        &follower->streams[!direction], segment,

@@ -122,7 +122,8 @@ static void list_shunts(struct hg_rules *rules)
         if (!by_rule)
             by_rule = hg_need(calloc(rules->count + 1, sizeof *by_rule));
         by_rule[i] = shunt;
-        rules->shunts.has_encrypted |= shunt == HG_SHUNT_ENCRYPTED;
+        if (shunt == HG_SHUNT_ENCRYPTED && rules->shunts.encrypted_count++ == 0)
+            rules->shunts.first_encrypted = hg_pass_verdict(i);
         rules->shunts.has_after |= shunt != HG_SHUNT_ENCRYPTED;
     }
     rules->shunts.by_rule = by_rule;

@@ -80,7 +80,8 @@ static inline uint32_t hg_verdict_rule(uint32_t verdict)
 
 struct hg_rule_shunts {
     const uint32_t *by_rule; /* with a last 0 for no match; NULL if the set has no shunt rule */
-    bool has_after, has_encrypted;
+    bool has_after;
+    uint32_t encrypted_count, first_encrypted; /* the latter is a verdict */
 };
 
 /* Returns the shunts of a set's rules, which last as long as it does. */

@@ -96,6 +96,18 @@ def test_ciphertext_goes_and_cleartext_stays(tmp_path, traffic):
     assert int(row.split()[-1]) == size(traffic.frames) - size(done.frames)
 
 
+def test_only_what_meets_the_rule_first_is_shunted(tmp_path, traffic):
+    names = ["long-curl", "long-quic", "long-ssh-upload"]
+    sent = [frame for name in names for frame in traffic.of(name)]
+    for rules, shunted in {
+        "shunt encrypted proto udp\npass\n": ["long-quic"],
+        "shunt encrypted port 5000\npass proto udp\nshunt encrypted\n": ["long-curl", "long-ssh-upload"],
+        "shunt encrypted vlan 5\n": [],
+    }.items():
+        kept = split(tmp_path, sent, rules).frames
+        assert [name for name in names if traffic.of(name, kept) != traffic.of(name)] == shunted
+
+
 def test_every_syn_fin_reset_and_long_header_passes(tmp_path, traffic):
     def always_passes(frame):
         if frame[23] == frames.TCP:
