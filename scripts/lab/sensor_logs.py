@@ -41,7 +41,7 @@ app-layer:
 
 # A rule for each thing that an encrypted connection shows, and one for cleartext.
 RULES = "".join(
-    f'alert {protocol} any any -> any any (msg:"{condition.split(";")[0].split(":")[0]}"; {condition} sid:{sid};)\n'
+    f"alert {protocol} any any -> any any ({condition} sid:{sid};)\n"
     for sid, (protocol, condition) in enumerate(
         [
             ("tls", 'tls.sni; content:".";'),

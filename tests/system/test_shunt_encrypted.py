@@ -5,10 +5,10 @@ import random
 from typing import NamedTuple
 
 import pytest
-from splitting import OUTSIDER, OWN, Split, gre
 
 from lab import Lab, drops, frames, missing_privilege, pcap, real_traffic, sensor_logs
 from lab.network import af_packet
+from splitting import OUTSIDER, OWN, Split, gre
 
 pytestmark = pytest.mark.needs(*real_traffic.PROGRAMS)
 

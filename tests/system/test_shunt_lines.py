@@ -6,11 +6,11 @@ import signal
 import subprocess
 
 import pytest
-from wiring import SMALL
 
 from lab import ROOT, af_packet, drops, frames, pcap, program, wait_until
 from lab.process import PATIENCE
 from lab.readers import suricata_command
+from wiring import SMALL
 
 SCRIPT = ROOT / "configs/shunt-from-eve"
 
