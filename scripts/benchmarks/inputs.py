@@ -1,11 +1,15 @@
 """What ordering two inputs costs, and how fast a kernel interface is read."""
 
+import random
 import re
 import signal
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import cycle, islice
 from pathlib import Path
 
 from lab import Primary, Process, af_packet, frames, pcap, program
@@ -13,12 +17,13 @@ from lab.process import Word
 
 from . import captures
 from .daemon import agents, check_drops, delivered
-from .rows import RATE, Reading, Row, abbreviate, versus
+from .rows import RATE, Reading, Row, versus
 from .sources import SINK, SPARE_BUFFERS
 from .testbed import CONTROL_CPU, FORWARDING_CPU, WARM_UP, Testbed, require
 
 SENSORS = [f"--sensor={sensor}" for sensor in agents()]
 EXCHANGES = 8
+LIFETIME = 0.9  # Of a short connection, as a share of the loop.
 BACKLOG = 100_000
 
 
@@ -40,6 +45,22 @@ def _conversation(number: int) -> list[bytes]:
     return result
 
 
+def _in_steady_state(flows: int, seed: int) -> list[bytes]:
+    """A loop of short connections, in which each begins at a random time and pauses before it begins again.
+
+    If all began together, the clients' leg would lead on the wire, and so lag when both are read alike.
+    """
+    chance, timed = random.Random(seed), []
+    for conversation in map(_conversation, range(flows)):
+        start, ages = chance.random(), sorted(chance.uniform(0, LIFETIME) for _ in conversation)
+        timed += [((start + age) % 1, frame) for age, frame in zip(ages, conversation, strict=True)]
+    return [frame for _, frame in sorted(timed)]
+
+
+def _leg_of(frame: bytes, legs: int) -> int:
+    return (frame[26:30] > frame[30:34]) % legs
+
+
 def _backwards(frame: bytes) -> bytes:
     return frame[:26] + frame[30:34] + frame[26:30] + frame[36:38] + frame[34:36] + frame[38:]
 
@@ -51,6 +72,7 @@ class Legs:
     inputs: int
     flows: int
     short: bool = False  # TCP connections of 20 frames, in place of the main table's endless ones.
+    lag: int = 0  # By how many of its own frames the second leg is late.
 
     @property
     def label(self) -> str:
@@ -58,12 +80,14 @@ class Legs:
 
     def _write(self, seed: int, leg: int, path: Path) -> None:
         if self.short:
-            traffic = frames.interleave(map(_conversation, range(self.flows)), seed)
+            traffic = _in_steady_state(self.flows, seed)
         else:
             traffic = captures.frames(self.flows, [], 64, "plain", False, seed)
             if self.flows >= captures.FEWEST_FRAMES:  # Each flow has only one frame.
                 traffic = frames.interleave(([frame, _backwards(frame)] for frame in traffic), seed)
-        pcap.write(path, [frame for frame in traffic if (frame[26:30] > frame[30:34]) % self.inputs == leg])
+        own = deque(frame for frame in traffic if _leg_of(frame, self.inputs) == leg)
+        own.rotate(leg * self.lag)
+        pcap.write(path, list(own))
 
     def measure(self, testbed: Testbed) -> Reading:
         ports = []
@@ -75,7 +99,7 @@ class Legs:
         buffers = SPARE_BUFFERS + self.flows * (4 + 2 * EXCHANGES if self.short else 2)
         options = [*(f"--input={leg}" for leg in range(self.inputs)), f"--output={self.inputs}", *SENSORS]
         daemon = testbed.daemon(*options, f"--buffers={buffers}", ports=[*ports, SINK])
-        time.sleep(2 * WARM_UP)
+        time.sleep(4 * WARM_UP)
         before = daemon.stats()
         testbed.run_measured_interval(daemon.process)
         after = daemon.stats()
@@ -120,6 +144,21 @@ class Capturing:
         return {RATE: written / seconds / 1e6}
 
 
+def _forward_backlog(daemon: Primary, fill: Callable[[], object]) -> Reading:
+    rates = []
+    for _ in range(3):
+        before = daemon.stats()
+        daemon.process.signal(signal.SIGSTOP)
+        fill()
+        daemon.process.signal(signal.SIGCONT)
+        time.sleep(WARM_UP)
+        after = daemon.rest(before["received"] + BACKLOG)
+        check_drops(before, after, ())
+        pairs = zip(before["lcores"], after["lcores"], strict=True)
+        rates.append(BACKLOG / max(new["busy_seconds"] - old["busy_seconds"] for old, new in pairs) / 1e6)
+    return {RATE: max(rates)}
+
+
 @dataclass(frozen=True)
 class Backlog:
     """Frames that wait in an interface's rings, over the time that the busiest lcore takes to forward them.
@@ -142,27 +181,48 @@ class Backlog:
         daemon = testbed.daemon(
             "-i", 0, "-o", 1, *SENSORS, "--mode=parallel", ports=ports, lcores=self.lcores
         )
-        rates = []
-        for _ in range(3):
-            before = daemon.stats()
-            daemon.process.signal(signal.SIGSTOP)
-            _generate(testbed, cable.near, f"--count={BACKLOG}").succeed()
-            daemon.process.signal(signal.SIGCONT)
-            time.sleep(WARM_UP)
-            after = daemon.rest(before["received"] + BACKLOG)
-            check_drops(before, after, ())
-            pairs = zip(before["lcores"], after["lcores"], strict=True)
-            rates.append(BACKLOG / max(new["busy_seconds"] - old["busy_seconds"] for old, new in pairs) / 1e6)
-        return {RATE: max(rates)}
+        return _forward_backlog(
+            daemon, lambda: _generate(testbed, cable.near, f"--count={BACKLOG}").succeed()
+        )
+
+
+@dataclass(frozen=True)
+class Merging:
+    """As Backlog, for one lcore and connections of 20 frames. With two interfaces, each has one direction."""
+
+    inputs: int
+
+    @property
+    def label(self) -> str:
+        return "two interfaces" if self.inputs > 1 else "one interface"
+
+    def measure(self, testbed: Testbed) -> Reading:
+        cables = [testbed.network.cable(f"leg{leg}", 1500) for leg in range(self.inputs)]
+        ports = [af_packet(cable.far, BACKLOG * 5 // 4 // self.inputs) for cable in cables]
+        options = [*(f"--input={leg}" for leg in range(self.inputs)), f"--output={self.inputs}", *SENSORS]
+        daemon = testbed.daemon(*options, ports=[*ports, SINK])
+        loop = _in_steady_state(1000, testbed.settings.seed)
+
+        def fill() -> None:
+            with ExitStack() as stack:
+                links = [stack.enter_context(testbed.network.socket(cable.near)) for cable in cables]
+                for frame in islice(cycle(loop), BACKLOG):
+                    links[_leg_of(frame, self.inputs)].send(frame)
+
+        return _forward_backlog(daemon, fill)
 
 
 def inputs() -> Iterator[Row]:
-    for flows, short in ((1000, False), (100_000, False), (1000, True)):
-        name, kind = ("short", "connections of 20 frames") if short else (abbreviate(flows), "flows")
-        title = f"Two ordered inputs against one, {flows:,} {kind}"
-        yield versus(
-            f"order-{name}", title, Legs(2, flows, short), Legs(1, flows, short), 0.8, same_share=False
-        )
+    for name, what, legs in (
+        ("1k", "1,000 flows", Legs(2, 1000)),
+        ("100k", "100,000 flows", Legs(2, 100_000)),
+        ("short", "connections of 20 frames", Legs(2, 1000, short=True)),
+        ("lag", "those with a leg that lags", Legs(2, 1000, short=True, lag=500)),
+    ):
+        title = f"Two ordered inputs against one, {what}"
+        yield versus(f"order-{name}", title, legs, replace(legs, inputs=1), 0.8, same_share=False)
+    title = "Two kernel interfaces, merged by time, against one"
+    yield versus("order-interfaces", title, Merging(2), Merging(1), 0.8, same_share=False)
     for size in (64, 1500):
         ours, peer = Capturing("headgate", size), Capturing("tcpdump", size)
         yield versus(

@@ -15,6 +15,9 @@
 /* Without time stamps, frames that arrive on different inputs during one sleep may change places. */
 #define LONGEST_SLEEP_WITHOUT_STAMPS (20 * HG_MICROSECOND)
 
+/* Polling a kernel interface takes from the kernel the cache lines that it is filling. Its ring can wait. */
+#define SHORTEST_SLEEP_WITH_INTERFACES (50 * HG_MICROSECOND)
+
 struct timers {
     uint64_t housekeeping, load_sync;
 };
@@ -155,12 +158,15 @@ static void idle(const struct hg_lcore *lcore, uint64_t idle_ns)
     const struct hg_receiver *receiver = &lcore->receiver;
     uint64_t longest =
         receiver->order && !receiver->by_time ? LONGEST_SLEEP_WITHOUT_STAMPS : lcore->longest_sleep;
+    bool reads_interface = receiver->queue_count && receiver->queues[0].port->interface;
+    uint64_t shortest = reads_interface ? SHORTEST_SLEEP_WITH_INTERFACES : 0;
+    uint64_t sleep_ns = RTE_MAX(idle_ns / 4, shortest);
     if (lcore->dataplane->lcore_info[lcore->index].spins)
         rte_pause();
-    else if (idle_ns < YIELD_FOR)
+    else if (idle_ns < YIELD_FOR && !shortest)
         sched_yield();
     else
-        nanosleep(&(struct timespec){.tv_nsec = (long)RTE_MIN(idle_ns / 4, longest)}, NULL);
+        nanosleep(&(struct timespec){.tv_nsec = (long)RTE_MIN(sleep_ns, longest)}, NULL);
 }
 
 int hg_lcore_run(void *argument)

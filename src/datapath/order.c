@@ -16,6 +16,9 @@
 /* Bounds the time of one call, when all that is read has to wait or is not for the sensors. */
 #define MOST_TURNS 128
 
+/* Waiting and merging leave parts of bursts, and a part costs the later passes nearly as much as a whole. */
+#define TURNS_TO_FILL 3
+
 struct queue {
     uint64_t read_through; /* all that had arrived at this time has been read */
     uint64_t busy_since;
@@ -139,8 +142,10 @@ static void expire(struct hg_order *order)
 unsigned hg_order_receive(struct hg_order *order, const struct hg_parser *parser, uint64_t now,
                           struct rte_mbuf *frames[HG_BURST])
 {
-    unsigned count = hg_sequencer_take(order->sequencer, frames);
-    for (unsigned turn = 0; !count && turn < MOST_TURNS; turn++) {
+    for (unsigned turn = 0; turn < MOST_TURNS; turn++) {
+        unsigned ready = hg_sequencer_ready(order->sequencer);
+        if (ready >= HG_BURST || (ready && turn >= TURNS_TO_FILL))
+            break;
         struct hg_burst_read read;
         if (order->conf.by_time) {
             read.taken = refill_bursts(order, now);
@@ -150,11 +155,10 @@ unsigned hg_order_receive(struct hg_order *order, const struct hg_parser *parser
         }
         hg_sequencer_add(order->sequencer, parser, frames, read.count, now);
         expire(order);
-        count = hg_sequencer_take(order->sequencer, frames);
         if (!read.taken && !read.count)
             break;
     }
-    return count;
+    return hg_sequencer_take(order->sequencer, frames);
 }
 
 unsigned hg_order_drain(struct hg_order *order, const struct hg_parser *parser,

@@ -9,7 +9,7 @@
 #include "datapath/sequencer.h"
 
 /* How long a frame waits for what it answers. That is how far one leg may lag behind the other. */
-#define HG_ORDER_WAIT (5 * HG_MILLISECOND)
+#define HG_ORDER_WAIT (7 * HG_MILLISECOND)
 
 struct hg_burst_read {
     unsigned taken; /* buffers that the port gave */

@@ -5,10 +5,7 @@
 
 #ifdef __x86_64__
 
-#include <immintrin.h>
-
-#define LANES 8
-#define STEP static inline __attribute__((always_inline)) HG_WIDE
+#include "datapath/lanes.h"
 
 /* A window is the 32 bytes from the IP length to TCP's flags. These are offsets in it. */
 enum {
@@ -25,8 +22,6 @@ static_assert(sizeof(struct hg_tuple) == 16 && offsetof(struct hg_tuple, ports) 
                   offsetof(struct hg_tuple, protocol) == 12 && offsetof(struct hg_tuple, width) == 13 &&
                   offsetof(struct hg_tuple, tcp_flags) == 14 && offsetof(struct hg_tuple, has_ports) == 15,
               "a tuple is written as two words");
-
-typedef uint64_t words __attribute__((vector_size(64)));
 
 /* A word with these bytes, the lowest first, in every lane. */
 #define BYTES(...) ((__m512i)_mm512_set1_epi64((long long)hg_load64((const uint8_t[8]){__VA_ARGS__})))
@@ -98,35 +93,10 @@ STEP struct fields read_fields(const uint8_t *const windows[LANES])
         (words)_mm512_mask_blend_epi64(0xf0, pick(pairs, checks, checks), pick(pairs + 2, checks, checks))};
 }
 
-STEP __mmask8 lanes_equal(words values, uint64_t wanted)
-{
-    return _mm512_cmpeq_epu64_mask((__m512i)values, _mm512_set1_epi64((long long)wanted));
-}
-
-STEP __mmask8 lanes_at_least(words values, uint64_t least)
-{
-    return _mm512_cmpge_epu64_mask((__m512i)values, _mm512_set1_epi64((long long)least));
-}
-
 /* Takes b in the lanes of the mask, and a in the others. */
 STEP words choose(__mmask8 mask, words a, words b)
 {
     return (words)_mm512_mask_blend_epi64(mask, (__m512i)a, (__m512i)b);
-}
-
-/* Multiplies the low halves. */
-STEP words multiply(words a, words b)
-{
-    return (words)_mm512_mul_epu32((__m512i)a, (__m512i)b);
-}
-
-/* As hg_fold. */
-STEP words fold(words a, words b)
-{
-    words middle = multiply(a >> 32, b) + (multiply(a, b) >> 32);
-    words other = multiply(a, b >> 32) + (middle & UINT32_MAX);
-    words high = multiply(a >> 32, b >> 32) + (middle >> 32) + (other >> 32);
-    return high ^ (other << 32 | (multiply(a, b) & UINT32_MAX));
 }
 
 STEP void write_tuples(struct hg_tuple flows[LANES], const uint8_t *const windows[LANES], words transport,
@@ -134,12 +104,8 @@ STEP void write_tuples(struct hg_tuple flows[LANES], const uint8_t *const window
 {
     const uint64_t constants = (uint64_t)HG_IPV4 << 40 | (uint64_t) true << 56;
     words flags = choose(tcp, (words){0}, transport << 8 & UINT64_C(0xff) << 48);
-    __m512i pointers = (__m512i)((words)_mm512_loadu_si512(windows) + AT_ADDRESSES);
-    __m512i rest = (__m512i)((transport & UINT64_C(0xffffffffff)) | flags | constants);
-    _mm512_storeu_si512(
-        flows, _mm512_permutex2var_epi64(pointers, (__m512i)(words){0, 8, 1, 9, 2, 10, 3, 11}, rest));
-    _mm512_storeu_si512(flows + LANES / 2, _mm512_permutex2var_epi64(
-                                               pointers, (__m512i)(words){4, 12, 5, 13, 6, 14, 7, 15}, rest));
+    store_pairs(flows, (words)_mm512_loadu_si512(windows) + AT_ADDRESSES,
+                (transport & UINT64_C(0xffffffffff)) | flags | constants);
 }
 
 /* transport has the ports in its low half. protocols has what hg_sign puts beside them. */
@@ -182,22 +148,6 @@ STEP __mmask8 find_owners(struct hg_worker *worker, size_t first, words addresse
                                               _mm512_loadu_si512(steering->workers + 64));
     _mm_storel_epi64((__m128i *)&worker->burst.owners[first], _mm512_cvtepi64_epi8(owners));
     return lanes_equal((words)owners & 0xff, worker->conf.index);
-}
-
-/* Returns the frames that have a tunnel's port at either end. */
-STEP uint64_t find_tunnel_ports(const struct hg_tunnel_port_map *map, const uint32_t ports[HG_BURST],
-                                uint64_t set)
-{
-    uint64_t found = 0;
-    for (unsigned first = 0; first < HG_BURST && set >> first; first += 2 * LANES) {
-        __m512i some = _mm512_loadu_si512(ports + first);
-        __m512i nearest = _mm512_set1_epi16(1);
-        for (unsigned i = 0; i < map->count; i++)
-            nearest = _mm512_min_epu16(nearest, some ^ _mm512_set1_epi16((short)map->all[i].port));
-        uint32_t matches = _mm512_testn_epi16_mask(nearest, nearest);
-        found |= (uint64_t)_pext_u32(matches | matches >> 1, 0x55555555) << first;
-    }
-    return found & set;
 }
 
 HG_WIDE struct hg_wide_result hg_parse_wide(struct hg_worker *worker, uint64_t set)

@@ -1,5 +1,61 @@
 #include "datapath/segments.h"
 
+#include "base/vectors.h"
+#include "datapath/segments_wide.h"
+
+#define DNS_HEADER_SIZE 12
+
+/* A TCP segment or a DNS message in a frame. */
+struct located {
+    const uint8_t *transport;
+    uint64_t hash;
+    uint16_t size; /* from the transport header on, as the IP header declares */
+    uint8_t protocol, side;
+};
+
+static __rte_always_inline uint64_t endpoint(const struct hg_secret *secret, const uint8_t *address,
+                                             unsigned width, const uint8_t *port)
+{
+    uint64_t folded = likely(width == HG_IPV4) ? (uint64_t)hg_load32(address) << 16
+                                               : hg_fold(hg_load64(address) ^ secret->words[1],
+                                                         hg_load64(address + 8) ^ secret->words[2]);
+    return folded ^ hg_load16(port) ^ secret->words[0];
+}
+
+static inline bool is_dns(const uint8_t *udp, uint32_t room)
+{
+    enum { QUESTIONS_AT = 4 };
+    return room >= HG_UDP_SIZE + DNS_HEADER_SIZE && hg_be16(udp + HG_UDP_SIZE + QUESTIONS_AT) == 1;
+}
+
+/* Fills in located from a TCP or UDP packet, and returns whether it can be ordered. */
+static __rte_always_inline bool locate_at(const struct hg_secret *secret, const struct hg_tuple *flow,
+                                          const uint8_t *transport, const uint8_t *frame_end,
+                                          struct located *located)
+{
+    const uint8_t *addresses_end = flow->addresses + (size_t)2 * flow->width;
+    uint32_t after_addresses = likely(flow->width == HG_IPV4)
+                                   ? hg_ipv4_length(addresses_end - HG_IPV4_SIZE) - HG_IPV4_SIZE
+                                   : hg_ipv6_payload_length(addresses_end - HG_IPV6_SIZE);
+    uint64_t source = endpoint(secret, flow->addresses, flow->width, transport);
+    uint64_t target = endpoint(secret, flow->addresses + flow->width, flow->width, transport + 2);
+    located->transport = transport;
+    located->hash = hg_fold(source, target);
+    located->size = (uint16_t)(after_addresses - (transport - addresses_end));
+    located->protocol = flow->protocol;
+    located->side = source > target;
+
+    /* TCP and UDP mix at random, so nothing branches on the protocol alone. */
+    bool has_dns_port =
+        (hg_load16(transport) == htobe16(HG_DNS_PORT)) | (hg_load16(transport + 2) == htobe16(HG_DNS_PORT));
+    if (likely(!(has_dns_port & (flow->protocol == IPPROTO_UDP))))
+        return flow->protocol == IPPROTO_TCP;
+    if (!is_dns(transport, (uint32_t)(frame_end - transport)))
+        return false;
+    located->hash = hg_scramble(located->hash + 1 + hg_load16(transport + HG_UDP_SIZE));
+    return true;
+}
+
 /* The transport header of the innermost packet, or NULL if it is out of reach or behind another header. */
 static const uint8_t *transport_of(const struct hg_tuple *flow, const uint8_t *frame_end)
 {
@@ -19,8 +75,8 @@ static const uint8_t *transport_of(const struct hg_tuple *flow, const uint8_t *f
     return protocol == flow->protocol && frame_end - transport >= needed ? transport : NULL;
 }
 
-bool hg_locate_by_parsing(const struct hg_secret *secret, const struct hg_parser *parser,
-                          const struct rte_mbuf *frame, struct hg_located *located)
+static __rte_noinline bool locate_by_parsing(const struct hg_secret *secret, const struct hg_parser *parser,
+                                             const struct rte_mbuf *frame, struct located *located)
 {
     struct hg_packet packet;
     hg_parse(parser, hg_bytes(frame), frame->pkt_len, &packet);
@@ -29,7 +85,7 @@ bool hg_locate_by_parsing(const struct hg_secret *secret, const struct hg_parser
         (flow->protocol != IPPROTO_TCP && flow->protocol != IPPROTO_UDP))
         return false;
     const uint8_t *end = hg_bytes(frame) + frame->pkt_len, *transport = transport_of(flow, end);
-    if (!transport || !hg_locate_at(secret, flow, transport, end, located))
+    if (!transport || !locate_at(secret, flow, transport, end, located))
         return false;
     /* Later fragments cannot be recognised, so a first one claims no data. Its ACK then waits for them all.
      */
@@ -38,14 +94,53 @@ bool hg_locate_by_parsing(const struct hg_secret *secret, const struct hg_parser
     return true;
 }
 
-struct hg_segment hg_segment_of(const struct hg_located *located)
+/* Returns whether the frame can be ordered. If so, it fills in located. */
+static __rte_always_inline bool locate(const struct hg_secret *secret, const struct hg_parser *parser,
+                                       const struct rte_mbuf *frame, struct located *located)
 {
-    enum { DNS_FLAGS_AT = 2, DNS_IS_ANSWER = 0x80 };
-    if (located->protocol == IPPROTO_UDP)
+    struct hg_tuple flow;
+    if (unlikely(!hg_parse_plain(parser, hg_bytes(frame), frame->pkt_len, &flow)))
+        return locate_by_parsing(secret, parser, frame, located);
+    return locate_at(secret, &flow, flow.addresses + (size_t)2 * flow.width, hg_bytes(frame) + frame->pkt_len,
+                     located);
+}
+
+static inline struct hg_segment segment_of(const struct located *located)
+{
+    enum { DNS_FLAGS_AT = 2, DNS_IS_ANSWER = 0x80, SEQUENCE_AT = 4, ACKNOWLEDGED_AT = 8 };
+    if (unlikely(located->protocol == IPPROTO_UDP))
         return located->transport[HG_UDP_SIZE + DNS_FLAGS_AT] & DNS_IS_ANSWER
                    ? (struct hg_segment){.acknowledged = 1, .flags = HG_TCP_ACK, .side = located->side}
                    : (struct hg_segment){.end = 1, .side = located->side};
-    struct hg_segment segment = hg_read_tcp(located);
-    segment.end += !!(segment.flags & HG_TCP_SYN);
-    return segment;
+    const uint8_t *tcp = located->transport, flags = tcp[HG_TCP_FLAGS_AT];
+    uint32_t sequence = be32toh(hg_load32(tcp + SEQUENCE_AT));
+    uint32_t data = located->size - (tcp[HG_TCP_SIZE_AT] >> 4) * 4u;
+    return (struct hg_segment){.sequence = sequence,
+                               .end = sequence + data + !!(flags & HG_TCP_SYN) + !!(flags & HG_TCP_FIN),
+                               .acknowledged = be32toh(hg_load32(tcp + ACKNOWLEDGED_AT)),
+                               .flags = flags,
+                               .side = located->side};
+}
+
+uint64_t hg_read_segments(const struct hg_secret *secret, const struct hg_parser *parser,
+                          struct rte_mbuf *const frames[], unsigned count, struct hg_segments *segments)
+{
+    struct hg_wide_segments wide = {0};
+    if (hg_wide_vectors)
+        wide = hg_read_segments_wide(secret, parser, frames, count, segments);
+
+    /* TCP and UDP mix at random, so a mask sorts them: a branch would often be mispredicted. */
+    struct located located[HG_BURST];
+    uint64_t found = 0;
+    for (uint64_t left = RTE_LEN2MASK(count, uint64_t) & ~(wide.tcp | wide.unordered); left;
+         left &= left - 1) {
+        unsigned i = rte_bsf64(left);
+        found |= (uint64_t)locate(secret, parser, frames[i], &located[i]) << i;
+    }
+    for (uint64_t left = found; left; left &= left - 1) {
+        unsigned i = rte_bsf64(left);
+        segments->hashes[i] = located[i].hash;
+        segments->all[i] = segment_of(&located[i]);
+    }
+    return wide.tcp | found;
 }

@@ -8,6 +8,7 @@
 #include "datapath/sequencer.h"
 
 #include "base/memory.h"
+#include "base/vectors.h"
 #include "datapath/segments.h"
 
 /* The table starts small, so that few connections take few cache lines and pages. */
@@ -21,6 +22,9 @@
 
 /* Beyond this, connections that are met in mid-stream pass unordered, to leave room for the known ones. */
 #define CROWDED (3u * HG_MOST_WAITING / 4)
+
+/* Pointers are copied this many at a time, because a branch on their number would often be mispredicted. */
+#define COPY_STEP 16u
 
 /* A SYN may carry data that the SYN-ACK does not acknowledge. */
 #define MOST_SYN_DATA UINT16_MAX
@@ -38,9 +42,13 @@ enum state {
 /* What a segment must wait for. Of two that face each other, the one with the lower value goes first. */
 enum obstacle { NOTHING, HANDSHAKE_ACK, SYN, ACKNOWLEDGED_DATA };
 
+/* A word for each way of a bucket. Sums wrap only in the unsigned type. */
+typedef uint32_t way_words __attribute__((vector_size(4 * WAYS)));
+typedef int32_t way_ints __attribute__((vector_size(4 * WAYS)));
+
 struct bucket {
     uint32_t tags[WAYS];    /* 0 if vacant */
-    uint32_t next[WAYS][2]; /* the sequence number that each direction has reached */
+    uint32_t next[2][WAYS]; /* the sequence number that each direction has reached */
     uint16_t last[WAYS];    /* the place of the newest waiting frame, which links to the oldest */
     uint16_t homes[WAYS];   /* the bucket that it would have in the largest table */
 } __rte_cache_aligned;
@@ -65,7 +73,7 @@ struct hg_sequencer {
     unsigned bucket_mask, victim;
     unsigned oldest, newest_end, load; /* of the waiting frames; the first two count on past PLACES */
     unsigned ready_first, ready_end;
-    struct rte_mbuf *ready[HG_MOST_WAITING + HG_BURST];
+    struct rte_mbuf *ready[HG_MOST_WAITING + 3 * HG_BURST]; /* the last burst is for copies that go too far */
     struct waiting places[PLACES];
 };
 
@@ -84,9 +92,11 @@ void hg_sequencer_destroy(struct hg_sequencer *sequencer)
         hg_release_zeroed(sequencer, sizeof *sequencer);
 }
 
+#define TAG_OF(word) (((word) & ~(uint32_t)STATE_BITS) | (STATE_BITS + 1))
+
 static inline uint32_t tag_of(uint64_t hash)
 {
-    return ((uint32_t)hash & ~(uint32_t)STATE_BITS) | (STATE_BITS + 1);
+    return TAG_OF((uint32_t)hash);
 }
 
 static inline uint16_t home_of(uint64_t hash)
@@ -99,17 +109,21 @@ static inline struct bucket *bucket_of(struct hg_sequencer *sequencer, uint64_t 
     return &sequencer->buckets[home_of(hash) & sequencer->bucket_mask];
 }
 
+/* A bit for each way in which a comparison held. */
+static __rte_always_inline unsigned ways_in(way_ints held)
+{
+#ifdef __SSE__
+    typedef float floats __attribute__((vector_size(16)));
+    return (unsigned)__builtin_ia32_movmskps((floats)held);
+#else
+    return (held[0] & 1) | (held[1] & 2) | (held[2] & 4) | (held[3] & 8);
+#endif
+}
+
 /* A bit for each way whose tag is this one, but for the ignored bits. */
 static inline unsigned matching_ways(const struct bucket *bucket, uint32_t tag, uint32_t ignored)
 {
-    typedef uint32_t words __attribute__((vector_size(16)));
-    words equal = (words)((*(const words *)bucket->tags & ~ignored) == tag);
-#ifdef __SSE__
-    typedef float floats __attribute__((vector_size(16)));
-    return (unsigned)__builtin_ia32_movmskps((floats)equal);
-#else
-    return (equal[0] & 1) | (equal[1] & 2) | (equal[2] & 4) | (equal[3] & 8);
-#endif
+    return ways_in((*(const way_words *)bucket->tags & ~ignored) == tag);
 }
 
 static inline bool is_after(uint32_t number, uint32_t other)
@@ -127,16 +141,16 @@ static uint32_t *state_of(struct connection connection)
     return &connection.bucket->tags[connection.way];
 }
 
-static uint32_t *next_of(struct connection connection)
+static uint32_t *next_of(struct connection connection, unsigned side)
 {
-    return connection.bucket->next[connection.way];
+    return &connection.bucket->next[side][connection.way];
 }
 
 /* Records that a direction has come at least this far. */
 static void advance(struct connection connection, unsigned side, uint32_t number)
 {
-    if (*state_of(connection) & UNSEEN << side || is_after(number, next_of(connection)[side]))
-        next_of(connection)[side] = number;
+    if (*state_of(connection) & UNSEEN << side || is_after(number, *next_of(connection, side)))
+        *next_of(connection, side) = number;
     *state_of(connection) &= ~((uint32_t)UNSEEN << side);
 }
 
@@ -150,13 +164,13 @@ static void take_as_first(struct connection connection, const struct hg_segment 
 static bool repeats_syn(struct connection connection, const struct hg_segment *segment)
 {
     return !(*state_of(connection) & UNSEEN << segment->side) &&
-           next_of(connection)[segment->side] == segment->end;
+           *next_of(connection, segment->side) == segment->end;
 }
 
 static enum obstacle obstacle_of(struct connection connection, const struct hg_segment *segment)
 {
     unsigned peer = !segment->side;
-    uint32_t state = *state_of(connection), reached = next_of(connection)[peer];
+    uint32_t state = *state_of(connection), reached = *next_of(connection, peer);
     if (!(segment->flags & HG_TCP_ACK))
         return NOTHING;
     if (segment->flags & HG_TCP_SYN) {
@@ -181,7 +195,7 @@ static void record_syn(struct connection connection, const struct hg_segment *se
             *state |= UNSEEN << peer;
         *state = (*state & ~((uint32_t)UNSEEN << side)) | SENT_SYN_ACK << side;
     }
-    next_of(connection)[side] = segment->end;
+    *next_of(connection, side) = segment->end;
 }
 
 static void pass(struct hg_sequencer *sequencer, struct connection connection,
@@ -274,7 +288,8 @@ static void move_connection(struct hg_sequencer *sequencer, struct connection fr
     unsigned last = from.bucket->last[from.way];
     *state_of(to) = *state_of(from);
     *state_of(from) = 0;
-    memcpy(next_of(to), next_of(from), sizeof from.bucket->next[0]);
+    for (unsigned side = 0; side < 2; side++)
+        *next_of(to, side) = *next_of(from, side);
     to.bucket->last[to.way] = (uint16_t)last;
     to.bucket->homes[to.way] = from.bucket->homes[from.way];
     if (!(*state_of(to) & HAS_WAITING))
@@ -314,18 +329,17 @@ static struct connection add_connection(struct hg_sequencer *sequencer, uint64_t
     return connection;
 }
 
-static __rte_noinline void add_segment(struct hg_sequencer *sequencer, const struct hg_located *located,
-                                       struct rte_mbuf *frame, uint64_t now)
+static __rte_noinline void add_segment(struct hg_sequencer *sequencer, uint64_t hash,
+                                       const struct hg_segment segment, struct rte_mbuf *frame, uint64_t now)
 {
-    const struct hg_segment segment = hg_segment_of(located);
-    struct bucket *bucket = bucket_of(sequencer, located->hash);
-    unsigned ways = matching_ways(bucket, tag_of(located->hash), STATE_BITS);
+    struct bucket *bucket = bucket_of(sequencer, hash);
+    unsigned ways = matching_ways(bucket, tag_of(hash), STATE_BITS);
     if (!ways && sequencer->load > CROWDED && (segment.flags & (HG_TCP_SYN | HG_TCP_ACK)) == HG_TCP_ACK) {
         sequencer->ready[sequencer->ready_end++] = frame;
         return;
     }
     struct connection connection =
-        ways ? (struct connection){bucket, rte_bsf32(ways)} : add_connection(sequencer, located->hash);
+        ways ? (struct connection){bucket, rte_bsf32(ways)} : add_connection(sequencer, hash);
     const struct waiting *first = first_waiting(sequencer, connection);
     if (first && first->segment.side == segment.side) {
         hold(sequencer, connection, &segment, frame, now);
@@ -347,70 +361,149 @@ static __rte_noinline void add_segment(struct hg_sequencer *sequencer, const str
     }
 }
 
-/* Does all that add_segment would for the usual segment: one of an established connection, in its turn. */
-static __rte_always_inline bool is_in_turn(struct hg_sequencer *sequencer, const struct hg_located *located)
+/* The numbers from least to most, which may wrap, in a form that one signed comparison can test. */
+struct range {
+    way_words offset;
+    way_ints highest;
+};
+
+#define EACH_WAY(value)                                                                                      \
+    {                                                                                                        \
+        value, value, value, value                                                                           \
+    }
+#define RANGE(least, most)                                                                                   \
+    {                                                                                                        \
+        EACH_WAY((uint32_t)INT32_MIN - (least)), EACH_WAY((int32_t)((uint32_t)INT32_MIN + (most) - (least))) \
+    }
+
+static __rte_always_inline way_ints lies_outside(way_words numbers, const struct range *range)
 {
-    struct bucket *bucket = bucket_of(sequencer, located->hash);
-    unsigned ways = matching_ways(bucket, tag_of(located->hash), 0);
-    if (unlikely(!ways || located->protocol != IPPROTO_TCP))
-        return false;
-    const struct hg_segment segment = hg_read_tcp(located);
-    uint32_t *next = bucket->next[rte_bsf32(ways)], reached = next[segment.side];
-    if (unlikely((segment.flags & (HG_TCP_SYN | HG_TCP_ACK)) != HG_TCP_ACK ||
-                 is_after(segment.acknowledged, next[segment.side ^ 1])))
-        return false;
-    next[segment.side] = is_after(segment.end, reached) ? segment.end : reached;
-    return true;
+    return (way_ints)(numbers + range->offset) > range->highest;
 }
 
-static inline void make_ready(struct hg_sequencer *sequencer, struct rte_mbuf *const frames[], unsigned count)
+/* How a kind of segment usually passes. It does what add_segment would, but no branch depends on the kind. */
+struct step {
+    way_words ignored_state, state_before, state_after;
+    struct range unacknowledged; /* how much of what the other direction has sent */
+    struct range advance;        /* how far the segment takes its own direction */
+} __rte_cache_aligned;
+
+#define SYN_STEP(side, peer)                                                                                 \
+    {                                                                                                        \
+        .ignored_state = EACH_WAY(STATE_BITS & ~HAS_WAITING),                                                \
+        .state_after = EACH_WAY(SENT_SYN << (side) | UNSEEN << (peer)),                                      \
+        .unacknowledged = RANGE(0, UINT32_MAX), .advance = RANGE(1, UINT32_MAX)                              \
+    }
+#define SYN_ACK_STEP(side, peer)                                                                             \
+    {                                                                                                        \
+        .state_before = EACH_WAY(SENT_SYN << (peer) | UNSEEN << (side)),                                     \
+        .state_after = EACH_WAY(SENT_SYN << (peer) | SENT_SYN_ACK << (side)),                                \
+        .unacknowledged = RANGE(0, MOST_SYN_DATA), .advance = RANGE(0, UINT32_MAX)                           \
+    }
+#define ACK_STEP(side, peer)                                                                                 \
+    {                                                                                                        \
+        .ignored_state = EACH_WAY(SENT_SYN << (side) | SENT_SYN_ACK << (peer)),                              \
+        .unacknowledged = RANGE(0, INT32_MAX), .advance = RANGE(0, INT32_MAX)                                \
+    }
+/* No connection has this state. */
+#define NO_STEP                                                                                              \
+    {                                                                                                        \
+        .state_before = EACH_WAY(STATE_BITS)                                                                 \
+    }
+
+/* By a segment's SYN and ACK flags and its side. */
+static const struct step steps[] = {
+    [0] = NO_STEP,
+    [1] = NO_STEP,
+    [HG_TCP_SYN] = SYN_STEP(0, 1),
+    [HG_TCP_SYN | 1] = SYN_STEP(1, 0),
+    [HG_TCP_ACK] = ACK_STEP(0, 1),
+    [HG_TCP_ACK | 1] = ACK_STEP(1, 0),
+    [HG_TCP_SYN | HG_TCP_ACK] = SYN_ACK_STEP(0, 1),
+    [HG_TCP_SYN | HG_TCP_ACK | 1] = SYN_ACK_STEP(1, 0),
+};
+
+/* Tries the segment's step on all the ways at once. Returns false, and changes nothing, if it fits none. */
+static __rte_always_inline bool take_step(struct bucket *bucket, uint64_t hash,
+                                          const struct hg_segment *segment)
 {
-    memcpy(sequencer->ready + sequencer->ready_end, frames, count * sizeof(struct rte_mbuf *));
+    size_t side = segment->side;
+    const struct step *step = &steps[((size_t)segment->flags & (HG_TCP_SYN | HG_TCP_ACK)) | side];
+    /* The compiler would otherwise work out each address from the start of its table. */
+    __asm__("" : "+r"(bucket), "+r"(step));
+    way_words *tags = (way_words *)bucket->tags, *own = (way_words *)bucket->next[side];
+    way_words state = *tags ^ TAG_OF((way_words)EACH_WAY((uint32_t)hash)), advance = segment->end - *own;
+    way_words unacknowledged = *(const way_words *)bucket->next[side ^ 1] - segment->acknowledged;
+    way_ints outside =
+        lies_outside(unacknowledged, &step->unacknowledged) | lies_outside(advance, &step->advance);
+    way_ints fits = ((state & ~step->ignored_state) | (way_words)outside) == step->state_before;
+    *tags ^= (state ^ step->state_after) & (way_words)fits;
+    *own += advance & (way_words)fits;
+    return ways_in(fits);
+}
+
+/* It may read COPY_STEP pointers past the last. */
+static __rte_always_inline void make_ready(struct hg_sequencer *sequencer, struct rte_mbuf *const frames[],
+                                           unsigned count)
+{
+    struct rte_mbuf **to = sequencer->ready + sequencer->ready_end;
     sequencer->ready_end += count;
+    for (unsigned i = 0; i <= count; i += COPY_STEP)
+        memcpy(to + i, frames + i, COPY_STEP * sizeof(struct rte_mbuf *));
+}
+
+HG_VECTOR_LOOP void add_segments(struct hg_sequencer *sequencer, const struct hg_segments *segments,
+                                 uint64_t set, struct rte_mbuf *const frames[], unsigned count, uint64_t now)
+{
+    unsigned done = 0;
+    size_t mask = sequencer->bucket_mask;
+    for (; set; set &= set - 1) {
+        size_t i = rte_bsf64(set);
+        uint64_t hash = segments->hashes[i];
+        if (likely(take_step(&sequencer->buckets[hash >> 32 & mask], hash, &segments->all[i])))
+            continue;
+        make_ready(sequencer, frames + done, (unsigned)i - done);
+        add_segment(sequencer, segments->hashes[i], segments->all[i], frames[i], now);
+        mask = sequencer->bucket_mask;
+        done = (unsigned)i + 1;
+    }
+    make_ready(sequencer, frames + done, count - done);
+}
+
+static __rte_noinline HG_WIDE void add_segments_wide(struct hg_sequencer *sequencer,
+                                                     const struct hg_segments *segments, uint64_t set,
+                                                     struct rte_mbuf *const frames[], unsigned count,
+                                                     uint64_t now)
+{
+    add_segments(sequencer, segments, set, frames, count, now);
+}
+
+unsigned hg_sequencer_ready(const struct hg_sequencer *sequencer)
+{
+    return sequencer->ready_end - sequencer->ready_first;
 }
 
 void hg_sequencer_add(struct hg_sequencer *sequencer, const struct hg_parser *parser,
-                      struct rte_mbuf *const frames[], unsigned count, uint64_t now)
+                      struct rte_mbuf *const burst[], unsigned count, uint64_t now)
 {
     if (!count)
         return;
-    const struct hg_secret secret = sequencer->secret;
-    /* TCP and UDP mix at random, so masks sort them: a branch would often be mispredicted. */
-    uint64_t bare = 0;
-    for (unsigned i = count; i-- > 0;)
-        bare = 2 * bare + hg_is_bare_tcp(frames[i]);
+    struct hg_segments segments;
+    uint64_t ordered = hg_read_segments(&sequencer->secret, parser, burst, count, &segments);
+    if (sequencer->bucket_mask >= CACHED_BUCKETS)
+        for (uint64_t left = ordered; left; left &= left - 1)
+            rte_prefetch0(bucket_of(sequencer, segments.hashes[rte_bsf64(left)]));
 
-    struct hg_located others[HG_BURST];
-    uint64_t ordered = bare;
-    for (uint64_t left = ~bare & RTE_LEN2MASK(count, uint64_t); left; left &= left - 1) {
-        unsigned i = rte_bsf64(left);
-        ordered |= (uint64_t)hg_locate(&secret, parser, frames[i], &others[i]) << i;
-    }
-    if (sequencer->bucket_mask >= CACHED_BUCKETS) {
-        for (uint64_t left = ordered; left; left &= left - 1) {
-            unsigned i = rte_bsf64(left);
-            rte_prefetch0(bucket_of(sequencer, bare & left & -left
-                                                   ? hg_locate_bare_tcp(&secret, frames[i]).hash
-                                                   : others[i].hash));
-        }
-    }
-
-    unsigned done = 0;
-    for (; ordered; ordered &= ordered - 1) {
-        unsigned i = rte_bsf64(ordered);
-        if (likely(bare & ordered & -ordered)) {
-            const struct hg_located located = hg_locate_bare_tcp(&secret, frames[i]);
-            if (likely(is_in_turn(sequencer, &located)))
-                continue;
-            others[i] = located;
-        } else if (is_in_turn(sequencer, &others[i])) {
-            continue;
-        }
-        make_ready(sequencer, frames + done, i - done);
-        add_segment(sequencer, &others[i], frames[i], now);
-        done = i + 1;
-    }
-    make_ready(sequencer, frames + done, count - done);
+    struct rte_mbuf *frames[HG_BURST + COPY_STEP];
+    memcpy(frames, burst, count * sizeof(struct rte_mbuf *));
+    sequencer->ready_end = hg_sequencer_ready(sequencer);
+    memmove(sequencer->ready, sequencer->ready + sequencer->ready_first,
+            sequencer->ready_end * sizeof(struct rte_mbuf *));
+    sequencer->ready_first = 0;
+    if (hg_wide_vectors)
+        add_segments_wide(sequencer, &segments, ordered, frames, count, now);
+    else
+        add_segments(sequencer, &segments, ordered, frames, count, now);
 }
 
 void hg_sequencer_expire(struct hg_sequencer *sequencer, uint64_t time)
@@ -425,8 +518,9 @@ void hg_sequencer_expire(struct hg_sequencer *sequencer, uint64_t time)
 
 unsigned hg_sequencer_take(struct hg_sequencer *sequencer, struct rte_mbuf *frames[HG_BURST])
 {
-    unsigned count = RTE_MIN(sequencer->ready_end - sequencer->ready_first, (unsigned)HG_BURST);
-    memcpy(frames, sequencer->ready + sequencer->ready_first, count * sizeof(struct rte_mbuf *));
+    unsigned count = RTE_MIN(hg_sequencer_ready(sequencer), (unsigned)HG_BURST);
+    /* A copy of a constant size is faster. */
+    memcpy(frames, sequencer->ready + sequencer->ready_first, HG_BURST * sizeof(struct rte_mbuf *));
     sequencer->ready_first += count;
     if (sequencer->ready_first == sequencer->ready_end)
         sequencer->ready_first = sequencer->ready_end = 0;

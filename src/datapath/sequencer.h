@@ -24,12 +24,16 @@ struct hg_sequencer *hg_sequencer_create(const struct hg_secret *secret, struct 
 /* Frees the sequencer, but no frame. It may be NULL. */
 void hg_sequencer_destroy(struct hg_sequencer *sequencer);
 
-/* Takes up to a burst of frames that were read at this time. Call it only when no frame is ready. */
+/* Takes up to a burst of frames that were read at this time. Call it only while less than a burst is ready.
+ */
 void hg_sequencer_add(struct hg_sequencer *sequencer, const struct hg_parser *parser,
-                      struct rte_mbuf *const frames[], unsigned count, uint64_t now);
+                      struct rte_mbuf *const burst[], unsigned count, uint64_t now);
 
 /* Makes ready the frames that were added before this time and still wait. */
 void hg_sequencer_expire(struct hg_sequencer *sequencer, uint64_t time);
+
+/* How many frames may go on. */
+unsigned hg_sequencer_ready(const struct hg_sequencer *sequencer);
 
 /* Gives back up to a burst of the frames that are ready, in their order. Returns their number. */
 unsigned hg_sequencer_take(struct hg_sequencer *sequencer, struct rte_mbuf *frames[HG_BURST]);

@@ -3,8 +3,10 @@
 
 #include <rte_tcp.h>
 
+#include "base/vectors.h"
 #include "buffer/arrival.h"
 #include "datapath/order.h"
+#include "datapath/segments.h"
 #include "harness.h"
 #include "unit.h"
 
@@ -177,6 +179,8 @@ static void run(uint64_t lingers, uint64_t *random)
         .queue_count = 2, .by_time = wire.tap.stamps, .read = read_leg, .stats = &wire.stats};
     for (size_t i = 0; i < RTE_DIM(conf.secret.words); i++)
         conf.secret.words[i] = random_next(random);
+    const bool has_vectors = hg_wide_vectors;
+    hg_wide_vectors &= conf.secret.words[0] % 2;
     struct hg_order *order = hg_order_create(&conf);
     struct rte_mbuf *frames[HG_BURST];
     uint64_t end = wire.now + wire.tap.lags[0] + wire.tap.lags[1] + lingers;
@@ -190,6 +194,7 @@ static void run(uint64_t lingers, uint64_t *random)
     for (unsigned count; (count = hg_order_drain(order, parser, frames));)
         take(frames, count);
     hg_order_destroy(order);
+    hg_wide_vectors = has_vectors;
     assert_int_equal(wire.left, wire.count);
     assert_int_equal(harness_buffers_in_use(), 0);
 }
@@ -274,7 +279,7 @@ static void nothing_overtakes_what_it_acknowledges(void **state __rte_unused)
     for (uint64_t seed = 0; seed < 2 * (uint64_t)SEEDS; seed++) {
         uint64_t random = seed;
         struct tap tap = random_tap(&random);
-        tap.lags[seed % 2] = random_below(&random, 2) ? random_below(&random, 3 * HG_MILLISECOND) : 0;
+        tap.lags[seed % 2] = random_below(&random, 2) ? random_below(&random, 6 * HG_MILLISECOND) : 0;
         tap.loss_percent = random_below(&random, 2) * 10;
         tap.mid_stream = random_below(&random, 3) == 0;
         talk_and_check(tap, CAUSES_FIRST, &random);
@@ -383,6 +388,51 @@ static void a_flood_is_bounded_and_delays_nothing_else(void **state __rte_unused
     }
 }
 
+/* A frame of any kind, often with a byte of its headers changed or its end cut off. */
+static struct rte_mbuf *damaged_frame(uint64_t *random)
+{
+    static const char *const links[] = {"eth", "eth", "eth vlan:5", "eth vlan:5 vlan:6"};
+    static const char *const transports[] = {"tcp:1024>80 data:9",
+                                             "tcp:53>4789",
+                                             "options tcp:80>1024",
+                                             "udp:1024>1025 data:20",
+                                             "udp:53>1024 hex:1234818000010000000000000000",
+                                             "udp:50000>4789 vxlan eth ip:10.0.0.1>10.0.0.2 tcp:1>2"};
+    static struct frame frame;
+    frame_build(&frame, "%s ip:10.0.0.%u>10.0.0.2 %s", links[random_below(random, RTE_DIM(links))],
+                random_below(random, 4), transports[random_below(random, RTE_DIM(transports))]);
+    for (unsigned changes = random_below(random, 4); changes; changes--)
+        frame.bytes[12 + random_below(random, 40)] =
+            (uint8_t)(random_next(random) >> random_below(random, 64));
+    return harness_buffer(frame.bytes,
+                          frame.length - (random_below(random, 8) ? 0 : random_below(random, 30)));
+}
+
+static void vectors_read_the_same_segments(void **state __rte_unused)
+{
+    if (!hg_wide_vectors)
+        skip();
+    for (uint64_t seed = 0; seed < 20 * (uint64_t)SEEDS; seed++) {
+        uint64_t random = seed;
+        const struct hg_secret secret = {{random_next(&random)}};
+        struct rte_mbuf *frames[HG_BURST];
+        unsigned count = 1 + random_below(&random, HG_BURST);
+        for (unsigned i = 0; i < count; i++)
+            frames[i] = damaged_frame(&random);
+        struct hg_segments narrow, wide;
+        hg_wide_vectors = false;
+        uint64_t found = hg_read_segments(&secret, parser, frames, count, &narrow);
+        hg_wide_vectors = true;
+        assert_int_equal(hg_read_segments(&secret, parser, frames, count, &wide), found);
+        for (; found; found &= found - 1) {
+            unsigned i = rte_bsf64(found);
+            assert_int_equal(wide.hashes[i], narrow.hashes[i]);
+            assert_memory_equal(&wide.all[i], &narrow.all[i], offsetof(struct hg_segment, side) + 1);
+        }
+        rte_pktmbuf_free_bulk(frames, count);
+    }
+}
+
 int main(void)
 {
     struct harness *harness = harness_create("-s ring:r");
@@ -395,6 +445,7 @@ int main(void)
         cmocka_unit_test(a_server_that_speaks_first_waits_for_the_handshake),
         cmocka_unit_test(a_dns_answer_follows_its_query),
         cmocka_unit_test(a_flood_is_bounded_and_delays_nothing_else),
+        cmocka_unit_test(vectors_read_the_same_segments),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     harness_destroy(harness);
