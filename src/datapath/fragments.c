@@ -13,6 +13,7 @@ static void set_flow_from_headers(struct hg_mbuf_priv *priv, const struct hg_pac
     hg_tuple_keep(&datagram->flow, &packet->flow);
     datagram->traits = packet->traits;
     datagram->wrapper_levels = 0;
+    datagram->is_duplicate = false;
     datagram->has_macs = packet->flow_macs != NULL;
     if (packet->flow_macs)
         memcpy(datagram->macs, packet->flow_macs, sizeof datagram->macs);
@@ -102,12 +103,22 @@ bool hg_match_fragment(struct hg_worker *worker, struct rte_mbuf *frame, const s
             return false;
         }
         if (is_duplicate(worker, frame, packet)) {
-            hg_worker_drop(worker, frame, HG_DROP_DUPLICATE);
-            return false;
+            /*
+             * Two mirror sessions give their wrappers different ids, so the other fragments of this
+             * copy look new. Record it at the wrapper's levels before it is dropped.
+             */
+            set_flow_from_headers(priv, packet);
+            priv->datagram.is_duplicate = true;
+            priv->levels = packet->wrapper_levels;
+            continue;
         }
         priv->levels--;
         if (!match_level(worker, frame, packet, level))
             return false;
+    }
+    if (priv->has_flow && priv->datagram.is_duplicate) {
+        hg_worker_drop(worker, frame, HG_DROP_DUPLICATE);
+        return false;
     }
     fill_in_flow_and_verdicts(worker, frame, packet);
     return true;

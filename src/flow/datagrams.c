@@ -12,7 +12,8 @@ uint64_t hg_sign_datagram(const struct hg_secret *secret, const struct hg_fragme
         .addresses = fragment->addresses, .width = fragment->width, .protocol = fragment->protocol};
     struct hg_signature signature = hg_sign(secret, &ends);
     return hg_sign_within(secret, signature.value,
-                          (uint64_t)fragment->id << 2 | signature.direction << 1 | foreign);
+                          (uint64_t)fragment->id << 3 | fragment->by_capwap << 2 | signature.direction << 1 |
+                              foreign);
 }
 
 /* The datagram may be forged, so it is treated like the contents of a foreign tunnel and never shunted. */
@@ -30,6 +31,7 @@ static void release_one(struct hg_datagrams *datagrams, struct hg_datagram_entry
     /* What follows a whole datagram and is no copy may belong to another, whose first fragment is late. */
     if (entry->complete) {
         memset(entry->datagram.verdicts, 0, sizeof entry->datagram.verdicts);
+        entry->datagram.is_duplicate = false;
         mark_untrusted(&entry->datagram);
     }
     datagrams->release(datagrams->context, held->fragment, entry->known ? &entry->datagram : NULL);
@@ -113,6 +115,9 @@ void hg_datagrams_first(struct hg_datagrams *datagrams, uint64_t signature,
                         const struct hg_fragment *fragment, const struct hg_datagram *datagram, uint64_t now)
 {
     struct hg_datagram_entry *entry = find_or_add_entry(datagrams, signature, now);
+    /* A copy with the original's id must not make the original's other fragments duplicates. */
+    if (datagram->is_duplicate && entry->known && !entry->datagram.is_duplicate)
+        return;
     bool repeated = entry->known && !entry->complete;
     struct hg_datagram merged = *datagram;
     /*

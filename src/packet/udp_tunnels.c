@@ -107,15 +107,16 @@ static enum hg_evidence open_capwap(struct hg_cursor *cursor, bool usual_ports)
 static void note_capwap_fragment(struct hg_cursor cursor, const struct hg_tuple *ends,
                                  struct hg_packet *levels)
 {
-    const uint8_t *header = cursor.at;
+    const uint8_t *header = cursor.at, *udp = header - HG_UDP_SIZE;
     uint32_t size = capwap_header_size(&cursor);
     if (!size || !(header[3] & HG_CAPWAP_FRAGMENT) || !is_standard_capwap(header))
         return;
     struct hg_fragment fragment = {
         .addresses = ends->addresses,
         .header = header,
-        /* The port tells apart access points behind one address. No IPv4 id is this large. */
-        .id = (uint32_t)hg_be16(header - HG_UDP_SIZE) << 16 | hg_be16(header + 4),
+        /* Access points behind one address differ by their port, which may be the source or the destination.
+         */
+        .id = (uint32_t)(hg_be16(udp) ^ hg_be16(udp + 2)) << 16 | hg_be16(header + 4),
         .offset = hg_be16(header + 6),
         .width = ends->width,
         .protocol = IPPROTO_UDP,

@@ -166,6 +166,25 @@ def test_decap_joins_a_fragmented_wrapper(tmp_path, name):
     assert split.row("dropped: joined") == len(sent) - len(inner)
 
 
+@pytest.mark.parametrize("name", CUTTINGS)
+@pytest.mark.parametrize("ident", [1, 2], ids=["same id", "another id"])
+@pytest.mark.parametrize("step", [1, -1], ids=["forwards", "backwards"])
+def test_dedup_drops_every_fragment_of_a_copys_wrapper(tmp_path, name, ident, step):
+    frame = udp(1, 1400)
+    original, copy = (CUTTINGS[name](frame, number)[::step] for number in (1, ident))
+    split = Split(tmp_path, frames.interleave([original, copy]), "--dedup=10ms", "--decap", count=2)
+    assert split.frames == [frame]
+    assert split.row("dropped: duplicate") == len(copy)
+
+
+@pytest.mark.parametrize("step", [1, -1], ids=["from them", "to them"])
+def test_access_points_behind_one_address_may_use_the_same_fragment_id(tmp_path, step):
+    inner = [udp(number, 900) for number in range(8)]
+    groups = [capwap_fragments(frame, 400, 1, (5247, 6000 + n)[::-step]) for n, frame in enumerate(inner)]
+    sent = itertools.chain(*zip(*groups, strict=True))
+    assert Split(tmp_path, sent, "--decap").frames == inner
+
+
 def test_decap_joins_only_wrappers_and_joins_a_mirrors_copies_apart(tmp_path):
     pieces = frames.fragments(udp(1, 2000), 1000, 1)
     sent = [small for number, piece in enumerate(pieces) for small in cut_gre(piece, number)]

@@ -34,12 +34,12 @@ def nsh(frame):
     return bytes.fromhex("0fc60103 00002aff") + bytes(16) + frame
 
 
-def capwap_fragments(frame, size, ident):
+def capwap_fragments(frame, size, ident, ports=(50000, 5247)):
     pieces = []
     for at in range(0, len(frame), size):
         flags = 0x80 if at + size < len(frame) else 0xC0
         header = struct.pack("!3sBHH", b"\0\x10\2", flags, ident, at)
-        pieces.append(over_udp(5247, header + frame[at : at + size]))
+        pieces.append(frames.udp(*OWN, *ports, header + frame[at : at + size]))
     return pieces
 
 
