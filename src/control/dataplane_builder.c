@@ -64,8 +64,6 @@ struct hg_dataplane *hg_dataplane_from_config(const struct hg_config *config, st
         .sensor_rings = hg_sensor_rings_of(config),
         .flows = hg_flow_options_of(config),
     };
-    for (unsigned group = 0; group < config->group_count; group++)
-        conf.joins_wrappers |= config->groups[group].trim.decap;
     struct hg_dataplane *dataplane =
         find_ports(&conf.ports, config, error) ? NULL : hg_dataplane_create(&conf, error);
     if (dataplane)

@@ -37,9 +37,10 @@ static unsigned buffers_in_tx_descriptors(const struct hg_dataplane *dataplane)
     return buffers;
 }
 
+/* Those that wait to be joined count even without decap, since a reload can turn it on. */
 static unsigned held_fragments(const struct hg_dataplane *dataplane)
 {
-    return dataplane->roles.rx_lcores * HG_HELD_FRAGMENTS + dataplane->buffers_for_joining;
+    return dataplane->roles.rx_lcores * HG_HELD_FRAGMENTS + dataplane->roles.workers * HG_JOINER_BUFFERS;
 }
 
 /* Frames that wait for their turn, and the bursts that are being merged. */
@@ -68,7 +69,6 @@ static int refuse_too_few_buffers(unsigned has, unsigned lacks, struct hg_error 
 int hg_budget_create_pools(struct hg_dataplane *dataplane, const struct hg_dataplane_conf *conf,
                            struct hg_error *error)
 {
-    dataplane->buffers_for_joining = conf->joins_wrappers ? dataplane->roles.workers * HG_JOINER_BUFFERS : 0;
     unsigned queues = transmit_queues(dataplane) + conf->sensor_rings;
     unsigned fixed = buffers_in_rx_descriptors(dataplane, false) + buffers_in_transit(dataplane),
              least = fixed + queues * MIN_QUEUE_DEPTH;

@@ -46,7 +46,6 @@ struct hg_dataplane {
     unsigned pool_count;
     struct hg_pools pools[RTE_MAX_NUMA_NODES]; /* for each node that has an input */
     int pool_sockets[RTE_MAX_NUMA_NODES];
-    unsigned buffers_for_joining;
     unsigned buffers_for_queues; /* in each of them, once everything else has what it needs */
 
     pthread_t forwarding_thread; /* forwards when the main lcore, which runs control, is the only one */

@@ -16,7 +16,6 @@ struct hg_dataplane_conf {
 
     uint32_t buffers;      /* 0 chooses automatically */
     unsigned sensor_rings; /* how many sensors are fed through a ring */
-    bool joins_wrappers;   /* a group has decap, so the workers hold fragments too */
 
     struct hg_flow_options flows; /* the capacity is that of all workers together; 0 chooses it */
 };
