@@ -84,8 +84,8 @@ headgate-host - prepare a server for headgate or its agent
 	hugepages.
 
 *--rule-memory* _MB_
-	The size of the compiled rules. Twice this is reserved, for reloads. The
-	default is 1024, enough for the most rules allowed, and 64 for an agent.
+	The size of the compiled rules. The plan leaves twice this in ordinary memory,
+	for reloads. The default is 1024, enough for the most rules allowed, and 64 for an agent.
 
 *--realtime*
 	Runs the forwarding threads under SCHED_FIFO, and turns off the kernel's

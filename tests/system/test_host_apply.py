@@ -61,7 +61,8 @@ def test_two_roles_share_a_machine(host, with_link):
         "apply", "--role=agent", "-i", SECOND, "-s", "suricata:ids,threads=5", wrapper=with_link()
     )
     assert "CPUs 4,8-11 for suricata ids" in text
-    assert "hugepages=0:1347,1:379 isolcpus=managed_irq,domain,1-2,7 " in host.files()[GRUB]
+    # The daemon has two queues and cores, in 806 MB. The agent has one of each, in 726 MB.
+    assert "hugepages=0:403,1:363 isolcpus=managed_irq,domain,1-2,7 " in host.files()[GRUB]
     host.run("undo", "--role=agent")
     assert host.files() == daemon_alone
 

@@ -13,33 +13,33 @@ BALANCER = ["-i", FIRST, "-o", SECOND, "-s", AGENT]
 BOTH = f"-a {FIRST} -a {SECOND}"
 
 
-# A daemon needs 128 MB, 486 of buffers, 15.2 a queue and 2048 of rules (an agent 128).
+# A daemon needs 128 MB, 486 of buffers, 15.2 a queue, 64 a forwarding core and 32 to spare.
 @pytest.mark.parametrize(
     ("topology", "words", "eal", "lines"),
     [
         (
             "one-socket",
             BALANCER,
-            f"-l 0-4 --main-lcore 0 {BOTH} --socket-mem 2724",
-            ["hugepagesz=2M hugepages=0:1362 isolcpus=managed_irq,domain,1-4 ", "irqaffinity=0,5-7 "],
+            f"-l 0-4 --main-lcore 0 {BOTH} --socket-mem 964",
+            ["hugepagesz=2M hugepages=0:482 isolcpus=managed_irq,domain,1-4 ", "irqaffinity=0,5-7 "],
         ),
         (
             "one-socket",
             ["-i", "enp33s0"],
-            f"-l 0-1 --main-lcore 0 -a {FIRST} --socket-mem 2678",
+            f"-l 0-1 --main-lcore 0 -a {FIRST} --socket-mem 726",
             ["CPUs 2-7 for suricata ids", "- suricata:ids,threads=6", "irqaffinity=0 "],
         ),
         (
             "hyperthreads",
             BALANCER,
-            f"-l 0,2,4,6,8 --main-lcore 0 {BOTH} --socket-mem 2724",
+            f"-l 0,2,4,6,8 --main-lcore 0 {BOTH} --socket-mem 964",
             ["CPUs 3,5,7,9, their hyperthreads", "domain,2-9 nohz_full=2-9 "],
         ),
         (
             "two-sockets",
             BALANCER,
-            f"-l 8-12 --main-lcore 8 {BOTH} --socket-mem 0,3072",
-            ["hugepagesz=1G hugepages=1:3 "],
+            f"-l 8-12 --main-lcore 8 {BOTH} --socket-mem 0,1024",
+            ["hugepagesz=1G hugepages=1:1 "],
         ),
         (
             "two-sockets",
@@ -50,26 +50,26 @@ BOTH = f"-a {FIRST} -a {SECOND}"
         (
             "two-sockets",
             ["-i", FIRST, "-s", "suricata:ids,threads=8"],
-            f"-l 8-9 --main-lcore 8 -a {FIRST} --socket-mem 0,3072",
+            f"-l 8-9 --main-lcore 8 -a {FIRST} --socket-mem 0,1024",
             ["CPUs 1-2,10-15 for suricata ids", "sensor CPUs 1-2 are remote"],
         ),
         (
             "nics-apart",
             BALANCER,
-            f"-l 0-4 --main-lcore 0 {BOTH} --socket-mem 2724,128",
+            f"-l 0-4 --main-lcore 0 {BOTH} --socket-mem 964,128",
             [f"output {SECOND} (enp65s0, node 1) is on another node"],
         ),
         (
             "nics-apart",
             ["-i", FIRST, "-i", SECOND, "--cores=4", "-s", "ring:probe"],
-            f"-l 0-2,7-8 --main-lcore 0 {BOTH} --socket-mem 2784,736",
+            f"-l 0-2,7-8 --main-lcore 0 {BOTH} --socket-mem 1024,992",
             ["the inputs are on different nodes"],
         ),
-        ("too-few-cores", BALANCER, f"-l 0-1 --main-lcore 0 {BOTH} --socket-mem 2678", []),
+        ("too-few-cores", BALANCER, f"-l 0-1 --main-lcore 0 {BOTH} --socket-mem 726", []),
         (
             "too-few-cores",
             ["-i", FIRST, "-s", "port:enp65s0,name=out"],
-            f"-l 0-1 --main-lcore 0 {BOTH} --socket-mem 2678",
+            f"-l 0-1 --main-lcore 0 {BOTH} --socket-mem 726",
             [f"- port:{SECOND},name=out", f"{SECOND} on vfio-pci"],
         ),
     ],
@@ -93,6 +93,7 @@ def test_plan(tmp_path, topology, words, eal, lines):
         ("hyperthreads", [*BALANCER, "--cores=6"], "only 5 are free"),
         ("one-socket", ["-i", FIRST, "-s", "ring:a,count=4000000000"], "too few cores"),
         ("one-socket", [*BALANCER, "--flows=60000000"], "lower --rule-memory"),
+        ("one-socket", [*BALANCER, "--rule-memory=60000"], "lower --rule-memory"),
         ("one-socket", [], "there is nothing to plan for"),
         ("one-socket", ["-i", "eth9"], f"choose from {FIRST} (enp33s0, node 0)"),
         ("one-socket", ["-i", "0000:00:1f.2"], "is no PCI Ethernet card"),
@@ -133,8 +134,8 @@ def test_an_input_keeps_its_mtu(tmp_path):
 def test_a_card_that_receives_in_jumbo_buffers_gets_memory_for_them(tmp_path):
     host = Host(tmp_path, "one-socket")
     host.edit_topology(tmp_path / "mellanox.xml", "0200 [8086:", "0200 [15b3:")
-    # Four queues of 41.5 MB more than the 2,724 of another card.
-    assert "--socket-mem 2890" in host.run("plan", *BALANCER)
+    # Four queues of 41.5 MB more than the 964 of another card.
+    assert "--socket-mem 1130" in host.run("plan", *BALANCER)
 
 
 SITE = """\

@@ -181,6 +181,7 @@ def make_plan(topology: Topology, request: Request, others: list[Plan]) -> Plan:
         megabytes=memory.megabytes_by_node(
             topology, request, inputs, {main.node, *(n.node for n in sending)}, [c.node for c in forwarding]
         ),
+        rule_megabytes=memory.rule_megabytes(request),
         realtime=request.realtime,
         settings=_settings(request, inputs, outputs, sensors),
         notes=notes,

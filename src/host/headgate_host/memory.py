@@ -20,6 +20,10 @@ FLOW_BYTES = 160
 RULE_MEGABYTES = {"daemon": 1024, "agent": 64}
 # Rings, descriptors, DPDK's own tables, and what readers allocate.
 BASE_MEGABYTES = 128
+# What a forwarding lcore may hold: in its cache and rings, as fragments, for order and for sending.
+LCORE_MEGABYTES = 64
+# What a primary keeps free on its first input's node, so that a stopped reader holds up no reload.
+SPARE_MEGABYTES = 32
 
 # Large pages save TLB and IOMMU misses, but round a small machine's memory away.
 GIGABYTE_PAGES_FROM_MEGABYTES = 15 << 10
@@ -48,10 +52,15 @@ def megabytes_by_node(
     for node in input_nodes:
         need[node] += jumbo_queues * QUEUE_BUFFERS * JUMBO_BYTES / 2**20
         need[node] += (request.buffers or DEFAULT_BUFFERS + queues * QUEUE_BUFFERS) * BUFFER_BYTES / 2**20
-    # During a reload the old rules and the new ones are both in memory.
-    need[inputs[0].node] += 2 * (request.rule_memory or RULE_MEGABYTES[request.role])
+        need[node] += len(forwarding_nodes) * LCORE_MEGABYTES
+    need[inputs[0].node] += SPARE_MEGABYTES
     page = page_megabytes(topology)
     return [ceil(need.get(node, 0) / page) * page for node in range(max(need) + 1)]
+
+
+def rule_megabytes(request: Request) -> int:
+    """During a reload the old rules and the new ones are both in memory."""
+    return 2 * (request.rule_memory or RULE_MEGABYTES[request.role])
 
 
 def total_megabytes(plans: list[Plan]) -> Counter[int]:
@@ -61,12 +70,13 @@ def total_megabytes(plans: list[Plan]) -> Counter[int]:
 def refuse_overcommit(topology: Topology, plans: list[Plan]) -> None:
     """Connections count only if --flows is given. Otherwise headgate fits them to the memory."""
     flows = sum(int(str(plan.settings.get("flows", 0))) for plan in plans)
+    ordinary = (flows * FLOW_BYTES >> 20) + sum(plan.rule_megabytes for plan in plans)
     hugepages = total_megabytes(plans)
     for node, reserved in hugepages.items():
-        megabytes = reserved + (flows * FLOW_BYTES >> 20) * reserved // hugepages.total()
+        megabytes = reserved + ordinary * reserved // hugepages.total()
         present = topology.nodes[node].megabytes
         if megabytes > LARGEST_SHARE * present:
             raise Refusal(
-                f"node {node}: {megabytes} MB of hugepages and connections would leave too little of its "
-                f"{present} MB; lower --rule-memory, --buffers or --flows"
+                f"node {node}: {megabytes} MB of hugepages, rules and connections would leave too little "
+                f"of its {present} MB; lower --rule-memory, --buffers or --flows"
             )

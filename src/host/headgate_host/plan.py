@@ -44,6 +44,7 @@ class Plan:
     realtime: bool
     settings: dict[str, str | int | list[str]]  # the YAML file's, but for eal
     notes: list[str]
+    rule_megabytes: int = 0  # of ordinary memory
     interfaces: list[str] = field(default_factory=list)  # that stay with the kernel
     text: str = ""  # of the YAML file, if the plan was made for one of the user's
     in_place: bool = False  # that file is the installed one, and stays the user's
