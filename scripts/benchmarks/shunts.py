@@ -176,8 +176,8 @@ class ManyShunts:
 
 
 def shunts() -> Iterator[Row]:
-    offered = [Figure(KeptUpWith(rule), "offered", "Gbit/s") for rule in (RULE, "")]
-    yield Row("encrypted-suricata", "what one thread keeps up with, against without", *offered, 5)
+    shunted, whole = (Figure(KeptUpWith(rule), "offered", "Gbit/s") for rule in (RULE, ""))
+    yield Row("encrypted-suricata", "what one thread keeps up with, against without", shunted, whole, 5)
     yield Row(
         "encrypted-suricata-share", "frames delivered to it", Figure(KeptUpWith(RULE), "delivered", "%")
     )
