@@ -67,7 +67,7 @@ class AffinityChecker:
                 self.checked += 1
                 self.moved += now.get(group) != before
                 if now.get(group) != before and before not in unhealthy:
-                    raise LabError(
+                    raise self.site.daemon.process.failure(
                         f"{self.hosts(number)} left the healthy sensor {before} for {now.get(group)}"
                     )
         # A sensor that went down during this check may be seen to lose its connections only in the next.

@@ -228,6 +228,10 @@ class Faults:
         self.site.lab.network.ip(f"link set dev {cable.near} down")
         self.wait_and_check()
         self.site.lab.network.ip(f"link set dev {cable.near} up")
+        if cable == self.site.cluster.uplink:
+            # The whole group was down, so its connections are spread afresh as the agents return.
+            self.daemon.wait_for_state("up", *self.site.agents)
+            self.wait_and_check(frozenset(self.site.agents))
 
     def flap_leg(self) -> None:
         leg = self.site.live_legs.pop(self.rng.randrange(2))

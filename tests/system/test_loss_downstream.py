@@ -22,13 +22,18 @@ from wiring import (
 )
 
 
-def test_what_a_dead_agent_was_sent_is_loss_even_after_its_removal(lab):
+def site_with_working_agent(lab):
     cluster = Cluster(lab)
     agent = cluster.add_agent("-s", SINK, SMALL)
     ports = [af_packet(cluster.mirror.far), af_packet(cluster.uplink.far)]
     site = Reloadable(lab, [f"agent:{cluster.cables[0].mac},name=a"], "-i", 0, "-o", 1, ports=ports)
     lab.send(cluster.mirror.near, datagrams(20), site.daemon)
     await_sensor(site.daemon, "a", arrived=20, agent_delivered=20)
+    return cluster, agent, site
+
+
+def test_what_a_dead_agent_was_sent_is_loss_even_after_its_removal(lab):
+    cluster, agent, site = site_with_working_agent(lab)
     agent.process.kill()
     lab.send(cluster.mirror.near, datagrams(30), site.daemon)
     await_sensor(site.daemon, "a", state="down", lost=30)
@@ -40,12 +45,7 @@ def test_what_a_dead_agent_was_sent_is_loss_even_after_its_removal(lab):
 
 @pytest.mark.parametrize("dies", [False, True])
 def test_an_agent_that_is_removed_at_once_loses_its_last_frames_only_if_it_is_dead(lab, dies):
-    cluster = Cluster(lab)
-    agent = cluster.add_agent("-s", SINK, SMALL)
-    ports = [af_packet(cluster.mirror.far), af_packet(cluster.uplink.far)]
-    site = Reloadable(lab, [f"agent:{cluster.cables[0].mac},name=a"], "-i", 0, "-o", 1, ports=ports)
-    lab.send(cluster.mirror.near, datagrams(20), site.daemon)
-    await_sensor(site.daemon, "a", arrived=20, agent_delivered=20)
+    cluster, agent, site = site_with_working_agent(lab)
     if dies:
         agent.process.kill()
     lab.send(cluster.mirror.near, datagrams(30), site.daemon)
