@@ -245,9 +245,9 @@ static void variants_of_headers(void **state)
         {"eth " OWN " udp:50000>4790 hex:0c00008100002a000001000112345678 " WEB, SEEN_WEB " tunnelled"},
         {"eth " OWN " udp:50000>37008 tzsp eth:1>2 type:0x88cc data:40", SEEN_MACS " tunnelled"},
         {"eth " OWN " udp:5264>5247 set:3=800009 capwap cut:64 eth " WEB " data:99",
-         SEEN_WEB " payload tunnelled, piece 344981513 of 1/17: 64 at 0+"},
+         SEEN_WEB " payload tunnelled, piece 15663113 of 1/17: 64 at 0+"},
         {"eth " OWN " udp:5264>5247 set:3=c000090040 capwap data:89",
-         SEEN_OWN " 17 5264>5247 payload, piece 344981513 of 1/17: 89 at 64"});
+         SEEN_OWN " 17 5264>5247 payload, piece 15663113 of 1/17: 89 at 64"});
 }
 
 static void other_links(void **state)
