@@ -61,6 +61,14 @@ groups:
           summary: "Input {{ $labels.input }} of {{ $labels.instance }} is silent"
           description: Check the link, and the switch's mirror session.
 
+      - alert: HeadgateFramesStranded
+        expr: headgate_sensor_stranded_packets > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Frames wait for the reader of sensor {{ $labels.sensor }} of {{ $labels.instance }}"
+          description: Start the reader, or they will never be read.
+
       - alert: HeadgateReaderStopped
         expr: headgate_stopped_readers > 0
         for: 1m

@@ -3,16 +3,17 @@
 import json
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from lab import drops, program
 
 from . import counters
-from .daemon import Daemon
+from .daemon import Daemon, agents
 from .rows import Figure, Reading, Row, versus
 from .rules import Rules
 from .sources import Synthetic
+from .targets import standard_daemon
 from .testbed import Testbed, require
 
 SIZE = 1_000_000
@@ -83,5 +84,9 @@ def history() -> Iterator[Row]:
         ("established", "a million established connections are shed", Synthetic(10**6)),
     ):
         yield versus(f"history-{name}", title, Flood(source, True), Flood(source, False), 0.95, False)
+    # These agents never answer, and frames for a dead one would be recorded as lost.
+    plain = replace(standard_daemon(1000), groups=(tuple(f"{agent},health=off" for agent in agents()),))
+    recording = replace(plain, options=("--history=history.jsonl",))
+    yield versus("history-quiet", "nothing is lost, against no history", recording, plain, 0.95)
     search = Figure(Search("10.9.9.9"), "search", "s")
     yield Row("history-search", "one host in 1 GB", search, target=2, at_most=True)

@@ -31,6 +31,8 @@ static void record(struct hg_worker *worker, size_t i, const struct hg_tuple *tu
 {
     enum hg_budget budget =
         worker->burst.ages[i] < HG_ESTABLISHED ? HG_BUDGET_OPENING : HG_BUDGET_ESTABLISHED;
+    if (fate.rule_text)
+        budget = HG_BUDGET_LOG_RULES;
     if (!hg_tuple_is_ip(tuple) || !hg_spend_budget(worker->conf.recorder, budget, worker->now))
         return;
     struct hg_connection connection = connection_of(&worker->burst, i, tuple);

@@ -98,6 +98,7 @@ static void read_counters(struct reading *reading, const json_t *ledger)
         for (size_t i = 0; i < RTE_DIM(group_losses); i++)
             by_sensors +=
                 read_counter(reading, "sensor", row, json_object_get(row, "dropped"), group_losses[i]);
+        read_counter(reading, "sensor", row, row, "stranded");
         for (size_t i = 0; i < RTE_DIM(losses_after_delivery); i++) {
             by_sensors += read_counter(reading, "sensor", row, row, losses_after_delivery[i]);
             in_groups += count_at(row, losses_after_delivery[i]);

@@ -20,6 +20,7 @@
 
 #define QUEUE_SIZE (4u << 20)
 #define RECORDS_PER_TURN 256
+#define TURNS_FOR_A_FULL_QUEUE 256
 #define IDLE_SLEEP_US 20000
 #define LONGEST_CLOSE_SECONDS 3
 #define MOST_WAITING_EVENTS 32768
@@ -195,12 +196,14 @@ static void *write_history(void *argument)
 {
     struct hg_history *history = argument;
     hg_message_queues_populate(history->queues, history->lcores);
-    for (;;) {
-        bool closing = history->closing, more = false, is_off;
-        json_t *events = take_events(history, &is_off), *event;
-        size_t index;
+    for (unsigned busy_turns = 0;;) {
+        bool closing = history->closing, more = false, is_off = false;
         for (unsigned lcore = 0; lcore < history->lcores; lcore++)
             more |= add_connections(history, &history->queues[lcore]);
+        /* Events wait for the older records in the queues, so that the files stay in the order of time. */
+        busy_turns = more ? (busy_turns + 1) % TURNS_FOR_A_FULL_QUEUE : 0;
+        json_t *events = !busy_turns || !history->files.path ? take_events(history, &is_off) : NULL, *event;
+        size_t index;
         json_array_foreach (events, index, event)
             add_line(history, event);
         json_decref(events);

@@ -22,8 +22,8 @@ struct hg_loss {
     uint32_t sensor : 9;
 };
 
-/* A flood consists of opening packets. They have a budget of their own, so that they crowd out no others. */
-enum hg_budget { HG_BUDGET_OPENING, HG_BUDGET_ESTABLISHED, HG_BUDGET_COUNT };
+/* Each kind of record has a budget of its own, so that a flood of one kind crowds out no other. */
+enum hg_budget { HG_BUDGET_OPENING, HG_BUDGET_ESTABLISHED, HG_BUDGET_LOG_RULES, HG_BUDGET_COUNT };
 
 struct hg_recorder {
     const struct hg_recording *recording; /* this and the parser are the present snapshot's */
@@ -91,14 +91,16 @@ static inline void hg_skip_record(struct hg_recorder *recorder)
 /* Takes one record out of a budget. If there is none left, it counts the record as skipped. */
 static inline bool hg_spend_budget(struct hg_recorder *recorder, enum hg_budget budget, uint64_t now)
 {
-    /* That is 1,000 and 20,000 records a second, and what was not used in the last ten seconds. */
-    const uint64_t interval = budget == HG_BUDGET_OPENING ? HG_MILLISECOND : 50 * HG_MICROSECOND;
+    /* What was not used in the last ten seconds can be used at once. */
+    static const uint64_t intervals[HG_BUDGET_COUNT] = {[HG_BUDGET_OPENING] = HG_SECOND / 1000,
+                                                        [HG_BUDGET_ESTABLISHED] = HG_SECOND / 20000,
+                                                        [HG_BUDGET_LOG_RULES] = HG_SECOND / 2000};
     uint64_t *next = &recorder->next_record_at[budget];
     if (*next > now + 10 * HG_SECOND) {
         hg_skip_record(recorder);
         return false;
     }
-    *next = RTE_MAX(*next, now) + interval;
+    *next = RTE_MAX(*next, now) + intervals[budget];
     return true;
 }
 

@@ -116,7 +116,10 @@ def test_history_tells_each_affected_host_its_story(lab, mode):
     assert len(records(box.path, "10.0.0.0/24", event="connection")) == 4
 
     counts = [count for record in records(box.path, shed, event="loss") for count in record["counts"]]
-    assert sum(count["frames"] for count in counts if count["sensor"] == "slow") == lost
+    assert (
+        sum(count["frames"] for count in counts if (count["sensor"], count["reason"]) == ("slow", "shed"))
+        == lost
+    )
     death = [record for record in records(box.path, moved, event="sensor") if record["sensor"] == "doomed"][
         -1
     ]
@@ -197,10 +200,10 @@ def test_community_id_equals_suricatas(lab):
     assert len(theirs) == len(traffic)
 
 
-def test_files_stay_within_their_size_and_what_is_skipped_is_counted(lab):
+def test_files_stay_within_their_size(lab):
     box = Box(lab, "-s", SINK, "--history-size=1M")
     box.send(datagrams(20_000))
-    history = box.await_history(lambda now: now["records"] + now["skipped"] > 20_000)
+    box.await_history(lambda now: now["records"] > 10_000)
     box.daemon.stop()
     files = files_of(box.path)
     assert len(files) == 8
@@ -210,7 +213,23 @@ def test_files_stay_within_their_size_and_what_is_skipped_is_counted(lab):
     assert [record["time"] for record in kept] == sorted(record["time"] for record in kept)
     assert kept[0]["event"] != "start"
     assert kept[-1]["event"] == "stop"
-    assert history["records"] > 10_000
+
+
+def test_a_flood_is_counted_as_skipped_and_crowds_out_no_other_record(lab):
+    path, rules = lab.path("history.jsonl"), lab.write("site.rules", "drop port 9 log\n")
+    options = ["-s", "ring:r", "--rules", rules, "--history", path, "--flows=64k"]
+    daemon = lab.daemon("-i", 0, "-i", 1, *options, ports=[lab.memif(0), lab.memif(1)])
+    lab.generate(daemon, "--mix=syn-flood", "--count=300k", read=False)
+    ledger = daemon.wait_for(lambda now: "default.parked" not in drops(now), "parked frames to be shed")
+    traffic = [frames.udp("192.0.2.1", SERVER, 1, 9), *[frames.udp("192.0.2.2", SERVER, 1, 2)] * 9000]
+    lab.generate(daemon, "--replay", pcap.write(lab.path("in.pcap"), traffic), memif=1, read=False)
+    daemon.stop()
+    assert ledger["history"]["skipped"] > 100_000
+    assert sum(record["skipped"] for record in records(path, event="loss")) >= ledger["history"]["skipped"]
+    assert [record["reason"] for record in records(path, "192.0.2.0/24", event="connection")] == [
+        "rule",
+        "shed",
+    ]
 
 
 def test_a_full_disk_loses_no_frame_and_leaves_whole_lines(lab):

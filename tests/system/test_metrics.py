@@ -133,6 +133,7 @@ def test_prometheus_scrapes_and_runs_the_dashboard(lab, daemon):
         ("headgate_input_received_packets_total", "5+0x9", ["InputSilent"]),
         ("headgate_input_received_packets_total", "5+1x9", []),
         ('headgate_group_dropped_packets_total{reason="joined"}', "0+1x9", []),
+        ("headgate_sensor_stranded_packets", "9+0x9", ["FramesStranded"]),
         ("headgate_stopped_readers", "1+0x9", ["ReaderStopped"]),
         ("headgate_dpdk_locked", "1+0x9", ["DpdkLocked"]),
         ("headgate_state_failing", "1+0x9", ["StateNotSaved"]),
