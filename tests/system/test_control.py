@@ -143,7 +143,7 @@ def test_flows_and_explain_name_the_sensor_that_got_it(daemon):
     ledger = daemon.send(datagrams(3, 4001) + datagrams(9))
     [name] = [entry["name"] for entry in ledger["sensors"] if entry["delivered"]]
     rows = [line.split() for line in daemon.ctl("flows").splitlines()[1:]]
-    assert [({*row[:2]}, row[2], row[3], row[5]) for row in rows] == [
+    assert [({*row[:2]}, row[2], row[3], row[6]) for row in rows] == [
         ({f"{CLIENT}:4000", f"{SERVER}:53"}, "udp", "9", name),
         ({f"{CLIENT}:4001", f"{SERVER}:53"}, "udp", "3", name),
     ]
