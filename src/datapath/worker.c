@@ -36,8 +36,7 @@ static void classify(struct hg_worker *worker, struct rte_mbuf *frames[], unsign
     hg_track(worker);
     if (snapshot->follows_handshakes)
         hg_prefetch_side(worker, HG_SIDE_FOLLOWER);
-    if (snapshot->shunts)
-        hg_prefetch_side(worker, HG_SIDE_SHUNTED);
+
     if (unlikely(worker->epoch != worker->settled_epoch))
         hg_respread(worker);
     hg_apply_rules(worker);

@@ -56,6 +56,7 @@ struct hg_worker {
     struct hg_worker_conf conf;
     const struct hg_snapshot *snapshot;
     uint64_t now;
+    uint32_t shunt_generation; /* of the shunts on request, when this worker last looked */
 
     /* The snapshot's epoch as last seen, and one that every connection has caught up with. See respread.c. */
     uint32_t epoch, settled_epoch;

@@ -18,6 +18,9 @@ enum hg_flow_state {
     HG_FLOW_ONE_MORE = 1 << 30, /* opening, and the next packet that is no SYN or RST establishes it */
 };
 
+/* One more such flag, beyond an enum's range. A pass sets it to see the next packet, which clears it. */
+#define HG_FLOW_REVISIT (UINT32_C(1) << 31)
+
 #define HG_FLOW_TIME (HG_FLOW_FIN - 1u)
 #define HG_FLOW_BOTH_FINS (3u * HG_FLOW_FIN)
 
@@ -69,6 +72,7 @@ static inline bool hg_flow_is_closed(const struct hg_flow *flow)
 static inline void hg_flow_advance(struct hg_flow *flow, unsigned direction, uint8_t tcp_flags)
 {
     enum { LONGEST_HANDSHAKE = 16 };
+    flow->stamp &= ~HG_FLOW_REVISIT;
     if (tcp_flags & HG_TCP_SYN) {
         /*
          * A late SYN may be a new connection on the same ports, or a forgery inside the old one. Counting
