@@ -122,9 +122,27 @@ static inline struct queue *earliest_queue(struct hg_order *order, bool stopping
     return earliest && (stopping || earliest->burst_read < all_ended) ? earliest : NULL;
 }
 
+/* Merges for as long as both have frames. Which is the earlier is a matter of chance, so it does not branch
+ * on that. */
+static unsigned merge_two(struct queue *one, struct queue *other, struct rte_mbuf *frames[HG_BURST])
+{
+    size_t count = 0, i = one->first, j = other->first;
+    for (; count < HG_BURST && i < one->end && j < other->end; count++) {
+        size_t from_other = other->times[j] < one->times[i];
+        struct rte_mbuf *const heads[] = {one->burst[i], other->burst[j]};
+        frames[count] = heads[from_other];
+        i += 1 - from_other;
+        j += from_other;
+    }
+    one->first = (unsigned)i;
+    other->first = (unsigned)j;
+    return (unsigned)count;
+}
+
 static unsigned merge(struct hg_order *order, bool stopping, struct rte_mbuf *frames[HG_BURST])
 {
-    unsigned count = 0;
+    unsigned count =
+        order->conf.queue_count == 2 ? merge_two(&order->queues[0], &order->queues[1], frames) : 0;
     for (struct queue *queue; count < HG_BURST && (queue = earliest_queue(order, stopping));)
         frames[count++] = queue->burst[queue->first++];
     return count;

@@ -58,10 +58,13 @@ static const uint8_t fields_of_pair[64] = {SOURCE(0),  SOURCE(64),  TARGET(0), T
 STEP __m512i load_headers(const struct rte_mbuf *frame)
 {
     const uint8_t *bytes = hg_bytes(frame);
-    uint32_t tag = hg_load16(bytes + AT_TYPE) == htobe16(RTE_ETHER_TYPE_VLAN) ? HG_VLAN_SIZE : 0;
-    if (unlikely(frame->pkt_len < SHORTEST + tag))
+    const __mmask16 wanted = RTE_LEN2MASK((AT_FLAGS + 1) / 4, __mmask16);
+    if (unlikely(frame->pkt_len < SHORTEST))
         return _mm512_setzero_si512();
-    return _mm512_maskz_loadu_epi32(RTE_LEN2MASK((AT_FLAGS + 1) / 4, __mmask16), bytes + tag);
+    if (likely(hg_load16(bytes + AT_TYPE) != htobe16(RTE_ETHER_TYPE_VLAN)))
+        return _mm512_maskz_loadu_epi32(wanted, bytes);
+    return _mm512_maskz_loadu_epi32(frame->pkt_len < SHORTEST + HG_VLAN_SIZE ? 0 : wanted,
+                                    bytes + HG_VLAN_SIZE);
 }
 
 STEP struct fields read_fields(struct rte_mbuf *const frames[LANES])
