@@ -117,7 +117,8 @@ connection's frames are put in the order of the wire.
 
 *--rx-lcores* _N_, *--tx-lcores* _N_
 	The lcores of the pipeline's first and last stage; the rest are workers. The default follows the
-	number of lcores.
+	number of lcores. An agent reads each input on one lcore, and by default all on the same one, which keeps
+	them in order. With *--rx-lcores* it deals its inputs out to that many.
 
 *--idle* *sleep*|*spin*|*auto*
 	What a forwarding lcore does without traffic. *auto*, the default, spins on isolated cores only.

@@ -82,10 +82,12 @@ bool hg_probe_agents(struct hg_control *control, uint64_t now)
 struct hg_answerer *hg_answerer_for(const struct hg_control *control)
 {
     const struct hg_dataplane *dataplane = control->dataplane;
-    return hg_answerer_create((struct hg_answerer_conf){.ports = &dataplane->ports,
-                                                        .probes = dataplane->probes,
-                                                        .arrived = &dataplane->lcore_info[0].stats->wire,
-                                                        .ethertype = control->config->ethertype});
+    struct hg_answerer_conf conf = {
+        .ports = &dataplane->ports, .probes = dataplane->probes, .ethertype = control->config->ethertype};
+    for (unsigned input = 0; input < dataplane->ports.input_count; input++)
+        conf.arrived[input] =
+            &dataplane->lcore_info[hg_roles_agent_reader(&dataplane->roles, input)].stats->wire;
+    return hg_answerer_create(conf);
 }
 
 /* The other losses at an input happen before a frame counts as arrived, so the daemon knows of them. */

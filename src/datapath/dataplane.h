@@ -8,6 +8,7 @@
 #include "datapath/dataplane_conf.h"
 #include "datapath/lcore_stats.h"
 #include "datapath/roles.h"
+#include "datapath/slot_queues.h"
 #include "datapath/snapshot.h"
 #include "datapath/steering.h"
 #include "datapath/tsc_clock.h"
@@ -39,6 +40,8 @@ struct hg_dataplane {
     struct hg_lcore_info lcore_info[RTE_MAX_LCORE];
     struct rte_ring *inboxes[RTE_MAX_LCORE];  /* frames to classify */
     struct rte_ring *outboxes[RTE_MAX_LCORE]; /* tagged frames to send */
+
+    struct hg_slot_lock slot_locks[HG_MAX_SENSORS]; /* in parallel mode */
 
     struct hg_port_table ports;
     struct rte_ring *probes; /* that an agent has received, for its control thread */

@@ -39,6 +39,7 @@ struct hg_lcore {
     struct rte_ring *urgent[HG_MAX_PORTS]; /* probes for each of txqs; NULL if another lcore sends them */
     struct hg_tx tx;
     struct hg_batches batches;
+    struct hg_gathered gathered;
 
     struct hg_worker worker;
     struct hg_lcore_stats stats;
@@ -63,9 +64,6 @@ hg_batch_fn hg_hand_over;
 
 /* Offers each TX queue's probes and backlog to its port. Returns how many backlog buffers were taken. */
 unsigned hg_flush_txqs(struct hg_lcore *lcore);
-
-/* Publishes what waits for this lcore's sensor rings. With reclaim, it also frees the returned buffers. */
-void hg_service_sensor_rings(struct hg_lcore *lcore, bool reclaim);
 
 /* Forgets rings that have fallen to the watermark, and returns whether one is still above it. */
 bool hg_still_congested(struct hg_congested_rings *congested);

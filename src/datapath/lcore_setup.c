@@ -34,7 +34,7 @@ static struct rte_ring *make_ring(const char *kind, unsigned number, unsigned sl
     return hg_ring_create(name, slots, socket, RING_F_SC_DEQ, error);
 }
 
-/* Queue n of every input goes to one lcore. */
+/* In a daemon, queue n of every input goes to one lcore. In an agent, all the queues of an input do. */
 static void assign_rx_queues(struct hg_dataplane *dataplane, struct hg_lcore *lcore,
                              const struct hg_dataplane_conf *conf)
 {
@@ -42,8 +42,12 @@ static void assign_rx_queues(struct hg_dataplane *dataplane, struct hg_lcore *lc
     unsigned rx_lcores = dataplane->reading_lcores;
     receiver->dropped = lcore->stats.dropped;
     HG_FOR_EACH_INPUT (port, &dataplane->ports) {
-        for (unsigned queue = lcore->index; lcore->index < rx_lcores && queue < port->rx_queues;
-             queue += rx_lcores) {
+        for (unsigned queue = 0; queue < port->rx_queues; queue++) {
+            unsigned reader = conf->is_agent ? hg_roles_agent_reader(&dataplane->roles,
+                                                                     (unsigned)(port - dataplane->ports.all))
+                                             : queue % rx_lcores;
+            if (reader != lcore->index)
+                continue;
             receiver->queues =
                 hg_need(reallocarray(receiver->queues, receiver->queue_count + 1, sizeof *receiver->queues));
             receiver->queues[receiver->queue_count++] = (struct hg_input_queue){
@@ -52,7 +56,7 @@ static void assign_rx_queues(struct hg_dataplane *dataplane, struct hg_lcore *lc
     }
     receiver->only_passes_on =
         dataplane->roles.pipeline && !conf->is_agent && dataplane->ports.input_count == 1;
-    if (receiver->queue_count && dataplane->ports.input_count > 1)
+    if (receiver->queue_count && receiver->queues[0].port != receiver->queues[receiver->queue_count - 1].port)
         hg_receiver_keep_order(receiver, &dataplane->secret, &lcore->stats.order);
     if (!conf->is_agent || !receiver->queue_count)
         return;
@@ -95,13 +99,13 @@ void hg_assign_output(struct hg_lcore *lcore, const struct hg_port *port)
     lcore->txq_count++;
 }
 
-/* Each sensor ring is written by one TX lcore. */
 static void assign_destinations(struct hg_dataplane *dataplane, struct hg_lcore *lcore)
 {
     const struct hg_roles *roles = &dataplane->roles;
     bool sends = hg_roles_is_tx(roles, lcore->index);
+    lcore->gathered.locks = hg_roles_share_slots(roles) ? dataplane->slot_locks : NULL;
     for (unsigned slot = 0; slot < HG_MAX_SENSORS; slot++)
-        set_next_hop(lcore, slot, slot % roles->tx_lcores);
+        set_next_hop(lcore, slot, lcore->gathered.locks ? lcore->index : slot % roles->tx_lcores);
     lcore->only_next_hop = !sends && roles->tx_lcores == 1 ? lcore->next_hop_of[0] : -1;
     HG_FOR_EACH_OUTPUT (port, &dataplane->ports)
         hg_assign_output(lcore, port);

@@ -8,7 +8,9 @@ static int make_pipeline(struct hg_roles *roles, const struct hg_dataplane_conf 
                          struct hg_error *error)
 {
     unsigned quarter = MAX(roles->lcores / 4, 1);
-    roles->rx_lcores = conf->rx_lcores && !conf->is_agent ? conf->rx_lcores : MIN(quarter, rx_queues);
+    roles->rx_lcores = conf->rx_lcores ? conf->rx_lcores : MIN(quarter, rx_queues);
+    if (conf->is_agent)
+        roles->rx_lcores = MIN(roles->rx_lcores, conf->ports.input_count);
     roles->tx_lcores = conf->tx_lcores ? conf->tx_lcores : quarter;
     if (roles->rx_lcores + roles->tx_lcores >= roles->lcores)
         return hg_refuse(
@@ -26,7 +28,7 @@ static int make_pipeline(struct hg_roles *roles, const struct hg_dataplane_conf 
 int hg_roles_assign(struct hg_roles *roles, const struct hg_dataplane_conf *conf, unsigned lcores,
                     unsigned rx_queues, struct hg_error *error)
 {
-    /* One lcore reads all of an agent's queues, because it must see every piece of a frame to join them. */
+    /* Unless told otherwise, one lcore reads all of an agent's inputs, so that it can keep their order. */
     if (conf->is_agent)
         rx_queues = 1;
     bool staged = lcores >= STAGES || conf->rx_lcores || conf->tx_lcores;

@@ -29,5 +29,17 @@ static inline bool hg_roles_is_tx(const struct hg_roles *roles, unsigned index)
     return index >= roles->first_tx;
 }
 
+/* The RX lcore that reads this input of an agent. It must see every piece of a frame to join them. */
+static inline unsigned hg_roles_agent_reader(const struct hg_roles *roles, unsigned input)
+{
+    return input % roles->rx_lcores;
+}
+
+/* Whether every lcore writes to every ring and feed. */
+static inline bool hg_roles_share_slots(const struct hg_roles *roles)
+{
+    return !roles->pipeline && roles->lcores > 1;
+}
+
 /* "rx", "worker", "tx" or "parallel". */
 const char *hg_roles_name(const struct hg_roles *roles, unsigned index);

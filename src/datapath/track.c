@@ -1,7 +1,7 @@
 /* The pass that finds each frame's connection. */
 #include "datapath/passes.h"
 
-#define FETCH_AHEAD 12
+#define FETCH_AHEAD 20
 
 /* Starts to fetch what the first frame of a set may need, and returns the other frames. */
 static inline uint64_t fetch_first(const struct hg_worker *worker, uint64_t frames)

@@ -48,23 +48,11 @@ void hg_hand_over(void *context, unsigned owner, struct rte_mbuf *frames[], unsi
     lcore->inbox_was_crowded[owner] = depth > HG_CROWDED_INBOX && lcore->dataplane->roles.workers > 1;
 }
 
-static void send_to_slot(struct hg_lcore *lcore, unsigned slot, struct rte_mbuf *frames[], unsigned count)
-{
-    const struct hg_snapshot *snapshot = lcore->worker.snapshot;
-    if (snapshot->rings[slot])
-        hg_shared_ring_send(snapshot->rings[slot], &lcore->tx, frames, count);
-    else if (snapshot->feeds[slot])
-        hg_feed_queue_send(snapshot->feeds[slot], &lcore->tx, frames, count);
-    else /* The feed was closed while these frames were on their way. */
-        for (unsigned i = 0; i < count; i++)
-            hg_tx_drop(&lcore->tx, frames[i], HG_GROUP_DROP_SEND_FAILED);
-}
-
 static void send_to_next_hop(void *context, unsigned next_hop, struct rte_mbuf *frames[], unsigned count)
 {
     struct hg_lcore *lcore = context;
     if (next_hop < HG_PORT_DESTINATIONS) {
-        send_to_slot(lcore, next_hop, frames, count);
+        hg_send_to_slot(lcore, next_hop, frames, count);
     } else if (next_hop < HG_DESTINATIONS) {
         hg_txq_send(lcore->txq_of_port[next_hop - HG_PORT_DESTINATIONS], &lcore->tx, frames, count);
     } else {
@@ -104,22 +92,4 @@ unsigned hg_flush_txqs(struct hg_lcore *lcore)
             moved += hg_txq_flush(txq, &lcore->tx);
     }
     return moved;
-}
-
-void hg_service_sensor_rings(struct hg_lcore *lcore, bool reclaim)
-{
-    const struct hg_snapshot *snapshot = lcore->worker.snapshot;
-    for (unsigned slot = 0; slot < snapshot->slots; slot++) {
-        if (lcore->next_hop_of[slot] != slot)
-            continue;
-        if (snapshot->rings[slot]) {
-            hg_shared_ring_flush(snapshot->rings[slot], &lcore->tx);
-            if (reclaim)
-                hg_shared_ring_reclaim(snapshot->rings[slot]);
-        } else if (snapshot->feeds[slot]) {
-            hg_feed_queue_flush(snapshot->feeds[slot], &lcore->tx);
-            if (reclaim)
-                hg_feed_queue_reclaim(snapshot->feeds[slot]);
-        }
-    }
 }

@@ -51,7 +51,7 @@ const struct hg_key_settings *hg_answerer_adopted(const struct hg_answerer *answ
 
 static uint64_t arrived_from(const struct hg_answerer *answerer, const struct daemon *daemon)
 {
-    return hg_wire_arrived(answerer->conf.arrived, daemon->mac);
+    return hg_wire_arrived(answerer->conf.arrived[daemon->port - answerer->conf.ports->all], daemon->mac);
 }
 
 static void send_answer(struct hg_answerer *answerer, struct daemon *daemon, uint16_t probe_length,

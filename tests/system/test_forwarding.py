@@ -113,3 +113,23 @@ def test_a_full_flow_table_costs_no_packet_and_splits_no_connection(lab, mode):
     assert ledger["flows"]["untracked"] > 0
     assert ledger["flows"]["active"] <= ledger["flows"]["capacity"]
     assert_whole(rings.frames(), traffic)
+
+
+def test_an_agent_reads_its_inputs_on_several_lcores(lab):
+    links = [lab.network.cable(f"link{number}") for number in range(2)]
+    ports = [af_packet(link.far) for link in links]
+    agent = lab.agent("-i", 0, "-i", 1, "-s", "ring:r,count=2", "--rx-lcores=2", ports=ports, lcores=5)
+    rings = Rings(agent, 2)
+    everything = []
+    for number, link in enumerate(links):
+        mirror = lab.network.cable(f"mirror{number}")
+        daemon = lab.daemon("-i", mirror.far, "-o", link.near, "-s", f"agent:{link.mac}", ports=[])
+        daemon.wait_for_state("up")
+        traffic = frames.interleave(conversations(100 * number, 20 + number))
+        traffic.append(frames.udp(*frames.hosts(number), 4000, 5000, bytes(1472)))
+        lab.send(mirror.near, traffic, daemon)
+        daemon.wait_for(lambda now, sent=len(traffic): now["sensors"][0]["arrived"] == sent, "its count")
+        everything += traffic
+    ledger = agent.rest(len(everything))
+    assert [lcore["role"] for lcore in ledger["lcores"] if lcore["packets"] > 100].count("rx") == 2
+    assert_whole(rings.frames(), everything)
