@@ -4,27 +4,38 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <bsd/sys/queue.h>
 
+#include "base/background.h"
+#include "control/feed_cursor.h"
 #include "queue/feed_memory.h"
 #include "serve/feed_socket.h"
 #include "serve/unix_socket.h"
+#include "serve/untrusted_socket.h"
 
 #ifndef SO_PASSRIGHTS
 #define SO_PASSRIGHTS 83
 #endif
 
 /* These bound what a flood of connections can cost. A reader that is turned away tries again. */
-enum { ACCEPTS_PER_TICK = 32, MAX_ASKING = 64, BACKLOG = 2 * HG_MAX_SENSORS };
+enum {
+    ACCEPTS_PER_TICK = 32,
+    MAX_ASKING = 64,
+    MAX_IN_BACKGROUND = 2 * HG_MAX_SENSORS,
+    BACKLOG = 2 * HG_MAX_SENSORS
+};
 static const struct timeval message_timeout = {.tv_sec = 2};
+
+/* A resized feed keeps its connections for this long, while its reader finishes the old queue. */
+#define TIME_TO_CHANGE_QUEUES (2 * HG_SECOND)
 
 enum stage {
     ASKING,  /* It has not named a feed yet. */
     OFFERED, /* It has been sent the feed's memory. */
+    SEALING, /* It has mapped that, and its cursor is being sealed. */
     READING,
     LEAVING, /* It has gone, but the lcore may still be using its cursor and socket. */
 };
@@ -34,9 +45,10 @@ struct client {
     struct hg_feed_server *server;
     enum stage stage;
     struct event *readable;
-    char *allowed;               /* the sensors that it is restricted to, or NULL */
-    struct hg_feed_queue *queue; /* from OFFERED on */
-    int cursor_memory;           /* while it is OFFERED, and else -1 */
+    char *allowed;                 /* the sensors that it is restricted to, or NULL */
+    struct hg_feed_queue *queue;   /* from OFFERED on */
+    int cursor_memory;             /* while it is OFFERED, and else -1 */
+    struct hg_cursor_job *sealing; /* while it is SEALING, and else NULL */
     struct hg_feed_reader reader;
     uint64_t token; /* while it is LEAVING */
 };
@@ -63,13 +75,14 @@ static void free_client(struct hg_feed_server *server, struct client *client)
 {
     TAILQ_REMOVE(&server->clients, client, link);
     event_free(client->readable);
-    close(client->reader.socket);
+    hg_untrusted_close(client->reader.socket);
     if (client->cursor_memory >= 0)
         close(client->cursor_memory);
-    if (client->reader.cursor) {
+    if (client->sealing)
+        hg_feed_cursor_unmap(hg_cursor_job_end(client->sealing));
+    if (client->reader.cursor)
         hg_feed_queue_release(client->queue, &client->reader);
-        munmap((void *)client->reader.cursor, sizeof *client->reader.cursor);
-    }
+    hg_feed_cursor_unmap(client->reader.cursor);
     free(client->allowed);
     free(client);
 }
@@ -177,16 +190,36 @@ static bool offer_feed(struct client *client, const char *name)
                                     (int[]){client->queue->memory, client->cursor_memory}, 2);
 }
 
-static bool start_reading(struct client *client)
+/* What else the reader says or does can wait until the job is done. */
+static bool start_sealing(struct client *client)
 {
-    if (!(client->reader.cursor = hg_feed_cursor_map(client->cursor_memory)))
-        return false;
-    close(client->cursor_memory);
+    event_remove_timer(client->readable);
+    event_del(client->readable);
+    client->sealing = hg_cursor_job_start(client->cursor_memory);
     client->cursor_memory = -1;
+    client->stage = SEALING;
+    return true;
+}
+
+static void start_reading(struct client *client)
+{
+    client->reader.cursor = hg_cursor_job_end(client->sealing);
+    client->sealing = NULL;
+    if (!client->reader.cursor) {
+        dismiss(client);
+        return;
+    }
     client->stage = READING;
     client->queue->reader = &client->reader;
-    event_remove_timer(client->readable);
-    return true;
+    event_add(client->readable, NULL);
+}
+
+static void start_sealed_readers(struct hg_feed_server *server)
+{
+    struct client *client, *next;
+    TAILQ_FOREACH_SAFE (client, &server->clients, link, next)
+        if (client->stage == SEALING && hg_cursor_job_is_done(client->sealing))
+            start_reading(client);
 }
 
 static bool handle_message(struct client *client, const struct hg_feed_message *message, size_t length)
@@ -200,13 +233,13 @@ static bool handle_message(struct client *client, const struct hg_feed_message *
     }
     if (client->stage == ASKING && message->type == HG_FEED_OPEN)
         return offer_feed(client, message->text);
-    return client->stage == OFFERED && message->type == HG_FEED_MAPPED && start_reading(client);
+    return client->stage == OFFERED && message->type == HG_FEED_MAPPED && start_sealing(client);
 }
 
 static void on_readable(evutil_socket_t socket, short what, void *argument)
 {
     struct hg_feed_message message;
-    ssize_t length = recv(socket, &message, sizeof message, MSG_DONTWAIT | MSG_TRUNC);
+    ssize_t length = hg_untrusted_receive(socket, &message, sizeof message);
     if (length < 0 && errno == EAGAIN && !(what & EV_TIMEOUT))
         return;
     if (length <= 0 || !handle_message(argument, &message, (size_t)length))
@@ -227,7 +260,8 @@ static void make_room_for_asking(struct hg_feed_server *server)
 static void on_acceptable(evutil_socket_t listener, short what __rte_unused, void *argument)
 {
     struct hg_feed_server *server = argument;
-    int socket = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    bool has_room = hg_background_count() < MAX_IN_BACKGROUND;
+    int socket = has_room ? accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC) : -1;
     if (socket < 0 || ++server->accepted == ACCEPTS_PER_TICK)
         event_del(server->acceptable);
     if (socket < 0)
@@ -250,7 +284,7 @@ static void stop_listening(struct hg_feed_server *server)
     hg_socket_file_remove(&server->file);
     int listener = event_get_fd(server->acceptable);
     event_free(server->acceptable);
-    close(listener);
+    hg_untrusted_close(listener);
 }
 
 /* Gives up the present socket, if there is one, only once the new one is there. */
@@ -264,7 +298,7 @@ static int listen_beside(struct hg_feed_server *server, const char *control_path
     free(path);
     if (listener < 0)
         return -1;
-    /* Closing a descriptor that a reader has sent could block. Linux can refuse those from 6.16 on. */
+    /* From Linux 6.16 on, this spares the background threads the descriptors that readers could send. */
     setsockopt(listener, SOL_SOCKET, SO_PASSRIGHTS, &(int){0}, sizeof(int));
     listen(listener, BACKLOG);
     if (server->acceptable)
@@ -294,6 +328,11 @@ void hg_feed_server_move(struct hg_feed_server *server, const char *control_path
         warnx("%s; the old one stays", error.text);
 }
 
+static void destroy_queue(void *queue)
+{
+    hg_feed_queue_destroy(queue);
+}
+
 /*
  * The lcore must have left the queue. Its reader is dismissed last, and then reads the rest by itself. If the
  * sensor was down, nothing will show whether it ever does, so the rest counts as lost.
@@ -313,7 +352,7 @@ static void close_queue(struct hg_feed_server *server, struct hg_feed_queue *que
     queue->header->written = queue->written;
     if (client)
         free_client(server, client);
-    hg_feed_queue_destroy(queue);
+    hg_run_in_background(destroy_queue, queue);
 }
 
 /* Gives the sensor another queue, or none, and closes the present one once the lcore has left it. */
@@ -330,17 +369,22 @@ static void replace_queue(struct hg_feed_server *server, struct hg_sensor_entry 
     SLIST_INSERT_HEAD(&server->closing, closing, link);
 }
 
-static void resize_queue(struct hg_feed_server *server, struct hg_sensor_entry *entry)
+void hg_feed_server_resize(struct hg_feed_server *server)
 {
-    struct hg_sensor *sensor = &entry->sensor;
-    struct hg_error error;
-    struct hg_feed_queue *next = hg_feed_queue_create(sensor->config.feed_size, &error);
-    if (next) {
+    if (!server)
+        return;
+    struct hg_sensor_table *table = &server->control->sensor_table;
+    HG_FOR_EACH_SENSOR (entry, table) {
+        struct hg_sensor *sensor = &entry->sensor;
+        if (entry->removed || sensor->config.kind != HG_SENSOR_FEED ||
+            sensor->feed->size == sensor->config.feed_size)
+            continue;
+        struct hg_feed_queue *next =
+            hg_need(hg_feed_reserve_take(&table->feed_reserve, sensor->config.feed_size));
         next->lost_before = sensor->feed->lost_before + sensor->feed->header->dropped;
+        if (sensor->feed->reader && !entry->health.down)
+            sensor->watch.reader_due_by = hg_dataplane_now(table->dataplane) + TIME_TO_CHANGE_QUEUES;
         replace_queue(server, entry, next);
-    } else {
-        warnx("sensor %s keeps its size: %s", sensor->config.name, error.text);
-        sensor->config.feed_size = sensor->feed->size;
     }
 }
 
@@ -369,6 +413,7 @@ void hg_feed_server_watch(struct hg_feed_server *server)
         return;
     server->accepted = 0;
     event_add(server->acceptable, NULL);
+    start_sealed_readers(server);
     HG_FOR_EACH_SENSOR (entry, &server->control->sensor_table) {
         struct hg_sensor *sensor = &entry->sensor;
         if (!sensor->feed)
@@ -376,8 +421,6 @@ void hg_feed_server_watch(struct hg_feed_server *server)
         publish_drops(server->control, entry);
         if (entry->retired || sensor->config.kind != HG_SENSOR_FEED)
             replace_queue(server, entry, NULL);
-        else if (sensor->feed->size != sensor->config.feed_size)
-            resize_queue(server, entry);
     }
     free_what_lcores_have_left(server);
 }
@@ -387,6 +430,7 @@ void hg_feed_server_close(struct hg_feed_server *server)
     if (!server)
         return;
     stop_listening(server);
+    start_sealed_readers(server);
     free_what_lcores_have_left(server);
     HG_FOR_EACH_SENSOR (entry, &server->control->sensor_table) {
         if (!entry->sensor.feed)

@@ -15,8 +15,11 @@ void hg_feed_server_move(struct hg_feed_server *server, const char *control_path
 /* Closes the socket, its connections and every feed. The lcores must have stopped. It accepts NULL. */
 void hg_feed_server_close(struct hg_feed_server *server);
 
+/* Gives each feed whose size a reload has changed its queue from the table's reserve. It accepts NULL. */
+void hg_feed_server_resize(struct hg_feed_server *server);
+
 /*
- * Tells the readers what was dropped for them, and follows what reloads have done to the feeds. Call it at
+ * Lets new readers start, tells readers what was dropped for them, and closes feeds that are gone. Call it at
  * each tick, with the control lock. It accepts NULL.
  */
 void hg_feed_server_watch(struct hg_feed_server *server);

@@ -10,6 +10,7 @@
 #include "base/clock.h"
 #include "control/agent_health.h"
 #include "control/dataplane_builder.h"
+#include "control/feed_server.h"
 #include "control/incidents.h"
 #include "control/rule_hits.h"
 #include "control/sensor_health.h"
@@ -36,6 +37,7 @@ struct hg_reloader {
     struct hg_config *config;
     struct hg_policy *policy;
     struct hg_rule_lineage lineage;
+    struct hg_feed_reserve feed_reserve;
     struct hg_port_table ports; /* the dataplane's, and then those that this reload has started */
     bool failed;
     struct hg_error error;
@@ -80,6 +82,7 @@ static void *prepare_then_free(void *argument)
         !(reloader->policy = hg_policy_read(reloader->config, HG_LINK_ETHERNET, error)) ||
         hg_policy_compile(reloader->policy, control->policy, control->dataplane->roles.lcores,
                           control->dataplane->ports.all[0].socket, error) ||
+        hg_feed_reserve_fill(&reloader->feed_reserve, control->config, reloader->config, error) ||
         hg_start_sensor_ports(control->dataplane, &reloader->ports, reloader->config, error);
     if (!reloader->failed)
         reloader->lineage = hg_rule_lineage_find(reloader->policy, reloader->config, control->policy);
@@ -88,6 +91,7 @@ static void *prepare_then_free(void *argument)
     reloader->step = PREPARED;
 
     sem_wait(&reloader->may_free);
+    hg_feed_reserve_clear(&reloader->feed_reserve);
     hg_rule_lineage_free(&reloader->lineage);
     hg_policy_free(reloader->policy);
     if (reloader->config)
@@ -151,6 +155,7 @@ static void swap_in(struct hg_control *control)
     hg_record_reload(control, reloader->config, reloader->policy);
     reloader->token = hg_publish(control);
     hg_probe_new_agents(control);
+    hg_feed_server_resize(control->feed_server);
 }
 
 /* Once the caller has its answer, every sensor that was added and works gets its share. */
@@ -167,8 +172,11 @@ static bool is_in_effect(struct hg_control *control)
 void hg_reloader_advance(struct hg_control *control)
 {
     struct hg_reloader *reloader = control->reloader;
-    if (reloader->step == PREPARED)
+    if (reloader->step == PREPARED) {
+        RTE_SWAP(control->sensor_table.feed_reserve, reloader->feed_reserve);
         swap_in(control);
+        RTE_SWAP(control->sensor_table.feed_reserve, reloader->feed_reserve);
+    }
     if (reloader->step == SWAPPED && (reloader->failed || is_in_effect(control))) {
         if (!reloader->failed)
             hg_rule_lineage_pass_on(&reloader->lineage, control->policy, control->dataplane->roles.lcores);

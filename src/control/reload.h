@@ -1,6 +1,6 @@
 /*
- * Reloading. A thread of its own reads, compiles and later frees the rules, because growing or shrinking
- * DPDK's heap can wait for seconds on a stopped secondary. The event loop only swaps them in.
+ * Reloading. A thread of its own reads and compiles the rules, makes feeds and starts ports, and later frees
+ * what is no longer used, because all that can take seconds. The event loop only swaps them in.
  */
 #pragma once
 

@@ -181,6 +181,8 @@ static int fill_slot(struct hg_sensor_table *table, struct hg_sensor_entry *entr
     }
     if (entry->sensor.io_thread.stopping && !finish_closing(table, entry))
         return hg_fail(error, "it is still being closed; reload again in a moment");
+    if (sensor->kind == HG_SENSOR_FEED && !entry->sensor.feed)
+        entry->sensor.feed = hg_feed_reserve_take(&table->feed_reserve, sensor->feed_size);
     return entry->sensor.io_thread.running ? 0 : hg_entry_ops(entry)->open(&entry->sensor, error);
 }
 

@@ -6,6 +6,7 @@
 
 #include "balance/health.h"
 #include "config/config.h"
+#include "control/feed_reserve.h"
 #include "datapath/dataplane.h"
 #include "sensor/sensor.h"
 #include "wire/path.h"
@@ -51,7 +52,8 @@ struct hg_sensor_table {
     /* A queue may hold full_depth buffers, or only depth while unread rings hold more than their quota. */
     unsigned full_depth, depth;
     struct hg_sensor_entry entries[HG_MAX_SENSORS];
-    uint64_t past_lost; /* after delivery, by sensors whose slots have been used again */
+    struct hg_feed_reserve feed_reserve; /* empty except while a reload is swapped in */
+    uint64_t past_lost;                  /* after delivery, by sensors whose slots have been used again */
 
     unsigned group_count;
     struct hg_group_entry groups[HG_REMOVED_GROUPS + 1]; /* in the configuration's order */

@@ -4,9 +4,11 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #define FINAL_SEALS (F_SEAL_FUTURE_WRITE | F_SEAL_SEAL)
+#define POPULATE_STEP ((size_t)2 << 20)
 
 static int close_keeping_errno(int descriptor)
 {
@@ -25,14 +27,21 @@ static int create_with_fixed_size(const char *name, size_t size)
     return memory;
 }
 
+/* Other threads cannot map or unmap memory while pages are being mapped, so this goes in short steps. */
+static void populate(char *memory, size_t length)
+{
+    for (size_t at = 0; at < length; at += POPULATE_STEP)
+        madvise(memory + at, MIN(POPULATE_STEP, length - at), MADV_POPULATE_WRITE);
+}
+
 struct hg_feed_header *hg_feed_memory_create(uint32_t size, int *descriptor, struct hg_error *error)
 {
     size_t length = hg_feed_memory_size(size);
     int memory = create_with_fixed_size("headgate-feed", length);
-    void *header = memory < 0
-                       ? MAP_FAILED
-                       : mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, memory, 0);
+    void *header =
+        memory < 0 ? MAP_FAILED : mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_SHARED, memory, 0);
     if (header != MAP_FAILED && fcntl(memory, F_ADD_SEALS, FINAL_SEALS) == 0) {
+        populate(header, length);
         *descriptor = memory;
         return header;
     }
@@ -57,4 +66,10 @@ const struct hg_feed_cursor *hg_feed_cursor_map(int descriptor)
     void *cursor =
         mmap(NULL, sizeof(struct hg_feed_cursor), PROT_READ, MAP_SHARED | MAP_POPULATE, descriptor, 0);
     return cursor == MAP_FAILED ? NULL : cursor;
+}
+
+void hg_feed_cursor_unmap(const struct hg_feed_cursor *cursor)
+{
+    if (cursor)
+        munmap((void *)cursor, sizeof *cursor);
 }

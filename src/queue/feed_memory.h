@@ -1,6 +1,6 @@
 /*
  * The shared memory of a feed. It is sealed, so that a reader can neither resize it nor punch holes in it,
- * which would make an lcore crash or wait for a page. For the control thread.
+ * which would make an lcore crash or wait for a page. An lcore calls none of these functions.
  */
 #pragma once
 
@@ -19,6 +19,9 @@ int hg_feed_cursor_create(void);
 
 /*
  * Maps a cursor that its reader has mapped already. From then on only the reader's existing mapping can
- * change it. Returns NULL if the reader has prevented that.
+ * change it. Returns NULL if the reader has prevented that. The reader can also make it wait.
  */
 const struct hg_feed_cursor *hg_feed_cursor_map(int descriptor);
+
+/* Unmaps a cursor, which may be NULL. */
+void hg_feed_cursor_unmap(const struct hg_feed_cursor *cursor);

@@ -32,7 +32,7 @@ struct hg_feed_queue {
     uint64_t lost_before; /* what its sensor had lost before it got this queue; for the control thread */
 };
 
-/* Returns an empty queue for size bytes of records, or NULL on error. For the control thread. */
+/* Returns an empty queue for size bytes of records, or NULL on error. A large one takes long. */
 struct hg_feed_queue *hg_feed_queue_create(uint32_t size, struct hg_error *error);
 
 /* Frees a queue that no lcore uses any more. A reader that has mapped it can still read it to its end. */

@@ -16,7 +16,9 @@ static const char *feed_fault(struct hg_sensor *sensor, uint64_t now)
     const struct hg_feed_queue *feed = sensor->feed;
     bool has_reader = feed->reader, frames_wait = has_reader && hg_feed_queue_unread(feed);
     const char *stalled = hg_stall_fault(&sensor->watch.stall, frames_wait, feed->read, now);
-    return has_reader ? stalled : HG_NO_READER;
+    if (has_reader)
+        sensor->watch.reader_due_by = 0;
+    return has_reader || now < sensor->watch.reader_due_by ? stalled : HG_NO_READER;
 }
 
 const struct hg_sensor_ops hg_feed_ops = {.open = open_feed, .fault = feed_fault, .needs_arrival = true};

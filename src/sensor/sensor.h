@@ -16,9 +16,10 @@ struct hg_sensor_watch {
 
     uint64_t reader_seen_at; /* when a ring last had a known reader */
     bool has_unknown_reader;
-    uint64_t failed_at;   /* when an I/O thread's write last failed */
-    unsigned misses_left; /* checks that may find no listener on a tap before it is down */
-    uint64_t unheard;     /* frames written during those checks */
+    uint64_t reader_due_by; /* until when a resized feed waits for its reader to come over */
+    uint64_t failed_at;     /* when an I/O thread's write last failed */
+    unsigned misses_left;   /* checks that may find no listener on a tap before it is down */
+    uint64_t unheard;       /* frames written during those checks */
 };
 
 struct hg_sensor {

@@ -11,5 +11,5 @@ serve_dep = declare_dependency(
   dependencies: serve_needs,
   link_with: static_library('serve',
     'escape.c', 'http_limits.c', 'listener.c', 'metrics.c', 'prometheus.c', 'request.c', 'server.c',
-    'telemetry.c', 'unix_socket.c',
+    'telemetry.c', 'unix_socket.c', 'untrusted_socket.c',
     dependencies: serve_needs))

@@ -3,12 +3,14 @@
  * reader that sends messages, or a primary that sends an offer and writes the memory.
  */
 #include <fcntl.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "agents/libpcap/capture.h"
+#include "base/background.h"
 #include "confine.h"
 #include "control/feed_server.h"
 #include "queue/feed_memory.h"
@@ -173,8 +175,14 @@ static void distrust_the_cursor(struct fuzz_bytes input)
 
 static void let_the_server_work(void)
 {
-    hg_feed_server_watch(control->feed_server);
-    event_base_loop(control->events, EVLOOP_NONBLOCK);
+    /* A reader that has said all and left takes three rounds: to be heard, to be dismissed and to be freed.
+     */
+    for (unsigned round = 0; round < 3; round++) {
+        while (hg_background_count())
+            sched_yield();
+        hg_feed_server_watch(control->feed_server);
+        event_base_loop(control->events, EVLOOP_NONBLOCK);
+    }
 }
 
 /* Most messages are well formed but for their type and text. Returns the length to send. */

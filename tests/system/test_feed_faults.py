@@ -4,11 +4,13 @@ import mmap
 import os
 import random
 import re
+import resource
 import signal
 import socket
 import struct
 import threading
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -55,8 +57,8 @@ class RawReader:
         return self
 
     def __exit__(self, *_):
-        for resource in (self.link, self.memory, self.cursor):
-            resource.close()
+        for part in (self.link, self.memory, self.cursor):
+            part.close()
         for descriptor in self.descriptors:
             os.close(descriptor)
 
@@ -246,6 +248,39 @@ def test_a_reader_follows_reloads_that_resize_remove_and_restore_its_feed(lab, m
     assert not drops(lab.send(mirror.near, traffic[200:], daemon)).keys() - {"default.retired"}
     assert reader.frames(200) == traffic[:200]
     assert other.frames(100) == traffic[200:]
+
+
+def test_a_resized_feed_stays_up_beside_its_neighbour(lab, mirror):
+    service = Reloadable(lab, ["feed:f,size=100k", "feed:other"], "-i", 0, ports=[af_packet(mirror.far)])
+    daemon = service.daemon
+    reader, _ = (FeedTcpdump(lab, daemon.control, name) for name in ("f", "other"))
+    daemon.wait_for_state("up")
+    log_before = daemon.process.output()
+    service.reload(["feed:f,size=1M", "feed:other"])
+    reader.process.wait_for_output("reading feed:f")
+    assert sensor(lab.send(mirror.near, datagrams(100), daemon), "f")["delivered"]
+    assert "is down" not in daemon.process.output().removeprefix(log_before)
+
+
+def test_the_control_thread_does_not_make_the_memory_of_a_reloads_feeds(lab, mirror):
+    service = Reloadable(lab, ["feed:resized,size=64k"], "-i", 0, ports=[af_packet(mirror.far)])
+    pid = service.daemon.process.pid
+
+    def page_faults():
+        return int(Path(f"/proc/{pid}/task/{pid}/stat").read_text().split()[9])
+
+    before = page_faults()
+    service.reload(["feed:resized,size=32M", "feed:added,size=32M"])
+    # Each feed has 8,192 pages.
+    assert page_faults() - before < 1000
+
+
+def test_a_reload_that_cannot_resize_a_feed_changes_nothing(lab, mirror):
+    service = Reloadable(lab, ["feed:f,size=64k"], "-i", 0, ports=[af_packet(mirror.far)])
+    resource.prlimit(service.daemon.process.pid, resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
+    error = service.reload(["feed:added,size=64k", "feed:f,size=2M"], status=1)
+    assert "sensor feed:f: cannot make" in error
+    assert [entry["name"] for entry in service.daemon.stats()["sensors"]] == ["f"]
 
 
 def test_the_connector_serves_only_its_ticket_and_ends_with_its_reader(lab, mirror):
