@@ -31,6 +31,7 @@ class Cluster:
 
     def start(self, *options: Word, lcores: int = 1, sensor_options: str = "", mirror: str = "") -> Primary:
         """Start the daemon. mirror is a port to read in place of the mirror cable."""
+        self.lab.await_new_readers()
         sensors = [f"--sensor=agent:{cable.mac},name={cable.far}{sensor_options}" for cable in self.cables]
         ports = [mirror or af_packet(self.mirror.far), af_packet(self.uplink.far)]
         self.daemon = self.lab.daemon("-i", 0, "-o", 1, *sensors, *options, ports=ports, lcores=lcores)

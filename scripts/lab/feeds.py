@@ -6,7 +6,7 @@ from pathlib import Path
 from .build import program
 from .process import Process, Word
 from .readers import Suricata, suricata_command
-from .sandbox import Sandbox
+from .sandbox import NewReader, Sandbox
 from .stock import Tcpdump
 
 USER = "nobody"
@@ -42,6 +42,7 @@ class FeedTcpdump(Tcpdump):
         command: list[Word] = ["tcpdump", "--packet-buffered", "-i", f"feed:{feed}", "-w", self.capture]
         self.process = run_as_user(lab, control, f"feed:{feed}", *command, *options)
         self.process.wait_for_output("listening on")
+        lab.new_readers.append(NewReader(self.process, [f"feed:{feed}"], control))
 
 
 class FeedSuricata(Suricata):
@@ -53,3 +54,4 @@ class FeedSuricata(Suricata):
         devices = [f"--pcap=feed:{name}{number}" for number in range(count)]
         self.process = run_as_user(lab, control, name, *command, "--runmode=workers", *devices)
         self.process.wait_for_output("Engine started")
+        lab.new_readers.append(NewReader(self.process, [name], control))

@@ -29,20 +29,37 @@ class Receiver(Protocol):
 class Lab(Sandbox):
     """Use it in a with statement, whose end kills every process and removes every file."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._primaries: list[Primary] = []
+
     def daemon(
         self, *options: Word, ports: Sequence[str], lcores: int = 1, eal: Sequence[str] = ()
     ) -> Primary:
-        return Primary(self, "headgate", options, ports, lcores, eal)
+        self._primaries.append(Primary(self, "headgate", options, ports, lcores, eal))
+        return self._primaries[-1]
 
     def agent(
         self, *options: Word, ports: Sequence[str], lcores: int = 1, eal: Sequence[str] = ()
     ) -> Primary:
-        return Primary(self, "headgate-agent", options, ports, lcores, eal)
+        self._primaries.append(Primary(self, "headgate-agent", options, ports, lcores, eal))
+        return self._primaries[-1]
+
+    def await_new_readers(self) -> None:
+        """Wait until the primaries have noticed the readers that were started since the last call.
+
+        Until then, a reader's share would go to its neighbours. So all traffic here begins with this.
+        """
+        while self.new_readers:
+            reader = self.new_readers.pop()
+            for primary in self._primaries:
+                primary.await_reader(reader)
 
     def send(
         self, interface: str, frames: Sequence[bytes], to: Receiver, read: bool = True, window: int = WINDOW
     ) -> Ledger:
         """Send a window of frames at a time, and wait for each to be processed. Returns the last ledger."""
+        self.await_new_readers()
         ledger = to.stats()
         with self.network.socket(interface) as link:
             for start in range(0, len(frames), window):
@@ -63,6 +80,7 @@ class Lab(Sandbox):
         A port can be used by only one generator, which stays connected after it has sent everything.
         If it disconnected, DPDK would unmap its memory while an lcore of the primary still polls it.
         """
+        self.await_new_readers()
         flags = [*self.eal(ports=[self.memif(memif, "client")]), "--no-huge", "-m", "128"]
         return self.start(program("headgate-gen"), *flags, "--", "--linger=1d", *options)
 

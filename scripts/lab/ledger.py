@@ -1,5 +1,6 @@
 """Helpers for the ledger, which is the counters that `headgatectl stats --json` prints."""
 
+import re
 from collections import Counter
 from typing import Any
 
@@ -15,6 +16,19 @@ def sensor(ledger: Ledger, name: str) -> dict[str, Any]:
         if name in (entry["name"], entry["identity"]):
             return entry
     raise LabError(f"no sensor {name} among {[entry['name'] for entry in entries]}")
+
+
+def family(ledger: Ledger, name: str) -> list[dict[str, Any]]:
+    """The entry with this name or identity, or else those that count= or threads= made of it."""
+    for numbers in ("", r"/?\d+"):
+        pattern = re.compile(re.escape(name) + numbers)
+        if entries := [
+            entry
+            for entry in ledger["sensors"]
+            if pattern.fullmatch(entry["name"]) or pattern.fullmatch(entry["identity"])
+        ]:
+            return entries
+    return []
 
 
 def drops(ledger: Ledger) -> dict[str, int]:

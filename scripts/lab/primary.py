@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .build import program
-from .ledger import Ledger, unaccounted
+from .ledger import Ledger, family, unaccounted
 from .process import PATIENCE, LabError, Process, Word
-from .sandbox import Sandbox
+from .sandbox import NewReader, Sandbox
 
 
 class Primary:
@@ -96,6 +96,17 @@ class Primary:
             return ledger["received"] >= received and not queued and not unaccounted(ledger)
 
         return self.wait_for(at_rest, f"{received} frames and a balanced ledger at rest")
+
+    def await_reader(self, reader: NewReader) -> None:
+        """Wait until the reader's sensors are up, unless it has ended or leaves frames unread."""
+
+        def noticed(ledger: Ledger) -> bool:
+            entries = [entry for name in reader.sensors for entry in family(ledger, name)]
+            awaited = [entry for entry in entries if entry["state"] == "down" and not entry.get("queued")]
+            return not awaited or not reader.process.alive()
+
+        if reader.control in (None, self.control) and self.process.alive():
+            self.wait_for(noticed, f"{reader.sensors} to be up")
 
     def wait_for_state(self, state: str, *names: str) -> Ledger:
         """Wait until the named sensors, or all, are in the state."""

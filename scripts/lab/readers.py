@@ -18,7 +18,7 @@ from .build import program
 from .lab import Lab
 from .primary import Primary
 from .process import Process, Word
-from .sandbox import Sandbox
+from .sandbox import NewReader, Sandbox
 
 SURICATA_YAML = """\
 %YAML 1.1
@@ -41,7 +41,9 @@ stats: {enabled: no}
 
 def _start(primary: Primary, sensors: str, command: Sequence[Word], registered: bool) -> Process:
     wrapper = primary.ctl_command("run", sensors, "--") if registered else []
-    return primary.lab.start(*wrapper, *command, name=Path(str(command[0])).name)
+    process = primary.lab.start(*wrapper, *command, name=Path(str(command[0])).name)
+    primary.lab.new_readers.append(NewReader(process, sensors.split(","), primary.control))
+    return process
 
 
 class Totals(NamedTuple):

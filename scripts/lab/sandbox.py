@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from .network import Network
 from .process import Process, Word
@@ -26,6 +26,14 @@ def missing_privilege() -> str | None:
     return None
 
 
+class NewReader(NamedTuple):
+    """A reader that has started, but that its primary may not have noticed yet."""
+
+    process: Process
+    sensors: Sequence[str]  # Each is a name, an identity or a family.
+    control: Path | None = None  # The primary's socket, or None for any primary.
+
+
 class Sandbox:
     """As root, every process runs in a private network namespace. Other users cannot make one."""
 
@@ -34,6 +42,7 @@ class Sandbox:
         self.folder = Path(tempfile.mkdtemp(prefix="lab-"))
         self.environment = os.environ | {"RUNTIME_DIRECTORY": str(self.folder)}
         self.processes: list[Process] = []
+        self.new_readers: list[NewReader] = []
         self._network = None if os.geteuid() else Network()
         self._numbers = count()
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from . import pcap
 from .lab import Lab
 from .readers import Suricata, suricata_command
+from .sandbox import NewReader
 
 
 class Tcpdump:
@@ -13,6 +14,7 @@ class Tcpdump:
         options = ["-Z", "root", "-B", "65536", "--immediate-mode", "--packet-buffered", *more_options]
         self.process = lab.start("tcpdump", *options, "-i", interface, "-w", self.capture)
         self.process.wait_for_output("listening on")
+        lab.new_readers.append(NewReader(self.process, [f"tap:{interface}"]))
 
     def _has(self, count: int) -> bool:
         try:
@@ -37,6 +39,7 @@ class SniffingSuricata(Suricata):
         self.folder, command = suricata_command(lab, rules)
         self.process = lab.start(*command, "--runmode=single", f"--pcap={interface}")
         self.process.wait_for_output("Engine started")
+        lab.new_readers.append(NewReader(self.process, [f"tap:{interface}"]))
 
 
 class RoomySuricata(Suricata):

@@ -33,6 +33,7 @@ class Survey:
 
     def send(self, connections: Iterable[int]) -> int:
         """Send a frame each way on each connection. Returns the number of this round."""
+        self.lab.await_new_readers()
         number = next(self._rounds)
         network = self.lab.network
         with network.socket(self.interfaces[0]) as out, network.socket(self.interfaces[-1]) as back:
