@@ -5,6 +5,8 @@ import os
 import shlex
 import signal
 import socket
+import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -12,6 +14,17 @@ import pytest
 from lab import Counter, Ipfixprobe, Suricata, program, sensor, wait_until
 
 RULE = 'alert tcp any any -> any 1 (msg:"unused"; sid:1;)\n'
+
+# A secondary process that takes DPDK's memory lock, as each does for a moment when it starts.
+LOCKING_READER = """
+import ctypes, ctypes.util, signal, sys
+eal = ctypes.CDLL(ctypes.util.find_library("rte_eal"), ctypes.RTLD_GLOBAL)
+words = [word.encode() for word in sys.argv]
+assert eal.rte_eal_init(len(words), (ctypes.c_char_p * (len(words) + 1))(*words)) >= 0
+eal.rte_mcfg_mem_write_lock()
+print("has the lock", flush=True)
+signal.pause()
+"""
 
 
 def start_daemon(lab, *sensors):
@@ -71,6 +84,42 @@ def test_a_stopped_reader_in_another_pid_namespace_is_named(lab):
     ledger = daemon.wait_for(lambda ledger: ledger["stopped_readers"], "the stop to be seen")
     assert ledger["stopped_readers"] == [{"pid": pid, "program": "headgate-count"}]
     assert not list(runtime_directory(daemon).glob("mp_socket_*"))
+
+
+def test_a_frozen_reader_is_named_once_its_socket_is_full(lab):
+    daemon = start_daemon(lab, "ring:a")
+    # Like a frozen reader, this process has a socket that it does not read, and does not look stopped.
+    path = runtime_directory(daemon) / f"mp_socket_{os.getpid()}_0"
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as frozen:
+        frozen.bind(str(path))
+        assert not daemon.stats()["stopped_readers"]
+        with suppress(BlockingIOError):
+            while True:
+                with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sender:
+                    sender.sendto(b"message", socket.MSG_DONTWAIT, str(path))
+        wait_until(lambda: not path.exists(), "the socket to be hidden")
+        daemon.wait_for(lambda ledger: ledger["stopped_readers"], "the reader to be named")
+        assert f"Process {os.getpid()} (" in daemon.ctl("status")
+        Counter(daemon, "a").finish()
+        frozen.recv(99)
+        daemon.wait_for(lambda ledger: not ledger["stopped_readers"], "the reader to go on")
+        assert path.exists()
+
+
+def test_status_tells_of_a_reader_that_keeps_dpdks_memory_locked(lab):
+    daemon = lab.daemon("-i", 0, "-s", "ring:a", ports=["net_null0,no-rx=1"])
+    flags = [*lab.eal(daemon.prefix, "127"), "--proc-type=secondary"]
+    reader = lab.start(sys.executable, "-c", LOCKING_READER, *flags)
+    reader.wait_for_output("has the lock")
+    reader.signal(signal.SIGSTOP)
+    daemon.wait_for(lambda ledger: ledger["dpdk_locked"] and ledger["stopped_readers"], "the lock to be seen")
+    status = daemon.ctl("status")
+    assert f"Process {reader.pid} (" in status
+    assert "memory locked, so none can start\n" in status
+    reader.kill()
+    daemon.wait_for(lambda ledger: not ledger["stopped_readers"], "the reader's end to be seen")
+    assert "none can start: restart this process" in daemon.ctl("status")
+    daemon.stop()
 
 
 def test_a_reload_adds_rules_and_rings_beside_a_stopped_reader(lab):
