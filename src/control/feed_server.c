@@ -59,6 +59,7 @@ struct closing_queue {
     struct hg_feed_queue *queue;
     char name[HG_NAME_SIZE];
     bool was_down;
+    uint64_t counted; /* how many of its frames count as lost already */
     uint64_t token;
 };
 
@@ -363,6 +364,9 @@ static void replace_queue(struct hg_feed_server *server, struct hg_sensor_entry 
     struct closing_queue *closing = hg_need(malloc(sizeof *closing));
     closing->queue = sensor->feed;
     closing->was_down = entry->health.down;
+    /* These leave the sensor's stranded frames now, and status must not be without them for a moment. */
+    closing->counted = closing->was_down ? hg_feed_queue_unread(closing->queue) : 0;
+    server->control->sensor_table.past_lost += closing->counted;
     memcpy(closing->name, sensor->config.name, sizeof closing->name);
     sensor->feed = next;
     closing->token = hg_publish(server->control);
@@ -402,6 +406,7 @@ static void free_what_lcores_have_left(struct hg_feed_server *server)
             continue;
         }
         *link = SLIST_NEXT(closing, link);
+        server->control->sensor_table.past_lost -= closing->counted;
         close_queue(server, closing->queue, closing->name, closing->was_down);
         free(closing);
     }
