@@ -121,6 +121,7 @@ static void await_scan(const struct hg_readers *readers)
     nfds_t count = 0;
     const struct hg_ring_reader *reader;
     LIST_FOREACH (reader, &readers->claims.readers, link)
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misreads LIST_REMOVE. */
         if (!hg_process_exited(reader->process.pidfd))
             exits[count++] = (struct pollfd){.fd = reader->process.pidfd, .events = POLLIN};
     poll(exits, count, (SCAN_PERIOD_US + (int)readers->count * SCAN_PERIOD_PER_READER_US) / 1000);
