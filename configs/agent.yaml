@@ -5,7 +5,7 @@
 # Flags for DPDK. The first lcore runs control, and the other forwards. Leave cores for the sensors.
 eal: -l 0,1
 
-# The port towards headgate. Its MAC goes into headgate's file, as agent:MAC.
+# The port towards headgate, by PCI address or interface name. Its MAC goes into headgate's file, as agent:MAC.
 input: 0000:5e:00.0
 
 # Without a key of its own, the agent adopts headgate's.

@@ -5,7 +5,7 @@
 # Flags for DPDK. The first lcore runs control, and the others forward.
 eal: -l 0,2-5
 
-# Ports, by PCI address. No other PCI device is touched.
+# Ports, by PCI address or by the name of a kernel interface. No other PCI device is touched.
 input: 0000:3b:00.0
 output: 0000:3b:00.1
 
@@ -42,3 +42,6 @@ groups:
     sensors:
       # "headgatectl attach probe" prints the ipfixprobe command.
       - ring:probe
+  # Any libpcap program reads a feed: headgatectl run zeek0 -- zeek -i feed:zeek0
+  # zeek:
+  #   sensors: feed:zeek,count=2

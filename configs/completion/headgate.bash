@@ -1,4 +1,4 @@
-# Bash completion for all of headgate's programs. Options, commands and choices come from --help.
+# Bash completion for all of headgate's programs. Options and commands come from --help.
 # shellcheck shell=bash
 
 # The commands are the indented words before the examples.
@@ -15,10 +15,15 @@ _headgate_choices() {
     --placement) echo hash balanced ;;
     --idle) echo sleep spin ;;
     --mode) echo pipeline parallel ;;
+    --mix) echo uniform realistic elephants syn-flood churn ;;
+    --wrap) echo none vlan qinq vxlan gre gtp-u ;;
     --role) echo daemon agent ;;
     shunt) echo add del list ;;
     -s | --sensor) echo agent: ring: suricata: feed: tap: vxlan: port: pcap: ;;
-    -i | -o | --input | --output) grep -ls 0x0200 /sys/bus/pci/devices/*/class | cut -d/ -f6 ;;
+    -i | -o | --input | --output)
+        grep -ls 0x0200 /sys/bus/pci/devices/*/class | cut -d/ -f6
+        grep -lsx 1 /sys/class/net/*/type | cut -d/ -f5 # the Ethernet interfaces
+        ;;
     esac
 }
 

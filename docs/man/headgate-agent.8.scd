@@ -13,9 +13,9 @@ headgate-agent - unwrap headgate's frames and spread them over local sensors
 *headgate-agent* runs on a sensor host. From its *--input* it takes the frames that *headgate*(8) wrapped
 for that port's MAC, unwraps them and spreads them over local sensors. Other frames count as *foreign*.
 
-It answers the daemon's health probes, and is ready only while each of its groups has a reader.
-Given no
-*--key*, it adopts the daemon's from those probes, and spreads independently of the daemon.
+It answers the daemon's health probes, and is ready only while each of its groups has a reader. Given no
+*--key*, *--home*, *--tunnels* or *--tunnel-port*, it adopts the daemon's from those probes. It spreads
+independently of the daemon.
 
 # OPTIONS
 
@@ -43,6 +43,12 @@ Suricata with four threads:
 
 ```
 headgate-agent -l 0,1 -- -i 0000:5e:00.0 -s suricata:ids,threads=4
+```
+
+Four Zeek workers, without hugepages:
+
+```
+headgate-agent -i eth1 -s feed:zeek,count=4
 ```
 
 Two rings for ipfixprobe, behind a kernel interface:

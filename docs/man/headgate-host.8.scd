@@ -80,8 +80,8 @@ headgate-host - prepare a server for headgate or its agent
 	leave on the inputs' node; with the default sensor, a quarter of that node.
 
 *--buffers* _N_, *--flows* _N_, *--idle* sleep|spin
-	As for *headgate*(8), but in plain digits. The first two also size the
-	hugepages.
+	As for *headgate*(8), but in plain digits. *--buffers* also sizes the
+	hugepages, and the plan leaves room in ordinary memory for *--flows*.
 
 *--rule-memory* _MB_
 	The size of the compiled rules. The plan leaves twice this in ordinary memory,

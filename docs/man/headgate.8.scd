@@ -10,7 +10,7 @@ headgate - filter mirrored traffic and spread it over security sensors
 
 # DESCRIPTION
 
-*headgate* reads mirror ports through DPDK, drops what its rules name, and spreads the rest over sensors
+*headgate* reads mirror ports through DPDK or the kernel, drops what its rules name, and spreads the rest over sensors
 so that none sees half a conversation. A _group_ is a set of sensors that together see all the traffic,
 and each group gets its own copy. Sensors of one kind form the group *default*. With several kinds,
 each is a group named after it. *group=* under *SENSORS* chooses otherwise, and *headgate.yaml*(5) gives
@@ -57,7 +57,8 @@ connection's frames are put in the order of the wire.
 *--rules* _FILE_
 	Rules, of which the first match wins; what none matches passes. Repeatable, read in order. A rule is
 	*pass*, *drop*, *shunt after* _N_ or *shunt encrypted*, and then its conditions. The last passes the
-	handshakes of TLS, QUIC and SSH but not their ciphertext, and everything else whole.
+	handshakes of TLS, QUIC and SSH but not their ciphertext, and everything else whole. A rule that ends in *log*
+	puts the connections that meet it into the history.
 
 *-F*, *--drop-from* _ADDR_; *-T*, *--drop-to* _ADDR_
 	Drop traffic from, or to, an IP address, prefix or MAC. Repeatable. These come before *--rules*.
@@ -109,6 +110,9 @@ connection's frames are put in the order of the wire.
 	The silence after which an established connection is forgotten, 1s to 30d. The default is 10m. Other
 	connections, and short exchanges such as DNS, go after 30 s.
 
+*--optional*
+	This has an effect only in *headgate-agent*(8), which is then ready even if a group has no reader.
+
 ## Datapath
 
 *--mode* *pipeline*|*parallel*|*auto*
@@ -153,7 +157,7 @@ connection's frames are put in the order of the wire.
 Every kind takes *name=*_NAME_, *group=*_NAME_ and *weight=*_W_ (1 to 1000, by default 1).
 A name is up to 127 bytes of
 UTF-8 without commas or control characters, and by default the target. Placement goes by the sensor's
-identity, _KIND_:_TARGET_, so renaming moves no traffic. There can be 256 sensors, and each ring is one.
+identity, _KIND_:_TARGET_, so renaming moves no traffic. There can be 256 sensors, and each ring and feed is one.
 
 A sensor is up only while something reads it. *health=off* turns that check off, for an agent, a ring,
 Suricata or a tap.
@@ -177,14 +181,15 @@ Suricata or a tap.
 	letters, digits, dots, hyphens and underscores. *size* is from 64k to 1G, and 16M by default.
 
 *tap:*_NAME_
-	A kernel interface, for programs that open packet sockets. _NAME_ has at most 15 bytes.
+	A kernel interface that headgate makes, for programs that open packet sockets without libpcap.
+	_NAME_ has at most 15 bytes.
 
 *vxlan:*_IP_*,mac=*_MAC_*,src=*_IP_[*,vni=*_N_][*,mtu=*_N_][*,output=*_PORT_]
 	VXLAN to a host with no agent. *mac* is the next hop, and *src* the sender's address. *vni* is 1 by
 	default. Past *mtu* (576 to 9216, by default 1500) a packet goes in IP fragments.
 
 *port:*_PORT_
-	Unwrapped frames, out of a DPDK port of its own.
+	Unwrapped frames, out of a DPDK port or a kernel interface of its own.
 
 *pcap:*_FILE_[*,size=*_BYTES_][*,files=*_N_]
 	Capture files. None is ever overwritten: after _a.pcap_ come _a.1.pcap_, _a.2.pcap_ and so on. *size*,
@@ -200,6 +205,8 @@ from DPDK's:
 - Only PCI devices named by *-a* or as a port are probed. *-b* opens no other.
 - Without *-l*, *-c* or *--lcores*, the first two CPUs that the process may use are taken.
 - The file prefix is the program's name. Hugepage files are removed at exit.
+- Hugepages are needed only for *ring:* and *suricata:* sensors and PCI ports. Without those, ordinary
+  memory is used if too few are free.
 - Only errors are logged, to standard error. *--log-level* shows what it selects, start-up included.
 
 # SIGNALS
@@ -219,6 +226,11 @@ _$RUNTIME_DIRECTORY/headgate.sock_
 
 _CONTROL.feed_
 	The socket for the readers of feeds, beside the control socket. It is made with the first feed.
+
+_DIR/headgate.state_
+	The drains and shunts on request, in the folder of *--state* or _$STATE_DIRECTORY_. Without either it is
+	beside the control socket, with _.state_ in place of _.sock_. To end them all, delete it while headgate is
+	stopped.
 
 # EXIT STATUS
 

@@ -24,8 +24,7 @@ There are two more keys:
 *groups*
 	A mapping from up to 8 names to groups. Each has *sensors*, and may have its own *key*, *placement*,
 	*shunt-after*, *snaplen*, *strip-vlan*, *decap* and *optional*; otherwise those of the top level hold.
-	A group's
-	*rules* run on what the top-level rules passed.
+	A group's *rules* run on what the top-level rules passed.
 
 	A sensor outside *groups* joins the one that its *group=* names. The others form the group *default*
 	if they are of one kind. Otherwise each kind is a group named after it, with the settings of

@@ -38,7 +38,7 @@ number, and tcp by default.
 
 *reload* [*--json*]
 	Reads the configuration, rules and lists again, and returns once they are in force. No packet is lost. A bad
-	file, or a change that needs a restart, changes nothing and gives status 2.
+	file, or a change that needs a restart (see *headgate.yaml*(5)), changes nothing and gives status 2.
 
 *drain* _SENSOR_ [*--wait*]
 	Gives the sensor no new connections, also over a reload or a restart. *--wait* returns when its last
@@ -85,7 +85,7 @@ number, and tcp by default.
 	Ends such a shunt.
 
 *shunt list* [*--json*]
-	The shunts made by *shunt add*, and the time that each has left.
+	The shunts made by *shunt add*, and the time that each has left. They outlast a reload and a restart.
 
 *attach* _SENSOR_
 	For a *ring:* sensor, prints the ipfixprobe command, and that of *headgate-count* in a comment. For a
@@ -147,4 +147,4 @@ headgatectl run ids -- suricata --dpdk --include /etc/suricata/headgate.yaml
 
 # SEE ALSO
 
-*headgate*(8), *headgate-agent*(8), *headgate-count*(1)
+*headgate*(8), *headgate.yaml*(5), *headgate-agent*(8), *headgate-count*(1)
