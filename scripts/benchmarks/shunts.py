@@ -165,6 +165,7 @@ class ManyShunts:
             subprocess.run(command, stdin=lines, check=True)
         end = probe()
         _wait_for_journal(daemon.process)
+        time.sleep(1)  # for up to a second after a change, every packet is checked, as in "meanwhile"
         full = counters.rates(testbed, daemon.process, probe)
         require(abs(full["share"] - without["share"]) < 0.01, "the shunts met the traffic")
         return {
