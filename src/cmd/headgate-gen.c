@@ -10,9 +10,9 @@
 
 static const char help[] =
     "Usage: headgate-gen [EAL flags --] [options]\n"
-    "Sends made-up conversations, or a capture, out of a DPDK port, and reports what the port accepted.\n"
+    "Sends made-up conversations, or a capture, out of a port, and reports what the port accepted.\n"
     "\n"
-    "  -o, --output PORT        by DPDK number or device name (0)\n"
+    "  -o, --output PORT        an interface, or a DPDK number or device name (0)\n"
     "      --rate RATE          in packets or bits, such as 500kpps or 30Gbps (as fast as it can)\n"
     "  -n, --count N            end after N packets\n"
     "  -t, --duration DURATION  end after this time\n"

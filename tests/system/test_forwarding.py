@@ -128,7 +128,8 @@ def test_an_agent_reads_its_inputs_on_several_lcores(lab):
         traffic = frames.interleave(conversations(100 * number, 20 + number))
         traffic.append(frames.udp(*frames.hosts(number), 4000, 5000, bytes(1472)))
         lab.send(mirror.near, traffic, daemon)
-        daemon.wait_for(lambda now, sent=len(traffic): now["sensors"][0]["arrived"] == sent, "its count")
+        sent = len(traffic)
+        daemon.wait_for(lambda now, sent=sent: now["sensors"][0]["arrived"] == sent, "its count")
         everything += traffic
     ledger = agent.rest(len(everything))
     assert [lcore["role"] for lcore in ledger["lcores"] if lcore["packets"] > 100].count("rx") == 2

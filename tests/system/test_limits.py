@@ -13,7 +13,7 @@ from lab import Counter, drops, frames, pcap, program
 from splitting import Split, capture, command
 
 CAPS = ["prlimit", f"--data={256 << 20}", "--cpu=10"]
-SMALL = ["--no-huge", "-m", "400"]
+SMALL = ["--no-huge", "-m", "512"]
 LEAST = ["-i", "0", "-s", "ring:r"]
 RULES, LIST_ENTRIES, CONNECTIONS = 100_000, 2_000_000, 64 << 20
 
