@@ -1,7 +1,8 @@
 /* The pass that gives a connection its sensor in a group, and keeps it there while that sensor is up. */
 #include "datapath/passes.h"
 
-static_assert(HG_BURST <= HG_KEY_BURST && HG_BURST <= HG_RENDEZVOUS_BURST, "a burst is placed at once");
+static_assert(HG_BURST <= HG_KEY_BURST, "a burst is hashed at once");
+static_assert(HG_BURST <= HG_RENDEZVOUS_BURST, "a burst is placed at once");
 
 static uint8_t choose_sensor(struct hg_worker *worker, size_t i, const struct hg_group *group)
 {

@@ -38,8 +38,8 @@ static void *attach(void *unused __rte_unused)
         while (!(rings[ring] = rte_ring_lookup(name)))
             usleep(1000);
     }
-    for (uint16_t queue = 0; queue < queue_count; queue++)
-        add_callback(queue, read_rings);
+    for (unsigned queue = 0; queue < queue_count; queue++)
+        add_callback((uint16_t)queue, read_rings);
     return NULL;
 }
 

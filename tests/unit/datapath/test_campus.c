@@ -197,8 +197,8 @@ static void run(uint32_t from, uint32_t until, bool overloaded)
         hg_worker_sweep(&harness->worker, hg_worker_sweep_pace(&harness->worker));
         hg_parking_expire(&tx);
         offer_traffic(now, overloaded);
-        for (uint8_t sensor = 0; sensor < SENSORS; sensor++)
-            read_ring(sensor, overloaded ? READ_IN_OVERLOAD : UINT_MAX, now);
+        for (unsigned sensor = 0; sensor < SENSORS; sensor++)
+            read_ring((uint8_t)sensor, overloaded ? READ_IN_OVERLOAD : UINT_MAX, now);
     }
 }
 
