@@ -67,13 +67,19 @@ static void a_pipeline_gives_no_lcore_to_a_queue_that_is_not_there(void **state)
     assert_true(!roles.pipeline && roles.rx_lcores == 1 && roles.workers == 2);
 }
 
-static void an_agent_has_one_rx_lcore_whatever_is_asked(void **state)
+static void an_agent_has_at_most_one_rx_lcore_for_each_input(void **state)
 {
     (void)state;
-    static const struct hg_dataplane_conf conf = {.is_agent = true, .rx_lcores = 3};
+    static struct hg_dataplane_conf conf = {.ports.input_count = 1, .is_agent = true, .rx_lcores = 3};
     struct hg_roles roles;
     assert_int_equal(hg_roles_assign(&roles, &conf, 8, 4, &error), 0);
     assert_true(roles.rx_lcores == 1 && roles.workers == 5 && roles.tx_lcores == 2);
+    conf.ports.input_count = 2;
+    assert_int_equal(hg_roles_assign(&roles, &conf, 8, 4, &error), 0);
+    assert_int_equal(roles.rx_lcores, 2);
+    conf.rx_lcores = 0;
+    assert_int_equal(hg_roles_assign(&roles, &conf, 8, 4, &error), 0);
+    assert_int_equal(roles.rx_lcores, 1);
 }
 
 int main(void)
@@ -81,7 +87,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(scattered_frames_come_out_whole_or_as_oversize),
         cmocka_unit_test(a_pipeline_gives_no_lcore_to_a_queue_that_is_not_there),
-        cmocka_unit_test(an_agent_has_one_rx_lcore_whatever_is_asked),
+        cmocka_unit_test(an_agent_has_at_most_one_rx_lcore_for_each_input),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
