@@ -122,11 +122,7 @@ def test_several_lcores_share_an_interface_and_each_gets_the_connections_that_it
     ledger = lab.send(mirror.near, traffic, daemon)
     readers = [lcore["packets"] for lcore in ledger["lcores"][:3]]
     assert min(readers) > len(traffic) / 6
-    if mode == "pipeline":
-        assert sum(readers) == len(traffic)
-    else:
-        # The first lcore also takes what the others pass on to the sensor. No frame changes its worker.
-        assert readers[0] == len(traffic)
+    assert sum(readers) == len(traffic)  # no frame changes lcores
     pieces = frames.fragments(datagram(4042), 1480, 1) + frames.fragments(datagram(4042), 1480, 2)[:2]
     lab.send(mirror.near, pieces, daemon)
     daemon.stop()
