@@ -133,6 +133,9 @@ static uint64_t apply_ruleset(struct hg_worker *worker, unsigned index, uint64_t
         match_tuples(worker, index, misses);
     if (set->needs_frames)
         match_frames(worker, index, frames);
+    HG_FOR_EACH_FRAME (i, frames & worker->burst.aggregates)
+        if (hg_verdict_drops(verdicts[i]))
+            worker->burst.verdicts[index][i] = no_match;
 
     uint64_t *hits = set->hits + worker->conf.index * set->row, dropped = 0;
     uint64_t unmatched = hg_frames_at_least(frames, verdicts, UINT32_MAX, no_match);

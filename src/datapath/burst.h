@@ -25,11 +25,12 @@ enum hg_burst_trait {
 struct hg_burst {
     /* From hg_parse_and_steer. */
     struct rte_mbuf *const *frames;
-    uint64_t owned;    /* not dropped, held or handed over; the other places must not be touched */
-    uint64_t plain;    /* hg_parse_plain was enough */
-    uint64_t parsed;   /* their entry in packets is filled in; see hg_packet_of */
-    uint64_t uncached; /* they have a trait of HG_UNCACHED */
-    uint64_t not_ip;   /* their flow has no IP addresses */
+    uint64_t owned;      /* not dropped, held or handed over; the other places must not be touched */
+    uint64_t plain;      /* hg_parse_plain was enough */
+    uint64_t parsed;     /* their entry in packets is filled in; see hg_packet_of */
+    uint64_t uncached;   /* they have a trait of HG_UNCACHED */
+    uint64_t not_ip;     /* their flow has no IP addresses */
+    uint64_t aggregates; /* they may hold more packets than the one that was parsed, so nothing drops them */
     struct hg_tuple flows[HG_BURST];
     uint64_t signatures[HG_BURST];
     uint8_t directions[HG_BURST], traits[HG_BURST];

@@ -30,7 +30,7 @@ void hg_drop_duplicates(struct hg_worker *worker)
 {
     struct hg_burst *burst = &worker->burst;
     struct hg_dedup *dedup = dedup_table(worker);
-    uint64_t whole = burst->owned, fingerprints[HG_BURST];
+    uint64_t whole = burst->owned & ~burst->aggregates, fingerprints[HG_BURST];
     HG_FOR_EACH_FRAME (i, whole & ~burst->plain)
         if (burst->traits[i] & HG_FRAGMENT)
             whole &= ~hg_bit(i);

@@ -13,7 +13,7 @@ static void set_flow_from_headers(struct hg_mbuf_priv *priv, const struct hg_pac
     hg_tuple_keep(&datagram->flow, &packet->flow);
     datagram->traits = packet->traits;
     datagram->wrapper_levels = 0;
-    datagram->is_duplicate = false;
+    datagram->is_duplicate = datagram->is_aggregate = false;
     datagram->has_macs = packet->flow_macs != NULL;
     if (packet->flow_macs)
         memcpy(datagram->macs, packet->flow_macs, sizeof datagram->macs);
@@ -36,6 +36,10 @@ static void fill_in_flow_and_verdicts(struct hg_worker *worker, struct rte_mbuf 
     if (!priv->has_verdicts)
         hg_apply_rules_to_datagram(worker, frame, packet);
     priv->has_verdicts = true;
+    if (packet->is_aggregate) {
+        priv->datagram.is_aggregate = true;
+        priv->datagram.is_duplicate = false;
+    }
 }
 
 void hg_release_fragment(void *context, void *fragment, const struct hg_datagram *datagram)
@@ -49,7 +53,7 @@ void hg_release_fragment(void *context, void *fragment, const struct hg_datagram
 static bool is_duplicate(struct hg_worker *worker, struct rte_mbuf *frame, const struct hg_packet *packet)
 {
     struct hg_mbuf_priv *priv = hg_priv_of(frame);
-    if (!worker->snapshot->dedup_window || priv->dedup_checked)
+    if (!worker->snapshot->dedup_window || priv->dedup_checked || packet->is_aggregate)
         return false;
     priv->dedup_checked = true;
     return hg_is_duplicate(worker, frame, packet);
@@ -116,7 +120,7 @@ bool hg_match_fragment(struct hg_worker *worker, struct rte_mbuf *frame, const s
         if (!match_level(worker, frame, packet, level))
             return false;
     }
-    if (priv->has_flow && priv->datagram.is_duplicate) {
+    if (priv->has_flow && priv->datagram.is_duplicate && !packet->is_aggregate) {
         hg_worker_drop(worker, frame, HG_DROP_DUPLICATE);
         return false;
     }

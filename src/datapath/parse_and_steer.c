@@ -32,17 +32,21 @@ static __rte_always_inline bool resolve_flow(struct hg_worker *worker, size_t i,
         hg_worker_drop(worker, frame, HG_DROP_LOOP);
         return false;
     }
+    bool is_aggregate = packet->is_aggregate;
     if (likely(!packet->fragment_count)) {
         burst->flows[i] = packet->flow;
         burst->traits[i] = packet->traits | HG_NOT_PLAIN;
     } else if (hg_match_fragment(worker, frame, packet, first_visit)) {
         burst->flows[i] = hg_tuple_of(&hg_priv_of(frame)->datagram.flow);
         burst->traits[i] = fragment_traits(packet, hg_priv_of(frame));
+        is_aggregate = hg_priv_of(frame)->datagram.is_aggregate;
     } else {
         return false;
     }
     /* Only a first fragment shows a loop, so this waits until the others have its traits. */
-    if (unlikely(burst->traits[i] & HG_LOOPED)) {
+    if (unlikely(is_aggregate)) {
+        burst->aggregates |= hg_bit(i);
+    } else if (unlikely(burst->traits[i] & HG_LOOPED)) {
         hg_worker_drop(worker, frame, HG_DROP_LOOP);
         return false;
     }
@@ -148,7 +152,7 @@ void hg_parse_and_steer(struct hg_worker *worker, struct rte_mbuf *frames[], uns
                                        tracks ? *worker->flows.table : (struct hg_flow_table){0}};
     burst->frames = frames;
     burst->owned = count ? UINT64_MAX >> (HG_BURST - count) : 0;
-    burst->plain = burst->parsed = burst->uncached = burst->not_ip = 0;
+    burst->plain = burst->parsed = burst->uncached = burst->not_ip = burst->aggregates = 0;
     memset(burst->traits, 0, sizeof burst->traits);
 
     uint64_t leaving = 0;

@@ -24,7 +24,8 @@ bool hg_match_fragment(struct hg_worker *worker, struct rte_mbuf *frame, const s
 /* Queues a fragment that was held, so that the worker classifies it again. */
 hg_release_fn hg_release_fragment;
 
-/* Drops the second copies of packets. It skips fragments, which hg_match_fragment has checked. */
+/* Drops the second copies of packets. It skips aggregates, and fragments, which hg_match_fragment has
+ * checked. */
 void hg_drop_duplicates(struct hg_worker *worker);
 
 /* The same check for one frame, which it does not drop. */
@@ -139,7 +140,8 @@ static inline void hg_withhold(struct hg_worker *worker, unsigned group, uint64_
 /* Whether a frame belongs to its connection beyond doubt, so that it may count towards a shunt. */
 static inline bool hg_is_own_packet(const struct hg_burst *burst, size_t i)
 {
-    return hg_tuple_is_ip(&burst->flows[i]) && !(burst->traits[i] & (HG_FOREIGN | HG_ICMP_ERROR));
+    return hg_tuple_is_ip(&burst->flows[i]) && !(burst->traits[i] & (HG_FOREIGN | HG_ICMP_ERROR)) &&
+           !(burst->aggregates & hg_bit(i));
 }
 
 /* As hg_withhold for the reason "shunted", whose bytes are counted too. */

@@ -127,6 +127,7 @@ void hg_datagrams_first(struct hg_datagrams *datagrams, uint64_t signature,
     for (unsigned set = 0; entry->known && set < HG_RULESETS; set++)
         if (merged.verdicts[set] & ~entry->datagram.verdicts[set] & 1)
             merged.verdicts[set] = 0;
+    merged.is_aggregate |= repeated && entry->datagram.is_aggregate;
 
     if (repeated &&
         ((entry->datagram.traits & HG_FOREIGN) || !same_flow(&entry->datagram.flow, &merged.flow)))

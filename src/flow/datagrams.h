@@ -25,7 +25,8 @@ struct hg_datagram {
     uint8_t macs[2 * HG_MAC];
     bool has_macs;
     uint8_t traits;
-    bool is_duplicate;      /* a wrapper around a packet that --dedup has seen before */
+    bool is_aggregate : 1;  /* as in hg_packet */
+    bool is_duplicate : 1;  /* a wrapper around a packet that --dedup has seen before */
     uint8_t wrapper_levels; /* of fragmentation, from this one inwards, around a tunnel of the site's own */
 };
 

@@ -179,6 +179,8 @@ bool hg_skip_tag(struct hg_cursor *cursor, struct hg_packet *trusted)
         return false;
     if (trusted && next.macs != cursor->macs)
         trusted->type_count = 0;
+    if (trusted && type == HG_TYPE_WIRELESS)
+        trusted->is_aggregate |= hg_wireless_may_hold_several(*cursor);
     *cursor = next;
     return true;
 }

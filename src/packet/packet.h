@@ -93,6 +93,7 @@ struct hg_packet {
 
     uint8_t vlan_count, type_count, fragment_count;
     uint8_t wrapper_levels; /* how many of the fragments, from the first, hold a tunnel of the site's own */
+    bool is_aggregate;      /* trusted is only the first packet of an 802.11 frame that may hold more */
     uint16_t vlans[HG_MAX_TAGS]; /* every VLAN id that can be trusted */
     uint16_t types[HG_MAX_TAGS]; /* the distinct EtherTypes after trusted_macs, in host order */
     /* Outermost first. Only the last can have an offset, and flow then holds just its addresses. */

@@ -201,6 +201,7 @@ HG_STEP struct walk begin(const struct hg_parser *parser, enum hg_link link, con
     packet->flow_macs = packet->trusted_macs = NULL;
     packet->carried_start = packet->carried_end = 0;
     packet->vlan_count = packet->type_count = packet->fragment_count = packet->wrapper_levels = 0;
+    packet->is_aggregate = false;
     packet->link = (uint8_t)link;
     return (struct walk){parser, frame, packet, hg_open_frame(link, frame, length), NULL, 0};
 }

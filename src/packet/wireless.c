@@ -12,7 +12,8 @@ enum { AGGREGATE = 0x80 };
 
 struct data_frame {
     const uint8_t *destination, *source;
-    bool has_more_subframes;
+    uint32_t subframe_size; /* of the first, after its SNAP header; only if is_aggregate */
+    bool is_aggregate;
 };
 
 /* Moves past SNAP, if it stands that many bytes on. */
@@ -32,7 +33,9 @@ static bool skip_first_subframe(struct hg_cursor *cursor, uint32_t padding, stru
         return false;
     frame->destination = subframe;
     frame->source = subframe + HG_MAC;
-    frame->has_more_subframes = cursor->end - subframe > 2 * HG_ETHERNET_SIZE + hg_be16(subframe + 12);
+    uint32_t size = HG_ETHERNET_SIZE + hg_be16(subframe + 12), passed = (uint32_t)(cursor->at - subframe);
+    frame->subframe_size = size > passed ? size - passed : 0;
+    frame->is_aggregate = true;
     return true;
 }
 
@@ -85,6 +88,18 @@ bool hg_skip_wireless(struct hg_cursor *cursor)
     return read_data_frame(cursor, &frame);
 }
 
+/* Whether this many bytes after the first SNAP header leave room for a second subframe. */
+static bool has_more_subframes(const struct data_frame *frame, uint32_t size)
+{
+    return frame->is_aggregate && size > frame->subframe_size + HG_ETHERNET_SIZE;
+}
+
+bool hg_wireless_may_hold_several(struct hg_cursor cursor)
+{
+    struct data_frame frame;
+    return read_data_frame(&cursor, &frame) && has_more_subframes(&frame, hg_declared(&cursor));
+}
+
 bool hg_wireless_as_ethernet(struct hg_cursor cursor, uint8_t macs[2 * HG_MAC])
 {
     struct data_frame frame;
@@ -92,5 +107,5 @@ bool hg_wireless_as_ethernet(struct hg_cursor cursor, uint8_t macs[2 * HG_MAC])
         return false;
     memcpy(macs, frame.destination, HG_MAC);
     memcpy(macs + HG_MAC, frame.source, HG_MAC);
-    return !frame.has_more_subframes;
+    return !has_more_subframes(&frame, hg_readable(&cursor));
 }

@@ -9,6 +9,10 @@
  */
 bool hg_skip_wireless(struct hg_cursor *cursor);
 
+/* Whether the frame is an aggregate in which more may follow the first packet, if only in a later fragment.
+ */
+bool hg_wireless_may_hold_several(struct hg_cursor cursor);
+
 /*
  * For a frame that hg_skip_wireless accepts, gives the destination and source that it has on Ethernet.
  * Returns false if it aggregates several frames.

@@ -8,7 +8,18 @@ import pytest
 
 from lab import frames, pcap
 from splitting import MILLISECOND, OUTSIDER, OWN, Split, erspan, gre, packet_of
-from wrapping import FRAME_TUNNELS, IP_TUNNELS, TAGS, WRAPPERS, capwap_fragments, over_gre, tag, vxlan_on
+from wrapping import (
+    FRAME_TUNNELS,
+    IP_TUNNELS,
+    TAGS,
+    WRAPPERS,
+    aggregate,
+    capwap_fragments,
+    over_gre,
+    over_udp,
+    tag,
+    vxlan_on,
+)
 
 TALKS = [frames.conversation(*frames.hosts(number), 4000, (80, 873)[number % 2]) for number in range(48)]
 WANTED = frames.interleave(TALKS[::2])
@@ -56,6 +67,28 @@ def test_teredo_follows_the_ipv6_connection(tmp_path):
 def test_capwaps_own_fragments_follow_the_first(tmp_path):
     groups = [[*capwap_fragments(udp(n, 900), 400, n)[:: (1, -1)[n % 2]], udp(n)] for n in range(48)]
     Split(tmp_path, frames.interleave(groups), "--key", "flow", count=4).assert_whole_and_spread(groups)
+
+
+@pytest.mark.parametrize("fragmented", [False, True])
+@pytest.mark.parametrize(
+    ("options", "rules", "singles_kept"),
+    [
+        ([], "drop port 873", 0),
+        (["--dedup=1s"], None, 1),
+        (["--shunt-after=1"], None, 1),
+        ([], "shunt after 1 port 873", 1),
+    ],
+)
+def test_an_aggregate_is_not_removed_for_its_first_packet(tmp_path, options, rules, singles_kept, fragmented):
+    def sent(ident, *carried):
+        frame = over_udp(5247, bytes.fromhex("00100300 00000000") + aggregate(*carried))
+        return frames.fragments(frame, 400, ident) if fragmented else [frame]
+
+    first = udp(0, 600, 873)
+    singles = [sent(ident, first) for ident in (1, 2, 3)]
+    several = [piece for number in (4, 5, 6) for piece in sent(number, first, udp(number))]
+    split = Split(tmp_path, [*itertools.chain(*singles), *several], *options, rules=rules)
+    assert split.frames == [*itertools.chain(*singles[:singles_kept]), *several]
 
 
 def test_tunnel_port_adds_to_the_standard_ports(tmp_path):

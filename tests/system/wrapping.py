@@ -30,6 +30,15 @@ def wireless(frame):
     return header + b"\xaa\xaa\3\0\0\0" + frame[12:14] + packet_of(frame)
 
 
+def aggregate(*carried):
+    """The same with an A-MSDU, in which each subframe but the last is padded to whole words."""
+    body = b""
+    for frame in carried:
+        packet = b"\xaa\xaa\3\0\0\0" + frame[12:14] + packet_of(frame)
+        body += bytes(-len(body) % 4) + frame[:12] + struct.pack("!H", len(packet)) + packet
+    return b"\x88\x01\0\0" + ACCESS_POINT + carried[0][6:12] + ACCESS_POINT + b"\0\0\x80\0" + body
+
+
 def nsh(frame):
     return bytes.fromhex("0fc60103 00002aff") + bytes(16) + frame
 
