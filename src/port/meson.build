@@ -1,4 +1,4 @@
-port_needs = [buffer_dep, eal_dep]
+port_needs = [buffer_dep, eal_dep, packet_dep]
 port_dep = declare_dependency(
   dependencies: port_needs,
   link_with: static_library('port',

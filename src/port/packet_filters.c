@@ -6,20 +6,21 @@
 #include <linux/filter.h>
 #include <linux/if_ether.h>
 #include <linux/if_packet.h>
+#include <rte_ip.h>
 #include <rte_thash.h>
 
 #define MOST_TAGS 3
 #define FOLDED_BITS 16
 
-/* The ports on which clouds and switches send mirrored traffic. */
-enum { VXLAN_PORT = 4789, GENEVE_PORT = 6081 };
+enum { IPV4_FRAGMENT = 6, IPV4_PROTOCOL = 9, IPV4_ADDRESSES = 12, IPV4_SIZE = 20 };
+enum { IPV6_PROTOCOL = 6, IPV6_ADDRESSES = 8, IPV6_SIZE = 40 };
 
 /* The scratch memory of the fanout program. */
 enum { IP_HEADER, FOLDED };
 
 struct program {
     unsigned short length;
-    struct sock_filter code[512];
+    struct sock_filter code[BPF_MAXINSNS];
 };
 
 static void add(struct program *program, uint16_t code, uint32_t operand)
@@ -99,14 +100,47 @@ static void add_tag_skipping(struct program *program)
  * The two directions of a mirrored connection may come in tunnels with different ends. They stay in order
  * only on one queue, so all such tunnels go to the first.
  */
-static void add_tunnel_check(struct program *program, int protocol_at, int header_size)
+static void add_port_check(struct program *program, int udp_at, const struct hg_tunnel_port_map *tunnels)
+{
+    /* As in the parser, either port counts. That also keeps both directions of other UDP on them together. */
+    for (int port_at = 0; port_at <= 2; port_at += 2) {
+        add_load(program, BPF_H, ETH_HLEN + udp_at + port_at);
+        for (unsigned i = 0; i < tunnels->count; i++)
+            add_return_if(program, tunnels->all[i].port, 0);
+    }
+}
+
+/* Sends GRE to the first queue, and goes on for UDP. Returns the jump that other protocols take. */
+static unsigned add_protocol_check(struct program *program, int protocol_at)
 {
     add_load(program, BPF_B, ETH_HLEN + protocol_at);
     add_return_if(program, IPPROTO_GRE, 0);
-    add_branch(program, BPF_JEQ, IPPROTO_UDP, 0, 5);
-    add_load(program, BPF_H, ETH_HLEN + header_size + 2);
-    add_return_if(program, VXLAN_PORT, 0);
-    add_return_if(program, GENEVE_PORT, 0);
+    add_branch(program, BPF_JEQ, IPPROTO_UDP, 1, 0);
+    return add_jump(program);
+}
+
+static void add_ipv4_tunnel_check(struct program *program, const struct hg_tunnel_port_map *tunnels)
+{
+    unsigned not_udp = add_protocol_check(program, IPV4_PROTOCOL);
+    add_load(program, BPF_H, ETH_HLEN + IPV4_FRAGMENT);
+    add_branch(program, BPF_JSET, RTE_IPV4_HDR_OFFSET_MASK, 0, 1);
+    unsigned has_no_ports = add_jump(program);
+
+    add_load(program, BPF_B, ETH_HLEN);
+    add(program, BPF_ALU | BPF_AND, RTE_IPV4_HDR_IHL_MASK);
+    add(program, BPF_ALU | BPF_MUL, RTE_IPV4_IHL_MULTIPLIER);
+    add(program, BPF_ALU | BPF_ADD | BPF_X, 0);
+    add(program, BPF_MISC | BPF_TAX, 0);
+    add_port_check(program, 0, tunnels);
+    end_jump(program, not_udp);
+    end_jump(program, has_no_ports);
+}
+
+static void add_ipv6_tunnel_check(struct program *program, const struct hg_tunnel_port_map *tunnels)
+{
+    unsigned not_udp = add_protocol_check(program, IPV6_PROTOCOL);
+    add_port_check(program, IPV6_SIZE, tunnels);
+    end_jump(program, not_udp);
 }
 
 /* Leaves the exclusive or of the addresses' 32-bit words in the accumulator and in FOLDED. */
@@ -145,21 +179,20 @@ static void add_toeplitz_hash(struct program *program)
 }
 
 /* The kernel takes the result modulo the number of sockets. What is not IP goes to the first. */
-static void write_fanout(struct program *program, struct hg_rss_spread spread)
+static void write_fanout(struct program *program, struct hg_rss_spread spread,
+                         const struct hg_tunnel_port_map *tunnels)
 {
-    enum { IPV4_PROTOCOL = 9, IPV4_ADDRESSES = 12, IPV4_SIZE = 20 };
-    enum { IPV6_PROTOCOL = 6, IPV6_ADDRESSES = 8, IPV6_SIZE = 40 };
     add_tag_skipping(program);
     add_branch(program, BPF_JEQ, ETH_P_IP, 1, 0);
     unsigned not_ipv4 = add_jump(program);
-    add_tunnel_check(program, IPV4_PROTOCOL, IPV4_SIZE);
+    add_ipv4_tunnel_check(program, tunnels);
     add_address_folding(program, IPV4_ADDRESSES, IPV4_SIZE);
     unsigned folded = add_jump(program);
 
     end_jump(program, not_ipv4);
     add_branch(program, BPF_JEQ, ETH_P_IPV6, 1, 0);
     add(program, BPF_RET, 0);
-    add_tunnel_check(program, IPV6_PROTOCOL, IPV6_SIZE);
+    add_ipv6_tunnel_check(program, tunnels);
     add_address_folding(program, IPV6_ADDRESSES, IPV6_SIZE);
 
     end_jump(program, folded);
@@ -169,7 +202,17 @@ static void write_fanout(struct program *program, struct hg_rss_spread spread)
     add(program, BPF_RET | BPF_A, 0);
 }
 
-int hg_packet_fanout(const int sockets[], unsigned count, struct hg_rss_spread spread)
+int hg_packet_fanout_update(int socket, struct hg_rss_spread spread, const struct hg_tunnel_ports *added)
+{
+    struct hg_tunnel_port_map tunnels;
+    hg_tunnel_port_map_init(&tunnels, added);
+    struct program program = {0};
+    write_fanout(&program, spread, &tunnels);
+    return attach(socket, SOL_PACKET, PACKET_FANOUT_DATA, &program);
+}
+
+int hg_packet_fanout(const int sockets[], unsigned count, struct hg_rss_spread spread,
+                     const struct hg_tunnel_ports *added)
 {
     /* The kernel picks the group's id, so that it is no other process's. */
     uint32_t group = (PACKET_FANOUT_CBPF | PACKET_FANOUT_FLAG_UNIQUEID) << 16;
@@ -179,7 +222,5 @@ int hg_packet_fanout(const int sockets[], unsigned count, struct hg_rss_spread s
             getsockopt(sockets[i], SOL_PACKET, PACKET_FANOUT, &group, &size))
             return -1;
     }
-    struct program program = {0};
-    write_fanout(&program, spread);
-    return attach(sockets[0], SOL_PACKET, PACKET_FANOUT_DATA, &program);
+    return hg_packet_fanout_update(sockets[0], spread, added);
 }

@@ -131,6 +131,40 @@ def test_several_lcores_share_an_interface_and_each_gets_the_connections_that_it
     assert got[len(traffic) :] == pieces
 
 
+def with_ip_options(frame):
+    length = (int.from_bytes(frame[16:18], "big") + 4).to_bytes(2, "big")
+    return frame[:14] + b"\x46\0" + length + frame[18:34] + b"\1\1\1\0" + frame[34:]
+
+
+def test_one_lcore_reads_all_tunnels_whatever_their_ends(lab):
+    mirror, settings = lab.network.cable("mirror"), lab.write("ports.yaml", "tunnel-ports: [vxlan=4800]")
+    options = ["-c", settings, "--mode=pipeline", "--rx-lcores=2"]
+    daemon, _ = recording(lab, "-i", mirror.far, *options, lcores=4)
+
+    def read_by_second(traffic):
+        before = daemon.stats()["lcores"][1]["packets"]
+        return lab.send(mirror.near, traffic, daemon)["lcores"][1]["packets"] - before
+
+    def on_ports(*ports):
+        ipv4 = [frames.udp(*frames.hosts(number), *ports) for number in range(16)]
+        ipv6 = [frames.udp(f"fd00::{number:x}", "fd00::1:0", *ports) for number in range(16)]
+        return [*ipv4, *ipv6, *(frames.tagged(with_ip_options(frame), 5, 6) for frame in ipv4)]
+
+    for port in (4789, 6081, 8472, 4790, 4754, 37008, 4800):
+        assert read_by_second(on_ports(50000, port) + on_ports(port, 50000)) == 0, port
+    assert read_by_second(on_ports(50000, 4801)) > 0
+    settings.write_text(f"tunnel-ports: {[f'gre={4801 + number}' for number in range(32)]}")
+    daemon.ctl("reload")
+    assert read_by_second(on_ports(50000, 4801) + on_ports(50000, 4832)) == 0
+    assert read_by_second(on_ports(50000, 4800)) > 0
+
+    # In these later fragments, the payload reads as VXLAN's port.
+    whole = [frames.udp(*frames.hosts(number), 1, 2, b"\x12\xb5" * 100) for number in range(16)]
+    pieces = [piece for frame in whole for piece in frames.fragments(frame, 104, 1)]
+    assert len(pieces) == 2 * len(whole)
+    assert read_by_second(pieces) == 2 * read_by_second(whole) > 0
+
+
 def test_both_directions_are_read_but_not_headgates_own_frames(lab):
     cable = lab.network.cable("only")
     daemon = lab.daemon("-i", cable.far, "-s", f"port:{cable.far}", SMALL, ports=[])
