@@ -263,6 +263,28 @@ def test_the_kernels_own_traffic_with_its_offloads_raises_its_alerts(lab, tunnel
     assert sorted(alert.source for alert in alerts) == ["10.0.0.1", "fd00::1"]
 
 
+def test_joined_udp_is_counted_until_the_sender_cuts_it(lab):
+    udp_segment, datagrams = 103, [bytes([number]) * 1200 for number in range(10)]
+    with closing(Network()) as far:
+        lab.network.plug("wire", far, ("192.168.0.1/24", "192.168.0.2/24"))
+        daemon, capture = recording(lab, "-i", "wire")
+        with lab.network.entered():
+            server = socket.socket(type=socket.SOCK_DGRAM)
+        with far.entered():
+            client = socket.socket(type=socket.SOCK_DGRAM)
+        with server, client:
+            server.bind(("192.168.0.1", 443))
+            server.settimeout(60)
+            client.setsockopt(socket.SOL_UDP, udp_segment, 1200)
+            for offload in ("on", "off"):
+                far.run("ethtool", "-K", "wire", "tx-udp-segmentation", offload)
+                client.sendto(b"".join(datagrams), ("192.168.0.1", 443))
+                assert [server.recv(2000) for _ in datagrams] == datagrams
+        assert drops(daemon.rest(1 + len(datagrams))) == {"oversize": 1}
+        daemon.stop()
+    assert [frame[42:] for frame in pcap.read(capture) if len(frame) > 1200] == datagrams
+
+
 def test_the_generator_sends_on_an_interface(lab):
     mirror = lab.network.cable("mirror")
     daemon = lab.daemon("-i", mirror.far, "-s", "ring:r", SMALL, ports=[])
