@@ -1,13 +1,11 @@
 /* The pass of --dedup. */
 #include "datapath/passes.h"
 
-/* The table is made at its first use, so that a reload can turn dedup on or change its window. */
+/* A reload can turn dedup on or change its window. */
 static struct hg_dedup *dedup_table(struct hg_worker *worker)
 {
-    if (unlikely(worker->dedup.window != worker->snapshot->dedup_window)) {
-        hg_dedup_free(&worker->dedup);
-        hg_dedup_init(&worker->dedup, worker->snapshot->dedup_window);
-    }
+    if (unlikely(worker->dedup.window != worker->snapshot->dedup_window))
+        hg_dedup_set_window(&worker->dedup, worker->snapshot->dedup_window);
     return &worker->dedup;
 }
 

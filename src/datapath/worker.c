@@ -11,6 +11,8 @@ int hg_worker_init(struct hg_worker *worker, const struct hg_worker_conf *conf, 
     worker->datagrams.context = worker;
     worker->datagrams.stats = &conf->stats->fragments;
     worker->flows.stats = &conf->stats->flows;
+    if (hg_dedup_init(&worker->dedup, error))
+        return -1;
     return conf->flows.capacity ? hg_flows_init(&worker->flows, conf->flows, &conf->stats->flows, error) : 0;
 }
 

@@ -12,6 +12,7 @@
 #define PACKET_INTERVAL 50
 #define MIN_SETS (UINT64_C(1) << 14)
 #define MAX_SETS (UINT64_C(1) << 19)
+#define MAX_BYTES ((size_t)MAX_SETS * sizeof(struct hg_dedup_set))
 
 static size_t bytes_for(uint64_t window)
 {
@@ -19,18 +20,29 @@ static size_t bytes_for(uint64_t window)
     return rte_align64prevpow2(RTE_MIN(sets, MAX_SETS)) * sizeof(struct hg_dedup_set);
 }
 
-void hg_dedup_init(struct hg_dedup *dedup, uint64_t window)
+int hg_dedup_init(struct hg_dedup *dedup, struct hg_error *error)
 {
-    size_t bytes = bytes_for(window);
-    *dedup = (struct hg_dedup){.sets = hg_need(hg_zeroed_table(bytes)),
-                               .mask = bytes / sizeof(struct hg_dedup_set) - 1,
-                               .window = window};
+    *dedup = (struct hg_dedup){.sets = hg_zeroed_table(MAX_BYTES)};
+    return dedup->sets ? 0
+                       : hg_fail(error,
+                                 "cannot reserve %zu MB for the table of --dedup; raise the limit on address "
+                                 "space (ulimit -v)",
+                                 MAX_BYTES >> 20);
+}
+
+void hg_dedup_set_window(struct hg_dedup *dedup, uint64_t window)
+{
+    /* The kernel takes the pages back and gives zeros in their place, unless they are locked. */
+    if (dedup->window && madvise(dedup->sets, MAX_BYTES, MADV_DONTNEED))
+        memset(dedup->sets, 0, bytes_for(dedup->window));
+    dedup->mask = bytes_for(window) / sizeof(struct hg_dedup_set) - 1;
+    dedup->window = window;
 }
 
 void hg_dedup_free(struct hg_dedup *dedup)
 {
     if (dedup->sets)
-        hg_release_zeroed(dedup->sets, bytes_for(dedup->window));
+        hg_release_zeroed(dedup->sets, MAX_BYTES);
 }
 
 /* The size of what follows the tags of a frame that is not IP, without the padding that Ethernet adds. */

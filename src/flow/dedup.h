@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/error.h"
 #include "flow/signature.h"
 
 #define HG_DEDUP_WAYS 4
@@ -17,8 +18,11 @@ struct hg_dedup {
     uint64_t mask, window;
 };
 
-/* Makes an empty table for this window, which is in nanoseconds. */
-void hg_dedup_init(struct hg_dedup *dedup, uint64_t window);
+/* Reserves address space for the longest window, which takes no memory until it is used. Returns 0 or -1. */
+int hg_dedup_init(struct hg_dedup *dedup, struct hg_error *error);
+
+/* Empties the table, and sizes it for this window, which is in nanoseconds. It cannot fail. */
+void hg_dedup_set_window(struct hg_dedup *dedup, uint64_t window);
 
 /* Frees the table. It accepts one that is all zero. */
 void hg_dedup_free(struct hg_dedup *dedup);

@@ -1,4 +1,5 @@
 #include <rte_thash.h>
+#include <sys/resource.h>
 
 #include "filter/fixture.h"
 #include "filter/model.h"
@@ -34,6 +35,26 @@ static void every_truncation_of_every_stack_is_delivered(void **state)
     assert_int_equal(harness_delivered(harness), fed);
     harness_destroy(harness);
     assert_int_equal(harness_buffers_in_use(), 0);
+}
+
+static void dedup_starts_and_changes_its_window_without_new_address_space(void **state)
+{
+    (void)state;
+    struct harness *harness = harness_create(FOUR_SENSORS);
+    frame_build(&frame, "eth ip:10.0.0.1>10.0.0.2 tcp:1>2 data:8");
+    harness_feed(harness, frame.bytes, frame.length);
+    struct rlimit usual;
+    assert_int_equal(getrlimit(RLIMIT_AS, &usual), 0);
+    assert_int_equal(setrlimit(RLIMIT_AS, &(struct rlimit){0, usual.rlim_max}), 0);
+    const uint64_t windows[] = {1000, 10000000000, 1000000000};
+    for (size_t i = 0; i < RTE_DIM(windows); i++) {
+        harness->snapshot->dedup_window = windows[i];
+        for (unsigned copy = 0; copy < 2; copy++)
+            harness_feed(harness, frame.bytes, frame.length);
+    }
+    assert_int_equal(setrlimit(RLIMIT_AS, &usual), 0);
+    assert_int_equal(harness->stats.dropped[HG_DROP_DUPLICATE], RTE_DIM(windows));
+    harness_destroy(harness);
 }
 
 enum { RULES = 40, AIMED = 150 };
@@ -303,6 +324,7 @@ int main(void)
         STICKY("--key flow --placement balanced"),
         cmocka_unit_test(a_crowded_table_never_splits_a_balanced_connection),
         cmocka_unit_test(a_fragment_whose_first_is_late_is_dropped_only_for_what_it_shows),
+        cmocka_unit_test(dedup_starts_and_changes_its_window_without_new_address_space),
         cmocka_unit_test(a_decoy_first_fragment_gets_no_other_shunted),
         cmocka_unit_test(a_forged_close_and_syn_move_no_connection),
         cmocka_unit_test(the_owner_is_the_queue_that_symmetric_rss_picks),
