@@ -2,6 +2,7 @@
 
 #include "base/vectors.h"
 #include "datapath/segments_wide.h"
+#include "packet/payload.h"
 
 #define DNS_HEADER_SIZE 12
 
@@ -107,17 +108,17 @@ static __rte_always_inline bool locate(const struct hg_secret *secret, const str
 
 static inline struct hg_segment segment_of(const struct located *located)
 {
-    enum { DNS_FLAGS_AT = 2, DNS_IS_ANSWER = 0x80, SEQUENCE_AT = 4, ACKNOWLEDGED_AT = 8 };
+    enum { DNS_FLAGS_AT = 2, DNS_IS_ANSWER = 0x80 };
     if (unlikely(located->protocol == IPPROTO_UDP))
         return located->transport[HG_UDP_SIZE + DNS_FLAGS_AT] & DNS_IS_ANSWER
                    ? (struct hg_segment){.acknowledged = 1, .flags = HG_TCP_ACK, .side = located->side}
                    : (struct hg_segment){.end = 1, .side = located->side};
     const uint8_t *tcp = located->transport, flags = tcp[HG_TCP_FLAGS_AT];
-    uint32_t sequence = be32toh(hg_load32(tcp + SEQUENCE_AT));
+    uint32_t sequence = hg_tcp_sequence(tcp);
     uint32_t data = located->size - (tcp[HG_TCP_SIZE_AT] >> 4) * 4u;
     return (struct hg_segment){.sequence = sequence,
                                .end = sequence + data + !!(flags & HG_TCP_SYN) + !!(flags & HG_TCP_FIN),
-                               .acknowledged = be32toh(hg_load32(tcp + ACKNOWLEDGED_AT)),
+                               .acknowledged = hg_tcp_acknowledgement(tcp),
                                .flags = flags,
                                .side = located->side};
 }

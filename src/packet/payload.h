@@ -10,6 +10,16 @@ struct hg_payload {
     uint8_t tcp_flags;
 };
 
+HG_STEP uint32_t hg_tcp_sequence(const uint8_t *tcp)
+{
+    return be32toh(hg_load32(tcp + HG_PORTS_SIZE));
+}
+
+HG_STEP uint32_t hg_tcp_acknowledgement(const uint8_t *tcp)
+{
+    return be32toh(hg_load32(tcp + HG_PORTS_SIZE + sizeof(uint32_t)));
+}
+
 /*
  * Reads the packet whose headers the parser found as flow. That must be TCP or UDP with ports, and neither a
  * fragment nor a quote. Returns false if it is cut off before frame_end, or has IPv6 extensions or AH.
@@ -37,8 +47,8 @@ HG_STEP bool hg_read_payload(const struct hg_tuple *flow, const uint8_t *frame_e
     *segment = (struct hg_payload){
         .bytes = payload, .length = (uint32_t)(end - payload), .tcp_flags = flow->tcp_flags};
     if (next_header == IPPROTO_TCP) {
-        segment->sequence = be32toh(hg_load32(transport + HG_PORTS_SIZE));
-        segment->acknowledgement = be32toh(hg_load32(transport + HG_PORTS_SIZE + sizeof segment->sequence));
+        segment->sequence = hg_tcp_sequence(transport);
+        segment->acknowledgement = hg_tcp_acknowledgement(transport);
     }
     return HG_LIKELY(payload <= end);
 }

@@ -1,6 +1,6 @@
 #include "split/merge.h"
 
-#include "packet/parse.h"
+#include "packet/payload.h"
 
 int hg_merge_open(struct hg_merge *merge, const struct hg_strings *paths, struct hg_error *error)
 {
@@ -22,9 +22,10 @@ static bool read_segment(const struct hg_record *record, struct segment *segment
         !hg_parse_plain(&parser, record->bytes, record->length, &segment->flow) ||
         segment->flow.protocol != IPPROTO_TCP)
         return false;
-    const uint8_t *tcp = segment->flow.addresses + (size_t)2 * segment->flow.width;
-    segment->sequence = be32toh(hg_load32(tcp + 4));
-    segment->acknowledgement = be32toh(hg_load32(tcp + 8));
+    /* hg_read_payload would refuse a segment that the capture has cut short. */
+    const uint8_t *tcp = hg_plain_transport_header(&segment->flow);
+    segment->sequence = hg_tcp_sequence(tcp);
+    segment->acknowledgement = hg_tcp_acknowledgement(tcp);
     return true;
 }
 

@@ -106,8 +106,9 @@ def test_captures_of_any_format_are_merged_by_time(tmp_path):
 
 
 @pytest.mark.parametrize("step", [1, -1])
-def test_tcp_decides_between_legs_whose_stamps_are_equal(tmp_path, step):
-    talk = [Record(START, frame, len(frame)) for frame in TALKS[0]]
+@pytest.mark.parametrize("snaplen", [None, 54])
+def test_tcp_decides_between_legs_whose_stamps_are_equal(tmp_path, step, snaplen):
+    talk = [Record(START, frame[:snaplen], len(frame)) for frame in TALKS[0]]
     legs = [
         [record for record in talk if frames.endpoints(record.frame).sport == port] for port in (4000, 80)
     ]
