@@ -47,8 +47,8 @@ static __rte_always_inline bool locate_at(const struct hg_secret *secret, const 
     located->side = source > target;
 
     /* TCP and UDP mix at random, so nothing branches on the protocol alone. */
-    bool has_dns_port =
-        (hg_load16(transport) == htobe16(HG_DNS_PORT)) | (hg_load16(transport + 2) == htobe16(HG_DNS_PORT));
+    uint16_t from_port = hg_load16(transport), to_port = hg_load16(transport + 2);
+    bool has_dns_port = (from_port == htobe16(HG_DNS_PORT)) | (to_port == htobe16(HG_DNS_PORT));
     if (likely(!(has_dns_port & (flow->protocol == IPPROTO_UDP))))
         return flow->protocol == IPPROTO_TCP;
     if (!is_dns(transport, (uint32_t)(frame_end - transport)))

@@ -164,7 +164,7 @@ static void distrust_the_cursor(struct fuzz_bytes input)
     detach_reader(&pair);
     fuzz_check(hg_feed_queue_unread(pair.queue) == 0);
     fuzz_check(pair.any_lied || pair.read == stats[0].delivered);
-    for (tx.now += HG_SECOND; hg_parking_in_use(tx.parking);)
+    for (; hg_parking_in_use(tx.parking); tx.now += HG_SECOND)
         hg_parking_expire(&tx);
     uint64_t counted = stats[0].delivered;
     for (unsigned reason = 0; reason < HG_GROUP_DROP_COUNT; reason++)
