@@ -60,9 +60,11 @@ static void remove_oldest(const struct hg_history_files *files, uint64_t newest_
 static bool is_history(int descriptor, const struct stat *status)
 {
     char start[sizeof HG_HISTORY_TIME - 1];
+    static const char zeros[sizeof start];
     ssize_t length = S_ISREG(status->st_mode) ? pread(descriptor, start, sizeof start, 0) : -1;
     /* A power cut can leave zeros in place of what was written. */
-    return length >= 0 && (memcmp(start, HG_HISTORY_TIME, (size_t)length) == 0 || !start[0]);
+    return length >= 0 &&
+           (memcmp(start, HG_HISTORY_TIME, (size_t)length) == 0 || memcmp(start, zeros, (size_t)length) == 0);
 }
 
 static int fail(struct hg_history_files *files, const char *cause, struct hg_error *error)

@@ -303,12 +303,14 @@ def test_names_and_rules_stay_text(lab):
 
 def test_a_file_that_is_no_history_or_is_in_use_is_refused(lab):
     box, other = Box(lab), lab.write("notes", "keep this")
+    video = lab.write("video", "\0\0\0 ftypisom")
     box.await_history(lambda now: now["records"])
-    for path, cause in ((other, "is no history"), (box.path, "another process"), (other / "x", "directory")):
+    causes = {other: "is no history", video: "is no history", box.path: "another process"}
+    for path, cause in (*causes.items(), (other / "x", "directory")):
         options = ["-i", 0, "-s", SINK, SMALL, "--control", lab.path("sock"), "--history", path]
         refused = lab.start(program("headgate"), *lab.eal(ports=["net_null0,no-rx=1"]), "--", *options)
         assert (refused.wait(), cause in refused.output()) == (1, True)
-    assert other.read_text() == "keep this"
+    assert (other.read_text(), video.read_text()) == ("keep this", "\0\0\0 ftypisom")
 
 
 def test_the_file_can_turn_off_and_move_the_packaged_history(lab):
