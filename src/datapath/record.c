@@ -93,14 +93,19 @@ static void record_logged(struct hg_worker *worker, unsigned set, uint64_t frame
     }
 }
 
+/* The pass of the shunts has just left a connection's groups in the low bits. */
+static bool is_shunted_on_request(const struct hg_worker *worker, size_t i, unsigned group)
+{
+    const uint32_t *groups = hg_flow_side_if_any(&worker->flows, worker->burst.entries[i], HG_SIDE_SHUNTED);
+    return worker->snapshot->shunts && *groups >> group & 1;
+}
+
 static void record_shunted_on_request(struct hg_worker *worker, unsigned group, uint64_t shunted)
 {
     const struct hg_burst *burst = &worker->burst;
     HG_FOR_EACH_FRAME (i, shunted) {
         uint32_t *recorded = recorded_of(worker, i), bit = 1u << (SHUNTED_IN + group);
-        /* The pass of the shunts has just left their groups in the low bits. */
-        const uint32_t *groups = hg_flow_side_if_any(&worker->flows, burst->entries[i], HG_SIDE_SHUNTED);
-        if ((*recorded & bit) || !(*groups >> group & 1))
+        if ((*recorded & bit) || !is_shunted_on_request(worker, i, group))
             continue;
         *recorded |= bit;
         record(worker, i, &burst->flows[i], fate_in_group(burst, i, group, "shunted"));
@@ -147,6 +152,8 @@ static void capture(struct hg_worker *worker, size_t i, struct hg_fate fate)
 static struct hg_fate fate_of_shunted(const struct hg_worker *worker, size_t i, unsigned group)
 {
     struct hg_fate fate = fate_in_group(&worker->burst, i, group, "shunted");
+    if (is_shunted_on_request(worker, i, group))
+        return fate;
     const unsigned sets[] = {0, 1 + group};
     for (size_t at = 0; at < RTE_DIM(sets); at++) {
         const uint32_t *shunts = worker->snapshot->policy.sets[sets[at]].shunts.by_rule;

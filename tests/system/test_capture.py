@@ -14,8 +14,8 @@ SERVER = "172.16.0.1"
 RULES = "drop port 9\n"
 
 
-def start(lab, *options, lcores=1):
-    mirror, rules = lab.network.cable("mirror"), lab.write("site.rules", RULES)
+def start(lab, *options, lcores=1, rules=RULES):
+    mirror, rules = lab.network.cable("mirror"), lab.write("site.rules", rules)
     daemon = lab.daemon(
         "-i", 0, SMALL, "--rules", rules, *options, ports=[af_packet(mirror.far)], lcores=lcores
     )
@@ -70,6 +70,20 @@ def test_tshark_shows_each_frames_fate(lab, mode):
     of_sensor.succeed()
     assert traffic[1][:64] in other_path.read_bytes()
     assert not path.stat().st_mode & stat.S_IRWXO
+
+
+@pytest.mark.needs("tshark")
+def test_a_shunt_on_request_is_not_blamed_on_a_rule(lab):
+    daemon, rules, send = start(lab, "-s", f"{SINK},name=s", rules="shunt after 1\n")
+    daemon.ctl("shunt", "add", "10.0.0.3", SERVER)
+    client, path = capture(lab, daemon, "--dropped", "-c", 2)
+    send([frames.udp(host, SERVER, 1, 8, b"text") for host in ("10.0.0.3", "10.0.0.2", "10.0.0.2")])
+    client.succeed()
+    fate = "dropped: shunted; sensor s; group default"
+    assert sorted(shown(path, "ip.src", "frame.comment")) == [
+        ("10.0.0.2", f"{fate}; rule {rules}:1: shunt after 1"),
+        ("10.0.0.3", fate),
+    ]
 
 
 def test_shed_frames_are_captured(lab):
