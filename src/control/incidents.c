@@ -71,10 +71,17 @@ static json_t *rules_json(const struct hg_config *config, const struct hg_policy
     return sets;
 }
 
+int hg_incidents_check(const struct hg_config *running, const struct hg_config *next, struct hg_error *error)
+{
+    bool unchanged =
+        running && running->history && next->history && strcmp(running->history, next->history) == 0;
+    return next->history && !unchanged ? hg_history_check(next->history, next->history_size, error) : 0;
+}
+
 int hg_incidents_open(struct hg_control *control, struct hg_error *error)
 {
     const struct hg_config *config = control->config;
-    if (config->history && hg_history_check(config->history, config->history_size, error))
+    if (hg_incidents_check(NULL, config, error))
         return -1;
     control->history = hg_history_create(control->dataplane->roles.lcores);
     hg_history_configure(control->history, config->history, config->history_size);

@@ -31,3 +31,7 @@ void hg_record_shunt(const struct hg_control *control, const char *action, const
 /* Call it when the new configuration is the present one, and before it is published. */
 void hg_record_reload(struct hg_control *control, const struct hg_config *old_config,
                       const struct hg_policy *old_policy);
+
+/* Checks that a history file which is new in next can be used. running is NULL at the start. Returns 0 or -1.
+ */
+int hg_incidents_check(const struct hg_config *running, const struct hg_config *next, struct hg_error *error);

@@ -79,6 +79,7 @@ static void *prepare_then_free(void *argument)
     reloader->failed =
         !(reloader->config = hg_config_load(control->config->program, control->argc, control->argv, error)) ||
         hg_config_check_reload(control->config, reloader->config, error) ||
+        hg_incidents_check(control->config, reloader->config, error) ||
         !(reloader->policy = hg_policy_read(reloader->config, HG_LINK_ETHERNET, error)) ||
         hg_policy_compile(reloader->policy, control->policy, control->dataplane->roles.lcores,
                           control->dataplane->ports.all[0].socket, error) ||

@@ -12,7 +12,7 @@ struct hg_history;
 /* Returns a history that is off, and has no thread yet. */
 struct hg_history *hg_history_create(unsigned lcores);
 
-/* Checks at the start that the file can be used. A full or failing disk is no error. Returns 0 or -1. */
+/* Checks that the file can be used. A full or failing disk is no error. Returns 0 or -1. */
 int hg_history_check(const char *path, uint64_t size, struct hg_error *error);
 
 /* Names the file, or NULL for off. It touches no disk. Only the control thread may call it. */

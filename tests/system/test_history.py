@@ -323,8 +323,13 @@ def test_the_file_can_turn_off_and_move_the_packaged_history(lab):
         config.write_text(f"history: {setting}\n")
         daemon.ctl("reload")
         assert daemon.stats()["history"].get("file") == expected
+    config.write_text(f"history: {lab.write('notes', 'keep this')}\n")
+    assert "is no history" in daemon.ctl("reload", status=1)
+    assert daemon.stats()["history"]["file"] == str(own)
     daemon.stop()
-    assert records(own, event="reload")[-1]["options"] == ["history"]
+    *_, moved, refused = records(own, event="reload")
+    assert moved["options"] == ["history"]
+    assert "is no history" in refused["error"]
 
 
 def test_times_are_local_and_until_includes_its_minute(tmp_path):
