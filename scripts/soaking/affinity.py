@@ -68,7 +68,9 @@ class AffinityChecker:
                 self.moved += now.get(group) != before
                 if now.get(group) != before and before not in unhealthy:
                     raise self.site.daemon.process.failure(
-                        f"{self.hosts(number)} left the healthy sensor {before} for {now.get(group)}"
+                        f"{self.hosts(number)} left the healthy sensor {before} for {now.get(group)}\n"
+                        f"The table: {self.site.daemon.stats()['flows']}\n"
+                        + self.site.daemon.ctl("flows", self.hosts(number)[0])
                     )
         # A sensor that went down during this check may be seen to lose its connections only in the next.
         self.places, self.excused, self.log_read = places, down | went_down, len(log)
