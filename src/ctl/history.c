@@ -70,11 +70,6 @@ static json_t *parse(struct hg_history_line line)
     return json_loadb(line.text, line.length, 0, NULL);
 }
 
-static bool is_about_hosts(struct hg_history_line line)
-{
-    return hg_history_line_is(line, "connection") || hg_history_line_is(line, "shunt");
-}
-
 static struct hg_history_time shifted_time(const json_t *record, int64_t shift)
 {
     uint64_t time = 0;
@@ -87,7 +82,7 @@ static struct context context_of(const struct hg_history_search *search)
 {
     struct context context = {.sensors = json_object()};
     for (size_t i = 0; i < search->count; i++) {
-        json_t *record = is_about_hosts(search->lines[i]) ? parse(search->lines[i]) : NULL;
+        json_t *record = hg_history_line_has_addresses(search->lines[i]) ? parse(search->lines[i]) : NULL;
         if (!record)
             continue;
         json_object_set(context.sensors, hg_text_at(record, "sensor"), json_true());
@@ -134,7 +129,7 @@ static void print_records(struct hg_history_search *search, const char *host, bo
             continue;
         json_t *record = parse(line);
         search->damaged += !record;
-        if (record && (!host || is_about_hosts(line) || concerns_host(record, &context))) {
+        if (record && (!host || hg_history_line_has_addresses(line) || concerns_host(record, &context))) {
             if (as_json)
                 printf("%.*s\n", (int)line.length, line.text);
             else

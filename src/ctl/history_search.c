@@ -22,6 +22,11 @@ bool hg_history_line_is(struct hg_history_line line, const char *event)
            line.text[EVENT_AT + length] == '"';
 }
 
+bool hg_history_line_has_addresses(struct hg_history_line line)
+{
+    return hg_history_line_is(line, "connection") || hg_history_line_is(line, "shunt");
+}
+
 static bool is_record(struct hg_history_line line)
 {
     return line.length > EVENT_AT && line.text[line.length - 1] == '}' &&
@@ -62,8 +67,8 @@ static bool is_wanted(const struct hg_history_search *search, struct hg_history_
     if (compare_time(line, search->since.text) < 0 ||
         (*search->until.text && compare_time(line, search->until.text) > 0))
         return false;
-    bool has_addresses = hg_history_line_is(line, "connection") || hg_history_line_is(line, "shunt");
-    return !search->host.width || !has_addresses || names_host(line, &search->host);
+
+    return !search->host.width || !hg_history_line_has_addresses(line) || names_host(line, &search->host);
 }
 
 /* A last line without a newline is still being written, or was cut by a crash. */

@@ -36,3 +36,6 @@ void hg_history_search_free(struct hg_history_search *search);
 
 /* Whether the line is a record of this event. */
 bool hg_history_line_is(struct hg_history_line line, const char *event);
+
+/* Whether the line is of a kind of record that names hosts. */
+bool hg_history_line_has_addresses(struct hg_history_line line);
