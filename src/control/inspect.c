@@ -109,8 +109,9 @@ void hg_command_explain(void *context, struct hg_call *call, const json_t *reque
         frame_rules |= control->policy->sets[1 + group].needs_frames;
         shunted &= seen.shunted >> group & 1;
     }
-    json_object_update_new(result, json_pack("{sb sb sb so}", "shunted", shunted, "tracked", seen.tracked,
-                                             "frame_rules", frame_rules, "groups", groups));
+    json_object_update_new(result, json_pack("{sb sb sI sb so}", "shunted", shunted, "tracked", seen.tracked,
+                                             "packets", (json_int_t)seen.packets, "frame_rules", frame_rules,
+                                             "groups", groups));
     add_candidates(result, &control->policy->sets[0], &asked);
     add_losses(result, control, &asked.kept);
     hg_call_answer(call, result);

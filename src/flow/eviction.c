@@ -7,6 +7,9 @@
 /* A closed or brief connection that has been silent for longer than this many seconds is surely over. */
 #define LAST_PACKETS_WAIT 2
 
+/* At this pace, the sweep gets through both tables in about the same time. */
+#define MAIN_SLOTS_PER_OVERFLOW_SLOT 16
+
 static void remove_entry(struct hg_flows *flows, struct hg_flow *flow)
 {
     hg_count_entry(flows, flow, -1);
@@ -45,16 +48,22 @@ static void evict_near(struct hg_flows *flows, struct hg_flow_claim claim)
     remove_entry(flows, victim);
 }
 
-static void move_to_main_table(struct hg_flows *flows, uint64_t signature)
+static void move_to_main_table(struct hg_flows *flows, uint64_t signature, uint32_t last_seen)
 {
     struct hg_flow *flow = (struct hg_flow *)hg_flows_find(flows, signature);
     if (!flow || hg_in_main_table(flows, flow))
         return;
     struct hg_flow *slot = hg_probe(flows->table, signature);
     hg_copy_entry(flows, slot, flow);
-    slot->stamp = (slot->stamp & ~HG_FLOW_TIME) | flows->now;
+    slot->stamp = (slot->stamp & ~HG_FLOW_TIME) | (last_seen & HG_FLOW_TIME);
     hg_count_entry(flows, slot, 1);
     *flow = (struct hg_flow){0};
+}
+
+/* Eviction begins a little early, so that new connections still find room in the main table. */
+static bool is_nearly_full(const struct hg_flows *flows)
+{
+    return flows->stats->active > flows->capacity - flows->capacity / 32 - 1;
 }
 
 void hg_flows_maintain(struct hg_flows *flows)
@@ -62,11 +71,10 @@ void hg_flows_maintain(struct hg_flows *flows)
     if (unlikely(flows->old_table || flows->stats->active > flows->grows_at))
         hg_grow_table(flows);
     for (unsigned i = 0; i < flows->claim_count; i++) {
-        /* Eviction begins a little early, so that new connections still find room in the main table. */
-        if (flows->stats->active > flows->capacity - flows->capacity / 32 - 1 && !flows->old_table)
+        if (is_nearly_full(flows) && !flows->old_table)
             evict_near(flows, flows->claims[i]);
         if (flows->outside_count && flows->stats->active < flows->capacity)
-            move_to_main_table(flows, flows->claims[i].signature);
+            move_to_main_table(flows, flows->claims[i].signature, flows->now);
     }
     flows->claim_count = flows->outside_count = 0;
 }
@@ -105,12 +113,41 @@ static void sweep_slot(struct hg_flows *flows, struct hg_flow *flow, uint32_t ol
         flows->open_in_sweep[flow->sensors[column]] += columns->of_sensor[flow->sensors[column]] == column;
 }
 
+/*
+ * Nothing replaces a lasting entry in the overflow table, and it asks for room only when it has a packet. A
+ * set full of silent ones would shut out every newcomer, however much of the main table had fallen idle.
+ */
+static void sweep_overflow(struct hg_flows *flows, uint32_t slots)
+{
+    for (; slots; slots--) {
+        struct hg_flow *flow =
+            flows->slots + (flows->overflow_cursor++ & (flows->overflow_sets * HG_OVERFLOW_WAYS - 1));
+        if (!flow->signature || (flow->stamp & HG_FLOW_BRIEF) ||
+            hg_flows_find(flows, flow->signature) != flow)
+            continue;
+        uint32_t idle = hg_flow_idle_seconds(flows, flow);
+        if (idle > LAST_PACKETS_WAIT && hg_flow_is_closed(flow)) {
+            flows->stats->evicted++;
+            *flow = (struct hg_flow){0};
+            continue;
+        }
+        if (is_nearly_full(flows))
+            evict_near(flows, (struct hg_flow_claim){flow->signature, flow->packets >= HG_HANDSHAKE});
+        /* The idle time is rounded up, so that the entry misses no refresh. */
+        if (flows->stats->active < RTE_MIN(flows->capacity, flows->grows_at))
+            move_to_main_table(flows, flow->signature, flows->now - idle - 1);
+    }
+}
+
 void hg_flows_sweep(struct hg_flows *flows, uint32_t slots, uint32_t oldest_verdict,
                     const struct hg_columns *columns)
 {
     hg_grow_table(flows);
     if (flows->old_table)
         return;
+    if (hg_flows_crowded(flows))
+        sweep_overflow(flows,
+                       RTE_ALIGN_CEIL(slots, MAIN_SLOTS_PER_OVERFLOW_SLOT) / MAIN_SLOTS_PER_OVERFLOW_SLOT);
     struct hg_flow *table = flows->table->slots;
     uint32_t all = (uint32_t)hg_table_slots(flows->table);
     uint32_t end = flows->stats->active ? RTE_MIN(flows->cursor + slots, all) : all;

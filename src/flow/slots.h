@@ -3,6 +3,9 @@
 
 #include "flow/table.h"
 
+/* A lasting connection with this many packets is taken to be no flood. */
+#define HG_HANDSHAKE 3
+
 #define FOR_EACH_SIDE(side, flows)                                                                           \
     for (unsigned rest = (flows)->sides_in_use, side; rest && ((side) = rte_bsf32(rest), true);              \
          rest &= rest - 1)

@@ -161,7 +161,6 @@ static void note_lasting(struct hg_flows *flows, struct hg_flow *flow, bool was_
 struct hg_flow_update hg_flows_enter(struct hg_flows *flows, uint64_t signature, unsigned direction,
                                      uint8_t tcp_flags, bool trusted)
 {
-    enum { HANDSHAKE = 3 };
     struct hg_flow_update update = look_up(flows, signature, HG_FLOW_BRIEF | HG_FLOW_OPENING);
     struct hg_flow *flow = update.flow;
     /* This case has its own copy of the code, in which the state is a constant, because a flood is all it. */
@@ -186,7 +185,7 @@ struct hg_flow_update hg_flows_enter(struct hg_flows *flows, uint64_t signature,
     update.events |=
         (ended & HG_FLOW_OPENING ? HG_FLOW_ESTABLISHED : 0) | (ended & HG_FLOW_BRIEF ? HG_FLOW_REFRESHED : 0);
     if (!(flow->stamp & HG_FLOW_BRIEF) && ((ended & HG_FLOW_BRIEF) || !hg_in_main_table(flows, flow)))
-        note_lasting(flows, flow, ended & HG_FLOW_BRIEF, flow->packets >= HANDSHAKE);
+        note_lasting(flows, flow, ended & HG_FLOW_BRIEF, flow->packets >= HG_HANDSHAKE);
     return update;
 }
 

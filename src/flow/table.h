@@ -81,7 +81,7 @@ struct hg_flows {
         bool proven; /* it is no flood, so a connection that has long been idle may make way for it */
     } claims[HG_BURST_ENTRIES];
 
-    uint32_t cursor, open_in_sweep[HG_MAX_SENSORS];
+    uint32_t cursor, overflow_cursor, open_in_sweep[HG_MAX_SENSORS];
     struct hg_flow_table tables[HG_FLOW_TABLES]; /* the largest first */
 };
 
@@ -207,7 +207,10 @@ struct hg_columns {
     uint8_t of_sensor[HG_MAX_SENSORS]; /* that of its group */
 };
 
-/* Visits some slots: removes the expired, forgets verdicts from before oldest_verdict, counts the open. */
+/*
+ * Visits some slots: removes the expired, forgets verdicts from before oldest_verdict, counts the open, and
+ * finds room for those that wait in the overflow table.
+ */
 void hg_flows_sweep(struct hg_flows *flows, uint32_t slots, uint32_t oldest_verdict,
                     const struct hg_columns *columns);
 

@@ -202,6 +202,38 @@ static void a_table_of_live_connections_keeps_newcomers_waiting_outside(void **s
         assert_int_equal(hg_flows_find(&flows, signature_of(i))->packets, i < 100 ? 5 : 6);
 }
 
+/* More connections than both tables hold come at one time, and the main table's are over at a later one. */
+static void assert_newcomers_find_room(bool reset, unsigned came_at, unsigned over_at)
+{
+    enum { CAPACITY = 2000, NEWCOMERS = 200 };
+    make_table(CAPACITY);
+    for (unsigned i = 0; i < 3 * CAPACITY; i++) {
+        set_time(i < CAPACITY ? 0 : came_at);
+        establish(i);
+        if (reset)
+            see(i, 0, HG_TCP_RST);
+    }
+    set_time(over_at);
+    sweep_twice();
+    for (unsigned i = 3 * CAPACITY; i < 3 * CAPACITY + NEWCOMERS; i++)
+        establish(i);
+    set_time(over_at + 2 * BRIEF);
+    for (unsigned i = 3 * CAPACITY; i < 3 * CAPACITY + NEWCOMERS; i++)
+        assert_true(known(i));
+}
+
+static void connections_that_ended_in_the_overflow_table_shut_out_no_newcomer(void **state)
+{
+    (void)state;
+    assert_newcomers_find_room(true, 0, 3);
+}
+
+static void connections_that_wait_silently_for_room_shut_out_no_newcomer(void **state)
+{
+    (void)state;
+    assert_newcomers_find_room(false, BRIEF - 5, BRIEF + 1);
+}
+
 static void the_many_slow_connections_of_a_busy_link_are_all_tracked_within_a_few_packets(void **state)
 {
     (void)state;
@@ -285,6 +317,8 @@ int main(void)
         FLOOD("DNS for both families", 4, {0}),
         cmocka_unit_test(in_a_full_table_the_ended_and_then_the_longest_idle_make_way),
         cmocka_unit_test(a_table_of_live_connections_keeps_newcomers_waiting_outside),
+        cmocka_unit_test(connections_that_ended_in_the_overflow_table_shut_out_no_newcomer),
+        cmocka_unit_test(connections_that_wait_silently_for_room_shut_out_no_newcomer),
         cmocka_unit_test(the_many_slow_connections_of_a_busy_link_are_all_tracked_within_a_few_packets),
         cmocka_unit_test(the_default_capacity_follows_the_link_within_the_memory),
         cmocka_unit_test(only_a_close_by_both_sides_ends_a_connection_early),
