@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -23,12 +24,12 @@
 #define GATHERING_MICROSECONDS 3000
 
 struct hg_journal {
-    char *path;
     pthread_t thread;
 
-    pthread_mutex_t lock; /* for these four */
+    pthread_mutex_t lock; /* for these five */
     pthread_cond_t wake;
     struct evbuffer *pending;
+    char *next_path; /* or NULL */
     uint64_t changes;
     bool closing;
 
@@ -37,7 +38,9 @@ struct hg_journal {
     _Atomic size_t backlog;
     atomic_int failure;
     struct evbuffer *unwritten;
-    int file; /* or -1 */
+    char *path;
+    char *former_path; /* where the file still is during a move, or NULL */
+    int file;          /* or -1 */
     size_t length, rewrite_at;
 };
 
@@ -60,18 +63,23 @@ static void sync_folder(const char *path)
     close(folder);
 }
 
-/* Replaces the file, all at once, by one with just these records. Returns 0 or an error number. */
-static int replace_file(struct hg_journal *journal, const struct hg_journal_contents *contents)
+static struct evbuffer *lines_of(const struct hg_journal_contents *contents)
 {
     struct evbuffer *lines = hg_need(evbuffer_new());
     evbuffer_add(lines, HG_JOURNAL_HEADER, strlen(HG_JOURNAL_HEADER));
     for (size_t i = 0; i < contents->count; i++)
         hg_journal_format(lines, contents->records[i]);
+    return lines;
+}
+
+/* Replaces the file, all at once, by one with these lines, and frees them. Returns 0 or an error number. */
+static int replace_file(struct hg_journal *journal, struct evbuffer *lines)
+{
     size_t length = evbuffer_get_length(lines);
 
     char *draft = hg_format("%s.new", journal->path);
     unlink(draft);
-    int file = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
+    int file = open(draft, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
     int failure =
         file < 0 || !write_all(lines, file) || fsync(file) || rename(draft, journal->path) ? errno : 0;
     if (failure) {
@@ -95,17 +103,55 @@ static void compact(struct hg_journal *journal)
 {
     struct hg_journal_contents contents = hg_journal_read(journal->path);
     if (!contents.damage)
-        replace_file(journal, &contents);
+        replace_file(journal, lines_of(&contents));
     hg_journal_contents_free(&contents);
     journal->rewrite_at = 2 * journal->length + SLACK;
+}
+
+/* Reads through the open file, whose folder may be gone. Returns 0 or an error number. */
+static int copy_file(struct hg_journal *journal)
+{
+    struct evbuffer *lines = hg_need(evbuffer_new());
+    int count = lseek(journal->file, 0, SEEK_SET) < 0 ? -1 : 1;
+    while (count > 0)
+        count = evbuffer_read(lines, journal->file, -1);
+    if (count == 0)
+        return replace_file(journal, lines);
+    int failure = errno;
+    evbuffer_free(lines);
+    return failure;
+}
+
+static bool names_file(const char *path, int file)
+{
+    struct stat named, opened;
+    return stat(path, &named) == 0 && fstat(file, &opened) == 0 && named.st_dev == opened.st_dev &&
+           named.st_ino == opened.st_ino;
+}
+
+/* The former file stays until the new one is whole. Returns 0 or an error number. */
+static int finish_move(struct hg_journal *journal)
+{
+    int failure = journal->file < 0 ? 0 : copy_file(journal);
+    if (failure)
+        return failure;
+    if (journal->file < 0)
+        unlink(journal->path);
+    if (!names_file(journal->former_path, journal->file))
+        unlink(journal->former_path);
+    free(journal->former_path);
+    journal->former_path = NULL;
+    return 0;
 }
 
 /* Returns 0 or an error number. What the file did not take stays, so a line that was cut is finished later.
  */
 static int append_unwritten(struct hg_journal *journal)
 {
-    int failure = journal->file < 0 ? replace_file(journal, &(struct hg_journal_contents){0}) : 0;
     size_t before = evbuffer_get_length(journal->unwritten);
+    int failure = journal->former_path ? finish_move(journal) : 0;
+    if (!failure && before && journal->file < 0)
+        failure = replace_file(journal, lines_of(&(struct hg_journal_contents){0}));
     if (!failure && !write_all(journal->unwritten, journal->file))
         failure = errno;
     journal->backlog = evbuffer_get_length(journal->unwritten);
@@ -126,8 +172,18 @@ static void save(struct hg_journal *journal, uint64_t changes)
     journal->attempted = changes;
     if (!failure && journal->length >= journal->rewrite_at)
         compact(journal);
-    else if (!failure)
+    else if (!failure && journal->file >= 0)
         fdatasync(journal->file);
+}
+
+static void start_move(struct hg_journal *journal)
+{
+    if (journal->former_path)
+        free(journal->path);
+    else
+        journal->former_path = journal->path;
+    journal->path = journal->next_path;
+    journal->next_path = NULL;
 }
 
 static void *thread_main(void *argument)
@@ -142,10 +198,12 @@ static void *thread_main(void *argument)
             journal->failure ? pthread_cond_clockwait(&journal->wake, &journal->lock, CLOCK_MONOTONIC, &retry)
                              : pthread_cond_wait(&journal->wake, &journal->lock);
         evbuffer_add_buffer(journal->unwritten, journal->pending);
+        if (journal->next_path)
+            start_move(journal);
         uint64_t changes = journal->changes;
         closing = journal->closing;
         pthread_mutex_unlock(&journal->lock);
-        if (evbuffer_get_length(journal->unwritten))
+        if (journal->former_path || evbuffer_get_length(journal->unwritten))
             save(journal, changes);
         usleep(closing ? 0 : GATHERING_MICROSECONDS);
     }
@@ -172,7 +230,7 @@ static void restore_records(struct hg_journal *journal, hg_restore_fn *restore, 
     if (contents.damage)
         set_aside(journal->path, &contents);
     else
-        journal->file = open(journal->path, O_WRONLY | O_APPEND | O_CLOEXEC | O_NOFOLLOW);
+        journal->file = open(journal->path, O_RDWR | O_APPEND | O_CLOEXEC | O_NOFOLLOW);
     for (size_t i = 0; i < contents.count; i++) {
         struct hg_journal_record record = contents.records[i];
         if (!restore(context, record))
@@ -195,10 +253,7 @@ struct hg_journal *hg_journal_open(const char *path, hg_restore_fn *restore, voi
                                    .unwritten = hg_need(evbuffer_new()),
                                    .file = -1,
                                    .rewrite_at = SLACK};
-    if (restore)
-        restore_records(journal, restore, context);
-    else
-        unlink(path);
+    restore_records(journal, restore, context);
     if ((errno = pthread_create(&journal->thread, NULL, thread_main, journal)))
         err(HG_FAILED, "cannot start a thread");
     pthread_setname_np(journal->thread, "hg.journal");
@@ -213,6 +268,17 @@ uint64_t hg_journal_set(struct hg_journal *journal, struct hg_journal_record rec
         journal->changes++;
     }
     uint64_t token = journal->changes;
+    pthread_cond_signal(&journal->wake);
+    pthread_mutex_unlock(&journal->lock);
+    return token;
+}
+
+uint64_t hg_journal_move(struct hg_journal *journal, const char *path)
+{
+    pthread_mutex_lock(&journal->lock);
+    free(journal->next_path);
+    journal->next_path = hg_need(strdup(path));
+    uint64_t token = ++journal->changes;
     pthread_cond_signal(&journal->wake);
     pthread_mutex_unlock(&journal->lock);
     return token;
@@ -240,5 +306,6 @@ void hg_journal_close(struct hg_journal *journal)
     evbuffer_free(journal->pending);
     evbuffer_free(journal->unwritten);
     free(journal->path);
+    free(journal->former_path);
     free(journal);
 }

@@ -15,13 +15,16 @@ struct hg_journal;
 typedef bool hg_restore_fn(void *context, struct hg_journal_record record);
 
 /*
- * Hands the file's records to restore, or discards them if that is NULL. A damaged file is reported and
- * renamed. A missing one is made only once there is something to keep.
+ * Hands the file's records to restore. A damaged file is reported and renamed. A missing one is made only
+ * once there is something to keep.
  */
 struct hg_journal *hg_journal_open(const char *path, hg_restore_fn *restore, void *context);
 
 /* Adds the key, or with an expiry of 0 removes it. Returns a token for hg_journal_is_past. */
 uint64_t hg_journal_set(struct hg_journal *journal, struct hg_journal_record record);
+
+/* Moves the file, in place of any that has this path. Returns a token for hg_journal_is_past. */
+uint64_t hg_journal_move(struct hg_journal *journal, const char *path);
 
 /* Whether the file has every change up to the one with this token, or the attempt to write it has failed. */
 bool hg_journal_is_past(const struct hg_journal *journal, uint64_t token);

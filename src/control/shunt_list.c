@@ -285,14 +285,6 @@ bool hg_shunt_list_next(struct hg_shunt_list *list, struct hg_shunt_cursor *curs
     return false;
 }
 
-void hg_shunt_list_keep_all(struct hg_control *control)
-{
-    struct entry *entry;
-    RB_FOREACH (entry, by_expiry, &control->shunts->by_expiry)
-        if (!control->shunts->scopes[entry->scope].ended)
-            keep(control, entry, entry->expiry);
-}
-
 bool hg_shunt_list_restore(struct hg_control *control, struct hg_journal_record record)
 {
     uint64_t left = record.expiry - RTE_MIN(record.expiry, hg_journal_now());

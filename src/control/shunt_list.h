@@ -45,8 +45,5 @@ bool hg_shunt_list_next(struct hg_shunt_list *list, struct hg_shunt_cursor *curs
  */
 bool hg_shunt_list_restore(struct hg_control *control, struct hg_journal_record record);
 
-/* Writes every shunt to the state file. */
-void hg_shunt_list_keep_all(struct hg_control *control);
-
 /* Before next replaces the configuration: ends the shunts of the groups that it does not have. */
 void hg_shunt_list_regroup(struct hg_control *control, const struct hg_config *next);

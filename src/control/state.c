@@ -69,17 +69,11 @@ void hg_state_restore(struct hg_control *control)
 void hg_state_move(struct hg_control *control, struct hg_state *next)
 {
     struct hg_state *old = control->state;
-    hg_journal_close(old->journal);
-    old->journal = NULL;
-    unlink(old->path);
-    hg_state_close(old);
-
+    next->journal = old->journal;
+    next->token = hg_journal_move(next->journal, next->path);
     control->state = next;
-    next->journal = hg_journal_open(next->path, NULL, NULL);
-    HG_FOR_EACH_SENSOR (entry, &control->sensor_table)
-        if (entry->draining)
-            hg_set_draining(control, entry, true);
-    hg_shunt_list_keep_all(control);
+    old->journal = NULL;
+    hg_state_close(old);
 }
 
 void hg_state_close(struct hg_state *state)
@@ -115,8 +109,7 @@ uint64_t hg_state_token(const struct hg_state *state)
 
 bool hg_state_is_past(const struct hg_state *state, uint64_t token)
 {
-    /* A token from before a move may be higher than any of the new file. */
-    return !state || hg_journal_is_past(state->journal, RTE_MIN(token, state->token));
+    return !state || hg_journal_is_past(state->journal, token);
 }
 
 const char *hg_state_fault(const struct hg_state *state)

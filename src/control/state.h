@@ -13,7 +13,7 @@ struct hg_state *hg_state_claim(const struct hg_config *config, struct hg_error 
 /* At the start, once the sensors are there: puts what the file holds into effect, and keeps it up to date. */
 void hg_state_restore(struct hg_control *control);
 
-/* For a reload: writes the present drains and shunts to the claimed file, and removes the one used so far. */
+/* For a reload: has the journal's thread move the drains and shunts to the claimed file. */
 void hg_state_move(struct hg_control *control, struct hg_state *next);
 
 /* Finishes writing, and gives up the claim. It accepts NULL. */

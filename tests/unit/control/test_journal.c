@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -56,6 +57,43 @@ static void the_last_change_of_each_key_survives_and_the_file_stays_small(void *
     }
 }
 
+static void await(const struct hg_journal *journal, uint64_t token)
+{
+    while (!hg_journal_is_past(journal, token))
+        usleep(1000);
+}
+
+static void set_key(struct hg_journal *journal, uint64_t expected[KEYS], unsigned key, uint64_t expiry)
+{
+    char text[16];
+    snprintf(text, sizeof text, "%u", key);
+    await(journal, hg_journal_set(journal, (struct hg_journal_record){text, expected[key] = expiry}));
+}
+
+static void a_move_loses_nothing_even_if_it_fails_at_first(void **state)
+{
+    (void)state;
+    uint64_t expected[KEYS] = {0}, restored[KEYS] = {0};
+    struct hg_journal *journal = hg_journal_open("first", note_record, restored);
+    set_key(journal, expected, 1, HG_JOURNAL_FOREVER);
+    set_key(journal, expected, 2, HG_JOURNAL_FOREVER);
+    await(journal, hg_journal_move(journal, "missing/second"));
+    assert_int_equal(hg_journal_failure(journal), ENOENT);
+    set_key(journal, expected, 2, 0);
+    set_key(journal, expected, 3, HG_JOURNAL_FOREVER);
+    assert_int_equal(access("first", F_OK), 0);
+
+    await(journal, hg_journal_move(journal, "./first"));
+    assert_int_equal(hg_journal_failure(journal), 0);
+    assert_int_equal(unlink("first"), 0);
+    await(journal, hg_journal_move(journal, "third"));
+    hg_journal_move(journal, "state");
+    hg_journal_close(journal);
+    assert_int_not_equal(access("third", F_OK), 0);
+    hg_journal_close(hg_journal_open("state", note_record, restored));
+    assert_memory_equal(restored, expected, sizeof expected);
+}
+
 static void write_state(const char *text, size_t length)
 {
     FILE *file = fopen("state", "w");
@@ -89,6 +127,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_last_change_of_each_key_survives_and_the_file_stays_small),
+        cmocka_unit_test(a_move_loses_nothing_even_if_it_fails_at_first),
         cmocka_unit_test(version_1_is_read_and_any_changed_byte_is_noticed),
     };
     return cmocka_run_group_tests(tests, enter_folder, leave_folder);
