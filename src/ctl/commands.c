@@ -18,6 +18,7 @@
 #include "ctl/run_guard.h"
 #include "ctl/sample.h"
 #include "ctl/shunt_lines.h"
+#include "ctl/shunt_pages.h"
 #include "ctl/table.h"
 #include "ctl/top.h"
 #include "serve/connection.h"
@@ -212,6 +213,11 @@ static int shunt(struct hg_invocation *invocation, struct hg_error *error)
     return result;
 }
 
+static int list_shunts(struct hg_invocation *invocation, struct hg_error *error)
+{
+    return hg_print_shunts(&invocation->client, invocation->options[HG_CTL_JSON] != NULL, error);
+}
+
 /* Tells the primary of the reader that is about to start, and learns whether it reads feeds. */
 static int announce_reader(struct hg_invocation *invocation, bool *reads_feeds, struct hg_error *error)
 {
@@ -293,8 +299,7 @@ const struct hg_ctl_command hg_ctl_commands[] = {
      "stop a connection or host pair; for 1h by default", 1, 3, FOR | GROUP, shunt, "shunt-add", NULL},
     {"shunt del", CONNECTION " [--group NAME]", "let it through again", 2, 3, GROUP, shunt, "shunt-del",
      NULL},
-    {"shunt list", "[--json]", "the shunts on request", 0, 0, JSON, ask_and_show, "shunt-list",
-     hg_view_shunts},
+    {"shunt list", "[--json]", "the shunts on request", 0, 0, JSON, list_shunts, "shunt-list", NULL},
     {"attach", "SENSOR", "print its reader's command or Suricata YAML", 1, 1, 0, attach, "attach",
      hg_view_text},
     {"run", "SENSOR[,SENSOR...] [--user NAME] -- COMMAND...",

@@ -12,8 +12,6 @@
 #include "base/error.h"
 #include "ctl/figure.h"
 
-enum { MOST_COLUMNS = 16 };
-
 char *hg_printable(const char *text)
 {
     char *safe = hg_need(calloc(strlen(text) + 1, 4));
@@ -66,18 +64,20 @@ static void print_cell(FILE *out, const char *const *heading, int width, const c
 void hg_table_finish(struct hg_table *table, FILE *out)
 {
     const char *const *headings = table->headings;
-    int widths[MOST_COLUMNS] = {0};
+    int *widths = table->widths;
     size_t columns = 0;
-    do
-        widths[columns] = width_of(headings[columns] + (*headings[columns] == '>'));
-    while (headings[++columns]);
+    do {
+        int width = width_of(headings[columns] + (*headings[columns] == '>'));
+        widths[columns] = MAX(widths[columns], width);
+    } while (headings[++columns]);
     for (size_t i = 0; i < table->cells.count; i++) {
         int width = width_of(table->cells.items[i]);
         widths[i % columns] = MAX(widths[i % columns], width);
     }
-    for (size_t i = 0; table->cells.count && i < columns; i++)
+    for (size_t i = 0; table->cells.count && !table->has_printed && i < columns; i++)
         print_cell(out, &headings[i], widths[i], headings[i] + (*headings[i] == '>'));
     for (size_t i = 0; i < table->cells.count; i++)
         print_cell(out, &headings[i % columns], widths[i % columns], table->cells.items[i]);
+    table->has_printed |= table->cells.count != 0;
     hg_strings_clear(&table->cells);
 }

@@ -115,8 +115,7 @@ static void add_endpoint(struct hg_table *table, const json_t *row, const char *
     hg_table_text(table, text);
 }
 
-/* Three cells, as explain and shunt take them. */
-static void add_connection(struct hg_table *table, const json_t *row)
+void hg_table_connection(struct hg_table *table, const json_t *row)
 {
     add_endpoint(table, row, "source", "source_port");
     add_endpoint(table, row, "destination", "destination_port");
@@ -153,27 +152,13 @@ void hg_view_flows(FILE *out, json_t *result)
     size_t index;
     json_t *flow;
     json_array_foreach (json_object_get(result, "flows"), index, flow) {
-        add_connection(&table, flow);
+        hg_table_connection(&table, flow);
         hg_table_count(&table, hg_count_at(flow, "packets"));
         hg_table_count(&table, hg_count_at(flow, "lost"));
         hg_table_text(&table, hg_figure_seconds(hg_number_at(flow, "idle")).text);
         add_sensors(&table, flow);
     }
     fputs(index ? "" : "No connections.\n", out);
-    hg_table_finish(&table, out);
-}
-
-void hg_view_shunts(FILE *out, json_t *result)
-{
-    struct hg_table table = HG_TABLE("SOURCE", "DESTINATION", "PROTO", "GROUP", ">LEFT");
-    size_t index;
-    json_t *shunt;
-    json_array_foreach (json_object_get(result, "shunts"), index, shunt) {
-        add_connection(&table, shunt);
-        hg_table_text(&table, text_or(shunt, "group", "(all)"));
-        hg_table_text(&table, hg_figure_seconds(hg_number_at(shunt, "seconds")).text);
-    }
-    fputs(index ? "" : "No shunts.\n", out);
     hg_table_finish(&table, out);
 }
 

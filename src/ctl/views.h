@@ -5,6 +5,8 @@
 
 #include <jansson.h>
 
+#include "ctl/table.h"
+
 typedef void hg_view_fn(FILE *out, json_t *result);
 
 /* Of a ledger that hg_sample_extend has been over. Its first paragraph says whether all is well. */
@@ -13,12 +15,14 @@ void hg_view_status(FILE *out, json_t *ledger);
 /* How the lines of that paragraph begin when something is wrong now. */
 #define HG_ALARM "!! "
 
-/* These print the results of explain, rules, flows, shunt list and reload. */
+/* These print the results of explain, rules, flows and reload. */
 void hg_view_explanation(FILE *out, json_t *result);
 void hg_view_rules(FILE *out, json_t *result);
 void hg_view_flows(FILE *out, json_t *result);
-void hg_view_shunts(FILE *out, json_t *result);
 void hg_view_reload(FILE *out, json_t *result);
+
+/* Adds a row's two ends and its protocol as three cells, in the form that explain and shunt take. */
+void hg_table_connection(struct hg_table *table, const json_t *row);
 
 /* Prints the result of ports, with a paragraph for each. */
 void hg_view_ports(FILE *out, json_t *result);
