@@ -78,7 +78,8 @@ def suricata_logs(lab: Sandbox, capture: Path) -> Logs:
     logs: Logs = {}
     for line in (folder / "eve.json").read_text().splitlines():
         event = json.loads(line, object_hook=lambda part: _without(part, SURICATA_VARIES))
-        logs.setdefault(event["event_type"], Counter())[json.dumps(event)] += 1
+        # Suricata groups DNS answers in a hash table, whose order changes with each run.
+        logs.setdefault(event["event_type"], Counter())[json.dumps(event, sort_keys=True)] += 1
     return logs
 
 

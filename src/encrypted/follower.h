@@ -32,6 +32,13 @@ enum hg_field {
     HG_FIELD_SSH_BANNER,
     HG_FIELD_SSH_LENGTH,
     HG_FIELD_SSH_MESSAGE,
+    /* The first four lists of a KEXINIT, in their order. Each starts with its length. */
+    HG_FIELD_SSH_EXCHANGES_LENGTH,
+    HG_FIELD_SSH_HOST_KEYS_LENGTH,
+    HG_FIELD_SSH_CLIENT_CIPHERS_LENGTH,
+    HG_FIELD_SSH_CLIENT_CIPHERS,
+    HG_FIELD_SSH_SERVER_CIPHERS_LENGTH,
+    HG_FIELD_SSH_SERVER_CIPHERS,
     HG_FIELD_SSH_CIPHERTEXT, /* its lengths are encrypted too, so next is just past the newest segment */
 };
 
@@ -39,7 +46,13 @@ enum hg_field {
 struct __attribute__((packed)) hg_stream_state {
     uint32_t next;      /* the sequence number of the next byte to read */
     uint32_t needed_to; /* the sensor gets every byte before this one, however often it is sent */
-    uint32_t partial;   /* the start of a field that a segment ended in */
+    union {
+        uint32_t partial; /* the start of a field that a segment ended in */
+        struct {
+            uint16_t left;   /* bytes of the list */
+            uint8_t matched; /* letters of "none" that the present name starts with */
+        } ciphers;           /* in one of SSH's lists of them */
+    };
     uint8_t partial_size : 3;
     uint8_t progress : 4;     /* through the handshake, as its protocol counts */
     uint8_t acknowledged : 1; /* in HG_STAGE_FINISHED: the peer has acknowledged needed_to */
@@ -52,6 +65,7 @@ struct hg_quic_state {
     uint32_t next_id;            /* another that the peer has sent to, */
     uint8_t next_id_count;       /* so many times in a row */
     uint8_t id_length, progress; /* of this side's IDs, and through the handshake */
+    uint8_t suspicion;           /* that what this side sends is no longer QUIC */
 };
 
 /* It starts as all zeros. Its arrays are indexed by direction. */
@@ -85,6 +99,15 @@ static inline bool hg_within_known_records(const struct hg_stream_state *stream,
            !hg_precedes(stream->next, segment->sequence + segment->length);
 }
 
+/* While a stream's records are lost, the sensor gets its bytes, and reads them only once they are
+ * acknowledged. */
+static inline bool hg_acknowledges_ciphertext(const struct hg_stream_state *stream,
+                                              const struct hg_payload *segment)
+{
+    return hg_precedes(stream->needed_to, segment->acknowledgement) && stream->field != HG_FIELD_TLS_LOST &&
+           stream->field != HG_FIELD_TLS_GUESSED_HEADER;
+}
+
 /* Takes in a segment. Returns whether it holds only ciphertext, or only acknowledges some. */
 static inline bool hg_follow_tcp(struct hg_follower *follower, unsigned direction,
                                  const struct hg_payload *segment)
@@ -92,7 +115,7 @@ static inline bool hg_follow_tcp(struct hg_follower *follower, unsigned directio
     if (HG_LIKELY(follower->stage == HG_STAGE_CIPHERTEXT &&
                   (segment->tcp_flags & (HG_TCP_CONTROL | HG_TCP_ACK)) == HG_TCP_ACK)) {
         if (!segment->length)
-            return hg_precedes(follower->streams[!direction].needed_to, segment->acknowledgement);
+            return hg_acknowledges_ciphertext(&follower->streams[!direction], segment);
         if (hg_within_known_records(&follower->streams[direction], segment))
             return true;
     }

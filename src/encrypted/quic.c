@@ -12,6 +12,15 @@ enum { SHORTEST_BODY = 20 };
 /* A new connection ID is believed once this many packets in a row have had it. */
 enum { NEW_ID_PACKETS = 8 };
 
+/* Each datagram that is not QUIC adds to a side's suspicion, and each that is takes 1 away. */
+enum { SUSPICION_STEP = 8, MOST_SUSPICION = 6 * SUSPICION_STEP };
+
+/* So much of a packet's body is tested for being random, which leaves the rest of it out of the cache. */
+enum { LONGEST_SAMPLE = 64 };
+
+/* STUN may share QUIC's ports. Its header is mostly random, but has this after its type and length. */
+enum { STUN_COOKIE_AT = 4, STUN_COOKIE = 0x2112a442 };
+
 #define VERSION_NEGOTIATION 0
 #define VERSION_1 1
 #define VERSION_2 0x6b3343cf
@@ -162,21 +171,52 @@ static bool is_sent_to(struct hg_quic_state *receiver, uint32_t id)
     return false;
 }
 
-/* Text also starts with a clear top bit, and an ID may be empty. But ciphertext is hardly ever all ASCII. */
-static bool is_short_header_packet(struct hg_quic_state *receiver, const struct hg_payload *datagram)
+/*
+ * In ciphertext half of the bytes have their top bit set, and few are zero. Text in any one script fails the
+ * first test, and most binary protocols the second. Three in a thousand packets of ciphertext fail too.
+ */
+static bool looks_random(const uint8_t *bytes, size_t length)
 {
-    if (datagram->length < 1u + receiver->id_length + SHORTEST_BODY || (datagram->bytes[0] & LONG_HEADER))
-        return false;
-    const uint8_t *id = datagram->bytes + 1, *body = id + receiver->id_length;
-    return ((hg_load64(body) | hg_load64(body + 8)) & UINT64_C(0x8080808080808080)) &&
-           is_sent_to(receiver, hash_id(id, receiver->id_length));
+    enum { MOST_VARIANCES = 11, MOST_ZEROS = 2 };
+    const uint64_t top_bits = UINT64_C(0x8080808080808080);
+    int size = 0, high = 0, zeros = 0;
+    for (; size < LONGEST_SAMPLE && (size_t)size + sizeof top_bits <= length; size += sizeof top_bits) {
+        uint64_t word = hg_load64(bytes + size), not_zero = ((word & ~top_bits) + ~top_bits) | word;
+        high += __builtin_popcountll(word & top_bits);
+        zeros += __builtin_popcountll(~not_zero & top_bits);
+    }
+    int excess = 2 * high - size;
+    return excess * excess <= MOST_VARIANCES * size && zeros <= MOST_ZEROS;
+}
+
+/* An ID may be empty and the fixed bit may be greased, so the header alone says little. */
+static bool may_be_short_header_packet(const struct hg_payload *datagram, unsigned id_length)
+{
+    const uint32_t header_size = 1 + id_length;
+    return datagram->length >= header_size + SHORTEST_BODY && !(datagram->bytes[0] & LONG_HEADER) &&
+           be32toh(hg_load32(datagram->bytes + STUN_COOKIE_AT)) != STUN_COOKIE &&
+           looks_random(datagram->bytes + header_size, datagram->length - header_size);
+}
+
+/* Returns whether the datagram is ciphertext of this connection. Another protocol on its ports ends that. */
+static bool follow_short_header(struct hg_follower *follower, unsigned direction,
+                                const struct hg_payload *datagram)
+{
+    struct hg_quic_state *side = &follower->quic[direction], *peer = &follower->quic[!direction];
+    if (HG_LIKELY(may_be_short_header_packet(datagram, peer->id_length))) {
+        side->suspicion -= side->suspicion > 0;
+        return is_sent_to(peer, hash_id(datagram->bytes + 1, peer->id_length));
+    }
+    if (!hg_has_quic_long_header(datagram) && (side->suspicion += SUSPICION_STEP) >= MOST_SUSPICION)
+        follower->stage = HG_STAGE_WHOLE;
+    return false;
 }
 
 bool hg_follow_udp(struct hg_follower *follower, unsigned direction, const struct hg_payload *datagram)
 {
     struct hg_quic_state *side = &follower->quic[direction], *peer = &follower->quic[!direction];
     if (follower->stage == HG_STAGE_CIPHERTEXT)
-        return is_short_header_packet(peer, datagram);
+        return follow_short_header(follower, direction, datagram);
     if (follower->stage == HG_STAGE_UNSEEN) {
         follower->client = (uint8_t)direction;
         follower->stage = datagram->length < SHORTEST_FIRST_DATAGRAM ? HG_STAGE_WHOLE : HG_STAGE_HANDSHAKE;
@@ -184,7 +224,7 @@ bool hg_follow_udp(struct hg_follower *follower, unsigned direction, const struc
     if (follower->stage == HG_STAGE_HANDSHAKE) {
         if (!follow_handshake(follower, direction, datagram))
             follower->stage = HG_STAGE_WHOLE;
-    } else if (follower->stage == HG_STAGE_FINISHED && is_short_header_packet(peer, datagram)) {
+    } else if (follower->stage == HG_STAGE_FINISHED && follow_short_header(follower, direction, datagram)) {
         side->progress = SENT_DATA;
         if (peer->progress == SENT_DATA)
             follower->stage = HG_STAGE_CIPHERTEXT;

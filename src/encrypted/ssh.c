@@ -15,6 +15,9 @@ enum message { IGNORE = 2, DEBUG = 4, KEXINIT = 20, NEWKEYS = 21, FIRST_OF_KEX =
 enum { KEX_INIT = 30, GEX_REQUEST = 34, GSS_GROUP_REQUEST = 40 };
 enum { KEX_REPLY = 31, GSS_COMPLETE = 32, GSS_HOST_KEY = 33, GSS_GROUP = 41 };
 
+/* A KEXINIT has random bytes, and then lists of names with commas between. */
+enum { COOKIE_SIZE = 16, OTHER_NAME = UINT8_MAX };
+
 enum progress { SENT_BANNER, SENT_KEXINIT, EXCHANGING, SENT_NEWKEYS };
 
 /* Zeek tells logins that fail from those that succeed by the sizes of encrypted packets. */
@@ -38,17 +41,66 @@ static bool starts_exchange(bool from_client, uint8_t message)
     return message == KEX_REPLY || message == GSS_COMPLETE || message == GSS_HOST_KEY || message == GSS_GROUP;
 }
 
+static void leave_packet(struct hg_stream_state *stream)
+{
+    stream->next = stream->needed_to;
+    stream->field = HG_FIELD_SSH_LENGTH;
+}
+
+/* Skips a list of a KEXINIT, or enters it if it names ciphers. */
+static bool read_list_length(const struct hg_reading *reading, uint64_t length)
+{
+    struct hg_stream_state *stream = reading->stream;
+    if (length > LONGEST_PACKET || hg_precedes(stream->needed_to, stream->next + (uint32_t)length))
+        return hg_doubt(reading->follower);
+    if (stream->field < HG_FIELD_SSH_CLIENT_CIPHERS_LENGTH)
+        stream->next += (uint32_t)length;
+    else
+        stream->ciphers.left = (uint16_t)length;
+    stream->field++;
+    return true;
+}
+
+/*
+ * One side's offer of the cipher "none" is enough for doubt. HPN-SSH's client asks for it only after the
+ * login, in a second exchange that is encrypted.
+ */
+static bool read_ciphers(const struct hg_reading *reading)
+{
+    static const char none[] = "none";
+    struct hg_stream_state *stream = reading->stream;
+    for (; stream->ciphers.left; stream->ciphers.left--) {
+        if (!hg_holds_next(reading))
+            return false;
+        uint8_t letter = hg_take_byte(reading), matched = stream->ciphers.matched;
+        bool matches = matched != OTHER_NAME && letter == (uint8_t)none[matched];
+        stream->ciphers.matched = letter == ',' ? 0 : matches ? matched + 1 : OTHER_NAME;
+        if (stream->ciphers.matched == sizeof none - 1)
+            return hg_doubt(reading->follower);
+    }
+    stream->partial = 0;
+    if (stream->field == HG_FIELD_SSH_CLIENT_CIPHERS)
+        stream->field = HG_FIELD_SSH_SERVER_CIPHERS_LENGTH;
+    else
+        leave_packet(stream);
+    return true;
+}
+
 static bool read_message(const struct hg_reading *reading, uint8_t message)
 {
     struct hg_stream_state *stream = reading->stream;
-    stream->next = stream->needed_to;
-    stream->field = HG_FIELD_SSH_LENGTH;
+    if (stream->progress == SENT_BANNER && message == KEXINIT) {
+        stream->progress = SENT_KEXINIT;
+        stream->next += COOKIE_SIZE;
+        stream->field = HG_FIELD_SSH_EXCHANGES_LENGTH;
+        return true;
+    }
+    leave_packet(stream);
     if (message == IGNORE || message == DEBUG ||
         (stream->progress == EXCHANGING && message >= FIRST_OF_KEX && message <= LAST_OF_KEX))
         return true;
-    bool is_due = stream->progress == SENT_BANNER    ? message == KEXINIT
-                  : stream->progress == SENT_KEXINIT ? starts_exchange(reading->from_client, message)
-                                                     : message == NEWKEYS;
+    bool is_due = stream->progress == SENT_KEXINIT ? starts_exchange(reading->from_client, message)
+                                                   : stream->progress == EXCHANGING && message == NEWKEYS;
     if (!is_due)
         return hg_doubt(reading->follower);
     if (++stream->progress != SENT_NEWKEYS)
@@ -82,8 +134,13 @@ static bool read_next_field(const struct hg_reading *reading)
         stream->needed_to = stream->next + (uint32_t)value;
         stream->field = HG_FIELD_SSH_MESSAGE;
         return (value >= MESSAGE_SIZE && value <= LONGEST_PACKET) || hg_doubt(reading->follower);
-    default:
+    case HG_FIELD_SSH_MESSAGE:
         return hg_read_field(reading, MESSAGE_SIZE, &value) && read_message(reading, (uint8_t)value);
+    case HG_FIELD_SSH_CLIENT_CIPHERS:
+    case HG_FIELD_SSH_SERVER_CIPHERS:
+        return read_ciphers(reading);
+    default:
+        return hg_read_field(reading, LENGTH_SIZE, &value) && read_list_length(reading, value);
     }
 }
 

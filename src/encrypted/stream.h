@@ -25,6 +25,12 @@ static inline bool hg_holds_next(const struct hg_reading *reading)
     return reading->stream->next - reading->segment->sequence < reading->segment->length;
 }
 
+/* Moves past the stream's next byte, which the segment must hold. */
+static inline uint8_t hg_take_byte(const struct hg_reading *reading)
+{
+    return reading->segment->bytes[reading->stream->next++ - reading->segment->sequence];
+}
+
 /*
  * Reads the stream's next size bytes as a big-endian number. Returns false if the segment lacks some of them;
  * a call for a later segment then goes on from there.
@@ -35,7 +41,7 @@ static inline bool hg_read_field(const struct hg_reading *reading, unsigned size
     unsigned have = stream->partial_size;
     *value = stream->partial;
     for (; have < size && hg_holds_next(reading); have++)
-        *value = *value << 8 | reading->segment->bytes[stream->next++ - reading->segment->sequence];
+        *value = *value << 8 | hg_take_byte(reading);
     stream->partial = have < size ? (uint32_t)*value : 0;
     stream->partial_size = have < size ? have : 0;
     return have == size;

@@ -189,6 +189,40 @@ def test_what_is_in_doubt_passes_whole(tmp_path, traffic, name):
         assert split(tmp_path, doubtful).frames == doubtful, case
 
 
+def test_ssh_that_offers_no_cipher_passes_whole(tmp_path, traffic):
+    # No SSH program in Debian has the cipher, so it takes the place of another in a real server's offer.
+    real = traffic.of("long-ssh-download")[:400]
+    sent = [frame.replace(b",aes256-ctr", b",none,other") for frame in real]
+    assert sent != real
+    assert split(tmp_path, sent).frames == sent
+
+
+def test_stun_on_the_ports_of_quic_passes(tmp_path, traffic):
+    quic = traffic.of("long-quic")[:200]
+    client, server = frames.endpoints(quic[0]), traffic.servers["long-quic"]
+    # A check that is sent again and again keeps its transaction, which lies where QUIC has its ID.
+    body = random.Random(1).randbytes(12) + b"\x80\x22\x01\x04" + random.Random(2).randbytes(260)
+    stun = frames.udp(client.source, server, client.sport, 443, b"\x01\x01\x01\x08\x21\x12\xa4\x42" + body)
+    done = split(tmp_path, quic + [stun] * 20)
+    assert done.row("dropped: shunted") > 150
+    assert done.frames.count(stun) == 20
+
+
+def test_a_new_connection_on_the_ports_of_a_whole_one_is_followed(tmp_path, traffic):
+    tls = traffic.of("long-curl")[:300]
+    ends = frames.endpoints(tls[0])
+    earlier = [frames.tcp(ends.source, ends.target, ends.sport, ends.dport, b"text")] * 200
+    assert split(tmp_path, earlier + tls).frames == earlier + split(tmp_path, tls).frames
+
+
+def test_a_foreign_tunnel_does_not_disturb_the_connection_that_it_imitates(tmp_path, traffic):
+    tls = traffic.of("long-curl")[:300]
+    forged = [gre(tls[100], *OUTSIDER)] * 200
+    kept = split(tmp_path, tls[:150] + forged + tls[150:]).frames
+    assert [frame for frame in kept if frame != forged[0]] == split(tmp_path, tls).frames
+    assert kept.count(forged[0]) == len(forged)
+
+
 def test_the_daemon_shunts_for_one_group_and_reports_it(lab, traffic):
     sent = traffic.of("long-curl")[:300] + traffic.of("clear-http")[:100]
     kept = split(lab.folder, sent).frames

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 
 import pytest
@@ -10,6 +11,7 @@ import pytest
 from lab import ROOT, af_packet, drops, frames, pcap, program, wait_until
 from lab.process import PATIENCE
 from lab.readers import suricata_command
+from splitting import OUTSIDER, gre
 from wiring import SMALL
 
 SCRIPT = ROOT / "configs/shunt-from-eve"
@@ -101,17 +103,69 @@ def test_many_are_in_force_listed_and_kept(lab, mirror, daemon, count):
     daemon.start()
     sample = [frames.udp(*frames.hosts(number), 1000, 443) for number in range(0, 2 * count, count // 100)]
     assert drops(lab.send(mirror.near, sample, daemon)) == {"ids.shunted": 100}
-    assert sorted(shunt["source"] for shunt in shunts(daemon)) == sorted(
-        frames.hosts(n)[0] for n in range(count)
-    )
+    sources = sorted(frames.hosts(n)[0] for n in range(count))
+    for listed in (shunts(daemon), json.loads(daemon.ctl("shunt", "list", "--json"))["shunts"]):
+        assert sorted(shunt["source"] for shunt in listed) == sources
+    heading, *rows = daemon.ctl("shunt", "list").splitlines()
+    assert heading.startswith("SOURCE")
+    assert sorted(row.split(":")[0] for row in rows) == sources
     if count == 1_000_000:
         status, errors = add(daemon, lines([0, count]), "--group", "ids")
         assert (status, len(errors)) == (2, 2)
         assert "standard input:2: there are 1000000 shunts already" in errors[0]
     assert add(daemon, lines(range(count)), "--group", "ids", "--for", "1s") == (0, [])
     wait_until(lambda: not shunts(daemon), "their expiry")
+    assert json.loads(daemon.ctl("shunt", "list", "--json")) == {"shunts": []}
     daemon.ctl("shunt", "add", "10.9.9.1", "10.9.9.2")
     assert drops(lab.send(mirror.near, sample, daemon)) == {"ids.shunted": 100}
+
+
+def test_a_list_that_a_restart_cuts_short_says_so(daemon):
+    assert add(daemon, lines(range(5000))) == (0, [])
+    command = daemon.ctl_command("shunt", "list")
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as lister:
+        assert lister.stdout.readline().startswith("SOURCE")
+        daemon.stop()
+        daemon.start()
+        rows, error = lister.communicate(timeout=PATIENCE)
+    assert lister.returncode == 1
+    assert len(rows.splitlines()) < 5000
+    assert error
+
+
+def test_a_group_that_comes_back_keeps_only_its_new_shunts(lab):
+    groups = {name: {"sensors": f"tap:{name},health=off"} for name in ("a", "b")}
+    config = lab.write("groups.yaml", json.dumps({"groups": groups}))
+    daemon = lab.daemon("-i", 0, "-c", config, SMALL, ports=[lab.memif()])
+    assert add(daemon, lines(range(20_000)), "--group", "b") == (0, [])
+    for names in ("a", "ab"):
+        config.write_text(json.dumps({"groups": {name: groups[name] for name in names}}))
+        daemon.ctl("reload")
+    assert add(daemon, lines(range(300)), "--group", "b") == (0, [])
+    probe = [frames.hosts(number)[0] for number in range(300)]
+    daemon.stop()
+    daemon.start()
+    assert sorted(shunt["source"] for shunt in shunts(daemon)) == sorted(probe)
+
+
+def tunnels(frame):
+    """The frame in each kind of tunnel that Suricata looks into."""
+    protocol = socket.IPPROTO_IPV6 if frame[14] >> 4 == 6 else socket.IPPROTO_IPIP
+    return [
+        gre(frame, *OUTSIDER),
+        frames.vxlan(frame, *OUTSIDER),
+        frames.ip(*OUTSIDER, protocol, frame[14:]),
+        frames.ip("2001:db8:f::1", "2001:db8:f::2", protocol, frame[14:]),
+    ]
+
+
+def forged_talks():
+    """Whole connections in tunnels, and unfinished ones, on which Suricata alerts only when it ends them."""
+    for number, hosts in enumerate([("10.0.0.5", "10.0.0.6"), ("2001:db8::5", "2001:db8::6")]):
+        for kind in range(4):
+            for length in (4, None):
+                talk = frames.conversation(*hosts, 41000 + 100 * number + 10 * kind + (length or 0), 873)
+                yield [tunnels(frame)[kind] for frame in talk[:length]]
 
 
 @pytest.mark.needs("suricata", "jq")
@@ -122,8 +176,14 @@ def test_the_manuals_script_shunts_what_suricata_marks(lab, daemon):
     marked = [("10.0.0.1", "10.0.0.2", 40000, 873), ("2001:db8::1", "2001:db8::2", 40001, 873)]
     talks = [frames.conversation(*ends) for ends in [("10.0.0.3", "10.0.0.4", 40002, 80), *marked]]
     folder, command = suricata_command(lab, lab.write("marks.rules", rules))
-    lab.run(*command, "--runmode=single", "-r", pcap.write(lab.path("in.pcap"), frames.interleave(talks)))
-    events = "not JSON\n" + json.dumps({"event_type": "stats"}) + "\n" + (folder / "eve.json").read_text()
+    capture = pcap.write(lab.path("in.pcap"), frames.interleave([*talks, *forged_talks()]))
+    lab.run(*command, "--runmode=single", "-r", capture)
+    # The marked come last, so once they are shunted, the script has read all the others.
+    alerts = sorted(
+        map(json.loads, (folder / "eve.json").read_text().splitlines()), key=lambda alert: -alert["src_port"]
+    )
+    assert {"tunnel" in alert for alert in alerts if alert["src_port"] >= 41000} == {False, True}
+    events = "not JSON\n" + "".join(json.dumps(event) + "\n" for event in [{"event_type": "stats"}, *alerts])
 
     eve = lab.write("eve.json", "")
     lab.environment["PATH"] = f"{program('headgatectl').parent}:{os.environ['PATH']}"

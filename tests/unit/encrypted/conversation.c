@@ -109,10 +109,32 @@ static void make_tls(struct conversation *conversation, uint32_t ciphertext)
     record(conversation, sender, ALERT, 26, true);
 }
 
-static void ssh_packet(struct conversation *conversation, enum side side, uint8_t message, uint32_t length)
+/* Returns what follows the number of its message. */
+static uint8_t *ssh_packet(struct conversation *conversation, enum side side, uint8_t message,
+                           uint32_t length)
 {
     uint8_t *bytes = say(conversation, side, 4 + length, true);
     memcpy(bytes, (uint8_t[]){0, 0, (uint8_t)(length >> 8), (uint8_t)length, 4, message}, 6);
+    return bytes + 6;
+}
+
+/* Returns where the list ends. */
+static uint8_t *put_list(uint8_t *at, const char *names)
+{
+    size_t length = strlen(names);
+    memcpy(at, (uint8_t[]){0, 0, 0, (uint8_t)length}, 4);
+    return mempcpy(at + 4, names, length);
+}
+
+static void offer_algorithms(struct conversation *conversation, enum side side)
+{
+    uint8_t *at = ssh_packet(conversation, side, 20, 500 + below(conversation, 1500)) + 16;
+    at = put_list(put_list(at, "curve25519-sha256,ext-info-c"), "ssh-ed25519,none");
+    for (enum side sender = CLIENT; sender <= SERVER; sender++) {
+        const char *ciphers = conversation->ciphers[side][sender];
+        at = put_list(at, ciphers ? ciphers : "aes128-ctr,non,nnone,cipher-none@example.org");
+    }
+    put_list(put_list(put_list(put_list(at, "hmac-sha2-256"), "hmac-sha2-256"), "none"), "none");
 }
 
 static void make_ssh(struct conversation *conversation, uint32_t ciphertext)
@@ -120,7 +142,7 @@ static void make_ssh(struct conversation *conversation, uint32_t ciphertext)
     static const char banner[] = "SSH-2.0-Example_1.0\r\n";
     for (enum side side = CLIENT; side <= SERVER; side++) {
         memcpy(say(conversation, side, sizeof banner - 1, true), banner, sizeof banner - 1);
-        ssh_packet(conversation, side, 20, 500 + below(conversation, 1500));
+        offer_algorithms(conversation, side);
     }
     ssh_packet(conversation, CLIENT, 30, 44);
     ssh_packet(conversation, SERVER, 31, 200 + below(conversation, 1500));
@@ -154,7 +176,7 @@ static uint8_t *put_long_packet(uint8_t *at, uint8_t first, uint8_t to, uint8_t 
 static void put_short_header(uint8_t *at, uint8_t to)
 {
     *at = SHORT_HEADER;
-    *put_id(at + 1, to) = 0x80;
+    put_id(at + 1, to);
 }
 
 static void make_quic(struct conversation *conversation, uint32_t ciphertext)

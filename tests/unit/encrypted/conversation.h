@@ -22,6 +22,7 @@ enum { MOST_BYTES = 1 << 20, MOST_WRITES = 4096 };
 struct conversation {
     enum kind kind;
     uint64_t random;
+    const char *ciphers[2][2]; /* that each side of SSH offers for each sender; NULL for real ones */
     struct {
         uint32_t first_sequence, length, handshake_length;
         uint8_t bytes[MOST_BYTES];

@@ -1,4 +1,6 @@
 /* Seeded properties of following TLS, SSH and QUIC. The system tests have real programs' traffic. */
+#include <string.h>
+
 #include "mirror.h"
 #include "unit.h"
 
@@ -91,6 +93,81 @@ static void one_side_alone_gets_nothing_shunted(void **state)
     }
 }
 
+static void ssh_that_may_have_no_cipher_passes_whole(void **state)
+{
+    (void)state;
+    static const char *const offers[] = {"none", "none,aes128-ctr", "aes128-ctr,non,none", "a,none,b"};
+    for (uint64_t seed = 0; seed < 16; seed++) {
+        const char **offer = &conversation.ciphers[seed & 1][seed >> 1 & 1];
+        *offer = offers[seed >> 2];
+        conversation_make(&conversation, SSH, seed, SHORT, false);
+        *offer = NULL;
+        assert_int_equal(run((struct network){0}).shunted_packets, 0);
+        assert_int_equal(run((struct network){.random = seed, .one_in = 1, .only = TINY}).shunted_packets, 0);
+    }
+}
+
+/* A QUIC connection that is being shunted, and whose client has an empty ID. The server is direction 1. */
+static struct hg_follower quic_without_id(void)
+{
+    for (uint64_t seed = 0;; seed++) {
+        struct hg_follower follower = {0};
+        conversation_make(&conversation, QUIC, seed, SHORT, false);
+        for (unsigned i = 0; i < conversation.write_count; i++) {
+            struct write write = conversation.writes[i];
+            struct hg_payload datagram = {.bytes = conversation.streams[write.side].bytes + write.start,
+                                          .length = write.end - write.start};
+            hg_follow_udp(&follower, write.side, &datagram);
+        }
+        assert_int_equal(follower.stage, HG_STAGE_CIPHERTEXT);
+        if (follower.quic[CLIENT].id_length == 0)
+            return follower;
+    }
+}
+
+/* Sends a datagram from the server that starts so and goes on at random. Returns whether it was shunted. */
+static bool send_datagram(struct hg_follower *follower, const char *start, size_t length, uint64_t *random)
+{
+    uint64_t words[12];
+    for (size_t i = 0; i < sizeof words / sizeof *words; i++)
+        words[i] = random_next(random);
+    struct hg_payload datagram = {.bytes = memcpy(words, start, length), .length = sizeof words};
+    return hg_follow_udp(follower, SERVER, &datagram);
+}
+
+#define BYTES(text) text, sizeof(text) - 1
+
+static void other_protocols_on_the_ports_of_quic_pass(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *start;
+        size_t length;
+    } others[] = {
+        {BYTES("\x01\x01\x01\x4c\x21\x12\xa4\x42")}, /* STUN */
+        {BYTES("\x52\x34\x81\x80\0\1\0\1\0\0\0\0")}, /* DNS */
+        {BYTES("\x16\xfe\xfd\0\0\0\0\0\0\0\1")},     /* DTLS */
+        {BYTES("\x80\x60\x12\x34\x56\x78\x9a\xbc")}, /* RTP */
+        {BYTES("Grüße aus Köln: this text has a few letters that are not in ASCII.")},
+        {BYTES("Ok: этот текст написан почти весь кириллицей")},
+    };
+    const struct hg_follower finished = quic_without_id();
+    uint64_t random = 1;
+    for (size_t i = 0; i < sizeof others / sizeof *others; i++) {
+        struct hg_follower follower = finished;
+        unsigned shunted = 0;
+        for (unsigned count = 1; count <= 100000; count++) {
+            shunted += send_datagram(&follower, BYTES("\x41"), &random);
+            assert_false(count % 50 == 0 &&
+                         send_datagram(&follower, others[i].start, others[i].length, &random));
+        }
+        assert_in_range(shunted, 99500, 100000);
+        for (unsigned count = 0; count < 6; count++)
+            assert_false(send_datagram(&follower, others[i].start, others[i].length, &random));
+        assert_int_equal(follower.stage, HG_STAGE_WHOLE);
+    }
+}
+
 /* Sends the conversation's writes whole, and returns how many were shunted. */
 static unsigned send_writes(struct hg_follower *follower)
 {
@@ -129,6 +206,22 @@ static void each_stream_needs_its_own_syn_in_either_order(void **state)
     }
 }
 
+static void what_passes_after_a_loss_is_acknowledged_too(void **state)
+{
+    (void)state;
+    static const uint8_t text[] = "no record starts here";
+    struct hg_follower follower = {0};
+    conversation_make(&conversation, TLS_13, 1, SHORT, false);
+    send_syn(&follower, CLIENT);
+    send_syn(&follower, SERVER);
+    send_writes(&follower);
+    uint32_t after_gap = conversation.streams[SERVER].length + 1000;
+    struct hg_payload data = {text, sizeof text, after_gap, 0, HG_TCP_ACK};
+    struct hg_payload ack = {.acknowledgement = after_gap + sizeof text, .tcp_flags = HG_TCP_ACK};
+    assert_false(hg_follow_tcp(&follower, SERVER, &data));
+    assert_false(hg_follow_tcp(&follower, CLIENT, &ack));
+}
+
 static void a_stream_of_many_gigabytes_stays_shunted(void **state)
 {
     (void)state;
@@ -157,7 +250,10 @@ int main(void)
         cmocka_unit_test(records_are_found_again_after_loss),
         cmocka_unit_test(no_mishap_hides_what_a_sensor_needs),
         cmocka_unit_test(one_side_alone_gets_nothing_shunted),
+        cmocka_unit_test(ssh_that_may_have_no_cipher_passes_whole),
+        cmocka_unit_test(other_protocols_on_the_ports_of_quic_pass),
         cmocka_unit_test(each_stream_needs_its_own_syn_in_either_order),
+        cmocka_unit_test(what_passes_after_a_loss_is_acknowledged_too),
         cmocka_unit_test(a_stream_of_many_gigabytes_stays_shunted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
