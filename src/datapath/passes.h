@@ -116,14 +116,14 @@ static inline bool hg_is_foreign_tunnel(uint8_t traits, const struct hg_packet *
            packet->trusted.protocol != IPPROTO_ICMPV6;
 }
 
-/* Starts to fetch the state that a later pass keeps for these connections, unless there are only few. */
-static inline void hg_prefetch_side(const struct hg_worker *worker, enum hg_side side)
+/* Starts to fetch the state that a later pass keeps for these frames, unless there are only few. */
+static inline void hg_prefetch_side(const struct hg_worker *worker, enum hg_side side, uint64_t frames)
 {
     enum { CACHED_CONNECTIONS = 4096 };
     const uint8_t *states = worker->flows.sides[side].states;
     const size_t size = worker->flows.sides[side].size;
     if (states && worker->flows.stats->active > CACHED_CONNECTIONS)
-        HG_FOR_EACH_FRAME (i, worker->burst.owned)
+        HG_FOR_EACH_FRAME (i, frames)
             rte_prefetch0(states + size * hg_flow_index(&worker->flows, worker->burst.entries[i]));
 }
 

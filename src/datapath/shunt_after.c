@@ -52,8 +52,6 @@ void hg_shunt_after_limit(struct hg_worker *worker)
     uint32_t *payloads = hg_flows_side(&worker->flows, HG_SIDE_PAYLOADS, sizeof *payloads);
     _Alignas(16) uint32_t before[HG_BURST] = {0};
     HG_FOR_EACH_FRAME (i, burst->owned)
-        rte_prefetch0(&payloads[hg_flow_index(&worker->flows, burst->entries[i])]);
-    HG_FOR_EACH_FRAME (i, burst->owned)
         before[i] = count_payload(burst, i, &payloads[hg_flow_index(&worker->flows, burst->entries[i])]);
 
     for (unsigned group = 0; group < snapshot->group_count; group++) {

@@ -1,4 +1,9 @@
-/* The pass of the rule "shunt encrypted". */
+/*
+ * The pass of the rule "shunt encrypted".
+ *
+ * Reading a follower is a cache miss, so it is read only for frames that took the slow path of the table. A
+ * connection is kept on that path while it is followed, and one that passes whole costs nothing.
+ */
 #include "datapath/passes.h"
 #include "encrypted/follower.h"
 
@@ -33,26 +38,47 @@ static inline bool follow(const struct hg_burst *burst, size_t i, struct hg_foll
                                          : hg_follow_udp(follower, burst->directions[i], &segment);
 }
 
+/*
+ * Returns the frames that hold only ciphertext, of those under a rule. A SYN can begin a handshake on the
+ * ports of a connection that passed whole, so the later frames of its burst are then read too.
+ */
+static uint64_t follow_all(struct hg_worker *worker, uint64_t under_rule)
+{
+    const struct hg_burst *burst = &worker->burst;
+    struct hg_follower *followers = hg_flows_side(&worker->flows, HG_SIDE_FOLLOWER, sizeof *followers);
+    uint64_t ciphertext = 0;
+    for (uint64_t unread = burst->tracked_slowly; unread; unread &= unread - 1) {
+        const size_t i = rte_bsf64(unread);
+        struct hg_follower *follower = &followers[hg_flow_index(&worker->flows, burst->entries[i])];
+        if (follower->stage == HG_STAGE_WHOLE) {
+            if (likely(!(burst->flows[i].tcp_flags & HG_TCP_SYN)))
+                continue;
+            unread |= under_rule & ~(hg_bit(i) - 1);
+        }
+        if (under_rule & hg_bit(i))
+            ciphertext |= (uint64_t)follow(burst, i, follower) << i;
+        if (follower->stage >= HG_STAGE_HANDSHAKE)
+            burst->entries[i]->stamp |= HG_FLOW_REVISIT;
+    }
+    return ciphertext;
+}
+
 void hg_shunt_encrypted(struct hg_worker *worker)
 {
     const struct hg_burst *burst = &worker->burst;
+    if (!burst->tracked_slowly)
+        return;
     const unsigned groups = worker->snapshot->group_count;
     uint64_t wanted = 0, by_group[HG_MAX_GROUPS];
     for (unsigned group = 0; group < groups; group++)
         wanted |= burst->wanted[group];
     const uint64_t for_all_groups = frames_under_rule(worker, 0, wanted);
-    uint64_t followed = 0, ciphertext = 0;
+    uint64_t under_rule = 0;
     for (unsigned group = 0; group < groups; group++) {
         by_group[group] = for_all_groups | frames_under_rule(worker, 1 + group, burst->wanted[group]);
-        followed |= by_group[group];
+        under_rule |= by_group[group];
     }
-
-    struct hg_follower *followers = hg_flows_side(&worker->flows, HG_SIDE_FOLLOWER, sizeof *followers);
-    HG_FOR_EACH_FRAME (i, followed) {
-        struct hg_follower *follower = &followers[hg_flow_index(&worker->flows, burst->entries[i])];
-        if (follower->stage != HG_STAGE_WHOLE || (burst->flows[i].tcp_flags & HG_TCP_SYN))
-            ciphertext |= (uint64_t)follow(burst, i, follower) << i;
-    }
+    const uint64_t ciphertext = follow_all(worker, under_rule);
     for (unsigned group = 0; group < groups; group++)
         hg_withhold_shunted(worker, group, ciphertext & by_group[group]);
 }
