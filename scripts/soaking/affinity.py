@@ -2,20 +2,29 @@
 
 import re
 import time
+from typing import Any
 
-from lab import LabError, frames
+from lab import LabError, frames, wait_until
 
 from .site import Site
 
 WATCHED = 60
+# Up to this many packets a connection is brief, and a flood may push it out of the table.
+SHORT_EXCHANGE = 4
 
 
 class AffinityChecker:
-    """Keeps connections alive, opens new ones, and asks the daemon's table where each of them is."""
+    """Keeps connections alive, opens new ones, and asks the daemon's table where each of them is.
+
+    Each must get a lasting entry at once, and never lose it. Only while the table is full of live
+    connections, which is until no_room_until, may a new one go without.
+    """
 
     def __init__(self, site: Site) -> None:
         self.site = site
         self.places: dict[int, dict[str, str]] = {}
+        self.packets: dict[int, int] = {}
+        self.no_room_until = 0.0
         self.opened = self.checked = self.moved = 0
         self.excused: set[str] = set()
         self.log_read = 0
@@ -26,7 +35,7 @@ class AffinityChecker:
 
     def forget(self) -> None:
         """Call it when the daemon has started again, with an empty table and a new log."""
-        self.places, self.log_read = {}, 0
+        self.places, self.packets, self.log_read = {}, {}, 0
 
     def send_traffic(self, numbers: range) -> None:
         requests, replies = [], []
@@ -36,8 +45,9 @@ class AffinityChecker:
             back = frames.udp(server, client, 5000, 4000)
             six = frames.udp(f"fd00::{client}", f"fd00::{server}", 1, 2, bytes(300))
             requests += [there, *reversed(frames.fragments(six, 128, self.site.rng.getrandbits(32)))]
-            # With five packets at once, a connection is never a brief one, which a flood may push out.
+            # These are enough to make the connection a lasting one.
             replies += [
+                back,
                 back,
                 frames.tagged(back, 7),
                 frames.vxlan(back, "192.168.0.1", "192.168.0.2"),
@@ -45,18 +55,41 @@ class AffinityChecker:
             ]
         self.site.send(requests, replies)
 
-    def locate(self, number: int) -> dict[str, str]:
+    def explain(self, number: int) -> Any:
         client, server = self.hosts(number)
         ends = {"source": client, "destination": server, "source_port": 4000, "destination_port": 5000}
-        groups = self.site.daemon.request("explain", **ends, protocol=frames.UDP)["groups"]
-        return {group: verdict["sensor"] for group, verdict in groups.items() if verdict["sticky"]}
+        return self.site.daemon.request("explain", **ends, protocol=frames.UDP)
+
+    def failure(self, number: int, what: str) -> LabError:
+        daemon = self.site.daemon
+        return daemon.process.failure(
+            f"{self.hosts(number)} {what}\nThe table: {daemon.stats()['flows']}\n{self.explain(number)}"
+        )
+
+    def locate(self, number: int, needs_entry: bool) -> dict[str, str]:
+        """Wait until the connection's entry has counted the latest packets, and return its sensors."""
+        counted = self.packets.get(number, SHORT_EXCHANGE)
+
+        def updated() -> Any:
+            answer = self.explain(number)
+            return answer if answer["packets"] > counted else None
+
+        try:
+            answer = wait_until(updated, "its packets") if needs_entry else updated()
+        except LabError:
+            what = "lost its entry" if number in self.packets else "got no lasting entry"
+            raise self.failure(number, what) from None
+        if not answer:
+            return {}
+        self.packets[number] = answer["packets"]
+        return {group: verdict["sensor"] for group, verdict in answer["groups"].items() if verdict["sticky"]}
 
     def check(self) -> None:
         numbers = range(max(0, self.opened - WATCHED), self.opened + 5)
         self.opened += 5
+        has_room = time.monotonic() > self.no_room_until
         self.send_traffic(numbers)
-        time.sleep(0.1)
-        places = {number: self.locate(number) for number in numbers}
+        places = {number: self.locate(number, has_room or number in self.packets) for number in numbers}
 
         down = {entry["name"] for entry in self.site.daemon.stats()["sensors"] if entry["state"] == "down"}
         log = self.site.daemon.process.output()
@@ -67,11 +100,7 @@ class AffinityChecker:
                 self.checked += 1
                 self.moved += now.get(group) != before
                 if now.get(group) != before and before not in unhealthy:
-                    raise self.site.daemon.process.failure(
-                        f"{self.hosts(number)} left the healthy sensor {before} for {now.get(group)}\n"
-                        f"The table: {self.site.daemon.stats()['flows']}\n"
-                        + self.site.daemon.ctl("flows", self.hosts(number)[0])
-                    )
+                    raise self.failure(number, f"left the healthy sensor {before} for {now.get(group)}")
         # A sensor that went down during this check may be seen to lose its connections only in the next.
         self.places, self.excused, self.log_read = places, down | went_down, len(log)
 

@@ -1,5 +1,6 @@
 """What goes wrong."""
 
+import math
 import os
 import signal
 import socket
@@ -16,6 +17,8 @@ from .losses import LossChecker
 from .site import FLOWS, Site
 
 STALLED_CLIENTS = 16
+# A connection that was reset keeps its entry for three seconds, and the sweep needs a moment more.
+ENDED_MAKE_WAY_SECONDS = 5
 
 
 class Faults:
@@ -215,13 +218,14 @@ class Faults:
                     self.site.send([], [frames.tcp(b, a, 80, 4000, flags=flag) for a, b in ends])
                 else:
                     self.site.send([frames.tcp(a, b, 4000, 80, flags=flag) for a, b in ends])
-            time.sleep(0.1)
 
     def fill_table(self) -> None:
+        self.affinity.no_room_until = math.inf
         self.send_to_many(frames.SYN, frames.SYN | frames.ACK, frames.ACK)
         self.daemon.wait_for(lambda now: now["flows"]["active"] > FLOWS * 0.8, "a full table")
         self.drain()
         self.send_to_many(frames.RST)
+        self.affinity.no_room_until = time.monotonic() + ENDED_MAKE_WAY_SECONDS
 
     def flap_link(self) -> None:
         cable = self.rng.choice([self.site.cluster.uplink, *self.site.cluster.cables])

@@ -7,16 +7,22 @@ from collections.abc import Sequence
 from lab import Cluster, Counter, Lab, Primary, Process, frames
 from lab.disk import small_disk
 from lab.feeds import FeedTcpdump
+from lab.ledger import Ledger
 
 from .captures import Captures
 
 AGENTS = 3
 DISK = 8 << 20
-FLOWS = 2000
+# The default traffic fills the table, but leaves about half of it idle.
+FLOWS = 4000
 # The reply that lists so many rules does not fit a socket's buffer.
 AGENT_RULES = 5000
 # The groups in which every sensor writes a capture.
 RECORDED_GROUPS = ("ids", "local", "feeds", "disk")
+
+
+def frames_on_legs(ledger: Ledger) -> int:
+    return sum(port["received"] for port in ledger["inputs"][1:])
 
 
 class Site:
@@ -104,12 +110,17 @@ class Site:
         self.captures.follow(group, reader.capture)
 
     def send(self, requests: Sequence[bytes], replies: Sequence[bytes] = ()) -> None:
-        """Send frames that no rule drops: each direction on its own leg, while both have a link."""
+        """Send frames that no rule drops, and wait until the daemon has read them.
+
+        Each direction has its own leg, while both have a link.
+        """
+        expected = frames_on_legs(self.daemon.stats()) + len(requests) + len(replies)
         for leg, traffic in ((self.live_legs[0], requests), (self.live_legs[-1], replies)):
             with self.lab.network.socket(leg.near) as link:
                 for frame in traffic:
                     link.send(frame)
             self.sent += len(traffic)
+        self.daemon.wait_for(lambda now: frames_on_legs(now) >= expected, "the frames on the legs")
 
     def wait_until_idle(self) -> None:
         """Wait until all sensors are back, every ledger balances and nothing is lent."""
