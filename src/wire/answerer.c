@@ -12,6 +12,7 @@
 #define MAX_PROBES_PER_POLL 1024
 #define DAEMON_TIMEOUT (2 * HG_SECOND)
 
+/* A daemon that probes several inputs is here once for each. */
 struct daemon {
     uint8_t mac[HG_MAC];
     const struct hg_port *port;
@@ -51,7 +52,8 @@ const struct hg_key_settings *hg_answerer_adopted(const struct hg_answerer *answ
 
 static uint64_t arrived_from(const struct hg_answerer *answerer, const struct daemon *daemon)
 {
-    return hg_wire_arrived(answerer->conf.arrived[daemon->port - answerer->conf.ports->all], daemon->mac);
+    return hg_wire_arrived(answerer->conf.arrived[daemon->port - answerer->conf.ports->all], daemon->mac,
+                           daemon->port->mac);
 }
 
 static void send_answer(struct hg_answerer *answerer, struct daemon *daemon, uint16_t probe_length,
@@ -84,16 +86,19 @@ static void send_answer(struct hg_answerer *answerer, struct daemon *daemon, uin
 
 static struct daemon *find_or_add_daemon(struct hg_answerer *answerer, const struct hg_wire_ethernet *header)
 {
-    struct daemon *daemons = answerer->daemons, *daemon = daemons, *oldest = daemons;
-    for (; daemon < daemons + HG_MAX_DAEMONS && memcmp(daemon->mac, header->source, HG_MAC) != 0; daemon++)
-        oldest = daemon->heard_at < oldest->heard_at ? daemon : oldest;
-    daemon = daemon < daemons + HG_MAX_DAEMONS ? daemon : oldest;
-    memcpy(daemon->mac, header->source, HG_MAC);
     /* Only what is addressed to an input gets this far. */
-    for (daemon->port = answerer->conf.ports->all;
-         memcmp(daemon->port->mac, header->destination, HG_MAC) != 0;)
-        daemon->port++;
-    return daemon;
+    const struct hg_port *port = answerer->conf.ports->all;
+    while (memcmp(port->mac, header->destination, HG_MAC) != 0)
+        port++;
+    struct daemon *oldest = answerer->daemons;
+    for (struct daemon *daemon = oldest; daemon < answerer->daemons + HG_MAX_DAEMONS; daemon++) {
+        if (daemon->port == port && memcmp(daemon->mac, header->source, HG_MAC) == 0)
+            return daemon;
+        oldest = daemon->heard_at < oldest->heard_at ? daemon : oldest;
+    }
+    memcpy(oldest->mac, header->source, HG_MAC);
+    oldest->port = port;
+    return oldest;
 }
 
 static bool adopt_key_settings(struct hg_answerer *answerer, const struct daemon *daemon,

@@ -13,10 +13,10 @@ static uint64_t mac_value(const uint8_t *mac)
     return (uint64_t)hg_load16(mac + 4) << 32 | hg_load32(mac);
 }
 
-uint64_t hg_wire_arrived(const struct hg_wire_stats *stats, const uint8_t mac[6])
+uint64_t hg_wire_arrived(const struct hg_wire_stats *stats, const uint8_t mac[6], const uint8_t input_mac[6])
 {
     for (unsigned i = 0; i < stats->daemon_count; i++)
-        if (stats->daemons[i].mac == mac_value(mac))
+        if (stats->daemons[i].mac == mac_value(mac) && stats->daemons[i].input_mac == mac_value(input_mac))
             return stats->daemons[i].arrived;
     return 0;
 }
@@ -26,13 +26,13 @@ static struct hg_daemon_stats *find_or_add_daemon(struct hg_unwrapper *unwrapper
                                                   const struct hg_wire_ethernet *header)
 {
     struct hg_wire_stats *stats = unwrapper->stats;
-    uint64_t mac = mac_value(header->source);
+    uint64_t mac = mac_value(header->source), input_mac = mac_value(header->destination);
     struct hg_daemon_stats *daemon = stats->daemons, *end = daemon + stats->daemon_count, *oldest = daemon;
-    for (; daemon < end && daemon->mac != mac; daemon++)
+    for (; daemon < end && (daemon->mac != mac || daemon->input_mac != input_mac); daemon++)
         oldest = daemon->heard_at < oldest->heard_at ? daemon : oldest;
     if (daemon == end) {
         daemon = stats->daemon_count < HG_MAX_DAEMONS ? &stats->daemons[stats->daemon_count++] : oldest;
-        *daemon = (struct hg_daemon_stats){.mac = mac};
+        *daemon = (struct hg_daemon_stats){.mac = mac, .input_mac = input_mac};
     }
     daemon->heard_at = unwrapper->now;
     return daemon;

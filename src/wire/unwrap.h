@@ -14,9 +14,12 @@
 #define HG_MAX_DAEMONS 64
 #define HG_JOINS 256
 
-/* A daemon that sends here. The control thread reads mac and arrived as they change. */
+/*
+ * A daemon that sends to one input. To the daemon each input is an agent of its own, with its own session and
+ * counts. The control thread reads the addresses and arrived as they change.
+ */
 struct hg_daemon_stats {
-    uint64_t mac; /* its six bytes */
+    uint64_t mac, input_mac; /* their six bytes */
     uint64_t arrived, heard_at;
     uint32_t session;
 };
@@ -59,5 +62,5 @@ struct hg_unwrapped hg_unwrap(struct hg_unwrapper *unwrapper, const uint8_t mac[
 /* Gives up on frames whose next piece is overdue at this time. Returns their number. */
 unsigned hg_unwrapper_expire(struct hg_unwrapper *unwrapper, uint64_t time);
 
-/* How many frames have come from this daemon. Any thread. */
-uint64_t hg_wire_arrived(const struct hg_wire_stats *stats, const uint8_t mac[6]);
+/* How many frames have come from this daemon to this input. Any thread. */
+uint64_t hg_wire_arrived(const struct hg_wire_stats *stats, const uint8_t mac[6], const uint8_t input_mac[6]);

@@ -160,3 +160,21 @@ def test_what_waits_for_a_dead_reader_behind_a_ready_agent_is_loss(lab):
     assert status(daemon)["loss"] == 30
     Counter(agent, "r")
     await_sensor(daemon, "agent0", stranded=0, agent_lost=0)
+
+
+@pytest.mark.parametrize("rx_lcores", [1, 2])
+def test_one_port_of_a_daemon_feeds_two_inputs_of_one_agent(lab, rx_lcores):
+    cluster = Cluster(lab)
+    cluster.cables = [lab.network.cable(name, cluster.mtu, cluster.bridge) for name in ("east", "west")]
+    inputs = ["-i", "east", "-i", "west", "--mode=parallel"]
+    agent = lab.agent(*inputs, "-s", SINK, SMALL, ports=[], lcores=rx_lcores)
+    daemon = cluster.start(SMALL)
+    # The long ones go in pieces.
+    traffic = [frames.udp(*frames.hosts(n), 4000, 5000, bytes(n % 2 * 3000)) for n in range(200)]
+    for _ in range(3):
+        ledger = lab.send(cluster.mirror.near, traffic, daemon, window=64)
+        for name in ("east", "west"):
+            assert sensor(ledger, name)["delivered"]
+            await_sensor(daemon, name, state="up", arrived=sensor(ledger, name)["delivered"], lost=0)
+    assert agent.process.output().count("probes this agent") == 2
+    assert "Nothing lost" in daemon.ctl("status")
