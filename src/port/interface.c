@@ -3,6 +3,7 @@
 #include <err.h>
 #include <net/if_arp.h>
 #include <sys/ioctl.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <bsd/string.h>
@@ -47,6 +48,8 @@ struct hg_interface {
     int failure; /* errno of the last attempt to open it again */
     struct hg_tunnel_ports tunnel_ports;
     bool fanout_is_outdated;
+    bool cuts_udp; /* new rings do */
+    bool needs_new_rings;
     uint64_t kernel_drops;
     struct hg_overruns overruns;
     struct rx_queue rx[HG_MAX_INTERFACE_QUEUES];
@@ -147,14 +150,18 @@ static int open_address_filter(const struct hg_interface *interface, const struc
     return setsockopt(socket, SOL_PACKET, PACKET_ADD_MEMBERSHIP, &request, sizeof request);
 }
 
-/* The rings take no frame until all have joined their group, since each would get a copy. Sets errno. */
+/*
+ * The rings take no frame until all have joined their group and the earlier ones are shut, since each would
+ * get a copy. Sets errno.
+ */
 static int open_rings(struct hg_interface *interface, const struct link *link)
 {
     struct hg_packet_ring *rings[HG_MAX_INTERFACE_QUEUES];
     int sockets[HG_MAX_INTERFACE_QUEUES] = {-1};
     unsigned wanted = ring_count(interface), count = 0;
     unsigned frames = hg_interface_ring_frames(interface, interface->plan.reading, wanted);
-    for (; count < wanted && (rings[count] = hg_packet_ring_open(link->index, frames)); count++)
+    for (; count < wanted && (rings[count] = hg_packet_ring_open(link->index, frames, interface->cuts_udp));
+         count++)
         sockets[count] = hg_packet_ring_socket(rings[count]);
     bool failed =
         count < wanted || open_address_filter(interface, link, sockets[0]) ||
@@ -163,8 +170,11 @@ static int open_rings(struct hg_interface *interface, const struct link *link)
     /* A loopback interface shows each frame on its way out and again on its way in. */
     enum hg_interface_reading reading =
         link->type == ARPHRD_LOOPBACK ? HG_READ_INCOMING : interface->plan.reading;
+    for (unsigned i = 0; i < count && !failed && interface->rx[i].newest; i++)
+        failed = hg_packet_filter(hg_packet_ring_socket(interface->rx[i].newest), HG_READ_NOTHING);
     for (unsigned i = 0; i < count && !failed; i++)
         failed = hg_packet_filter(sockets[i], reading);
+    interface->needs_new_rings &= failed;
 
     int cause = errno;
     for (unsigned i = 0; i < count; i++) {
@@ -248,7 +258,7 @@ static int follow(struct hg_interface *interface, const struct link *link)
     /* The kernel forms no fanout group on an interface that is down. */
     bool can_open = ring_count(interface) == 1 || (ring_count(interface) && link->flags & IFF_UP);
     if (!close_old_rings(interface) || !can_open ||
-        (first && is_bound_to(hg_packet_ring_socket(first), link)))
+        (first && !interface->needs_new_rings && is_bound_to(hg_packet_ring_socket(first), link)))
         return update_fanout(interface);
     return open_rings(interface, link);
 }
@@ -267,6 +277,10 @@ int hg_interface_start(struct hg_interface *interface, const struct hg_interface
                        struct hg_error *error)
 {
     interface->plan = *plan;
+    /* An older kernel drops the joined UDP that it is asked to describe. */
+    struct utsname system;
+    interface->cuts_udp =
+        plan->reading == HG_READ_EVERYTHING && uname(&system) == 0 && strverscmp(system.release, "6.2") >= 0;
     if (open_sockets(interface))
         return hg_fail(error, "cannot open the interface %s: %s; %s", interface->spec->name, strerror(errno),
                        errno == ENOMEM ? "free some memory, or lower framecnt"
@@ -284,15 +298,31 @@ int hg_interface_start(struct hg_interface *interface, const struct hg_interface
                          interface->spec->name, rte_strerror(rte_errno));
 }
 
+/* Reading every frame matters more than cutting UDP. */
+static void stop_cutting_udp_if_it_loses_frames(struct hg_interface *interface)
+{
+    for (unsigned i = 0; i < ring_count(interface) && interface->cuts_udp; i++) {
+        if (!interface->rx[i].newest || !hg_packet_ring_dropped_with_room(interface->rx[i].newest))
+            continue;
+        warnx("the interface %s carries joined frames that the kernel cannot describe, such as SCTP, so "
+              "joined UDP "
+              "stays joined from now on; turn tx-udp-segmentation off where it is sent",
+              interface->spec->name);
+        interface->cuts_udp = false;
+        interface->needs_new_rings = true;
+    }
+}
+
 bool hg_interface_watch(struct hg_interface *interface)
 {
+    /* The kernel's count has only 32 bits. */
+    hg_interface_missed(interface);
+    stop_cutting_udp_if_it_loses_frames(interface);
     struct link link = look_up(interface);
     int failure = follow(interface, &link) ? errno : 0;
     if (failure && failure != interface->failure)
         warnx("cannot open the interface %s again: %s", interface->spec->name, strerror(failure));
     interface->failure = failure;
-    /* The kernel's count has only 32 bits. */
-    hg_interface_missed(interface);
     return !failure && is_ethernet(&link) && link.flags & IFF_RUNNING;
 }
 

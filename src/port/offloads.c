@@ -50,10 +50,7 @@ static bool read_layer(const uint8_t *frame, uint32_t length, uint32_t at, struc
     return transport + sizeof(struct rte_udp_hdr) <= RTE_MIN(length, (uint32_t)UINT16_MAX);
 }
 
-/*
- * The kernel says where the headers are only with PACKET_VNET_HDR, under which a kind of GSO that it cannot
- * describe is dropped. So they are found by their lengths, which works through any tunnel.
- */
+/* Finds the headers by their lengths, which works through any tunnel and needs no word from the kernel. */
 static void find_layers(struct hg_segmenter *segmenter)
 {
     uint32_t from = RTE_ETHER_HDR_LEN;
@@ -86,14 +83,27 @@ static void plan_segments(struct hg_segmenter *segmenter, uint32_t mtu)
     segmenter->segment_size = longest - header_size;
 }
 
-void hg_segmenter_start(struct hg_segmenter *segmenter, const uint8_t *frame, uint32_t length, bool offloaded,
-                        uint32_t mtu)
+static void plan_datagrams(struct hg_segmenter *segmenter, uint32_t datagram_size)
+{
+    const struct hg_ip_layer *inner = &segmenter->layers[segmenter->layer_count - 1];
+    uint32_t header_size = inner->transport + sizeof(struct rte_udp_hdr);
+    if (inner->protocol != IPPROTO_UDP || header_size + datagram_size >= segmenter->length ||
+        header_size > HG_MAX_FRAME)
+        return;
+    segmenter->at = segmenter->header_size = header_size;
+    segmenter->segment_size = datagram_size;
+}
+
+void hg_segmenter_start(struct hg_segmenter *segmenter, const uint8_t *frame, uint32_t length,
+                        struct hg_offloads offloads)
 {
     *segmenter = (struct hg_segmenter){.frame = frame, .length = length, .segment_size = length};
-    if (offloaded)
+    if (offloads.any)
         find_layers(segmenter);
-    if (segmenter->layer_count)
-        plan_segments(segmenter, mtu);
+    if (segmenter->layer_count && offloads.datagram_size)
+        plan_datagrams(segmenter, offloads.datagram_size);
+    else if (segmenter->layer_count)
+        plan_segments(segmenter, offloads.mtu);
 }
 
 uint32_t hg_segmenter_next_length(const struct hg_segmenter *segmenter)
@@ -129,7 +139,10 @@ static void adapt_headers(const struct hg_segmenter *segmenter, uint8_t *segment
     uint32_t before = segmenter->at - segmenter->header_size;
     for (unsigned i = 0; i < segmenter->layer_count; i++)
         set_lengths(segment, length, &segmenter->layers[i], (uint16_t)(before / segmenter->segment_size));
-    struct rte_tcp_hdr *tcp = (void *)(segment + segmenter->layers[segmenter->layer_count - 1].transport);
+    const struct hg_ip_layer *inner = &segmenter->layers[segmenter->layer_count - 1];
+    if (inner->protocol != IPPROTO_TCP)
+        return;
+    struct rte_tcp_hdr *tcp = (void *)(segment + inner->transport);
     tcp->sent_seq = rte_cpu_to_be_32(rte_be_to_cpu_32(tcp->sent_seq) + before);
     if (before)
         tcp->tcp_flags &= (uint8_t)~RTE_TCP_CWR_FLAG;

@@ -1,7 +1,8 @@
 /*
  * Does what the kernel left to a NIC, or undoes what it did on arrival, so that a sensor gets frames as a
  * wire carries them. A frame from a veth or from the host's own stack may lack its checksums, and one that
- * GSO or GRO has made holds up to 64 KB of TCP. Pure: it reads and writes only the bytes that it is given.
+ * GSO or GRO has made holds up to 64 KB of TCP or UDP. Pure: it reads and writes only the bytes that it is
+ * given.
  */
 #pragma once
 
@@ -25,12 +26,16 @@ struct hg_segmenter {
     struct hg_ip_layer layers[HG_MOST_IP_LAYERS]; /* the outermost first */
 };
 
-/*
- * Starts on a frame, which must stay in place until its last segment is written. Unless offloaded is true,
- * the one segment is the frame as it is. mtu is the interface's.
- */
-void hg_segmenter_start(struct hg_segmenter *segmenter, const uint8_t *frame, uint32_t length, bool offloaded,
-                        uint32_t mtu);
+/* What the kernel says about a frame. */
+struct hg_offloads {
+    bool any;               /* if not, the one segment is the frame as it is */
+    uint32_t mtu;           /* the interface's */
+    uint32_t datagram_size; /* the payload of each UDP datagram that it has joined, or 0 */
+};
+
+/* Starts on a frame, which must stay in place until its last segment is written. */
+void hg_segmenter_start(struct hg_segmenter *segmenter, const uint8_t *frame, uint32_t length,
+                        struct hg_offloads offloads);
 
 static inline bool hg_segmenter_has_more(const struct hg_segmenter *segmenter)
 {

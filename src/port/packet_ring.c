@@ -12,11 +12,16 @@
 
 #include <linux/if_ether.h>
 #include <linux/if_packet.h>
+#include <linux/virtio_net.h>
 #include <rte_ether.h>
 
 #include "buffer/arrival.h"
 #include "port/offloads.h"
 #include "port/packet_filters.h"
+
+#ifndef VIRTIO_NET_HDR_GSO_UDP_L4
+#define VIRTIO_NET_HDR_GSO_UDP_L4 5
+#endif
 
 #define SLOT_SIZE 2048u
 #define BLOCK_SLOTS 64u
@@ -34,11 +39,15 @@ struct hg_packet_ring {
     int socket;
     uint8_t *slots;
     unsigned slot_count, next;
+    unsigned description_size; /* of the virtio_net_hdr before each frame; 0 if there is none */
 
     /* A frame that needs more than copying lies here, with its tag, until all its segments are read. */
     struct hg_segmenter segmenter;
     struct hg_stamp stamp;
-    uint8_t scratch[RTE_VLAN_HLEN + LONGEST_READ];
+    uint8_t scratch[sizeof(struct virtio_net_hdr) + RTE_VLAN_HLEN + LONGEST_READ];
+
+    bool was_half_empty; /* when the drops were last taken */
+    bool dropped_with_room;
 };
 
 static int set_up(struct hg_packet_ring *ring, int interface)
@@ -56,6 +65,7 @@ static int set_up(struct hg_packet_ring *ring, int interface)
     if (hg_packet_filter(ring->socket, HG_READ_NOTHING) ||
         setsockopt(ring->socket, SOL_PACKET, PACKET_VERSION, &version, sizeof version) ||
         setsockopt(ring->socket, SOL_PACKET, PACKET_COPY_THRESH, &on, sizeof on) ||
+        (ring->description_size && setsockopt(ring->socket, SOL_PACKET, PACKET_VNET_HDR, &on, sizeof on)) ||
         setsockopt(ring->socket, SOL_PACKET, PACKET_RX_RING, &request, sizeof request))
         return -1;
     void *slots =
@@ -66,10 +76,12 @@ static int set_up(struct hg_packet_ring *ring, int interface)
     return bind(ring->socket, (const struct sockaddr *)&address, sizeof address);
 }
 
-struct hg_packet_ring *hg_packet_ring_open(int interface, unsigned frames)
+struct hg_packet_ring *hg_packet_ring_open(int interface, unsigned frames, bool cuts_udp)
 {
     struct hg_packet_ring *ring = hg_need(calloc(1, sizeof *ring));
     ring->slot_count = RTE_ALIGN_CEIL(frames, BLOCK_SLOTS);
+    ring->was_half_empty = true;
+    ring->description_size = cuts_udp ? sizeof(struct virtio_net_hdr) : 0;
     ring->socket = socket(AF_PACKET, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (ring->socket >= 0 && set_up(ring, interface) == 0)
         return ring;
@@ -116,7 +128,17 @@ static void restore_tag(uint8_t *start, const struct tpacket2_hdr *slot)
     memcpy(start + ADDRESSES_SIZE, tag, sizeof tag);
 }
 
-/* Returns the frame's length, or 0 if the socket's queue had no room for it. */
+/* The payload of each of the UDP datagrams that the kernel has joined into this frame, or 0. */
+static unsigned datagram_size(const struct hg_packet_ring *ring, const struct tpacket2_hdr *slot)
+{
+    const struct virtio_net_hdr *description =
+        (const void *)((const uint8_t *)slot + slot->tp_mac - sizeof *description);
+    return ring->description_size && description->gso_type == VIRTIO_NET_HDR_GSO_UDP_L4
+               ? description->gso_size
+               : 0;
+}
+
+/* Returns the frame's length, or 0 if the socket's queue had no room for it. A description may precede it. */
 static uint32_t fetch_whole(struct hg_packet_ring *ring, const struct tpacket2_hdr *slot, uint8_t *to)
 {
     if (slot->tp_snaplen == slot->tp_len) {
@@ -125,26 +147,29 @@ static uint32_t fetch_whole(struct hg_packet_ring *ring, const struct tpacket2_h
     }
     if (!(slot->tp_status & TP_STATUS_COPY))
         return 0;
-    ssize_t length = recv(ring->socket, to, LONGEST_READ, 0);
+    const unsigned before = ring->description_size;
+    ssize_t length = recv(ring->socket, to - before, before + LONGEST_READ, 0);
     if (length < 0) /* That call only reported that the interface had been down. */
-        length = recv(ring->socket, to, LONGEST_READ, 0);
-    return length < 0 ? 0 : (uint32_t)length;
+        length = recv(ring->socket, to - before, before + LONGEST_READ, 0);
+    return length < 0 ? 0 : (uint32_t)length - before;
 }
 
 static __rte_noinline void start_segmenting(struct hg_packet_ring *ring, struct hg_packet_reader *reader,
                                             const struct tpacket2_hdr *slot)
 {
-    uint32_t length = fetch_whole(ring, slot, ring->scratch + tag_size(slot));
+    uint8_t *start = ring->scratch + ring->description_size;
+    uint32_t length = fetch_whole(ring, slot, start + tag_size(slot));
     if (!length) {
         reader->lost++;
         return;
     }
-    restore_tag(ring->scratch, slot);
+    restore_tag(start, slot);
     ring->stamp = stamp_of(slot);
+    struct hg_offloads offloads = {.mtu = reader->mtu, .datagram_size = datagram_size(ring, slot)};
     /* LRO in a NIC leaves no mark but a checksum that is said to be right. */
-    bool offloaded = slot->tp_status & TP_STATUS_CSUMNOTREADY ||
-                     (slot->tp_status & TP_STATUS_CSUM_VALID && length > HG_MAX_FRAME);
-    hg_segmenter_start(&ring->segmenter, ring->scratch, length + tag_size(slot), offloaded, reader->mtu);
+    offloads.any = offloads.datagram_size || slot->tp_status & TP_STATUS_CSUMNOTREADY ||
+                   (slot->tp_status & TP_STATUS_CSUM_VALID && length > HG_MAX_FRAME);
+    hg_segmenter_start(&ring->segmenter, start, length + tag_size(slot), offloads);
 }
 
 /* Returns NULL if there is no buffer. A frame that needs a jumbo buffer is then lost, and any other waits. */
@@ -182,7 +207,8 @@ static struct rte_mbuf *next_frame(struct hg_packet_ring *ring, struct hg_packet
         if (!is_filled(slot))
             return NULL;
         struct rte_mbuf *frame = NULL;
-        if (unlikely(slot->tp_snaplen != slot->tp_len || slot->tp_status & TP_STATUS_CSUMNOTREADY))
+        if (unlikely(slot->tp_snaplen != slot->tp_len || slot->tp_status & TP_STATUS_CSUMNOTREADY ||
+                     datagram_size(ring, slot)))
             start_segmenting(ring, reader, slot);
         else if (!(frame = copy_slot(reader, slot)))
             return NULL;
@@ -211,12 +237,28 @@ unsigned hg_packet_ring_read(struct hg_packet_ring *ring, struct hg_packet_reade
     return count;
 }
 
-unsigned hg_packet_ring_take_drops(const struct hg_packet_ring *ring)
+/* The filled slots lie in one run, which is shorter than half the ring if two opposite slots are free. */
+static bool is_half_empty(const struct hg_packet_ring *ring)
+{
+    return !is_filled((const void *)ring->slots) &&
+           !is_filled((const void *)(ring->slots + (size_t)ring->slot_count / 2 * SLOT_SIZE));
+}
+
+unsigned hg_packet_ring_take_drops(struct hg_packet_ring *ring)
 {
     struct tpacket_stats stats = {0};
     socklen_t size = sizeof stats;
+    bool half_empty = is_half_empty(ring);
     getsockopt(ring->socket, SOL_PACKET, PACKET_STATISTICS, &stats, &size);
+    unsigned stored = stats.tp_packets - stats.tp_drops;
+    ring->dropped_with_room |= stats.tp_drops && ring->was_half_empty && stored < ring->slot_count / 4;
+    ring->was_half_empty = half_empty && is_half_empty(ring);
     return stats.tp_drops;
+}
+
+bool hg_packet_ring_dropped_with_room(const struct hg_packet_ring *ring)
+{
+    return ring->dropped_with_room;
 }
 
 void hg_packet_ring_close(struct hg_packet_ring *ring)

@@ -1,11 +1,18 @@
 """Kernel interfaces as inputs and outputs."""
 
+import fcntl
+import platform
+import re
 import signal
 import socket
+import struct
 import threading
 from contextlib import closing
 
 import pytest
+from scapy.layers import inet6, vxlan  # noqa: F401
+from scapy.layers.inet import UDP
+from scapy.layers.l2 import Ether
 
 from lab import Counter, Network, Suricata, af_packet, drops, frames, pcap, program, samples, sensor
 
@@ -237,19 +244,24 @@ END_OF_ANSWER = (
 )
 
 
+def join_hosts(lab, far, tunnel):
+    """Make the lab 10.0.0.1 and fd00::1, and far 10.0.0.2 and fd00::2, on a veth or in VXLAN over it."""
+    lab.network.plug("wire", far, ("192.168.0.1/24", "192.168.0.2/24"))
+    for network, own, other in ((lab.network, 1, 2), (far, 2, 1)):
+        device = "overlay" if tunnel else "wire"
+        if tunnel:
+            network.ip(f"link add overlay up type vxlan id 7 remote 192.168.0.{other} dev wire {tunnel}")
+        network.run("sysctl", f"net.ipv6.conf.{device}.disable_ipv6=0")
+        network.ip(
+            f"address add 10.0.0.{own}/24 dev {device}", f"address add fd00::{own}/64 dev {device} nodad"
+        )
+
+
 @pytest.mark.needs("suricata")
 @pytest.mark.parametrize("tunnel", ["", "dstport 4789 udpcsum", "dstport 4789 noudpcsum", "dstport 8472"])
 def test_the_kernels_own_traffic_with_its_offloads_raises_its_alerts(lab, tunnel):
     with closing(Network()) as far:
-        lab.network.plug("wire", far, ("192.168.0.1/24", "192.168.0.2/24"))
-        for network, own, other in ((lab.network, 1, 2), (far, 2, 1)):
-            device = "overlay" if tunnel else "wire"
-            if tunnel:
-                network.ip(f"link add overlay up type vxlan id 7 remote 192.168.0.{other} dev wire {tunnel}")
-            network.run("sysctl", f"net.ipv6.conf.{device}.disable_ipv6=0")
-            network.ip(
-                f"address add 10.0.0.{own}/24 dev {device}", f"address add fd00::{own}/64 dev {device} nodad"
-            )
+        join_hosts(lab, far, tunnel)
         capture = lab.path("sensor.pcap")
         # Suricata knows VXLAN only on its standard port.
         options = ["--decap"] if "8472" in tunnel else []
@@ -263,26 +275,82 @@ def test_the_kernels_own_traffic_with_its_offloads_raises_its_alerts(lab, tunnel
     assert sorted(alert.source for alert in alerts) == ["10.0.0.1", "fd00::1"]
 
 
-def test_joined_udp_is_counted_until_the_sender_cuts_it(lab):
-    udp_segment, datagrams = 103, [bytes([number]) * 1200 for number in range(10)]
+needs_described_udp = pytest.mark.skipif(
+    tuple(map(int, re.findall(r"\d+", platform.release())[:2])) < (6, 2), reason="needs Linux 6.2"
+)
+
+
+def exchange_joined_udp(lab, far, server_address, batches):
+    udp_segment, family = 103, socket.AF_INET6 if ":" in server_address else socket.AF_INET
+    with lab.network.entered():
+        server = socket.socket(family, socket.SOCK_DGRAM)
+    with far.entered():
+        client = socket.socket(family, socket.SOCK_DGRAM)
+    with server, client:
+        server.bind((server_address, 443))
+        server.settimeout(60)
+        for datagrams in batches:
+            client.setsockopt(socket.SOL_UDP, udp_segment, len(datagrams[0]))
+            client.sendto(b"".join(datagrams), (server_address, 443))
+            assert [server.recv(2000) for _ in datagrams] == datagrams
+
+
+def udp_to_443(capture):
+    """The payloads, from frames whose lengths and checksums are as scapy would make them."""
+    payloads = []
+    for frame in pcap.read(capture):
+        layers = Ether(frame)
+        inner = layers.getlayer(UDP, dport=443)
+        if inner is not None:
+            payloads.append(bytes(inner.payload))
+            for layer in layers.iterpayloads():
+                for field in ("len", "plen", "chksum"):
+                    layer.fields.pop(field, None)
+                layer.raw_packet_cache = None
+            assert bytes(layers) == frame
+    return payloads
+
+
+@needs_described_udp
+@pytest.mark.parametrize("tunnel", ["", "dstport 4789 udpcsum"], ids=["plain", "vxlan"])
+def test_joined_udp_arrives_as_the_datagrams_that_were_sent(lab, tunnel):
+    sizes = [[1200] * 40 + [37], [1350] * 3, [300, 300, 1]]
+    batches = [[bytes([0x80 + number]) * size for number, size in enumerate(batch)] for batch in sizes]
+    batches.append([b"the last one"])
     with closing(Network()) as far:
-        lab.network.plug("wire", far, ("192.168.0.1/24", "192.168.0.2/24"))
+        join_hosts(lab, far, tunnel)
         daemon, capture = recording(lab, "-i", "wire")
-        with lab.network.entered():
-            server = socket.socket(type=socket.SOCK_DGRAM)
-        with far.entered():
-            client = socket.socket(type=socket.SOCK_DGRAM)
-        with server, client:
-            server.bind(("192.168.0.1", 443))
-            server.settimeout(60)
-            client.setsockopt(socket.SOL_UDP, udp_segment, 1200)
-            for offload in ("on", "off"):
-                far.run("ethtool", "-K", "wire", "tx-udp-segmentation", offload)
-                client.sendto(b"".join(datagrams), ("192.168.0.1", 443))
-                assert [server.recv(2000) for _ in datagrams] == datagrams
-        assert drops(daemon.rest(1 + len(datagrams))) == {"oversize": 1}
+        for server in ("10.0.0.1", "fd00::1"):
+            exchange_joined_udp(lab, far, server, batches)
+        sent = [datagram for batch in batches for datagram in batch] * 2
+        daemon.wait_for(lambda _: capture.read_bytes().count(b"the last one") == 2, "the end of the traffic")
+        assert drops(daemon.rest()) == {}
         daemon.stop()
-    assert [frame[42:] for frame in pcap.read(capture) if len(frame) > 1200] == datagrams
+    assert udp_to_443(capture) == sent
+
+
+@needs_described_udp
+@pytest.mark.parametrize("lcores", [1, 2])
+def test_a_joined_frame_that_the_kernel_cannot_describe_is_read_from_then_on(lab, lcores):
+    """A virtual machine may hand its tap a UDP datagram that is still to be fragmented."""
+    tunsetiff, tap_with_descriptions = 0x400454CA, 0x5002
+    needs_checksum, fragment_udp = 1, 3
+    with lab.network.entered(), open("/dev/net/tun", "wb", buffering=0) as guest:
+        fcntl.ioctl(guest, tunsetiff, struct.pack("16sH", b"guest", tap_with_descriptions))
+        lab.network.ip("link set dev guest up")
+        daemon, capture = recording(lab, "-i", "guest", "--mode=parallel", lcores=lcores)
+        joined = struct.pack("=BBHHHH", needs_checksum, fragment_udp, 42, 1000, 34, 6) + datagram(3000)
+        guest.write(joined)
+        daemon.process.wait_for_output("cannot describe")
+        # The old rings may still be in use, and lose more.
+        daemon.wait_for(lambda now: now["received"] or not guest.write(joined), "the new rings")
+        traffic = [datagram(100, number) for number in range(50)]
+        for frame in traffic:
+            guest.write(bytes(10) + frame)
+        daemon.wait_for(lambda _: all(frame in capture.read_bytes() for frame in traffic), "the later frames")
+        assert drops(daemon.rest()).keys() == {"missed"}
+        daemon.stop()
+    assert sorted(frame for frame in pcap.read(capture) if len(frame) == 100) == sorted(traffic)
 
 
 def test_the_generator_sends_on_an_interface(lab):
