@@ -1,10 +1,16 @@
-/* What the worker tells the transmit stage about a frame. It rides in the buffer's first cache line. */
+/*
+ * What the worker tells the transmit stage about a frame. It rides in the buffer's first cache line, partly
+ * in the fields for VLAN tags, which no port is asked to strip or insert.
+ */
 #pragma once
 
 #include <rte_mbuf.h>
 
 /* The least age of a packet whose connection is established. */
 #define HG_ESTABLISHED 2
+
+/* A tag has this many of the low bits of its connection's signature. */
+#define HG_TAG_SIGNATURE_BITS 40
 
 /*
  * Tags a frame for a sensor. In an established connection, age is the number of packets so far. Before that
@@ -14,6 +20,7 @@ static inline void hg_tag(struct rte_mbuf *buffer, uint8_t sensor, uint64_t sign
 {
     buffer->hash.fdir.lo = age;
     buffer->hash.fdir.hi = (uint32_t)signature << 8 | sensor;
+    buffer->vlan_tci = (uint16_t)(signature >> 24);
 }
 
 static inline uint8_t hg_tag_sensor(const struct rte_mbuf *buffer)
@@ -32,7 +39,12 @@ static inline uint32_t hg_tag_connection(const struct rte_mbuf *buffer)
     return buffer->hash.fdir.hi;
 }
 
-/* Bits of the key, for groups that have a VXLAN sensor. No port is asked to strip or insert this tag. */
+static inline uint64_t hg_tag_signature(const struct rte_mbuf *buffer)
+{
+    return (uint64_t)buffer->vlan_tci << 24 | buffer->hash.fdir.hi >> 8;
+}
+
+/* Bits of the key, for groups that have a VXLAN sensor. */
 static inline uint16_t *hg_tag_entropy(struct rte_mbuf *buffer)
 {
     return &buffer->vlan_tci_outer;
@@ -42,5 +54,6 @@ static inline uint16_t *hg_tag_entropy(struct rte_mbuf *buffer)
 static inline void hg_tag_like(struct rte_mbuf *buffer, const struct rte_mbuf *model)
 {
     buffer->hash = model->hash;
+    buffer->vlan_tci = model->vlan_tci;
     buffer->vlan_tci_outer = model->vlan_tci_outer;
 }

@@ -53,7 +53,7 @@ static void add_candidates(json_t *object, const struct hg_ruleset *set, const s
 /* Adds "lost", and "losses" with an element for each sensor. */
 static void add_losses(json_t *object, const struct hg_control *control, const struct hg_kept_tuple *ends)
 {
-    struct hg_flow_loss losses[HG_MOST_FLOW_LOSSES];
+    struct hg_loss losses[HG_MOST_FLOW_LOSSES];
     json_t *list = json_array();
     uint64_t lost = 0;
     for (unsigned i = hg_query_losses(control->dataplane, ends, losses); i-- > 0;) {

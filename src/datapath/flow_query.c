@@ -85,24 +85,24 @@ struct hg_flow_info hg_query_flow(const struct hg_dataplane *dataplane, const st
 }
 
 unsigned hg_query_losses(const struct hg_dataplane *dataplane, const struct hg_kept_tuple *ends,
-                         struct hg_flow_loss losses[HG_MOST_FLOW_LOSSES])
+                         struct hg_loss losses[HG_MOST_FLOW_LOSSES])
 {
     struct hg_tuple tuple = hg_tuple_of(ends);
     uint64_t signature = hg_sign(&dataplane->secret, &tuple).value;
     unsigned count = 0;
     for (unsigned lcore = 0; lcore < dataplane->roles.lcores; lcore++) {
-        struct hg_loss found[HG_LOSS_WAYS];
-        for (unsigned i = hg_find_losses(&dataplane->lcores[lcore]->recorder, signature, found); i-- > 0;) {
+        struct hg_loss found[HG_WAYS];
+        const struct hg_losses *counted = &dataplane->lcores[lcore]->recorder.losses;
+        for (unsigned i = hg_find_losses(counted, signature, hg_dataplane_now(dataplane), found); i-- > 0;) {
             unsigned at = 0;
             while (at < count && losses[at].sensor != found[i].sensor)
                 at++;
             if (at == HG_MOST_FLOW_LOSSES)
                 continue;
             if (at == count)
-                losses[count++] = (struct hg_flow_loss){.sensor = found[i].sensor, .seconds_ago = UINT32_MAX};
+                losses[count++] = (struct hg_loss){.sensor = found[i].sensor, .seconds_ago = UINT32_MAX};
             losses[at].frames += found[i].frames;
-            losses[at].seconds_ago = RTE_MIN(losses[at].seconds_ago,
-                                             hg_seconds_since_loss(&found[i], hg_dataplane_now(dataplane)));
+            losses[at].seconds_ago = RTE_MIN(losses[at].seconds_ago, found[i].seconds_ago);
         }
     }
     return count;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "datapath/dataplane.h"
+#include "record/losses.h"
 
 struct hg_flow_info {
     struct hg_kept_tuple ends;
@@ -17,18 +18,11 @@ struct hg_flow_info {
 /* What the worker that owns this connection knows of it. */
 struct hg_flow_info hg_query_flow(const struct hg_dataplane *dataplane, const struct hg_kept_tuple *ends);
 
-/* What a connection has lost on its way to one sensor, which may be HG_NO_SENSOR. */
-struct hg_flow_loss {
-    unsigned sensor;
-    uint64_t frames;
-    uint32_t seconds_ago;
-};
-
 #define HG_MOST_FLOW_LOSSES 16
 
 /* Fills in what the lcores remember of this connection's losses, and returns the number of sensors. */
 unsigned hg_query_losses(const struct hg_dataplane *dataplane, const struct hg_kept_tuple *ends,
-                         struct hg_flow_loss losses[HG_MOST_FLOW_LOSSES]);
+                         struct hg_loss losses[HG_MOST_FLOW_LOSSES]);
 
 /* The connections with the most packets, the largest first. Sets *count. Release the array with free. */
 struct hg_flow_info *hg_query_top_flows(const struct hg_dataplane *dataplane, size_t *count);

@@ -234,7 +234,7 @@ void hg_lcores_destroy(struct hg_dataplane *dataplane)
         hg_worker_free(&lcore->worker);
         for (unsigned i = 0; i < lcore->txq_count; i++)
             hg_release_zeroed(lcore->txqs[i], sizeof(struct hg_txq));
-        free(lcore->tx.parking);
+        hg_parking_free(lcore->tx.parking);
         hg_order_destroy(lcore->receiver.order);
         free(lcore->receiver.unwrapper);
         free(lcore->receiver.queues);

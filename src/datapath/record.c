@@ -116,7 +116,8 @@ static void record_loss(struct hg_worker *worker, size_t i, unsigned group, cons
 {
     const struct hg_burst *burst = &worker->burst;
     const struct hg_recording *recording = worker->snapshot->recording;
-    if (hg_count_loss(worker->conf.recorder, burst->signatures[i], burst->sensors[group][i], worker->now) &&
+    if (hg_count_loss(&worker->conf.recorder->losses, burst->signatures[i], burst->sensors[group][i],
+                      worker->now) &&
         recording && recording->history)
         record(worker, i, &burst->flows[i], fate_in_group(burst, i, group, reason));
 }

@@ -44,12 +44,26 @@ static enum decision decide(struct hg_admission *admission, const struct hg_tx *
     return ADMIT;
 }
 
+/* Starts to fetch what parking or shedding these frames will read, so that the cache misses overlap. */
+static void prefetch_tables(const struct hg_tx *tx, struct rte_mbuf *const frames[], unsigned count,
+                            bool is_crowded)
+{
+    for (unsigned i = 0; i < count; i++) {
+        if (hg_tag_age(frames[i]) <= NEVER_SHED_AGE)
+            hg_parking_prefetch(tx->parking, frames[i]);
+        if (is_crowded && hg_tag_age(frames[i]) >= HG_ESTABLISHED && tx->recorder)
+            hg_prefetch_losses(&tx->recorder->losses, hg_tag_signature(frames[i]));
+    }
+}
+
 unsigned hg_admit(struct hg_admission *admission, struct hg_tx *tx, struct rte_mbuf *const frames[],
                   unsigned count, struct rte_mbuf *admitted[HG_MOST_ADMITTED])
 {
-    unsigned kept = 0, load = admission->load;
+    struct rte_mbuf *refused[HG_BURST];
+    unsigned kept = 0, refused_count = 0, load = admission->load;
     if (load < tx->depth / 2)
         admission->credit = tx->depth / 8;
+    prefetch_tables(tx, frames, count, load + count > tx->depth / 4 * 3);
 
     for (unsigned i = 0; i < count; i++) {
         struct rte_mbuf *frame = frames[i];
@@ -61,17 +75,20 @@ unsigned hg_admit(struct hg_admission *admission, struct hg_tx *tx, struct rte_m
             }
             load += hg_buffer_cost(frame);
             admitted[kept++] = frame;
-            break;
+            continue;
         case PARK:
             hg_park(tx, frame);
             break;
         case SHED:
-            hg_tx_drop(tx, frame, HG_GROUP_DROP_SHED);
+            hg_tx_count_drop(tx, frame, HG_GROUP_DROP_SHED);
             break;
         case OVERFLOW:
-            hg_tx_drop(tx, frame, HG_GROUP_DROP_QUEUE_FULL);
+            hg_tx_count_drop(tx, frame, HG_GROUP_DROP_QUEUE_FULL);
             break;
         }
+        refused[refused_count++] = frame;
     }
+    if (refused_count)
+        rte_pktmbuf_free_bulk(refused, refused_count);
     return kept;
 }

@@ -47,11 +47,17 @@ struct hg_tx {
     uint16_t frames_cut[HG_MAX_SENSORS];
 };
 
-static inline void hg_tx_drop(struct hg_tx *tx, struct rte_mbuf *frame, enum hg_group_drop reason)
+/* Counts and records a frame that the caller is about to free. */
+static inline void hg_tx_count_drop(struct hg_tx *tx, const struct rte_mbuf *frame, enum hg_group_drop reason)
 {
     tx->sensor_stats[hg_tag_sensor(frame)].dropped[reason]++;
     if (tx->recorder && reason != HG_GROUP_DROP_PARKED)
         hg_record_group_drop(tx->recorder, frame, reason, tx->now);
+}
+
+static inline void hg_tx_drop(struct hg_tx *tx, struct rte_mbuf *frame, enum hg_group_drop reason)
+{
+    hg_tx_count_drop(tx, frame, reason);
     rte_pktmbuf_free(frame);
 }
 

@@ -9,18 +9,8 @@
 #include "buffer/arrival.h"
 #include "flow/signature.h"
 #include "record/connection.h"
+#include "record/losses.h"
 #include "record/recording.h"
-
-#define HG_LOSS_SETS 8192
-#define HG_LOSS_WAYS 8
-
-/* What one connection has lost on its way to one sensor. */
-struct hg_loss {
-    uint64_t signature;
-    uint32_t frames;
-    uint32_t second : 23; /* of the last loss */
-    uint32_t sensor : 9;
-};
 
 /* Each kind of record has a budget of its own, so that a flood of one kind crowds out no other. */
 enum hg_budget { HG_BUDGET_OPENING, HG_BUDGET_ESTABLISHED, HG_BUDGET_LOG_RULES, HG_BUDGET_COUNT };
@@ -31,7 +21,7 @@ struct hg_recorder {
     struct hg_secret secret;
     unsigned lcore;
     uint64_t next_record_at[HG_BUDGET_COUNT];
-    struct hg_loss losses[HG_LOSS_SETS][HG_LOSS_WAYS] __rte_cache_aligned;
+    struct hg_losses losses;
 };
 
 /* A message in a history queue. The texts follow, each with its NUL, and empty if it does not apply. */
@@ -55,8 +45,7 @@ struct hg_connection_record {
 struct hg_frame_view {
     const uint8_t *bytes;
     uint32_t length;
-    const struct hg_stamp *stamp;      /* NULL if it has none */
-    const struct hg_connection *noted; /* its hg_noted_connection, or NULL */
+    const struct hg_stamp *stamp; /* NULL if it has none */
 };
 
 /*
@@ -71,8 +60,7 @@ static inline struct hg_connection *hg_noted_connection(const struct rte_mbuf *f
 static inline struct hg_frame_view hg_view_of(const struct rte_mbuf *frame)
 {
     return (struct hg_frame_view){rte_pktmbuf_mtod(frame, const uint8_t *), frame->data_len,
-                                  hg_is_stamped(frame) ? hg_stamp_of(frame) : NULL,
-                                  hg_noted_connection(frame)};
+                                  hg_is_stamped(frame) ? hg_stamp_of(frame) : NULL};
 }
 
 /* The recorder may be NULL. */
@@ -108,29 +96,14 @@ static inline bool hg_spend_budget(struct hg_recorder *recorder, enum hg_budget 
 void hg_record_connection(struct hg_recorder *recorder, const struct hg_connection *connection,
                           const struct hg_fate *fate);
 
-/* Counts a lost frame. Returns true if the connection has lost none at this sensor within a minute. */
-bool hg_count_loss(struct hg_recorder *recorder, uint64_t signature, unsigned sensor, uint64_t now);
-
 /* Counts, records and captures a tagged frame that is about to be dropped. */
 void hg_record_group_drop(struct hg_recorder *recorder, const struct rte_mbuf *frame,
                           enum hg_group_drop reason, uint64_t now);
 
-/* The same for the parked copies of one connection, which had this hg_tag_connection. */
+/* The same for the parked copies of one connection. */
 void hg_record_parked_drop(struct hg_recorder *recorder, const struct hg_frame_view frames[], unsigned count,
-                           uint32_t tag, bool has_budget, uint64_t now);
+                           unsigned sensor, bool has_budget, uint64_t now);
 
 /* The same for a frame that has no sensor yet. */
 void hg_record_input_drop(struct hg_recorder *recorder, const struct rte_mbuf *frame,
                           enum hg_input_drop reason, uint64_t now);
-
-/*
- * Copies the connection's entries into found, and returns their number. Any thread may call it, and may get
- * counts that are a moment old.
- */
-unsigned hg_find_losses(const struct hg_recorder *recorder, uint64_t signature,
-                        struct hg_loss found[HG_LOSS_WAYS]);
-
-static inline uint32_t hg_seconds_since_loss(const struct hg_loss *loss, uint64_t now)
-{
-    return ((uint32_t)(now / HG_SECOND) - loss->second) & ((1u << 23) - 1);
-}

@@ -228,7 +228,7 @@ static void stop(void)
         free(rings[sensor]);
     }
     free(fates);
-    free(tx.parking);
+    hg_parking_free(tx.parking);
     harness_destroy(harness);
 }
 

@@ -61,7 +61,7 @@ static int tear_down(void **state)
     hg_shared_ring_reclaim(ring);
     while (read_from(wire, UINT32_MAX) + hg_txq_flush(&txq, &tx))
         continue;
-    free(tx.parking);
+    hg_parking_free(tx.parking);
     free(ring);
     return (int)harness_buffers_in_use();
 }
