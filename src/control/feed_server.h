@@ -1,6 +1,6 @@
 /*
- * The feed socket, on which readers ask for feeds and are woken. It also closes the queues of feeds that are
- * gone. Everything here runs on the control thread.
+ * Runs the feeds: it replaces the queues that a reload resizes, closes those of feeds that are gone, and has
+ * a listener let readers in. Everything here runs on the control thread.
  */
 #pragma once
 
