@@ -17,10 +17,28 @@ static uint32_t end_of(struct rte_mbuf *frame)
     return (uint32_t)piece_of(frame)->offset + piece_of(frame)->length;
 }
 
+/* Frames of a capture each have their own link. */
+static void parse(const struct hg_worker *worker, struct rte_mbuf *frame, struct hg_packet *packet)
+{
+    const struct hg_parser *parser = &worker->snapshot->parser;
+    bool has_own_link = parser->link != HG_LINK_ETHERNET && worker->conf.recorded;
+    hg_parse_thoroughly(parser, has_own_link ? hg_link_of_number(hg_priv_of(frame)->link_type) : parser->link,
+                        hg_bytes(frame), frame->pkt_len, packet);
+}
+
+static void trim_without_decap(const struct hg_trim *trim, struct rte_mbuf *frame,
+                               const struct hg_packet *packet)
+{
+    hg_trim_buffer(&(struct hg_trim){.snaplen = trim->snaplen, .strip_vlan = trim->strip_vlan}, frame,
+                   packet);
+}
+
 static void leave_wrapped(struct hg_worker *worker, const struct hg_trim *trim, struct rte_mbuf *frame)
 {
     worker->conf.stats->unseen.left_wrapped++;
-    hg_trim_buffer(&(struct hg_trim){.snaplen = trim->snaplen, .strip_vlan = trim->strip_vlan}, frame, NULL);
+    struct hg_packet packet;
+    parse(worker, frame, &packet);
+    trim_without_decap(trim, frame, &packet);
 }
 
 /* Delivers a datagram's fragments as they are. */
@@ -110,18 +128,17 @@ static struct rte_mbuf *join(struct hg_worker *worker, struct hg_joiner_datagram
         start + size <= HG_JUMBO_ROOM ? hg_buffer_take(&worker->conf.pools, start + size) : NULL;
     if (!whole)
         return NULL;
+    hg_priv_of(whole)->link_type = hg_priv_of(first)->link_type;
     memcpy(hg_bytes(whole), hg_bytes(first), start);
     for (struct rte_mbuf *frame = first; frame; frame = piece_of(frame)->next)
         memcpy(hg_bytes(whole) + start + piece_of(frame)->offset, hg_bytes(frame) + piece_of(frame)->start,
                piece_of(frame)->length);
     struct hg_packet packet;
-    hg_parse_thoroughly(&worker->snapshot->parser, HG_LINK_ETHERNET, hg_bytes(first), first->pkt_len,
-                        &packet);
+    parse(worker, first, &packet);
     /* A reload may have changed what the parser finds. */
     if (packet.fragment_count)
         hg_mark_joined(hg_bytes(whole), whole->pkt_len, hg_bytes(first), &packet.fragments[0]);
-    hg_parse_thoroughly(&worker->snapshot->parser, HG_LINK_ETHERNET, hg_bytes(whole), whole->pkt_len,
-                        &packet);
+    parse(worker, whole, &packet);
     bool unwrapped = hg_trim_buffer(&(struct hg_trim){.decap = true}, whole, &packet);
     if (!(unwrapped || packet.fragment_count) || whole->pkt_len > HG_MAX_FRAME) {
         rte_pktmbuf_free(whole);
@@ -131,7 +148,6 @@ static struct rte_mbuf *join(struct hg_worker *worker, struct hg_joiner_datagram
     hg_tag_like(whole, latest);
     hg_stamp_like(whole, latest);
     whole->port = latest->port;
-    hg_priv_of(whole)->link_type = hg_priv_of(latest)->link_type;
     while (datagram->pieces) {
         struct rte_mbuf *frame = datagram->pieces;
         datagram->pieces = piece_of(frame)->next;
@@ -165,8 +181,7 @@ struct rte_mbuf *hg_join_wrapper(struct hg_worker *worker, const struct hg_trim 
 {
     struct hg_packet packet;
     for (; levels; levels--) {
-        hg_parse_thoroughly(&worker->snapshot->parser, HG_LINK_ETHERNET, hg_bytes(frame), frame->pkt_len,
-                            &packet);
+        parse(worker, frame, &packet);
         const struct hg_fragment *level = &packet.fragments[0];
         if (!packet.fragment_count || !level->length || level->captured != level->length) {
             leave_wrapped(worker, trim, frame);
@@ -175,10 +190,9 @@ struct rte_mbuf *hg_join_wrapper(struct hg_worker *worker, const struct hg_trim 
         if (!(frame = add_piece(worker, trim, frame, level)))
             return NULL;
     }
-    hg_parse_thoroughly(&worker->snapshot->parser, HG_LINK_ETHERNET, hg_bytes(frame), frame->pkt_len,
-                        &packet);
+    parse(worker, frame, &packet);
     worker->conf.stats->unseen.left_wrapped +=
         hg_is_foreign_tunnel(packet.traits, &packet) || packet.carried_end;
-    hg_trim_buffer(trim, frame, NULL);
+    trim_without_decap(trim, frame, &packet);
     return frame;
 }

@@ -25,7 +25,7 @@ static struct rte_mbuf *trim_parsed_copy(struct hg_worker *worker, const struct 
     const struct hg_packet *packet = &burst->packets[i];
     unsigned levels =
         burst->traits[i] & HG_FRAGMENT ? hg_priv_of(burst->frames[i])->datagram.wrapper_levels : 0;
-    if (unlikely(levels) && trim->decap && packet->link == HG_LINK_ETHERNET) {
+    if (unlikely(levels) && trim->decap && hg_can_decap(packet->link)) {
         hg_trim_buffer(&(struct hg_trim){.decap = true}, copy, packet);
         return hg_join_wrapper(worker, trim, copy, levels);
     }

@@ -30,7 +30,7 @@ static uint32_t make_carried_frame(uint8_t *frame, const struct hg_packet *packe
 {
     struct hg_cursor cursor = {frame + packet->carried_start, frame + packet->carried_end, NULL,
                                HG_UNKNOWN_LENGTH, packet->carried_type};
-    uint8_t header[HG_ETHERNET_SIZE];
+    uint8_t header[HG_ETHERNET_SIZE] = {0};
     while (cursor.type != HG_TYPE_ETHERNET && !cursor.macs) {
         if (cursor.type == HG_TYPE_WIRELESS && !hg_wireless_as_ethernet(cursor, header))
             return 0;
@@ -42,21 +42,39 @@ static uint32_t make_carried_frame(uint8_t *frame, const struct hg_packet *packe
         return start;
     if (cursor.type >= HG_TYPE_NONE)
         return 0;
-    if (!cursor.macs)
+    if (!cursor.macs && packet->trusted_macs)
         memcpy(header, packet->trusted_macs, (size_t)2 * HG_MAC);
     hg_put_be16(header + 12, (uint16_t)cursor.type);
     memcpy(frame + start - sizeof header, header, sizeof header);
     return start - HG_ETHERNET_SIZE;
 }
 
+/*
+ * Puts the capture's own cooked header in the place of the Ethernet header at start, for which the wrapper
+ * leaves room. Returns where the result starts, or 0 if the Ethernet header is not whole.
+ */
+static uint32_t restore_cooked_header(enum hg_link link, uint8_t *frame, uint32_t start, uint32_t end)
+{
+    enum { COOKED_LLC = 4 };
+    if (!start || start + HG_ETHERNET_SIZE > end)
+        return 0;
+    struct hg_link_layout layout = hg_link_layout(link);
+    uint16_t type = hg_be16(frame + start + 12);
+    start = start + HG_ETHERNET_SIZE - layout.size;
+    memmove(frame + start, frame, layout.size);
+    hg_put_be16(frame + start + layout.type_at, type < HG_TYPE_LEAST ? COOKED_LLC : type);
+    return start;
+}
+
 struct hg_trimmed hg_trim_frame(const struct hg_trim *trim, enum hg_link link, uint8_t *frame,
                                 uint32_t length, const struct hg_packet *packet)
 {
     uint32_t start = 0, end = length;
-    /* On another link, an Ethernet frame could not take the place of the whole. */
-    if (trim->decap && link == HG_LINK_ETHERNET && packet->carried_end) {
+    if (trim->decap && hg_can_decap(link) && packet->carried_end) {
         start = packet->carried_type == HG_TYPE_ETHERNET ? packet->carried_start
                                                          : make_carried_frame(frame, packet);
+        if (link != HG_LINK_ETHERNET)
+            start = restore_cooked_header(link, frame, start, packet->carried_end);
         end = start ? packet->carried_end : length;
     }
     bool unwrapped = start != 0;

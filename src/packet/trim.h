@@ -14,6 +14,12 @@ struct hg_trimmed {
     bool unwrapped;         /* a tunnel was removed */
 };
 
+/* Only a link header with an EtherType can stand before whatever a tunnel carries. */
+static inline bool hg_can_decap(enum hg_link link)
+{
+    return link == HG_LINK_ETHERNET || link == HG_LINK_COOKED || link == HG_LINK_COOKED2;
+}
+
 /* Decapsulates, strips the tags of what remains, then snaps. packet may describe another copy of frame. */
 struct hg_trimmed hg_trim_frame(const struct hg_trim *trim, enum hg_link link, uint8_t *frame,
                                 uint32_t length, const struct hg_packet *packet);

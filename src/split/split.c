@@ -69,6 +69,14 @@ static enum hg_link link_for_rules(unsigned links)
     return __builtin_popcount(links) == 1 ? (enum hg_link)__builtin_ctz(links) : HG_LINK_ETHERNET;
 }
 
+static bool can_decap_any(unsigned links)
+{
+    for (enum hg_link link = 0; link < HG_LINK_COUNT; link++)
+        if ((links >> link & 1) && hg_can_decap(link))
+            return true;
+    return false;
+}
+
 /* context points to the writer's pointer: the writer is created later, so that a bad rule leaves no file. */
 static void deliver(void *context, unsigned sensor, const struct hg_record *record)
 {
@@ -78,11 +86,12 @@ static void deliver(void *context, unsigned sensor, const struct hg_record *reco
 static int split_captures(const struct hg_config *config, struct hg_merge *captures, struct hg_error *error)
 {
     unsigned links = links_of(captures);
-    if (config->groups[0].trim.decap && !(links & 1U << HG_LINK_ETHERNET))
-        return hg_refuse(error,
-                         "--decap: %s is not a capture of Ethernet, which is all that it can unwrap; "
-                         "leave the option out",
-                         captures->readers[0]->stream.name);
+    if (config->groups[0].trim.decap && !can_decap_any(links))
+        return hg_refuse(
+            error,
+            "--decap: %s is neither Ethernet nor a Linux cooked capture, which is all that it can unwrap; "
+            "leave the option out",
+            captures->readers[0]->stream.name);
     struct hg_writer *writer = NULL;
     struct hg_offline *dataplane = hg_offline_create(config, link_for_rules(links), deliver, &writer, error);
     if (!dataplane)

@@ -120,7 +120,7 @@ def test_cut_gzip_is_noticed_even_between_frames(tmp_path):
         (b"", [], 1, "not a capture"),
         (b"some text that is no capture at all", [], 1, "not a capture"),
         (capture([], link=189), [], 1, "USB"),
-        (capture([], link=113), ["--decap"], 2, "--decap"),
+        (capture([], link=101), ["--decap"], 2, "--decap"),
         (capture([]), ["-F", "10.0.0.8/28"], 2, "host bits"),
         (capture([]), ["--rules", "in"], 2, "in:1: a NUL byte"),
     ],

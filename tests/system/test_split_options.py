@@ -5,7 +5,8 @@ import itertools
 import pytest
 
 from lab import frames
-from splitting import MILLISECOND, OUTSIDER, OWN, Record, Split, erspan, gre, gtp, records
+from splitting import MILLISECOND, OUTSIDER, OWN, Record, Split, capture, erspan, gre, gtp, records
+from wrapping import LINKS
 
 CLIENT, SERVER = "10.0.0.1", "172.16.0.1"
 BACKUP = "drop proto udp port 873"
@@ -185,6 +186,20 @@ MIRRORED = frames.tagged(erspan(frames.tagged(LONG, 7), *OWN), 8, 9)
 def test_trimming_changes_the_length_on_the_wire_only_by_wrappers(tmp_path, options, left, snaplen):
     time = next(records([MIRRORED])).time
     assert Split(tmp_path, [MIRRORED], *options).records == [Record(time, left[:snaplen], len(left))]
+
+
+@pytest.mark.parametrize("link", [113, 276])
+@pytest.mark.parametrize("strip", [[], ["--strip-vlan"]], ids=["tags", "strip-vlan"])
+def test_decap_keeps_a_cooked_capture_cooked(tmp_path, link, strip):
+    tagged, foreign = frames.tagged(LONG, 7), erspan(LONG, *OUTSIDER)
+    lone_fragment = frames.fragments(MIRRORED[:12] + MIRRORED[20:], 160, 2)[0]
+    sent = [MIRRORED, gre(LONG, *OWN), *frames.fragments(frames.vxlan(tagged, *OWN), 160, 1), foreign]
+    sent.append(frames.tagged(lone_fragment, 7))
+    inner = LONG if strip else tagged
+    left = [inner, LONG, inner, foreign, lone_fragment if strip else sent[-1]]
+    split = Split(tmp_path, capture(map(LINKS[link], sent), link), "--decap", *strip)
+    assert split.frames == [*map(LINKS[link], left)]
+    assert all(record.wire_length == len(record.frame) for record in split.records)
 
 
 def test_decap_leaves_what_is_foreign_or_in_no_tunnel(tmp_path):
