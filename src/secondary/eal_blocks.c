@@ -2,6 +2,10 @@
  * DPDK does not record who owns a block. But librte_eal points to its blocks from static variables, which lie
  * at the same offsets in every process. So a block that has the size of one of ours, that was never written
  * to, and to which no living secondary's variable points, is a dead secondary's.
+ *
+ * DPDK leaves no cleaner way. rte_eal_init allocates the blocks for service cores whatever its flags, only
+ * the secondary itself could free them, and no call but the dump lists a heap. If the dump or the library
+ * ever looks different, no variable is learnt and nothing is freed.
  */
 #include "secondary/eal_blocks.h"
 
