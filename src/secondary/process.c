@@ -7,14 +7,14 @@
 #include <string.h>
 #include <unistd.h>
 
+#include <rte_common.h>
 #include <rte_eal.h>
 
-static struct hg_strings read_proc_file(pid_t pid, const char *file, char end, bool *readable)
+static struct hg_strings read_records(const char *path, char end, bool *readable)
 {
     struct hg_strings records = {0};
-    char path[64], *record = NULL;
+    char *record = NULL;
     size_t size = 0;
-    snprintf(path, sizeof path, "/proc/%d/%s", pid, file);
     FILE *stream = fopen(path, "re");
     while (stream && getdelim(&record, &size, end, stream) > 0)
         hg_strings_add(&records, record);
@@ -24,6 +24,13 @@ static struct hg_strings read_proc_file(pid_t pid, const char *file, char end, b
         fclose(stream);
     free(record);
     return records;
+}
+
+static struct hg_strings read_proc_file(pid_t pid, const char *file, char end, bool *readable)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, file);
+    return read_records(path, end, readable);
 }
 
 bool hg_process_exited(int pidfd)
@@ -74,6 +81,44 @@ bool hg_process_is_stopped(pid_t pid)
         state = state_of(pid);
     }
     return state == 'T' || state == 't';
+}
+
+/* Where systemd mounts the freezers: that of version 2 alone or beside version 1, and that of version 1. */
+static const struct freezer {
+    const char *controllers; /* as /proc/PID/cgroup has them */
+    const char *mount, *file, *line_if_frozen;
+} freezers[] = {
+    {"::/", "/sys/fs/cgroup", "cgroup.events", "frozen 1\n"},
+    {"::/", "/sys/fs/cgroup/unified", "cgroup.events", "frozen 1\n"},
+    {":freezer:/", "/sys/fs/cgroup/freezer", "freezer.state", "FROZEN\n"},
+};
+
+/* membership is a line of /proc/PID/cgroup. */
+static bool has_frozen(const struct freezer *freezer, const char *membership)
+{
+    const char *group = membership + strspn(membership, "0123456789");
+    if (strncmp(group, freezer->controllers, strlen(freezer->controllers)) != 0)
+        return false;
+    group += strlen(freezer->controllers);
+    char *path = hg_format("%s/%.*s/%s", freezer->mount, (int)strcspn(group, "\n"), group, freezer->file);
+    struct hg_strings lines = read_records(path, '\n', NULL);
+    bool frozen = false;
+    for (size_t i = 0; i < lines.count; i++)
+        frozen |= strcmp(lines.items[i], freezer->line_if_frozen) == 0;
+    hg_strings_clear(&lines);
+    free(path);
+    return frozen;
+}
+
+bool hg_process_is_frozen(pid_t pid)
+{
+    struct hg_strings memberships = read_proc_file(pid, "cgroup", '\n', NULL);
+    bool frozen = false;
+    for (size_t i = 0; i < memberships.count; i++)
+        for (size_t j = 0; j < RTE_DIM(freezers); j++)
+            frozen |= has_frozen(&freezers[j], memberships.items[i]);
+    hg_strings_clear(&memberships);
+    return frozen;
 }
 
 /* Returns the last part, a pid, of each path that matches. */

@@ -23,6 +23,9 @@ char *hg_process_name(pid_t pid);
 /* Returns whether a signal or a debugger has stopped the process. For a traced one, this takes 20 ms. */
 bool hg_process_is_stopped(pid_t pid);
 
+/* Returns whether the process's cgroup is frozen, as by `systemctl freeze` or `docker pause`. */
+bool hg_process_is_frozen(pid_t pid);
+
 /* Returns the names of the process's threads. */
 struct hg_strings hg_process_threads(pid_t pid);
 

@@ -28,13 +28,17 @@
 #define GROWTH_TIME (250 * HG_MILLISECOND)
 /* A process that cannot be seen to be stopped counts as such once its socket has been full for this long. */
 #define FULL_TIME HG_SECOND
+/* Asking for a process's cgroup takes a lock of the whole system, so it is done less often. */
+#define FREEZER_PERIOD (100 * HG_MILLISECOND)
 
 /* What is known about the owner of one socket. */
 struct owner {
     char *socket;
     pid_t pid;           /* or 0 if it cannot be seen from here */
     uint64_t full_since; /* or 0 */
-    bool stopped;
+    uint64_t freezer_seen_at;
+    bool frozen;
+    bool stopped; /* in any of these ways */
 };
 
 static struct {
@@ -84,7 +88,12 @@ static bool is_stopped(struct owner *owner, uint64_t now)
         owner->full_since = 0;
     else if (!owner->full_since)
         owner->full_since = now;
-    return (owner->full_since && now - owner->full_since >= FULL_TIME) || hg_process_is_stopped(owner->pid);
+    if (now - owner->freezer_seen_at >= FREEZER_PERIOD) {
+        owner->freezer_seen_at = now;
+        owner->frozen = hg_process_is_frozen(owner->pid);
+    }
+    return owner->frozen || (owner->full_since && now - owner->full_since >= FULL_TIME) ||
+           hg_process_is_stopped(owner->pid);
 }
 
 /* Returns the owner's entry for hg_stopped_readers, and logs it unless it was stopped at the last check too.

@@ -13,6 +13,7 @@ import pytest
 
 from lab import Counter, Ipfixprobe, Suricata, program, sensor, wait_until
 
+CGROUPS = Path("/sys/fs/cgroup")
 RULE = 'alert tcp any any -> any 1 (msg:"unused"; sid:1;)\n'
 
 # A secondary process that takes DPDK's memory lock, as each does for a moment when it starts.
@@ -86,9 +87,44 @@ def test_a_stopped_reader_in_another_pid_namespace_is_named(lab):
     assert not list(runtime_directory(daemon).glob("mp_socket_*"))
 
 
-def test_a_frozen_reader_is_named_once_its_socket_is_full(lab):
+@pytest.fixture(params=[2, 1], ids=["cgroup2", "cgroup1"])
+def freezer(request, lab):
+    """A cgroup of the test's own, and a function that freezes or thaws it."""
+    mounts, file, words = {
+        2: ([".", "unified"], "cgroup.freeze", ["0", "1"]),
+        1: (["freezer"], "freezer.state", ["THAWED", "FROZEN"]),
+    }[request.param]
+    roots = [root for mount in mounts if os.access((root := CGROUPS / mount) / "cgroup.procs", os.W_OK)]
+    if not roots:
+        pytest.skip(f"needs a writable freezer of cgroup version {request.param}")
+    group = roots[0] / lab.folder.name
+    group.mkdir()
+    yield group, lambda frozen: (group / file).write_text(words[frozen])
+    (group / file).write_text(words[False])
+    for process in lab.processes:
+        process.kill()
+    group.rmdir()
+
+
+def test_readers_restart_beside_a_frozen_one(lab, freezer):
+    group, set_frozen = freezer
+    daemon = start_daemon(lab, "ring:a", "ring:b")
+    frozen = Counter(daemon, "a")
+    (group / "cgroup.procs").write_text(str(frozen.process.pid))
+    set_frozen(True)
+    daemon.wait_for(lambda ledger: ledger["stopped_readers"], "the freeze to be seen")
+    assert f"Process {frozen.process.pid} (headgate-count) is stopped" in daemon.ctl("status")
+    # DPDK sends only to sockets of this name, so no number of starts can fill the reader's.
+    wait_until(lambda: not [*runtime_directory(daemon).glob("mp_socket_*")], "its socket to be hidden")
+    Counter(daemon, "b").finish()
+    set_frozen(False)
+    daemon.wait_for(lambda ledger: not ledger["stopped_readers"], "the reader to go on")
+    frozen.finish()
+
+
+def test_a_reader_that_is_stopped_unseen_is_named_once_its_socket_is_full(lab):
     daemon = start_daemon(lab, "ring:a")
-    # Like a frozen reader, this process has a socket that it does not read, and does not look stopped.
+    # This process has a socket that it does not read, and does not look stopped.
     path = runtime_directory(daemon) / f"mp_socket_{os.getpid()}_0"
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as frozen:
         frozen.bind(str(path))
