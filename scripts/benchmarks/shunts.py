@@ -1,29 +1,28 @@
 """What "shunt encrypted" gains a Suricata and costs the daemon, and what a million shunts on request cost."""
 
-import math
 import os
+import re
 import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from lab import Process, drops, frames, pcap, program
+from lab import Process, frames
 from lab.readers import Suricata
 
 from . import counters, web
-from .daemon import Daemon, agents, check_drops
+from .daemon import Daemon, agents, check_drops, delivered
 from .overload import COSTLY_RULES
 from .rows import Figure, Reading, Row, abbreviate, versus
 from .rules import Rules
-from .sources import SINK, SPARE_BUFFERS
+from .sources import SINK, SPARE_BUFFERS, plugin
 from .targets import RULES, standard_daemon
 from .testbed import CONTROL_CPU, FORWARDING_CPU, Testbed, require
 
 RULE = "shunt encrypted\n"
-LOOPED_CONNECTIONS, REPLAYED_CONNECTIONS = 400, 3000
+LOOPED_CONNECTIONS, REPLAYED_CONNECTIONS, LAPS = 400, 3000, 3
 
 # Every connection raises one of these, or more.
 ALERT_RULES = """\
@@ -31,11 +30,6 @@ alert tls any any -> any any (msg:"tls"; tls.sni; content:"example"; sid:1;)
 alert quic any any -> any any (msg:"quic"; quic.sni; content:"o"; sid:2;)
 alert http any any -> any any (msg:"http"; flow:to_server; http.uri; content:"text"; sid:3;)
 """
-
-# The offered rates, in frames a second, between which the highest is sought, and the steps of that search.
-SLOWEST, FASTEST, STEPS = 50_000, 3_200_000, 7
-# So many frames can wait for the sensor before any is shed.
-QUEUE = 6000
 
 MOST_SHUNTS = 1_000_000
 
@@ -74,56 +68,38 @@ class _TrustingSuricata(Suricata):
 
 @dataclass(frozen=True)
 class KeptUpWith:
-    """The highest rate of the web-like mix at which one Suricata thread loses no frame and no alert.
+    """The rate of the web-like mix that one Suricata thread sustains with no frame and no alert lost.
 
-    Two CPUs cannot offer the whole mix at several times Suricata's rate. So the splitter applies the rule
-    first, the daemon is offered what is left, and the time that this takes stands for the whole.
+    The daemon gets the whole mix on one CPU, from a source that pauses while Suricata's queue is well filled.
     """
 
     rule: str
     label = "suricata"
 
-    def _offer(self, testbed: Testbed, path: Path, count: int, rate: int) -> float | None:
-        """Returns the rate that the generator held, or None if any frame was lost."""
+    def measure(self, testbed: Testbed) -> Reading:
+        path, count, size = web.capture(testbed, REPLAYED_CONNECTIONS)
+        start = testbed.path("start")
+        testbed.environment["BENCH_REPLAY"] = f"{path} {LAPS} hg.ids/0 {start}"
         testbed.placement = f"0@{FORWARDING_CPU},1@{FORWARDING_CPU}"
-        daemon = testbed.daemon("-i", "0", "-s", "suricata:ids,threads=1", ports=[testbed.memif()])
+        options = ("-i", "0", "-s", "suricata:ids,threads=1", "--rules", testbed.write("rules", self.rule))
+        daemon = testbed.daemon(*options, ports=["net_null_source"], eal=plugin(testbed, "bench-replay.so"))
         suricata = _TrustingSuricata(daemon, "ids", testbed.write("ids.rules", ALERT_RULES + COSTLY_RULES))
         for thread in Path(f"/proc/{suricata.process.pid}/task").iterdir():
             os.sched_setaffinity(int(thread.name), [CONTROL_CPU])
-        testbed.placement = f"0@{FORWARDING_CPU}"
-        generator = testbed.generator("--replay", path, f"--rate={rate}pps")
-        daemon.wait_for(lambda now: now["received"], "traffic")
-        start = time.monotonic()
-        ledger = daemon.wait_for(lambda now: now["received"] == count or drops(now), "the end or a loss")
-        achieved = count / (time.monotonic() - start)
-        if drops(ledger) or drops(daemon.rest(count)):
-            print(f"    {rate:,} frames/s: Suricata fell behind", file=sys.stderr)
-            return None
-        testbed.sent(generator)
-        print(f"    {rate:,} frames/s: it kept up with {achieved:,.0f}", file=sys.stderr)
-        alerted = {frozenset((alert.source, alert.target)) for alert in suricata.finish()}
-        require(len(alerted) == REPLAYED_CONNECTIONS, f"only {len(alerted)} connections raised an alert")
-        return min(achieved, rate)
-
-    def measure(self, testbed: Testbed) -> Reading:
-        path, whole, size = web.capture(testbed, REPLAYED_CONNECTIONS)
-        count = whole
-        if self.rule:
-            rules, folder = testbed.write("rules", self.rule), testbed.path("split")
-            testbed.run(program("headgate-split"), path, "-n", 1, "-w", folder, "--rules", rules)
-            path = folder / "sensor-0.pcap"
-            count = len(pcap.read(path))
-        low, high, kept_up = SLOWEST, FASTEST, []
-        for _ in range(STEPS):
-            rate = math.isqrt(low * high)
-            with Testbed(testbed.settings) as trial:
-                held = self._offer(trial, path, count, rate)
-            kept_up += [held] if held else []
-            low, high = (rate, high) if held and held > 0.95 * rate else (low, rate)
-        require(kept_up, f"Suricata does not keep up with {high:,} frames/s")
-        # What may still have been queued at the end does not count as kept up with.
-        sustained = max(kept_up) * (1 - QUEUE / count)
-        return {"offered": sustained * 8 * size / count / 1e9, "delivered": 100 * count / whole}
+        daemon.wait_for_state("up")
+        before = daemon.stats()
+        start.touch()
+        daemon.process.wait_for_output("the replay took")
+        [(seconds, waited)] = re.findall(r"replay took (\S+) s, .* for (\S+) of it", daemon.process.output())
+        after = daemon.rest(LAPS * count)
+        check_drops(before, after, ("shunted",))
+        alerted = len({frozenset((alert.source, alert.target)) for alert in suricata.finish()})
+        require(alerted == LAPS * REPLAYED_CONNECTIONS, f"only {alerted} connections raised an alert")
+        return {
+            "offered": LAPS * size * 8 / float(seconds) / 1e9,
+            "delivered": 100 * delivered(after) / after["received"],
+            "waited": 100 * float(waited),
+        }
 
 
 def _write_shunts(path: Path) -> None:
@@ -182,6 +158,8 @@ def shunts() -> Iterator[Row]:
     yield Row(
         "encrypted-suricata-share", "frames delivered to it", Figure(KeptUpWith(RULE), "delivered", "%")
     )
+    waited = Figure(KeptUpWith(RULE), "waited", "%")
+    yield Row("encrypted-suricata-waited", "of the time, the daemon waited for it", waited)
     title = "the web-like mix, against without"
     yield versus("encrypted-daemon-web", title, WebDaemon(RULE), WebDaemon(""), 0.8, same_share=False)
     for flows in (1000, 100_000):
