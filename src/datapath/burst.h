@@ -31,6 +31,8 @@ struct hg_burst {
     uint64_t uncached;   /* they have a trait of HG_UNCACHED */
     uint64_t not_ip;     /* their flow has no IP addresses */
     uint64_t aggregates; /* they may hold more packets than the one that was parsed, so nothing drops them */
+    uint64_t measured;   /* if such a frame is plain, with_payload says whether it has any */
+    uint64_t with_payload;
     struct hg_tuple flows[HG_BURST];
     uint64_t signatures[HG_BURST];
     uint8_t directions[HG_BURST], traits[HG_BURST];

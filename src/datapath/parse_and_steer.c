@@ -105,6 +105,7 @@ static __rte_noinline uint64_t parse_plain_frames(struct hg_worker *worker, uint
     struct hg_burst *burst = &worker->burst;
     const struct hg_parser *parser = &worker->snapshot->parser;
     uint64_t leaving = 0;
+    burst->measured = 0;
     if (worker->bursts_without_vectors) {
         worker->bursts_without_vectors--;
     } else if (hg_wide_vectors && hg_count_frames(set) >= FEWEST_FOR_VECTORS) {

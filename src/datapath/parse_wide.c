@@ -15,6 +15,7 @@ enum {
     AT_PROTOCOL = 7,
     AT_ADDRESSES = 10,
     AT_PORTS = 18,
+    AT_TCP_SIZE = 30,
     AT_FLAGS = 31
 };
 
@@ -62,7 +63,7 @@ STEP uint64_t find_windows(struct rte_mbuf *const frames[], uint64_t set, const 
 
 struct fields {
     words addresses;
-    words transport; /* from the lowest byte: the ports, the protocol, and TCP's flags */
+    words transport; /* from the lowest byte: the ports, the protocol, and TCP's flags and header size */
     words checks;    /* in host order, 16 bits each: the two ports, the IP length and the fragment field */
 };
 
@@ -79,7 +80,7 @@ STEP struct fields read_fields(const uint8_t *const windows[LANES])
 {
     const __m512i addresses = _mm512_add_epi8(BYTES(0, 1, 2, 3, 4, 5, 6, 7), _mm512_set1_epi8(AT_ADDRESSES));
     const __m512i transport =
-        BYTES(AT_PORTS, AT_PORTS + 1, AT_PORTS + 2, AT_PORTS + 3, AT_PROTOCOL, AT_FLAGS);
+        BYTES(AT_PORTS, AT_PORTS + 1, AT_PORTS + 2, AT_PORTS + 3, AT_PROTOCOL, AT_FLAGS, AT_TCP_SIZE);
     const __m512i checks = BYTES(AT_PORTS + 1, AT_PORTS, AT_PORTS + 3, AT_PORTS + 2, AT_LENGTH + 1, AT_LENGTH,
                                  AT_FRAGMENT + 1, AT_FRAGMENT);
     __m512i pairs[LANES / 2];
@@ -106,6 +107,15 @@ STEP void write_tuples(struct hg_tuple flows[LANES], const uint8_t *const window
     words flags = choose(tcp, (words){0}, transport << 8 & UINT64_C(0xff) << 48);
     store_pairs(flows, (words)_mm512_loadu_si512(windows) + AT_ADDRESSES,
                 (transport & UINT64_C(0xffffffffff)) | flags | constants);
+}
+
+/* As hg_plain_has_payload. lengths has those of the IP packets. */
+STEP __mmask8 lanes_with_payload(words lengths, words transport, __mmask8 tcp)
+{
+    words headers =
+        (words)_mm512_mask_max_epu64(_mm512_set1_epi64(HG_UDP_SIZE), tcp, (__m512i)(transport >> 50 & 0x3c),
+                                     _mm512_set1_epi64(HG_TCP_SIZE));
+    return _mm512_cmpgt_epu64_mask((__m512i)lengths, (__m512i)(headers + HG_IPV4_SIZE));
 }
 
 /* transport has the ports in its low half. protocols has what hg_sign puts beside them. */
@@ -157,8 +167,9 @@ HG_WIDE struct hg_wide_result hg_parse_wide(struct hg_worker *worker, uint64_t s
     uint32_t ports[HG_BURST] = {0};
     uint64_t judged = find_windows(burst->frames, set, windows);
     const bool signs = worker->conf.flows.capacity, steers = worker->conf.steering;
+    const bool measures = worker->snapshot->counts_payloads;
     /* Each byte of these is the mask of eight frames. */
-    uint8_t all_tcp[LANES] = {0}, all_udp[LANES] = {0}, all_own[LANES] = {0};
+    uint8_t all_tcp[LANES] = {0}, all_udp[LANES] = {0}, all_own[LANES] = {0}, all_with_payload[LANES] = {0};
     for (size_t first = 0; first < HG_BURST && judged >> first; first += LANES) {
         struct fields fields = read_fields(windows + first);
         words protocols = fields.transport >> 32 & 0xff;
@@ -167,6 +178,8 @@ HG_WIDE struct hg_wide_result hg_parse_wide(struct hg_worker *worker, uint64_t s
         words lengths = choose(whole, (words){0}, fields.checks >> 32 & UINT16_MAX);
         all_tcp[first / LANES] = tcp & lanes_at_least(lengths, HG_IPV4_SIZE + HG_TCP_SIZE);
         all_udp[first / LANES] = udp & lanes_at_least(lengths, HG_IPV4_SIZE + HG_UDP_SIZE);
+        if (measures)
+            all_with_payload[first / LANES] = lanes_with_payload(lengths, fields.transport, tcp);
         _mm256_storeu_si256((__m256i *)&ports[first], _mm512_cvtepi64_epi32((__m512i)fields.checks));
         write_tuples(burst->flows + first, windows + first, fields.transport, tcp);
         if (signs)
@@ -176,6 +189,8 @@ HG_WIDE struct hg_wide_result hg_parse_wide(struct hg_worker *worker, uint64_t s
     uint64_t udp = hg_load64(all_udp);
     uint64_t plain =
         hg_load64(all_tcp) | (udp & ~find_tunnel_ports(&worker->snapshot->parser.tunnel_ports, ports, udp));
+    burst->measured = measures ? plain : 0;
+    burst->with_payload = hg_load64(all_with_payload);
     return (struct hg_wide_result){judged, plain, plain & hg_load64(all_own)};
 }
 

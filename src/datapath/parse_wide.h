@@ -12,7 +12,7 @@ struct hg_wide_result {
 /*
  * Looks at the frames of worker->burst that are in the set. For the plain ones it fills in the flow, and the
  * signature, direction and home line if the worker has connections, and the owner if there are several. It
- * may overwrite those of any other frame.
+ * may overwrite those of any other frame. If the snapshot counts payloads, it also tells which have one.
  */
 struct hg_wide_result hg_parse_wide(struct hg_worker *worker, uint64_t set);
 

@@ -2,25 +2,63 @@
 #include "datapath/passes.h"
 #include "encrypted/follower.h"
 
-/* Counts a frame, and returns how many packets with payload its connection had before it. */
-static inline uint32_t count_payload(const struct hg_burst *burst, size_t i, uint32_t *payloads)
-{
-    uint32_t before = *payloads;
-    bool has_payload;
-    if (likely(!burst->traits[i]))
-        has_payload = hg_plain_has_payload(&burst->flows[i]);
-    else if (!hg_is_own_packet(burst, i))
-        return 0;
-    else if (burst->traits[i] & HG_LATER_FRAGMENT)
-        return before - (before > 0); /* its first fragment was counted for it */
-    else
-        has_payload = burst->traits[i] & HG_PAYLOAD;
+/* What each frame does to its connection's count. */
+struct counting {
+    uint64_t adding;
+    uint64_t restarting; /* a SYN may begin a new connection; if it is forged, the sensor only sees more */
+    uint64_t counted;    /* a later fragment, for which its first fragment was counted */
+};
 
-    /* A SYN may begin a new connection on the same ports. If it is forged, the sensor only sees more. */
-    if (unlikely(burst->flows[i].tcp_flags & HG_TCP_SYN))
-        before = 0;
-    *payloads = before + (has_payload & (before < UINT32_MAX));
+static struct counting plan_counting(const struct hg_burst *burst)
+{
+    /* Every SYN is tracked slowly. */
+    const uint64_t known = burst->owned & burst->plain & burst->measured & ~burst->tracked_slowly;
+    struct counting counting = {.adding = known & burst->with_payload};
+    HG_FOR_EACH_FRAME (i, burst->owned & ~known) {
+        if (likely(!burst->traits[i])) {
+            counting.adding |= (uint64_t)hg_plain_has_payload(&burst->flows[i]) << i;
+        } else if (!hg_is_own_packet(burst, i)) {
+            continue;
+        } else if (burst->traits[i] & HG_LATER_FRAGMENT) {
+            counting.counted |= hg_bit(i);
+            continue;
+        } else if (burst->traits[i] & HG_PAYLOAD) {
+            counting.adding |= hg_bit(i);
+        }
+        counting.restarting |= (uint64_t) !!(burst->flows[i].tcp_flags & HG_TCP_SYN) << i;
+    }
+    return counting;
+}
+
+/* Counts a frame, and returns how many packets with payload its connection had before it. */
+static inline uint32_t count_payload(uint32_t *payloads, bool adds, bool restarts)
+{
+    uint32_t before = restarts ? 0 : *payloads;
+    *payloads = before + adds;
+    if (unlikely(before == UINT32_MAX))
+        *payloads = before;
     return before;
+}
+
+static void count_payloads(struct hg_worker *worker, uint32_t before[HG_BURST])
+{
+    const struct hg_burst *burst = &worker->burst;
+    const struct hg_flows *flows = &worker->flows;
+    const struct counting counting = plan_counting(burst);
+    uint32_t *payloads = hg_flows_side(&worker->flows, HG_SIDE_PAYLOADS, sizeof *payloads);
+    /* Under load the burst is usually full, and then this loop has half of the instructions. */
+    if (burst->owned == UINT64_MAX && !counting.restarting) {
+        uint64_t adding = counting.adding;
+#pragma GCC unroll 8
+        for (size_t i = 0; i < HG_BURST; i++, adding >>= 1)
+            before[i] = count_payload(&payloads[hg_flow_index(flows, burst->entries[i])], adding & 1, false);
+    } else {
+        HG_FOR_EACH_FRAME (i, burst->owned)
+            before[i] = count_payload(&payloads[hg_flow_index(flows, burst->entries[i])],
+                                      counting.adding >> i & 1, counting.restarting >> i & 1);
+    }
+    HG_FOR_EACH_FRAME (i, counting.counted)
+        before[i] -= before[i] > 0;
 }
 
 static bool has_quic_long_header(const struct hg_burst *burst, size_t i)
@@ -49,11 +87,8 @@ void hg_shunt_after_limit(struct hg_worker *worker)
 {
     const struct hg_snapshot *snapshot = worker->snapshot;
     const struct hg_burst *burst = &worker->burst;
-    uint32_t *payloads = hg_flows_side(&worker->flows, HG_SIDE_PAYLOADS, sizeof *payloads);
     _Alignas(16) uint32_t before[HG_BURST] = {0};
-    HG_FOR_EACH_FRAME (i, burst->owned)
-        before[i] = count_payload(burst, i, &payloads[hg_flow_index(&worker->flows, burst->entries[i])]);
-
+    count_payloads(worker, before);
     for (unsigned group = 0; group < snapshot->group_count; group++) {
         uint32_t limit = snapshot->groups[group].shunt_after;
         uint64_t beyond = limit ? hg_frames_at_least(burst->wanted[group], before, UINT32_MAX, limit) : 0;

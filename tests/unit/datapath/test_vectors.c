@@ -67,6 +67,8 @@ static void check_frame(struct hg_worker *worker, size_t i)
     assert_int_equal(burst->plain >> i & 1, is_plain);
     if (is_plain)
         assert_int_equal(hg_plain_has_payload(&flow), (packet.traits & HG_PAYLOAD) != 0);
+    if (is_plain && (burst->measured & hg_bit(i)))
+        assert_int_equal(burst->with_payload >> i & 1, hg_plain_has_payload(&flow));
 
     unsigned owner =
         steering->workers[hg_steering_bucket(steering, packet.flow.addresses, packet.flow.width)];
@@ -101,7 +103,7 @@ static void the_first_pass_agrees_with_the_full_parser(void **state)
     hg_wide_vectors = *(const bool *)*state;
     if (hg_wide_vectors && !cpu_has_vectors)
         skip();
-    struct harness *harness = harness_create("-s ring:r --flows 3000 --tunnel-port vxlan=7777");
+    struct harness *harness = harness_create("-s ring:r --flows 3000 --tunnel-port vxlan=7777 --shunt-after 9");
     struct hg_worker *worker = &harness->worker;
     struct hg_steering steering;
     hg_steering_init(&steering, (struct hg_rss_spread){1, HG_STEERING_BUCKETS}, 1, 0, 3);
