@@ -83,9 +83,11 @@ static char *spare_lcore(const cpu_set_t *cpus)
 static char *run_command(const char *control, const char *sensors)
 {
     const char *runtime = rte_eal_get_runtime_dir(); /* BASE/dpdk/PREFIX */
-    char *base = hg_format("%s/../..", runtime), path[PATH_MAX];
+    int base_length = (int)(basename(runtime) - strlen("/dpdk/") - runtime);
+    char *base = hg_format("%.*s", base_length, runtime), path[PATH_MAX];
     struct hg_strings words = {0};
-    hg_strings_take(&words, hg_shell_word(realpath(base, path) ? path : base));
+    /* DPDK knows a reply by the spelling of its sender's path, so /var/run must not become /run. */
+    hg_strings_take(&words, hg_shell_word(*base != '/' && realpath(base, path) ? path : base));
     hg_strings_take(&words, hg_shell_word(realpath(control, path) ? path : control));
     hg_strings_take(&words, hg_shell_word(sensors));
     char *command = hg_format("env RUNTIME_DIRECTORY=%s headgatectl --control %s run %s --", words.items[0],
