@@ -14,7 +14,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} lost frames for all its sensors: {{ $labels.reason }}"
-          description: docs/metrics.md gives the cure for each reason.
+          description: The man page headgate-metrics(7) explains each reason.
 
       - alert: HeadgateGroupLoss
         expr: increase(headgate_group_dropped_packets_total{reason!~"rule|shunted|joined|retired"}[5m]) > 0

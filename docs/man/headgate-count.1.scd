@@ -35,10 +35,11 @@ read 1000000 packets, 60000000 bytes in 1.000 s: 1.000 Mpps, 0.480 Gbit/s
 	Spin for this long on each packet, as a slow sensor would: from 1us to 1s.
 
 *-h*, *--help*; *-V*, *--version*
+	Print the help or the version.
 
 # EXIT STATUS
 
-0 after a signal. 1 if the primary has ended, or after another failure. 2 for bad usage.
+The status is 0 after a signal, 1 if the primary has ended or after another failure, and 2 for bad usage.
 
 # EXAMPLES
 

@@ -41,6 +41,7 @@ devices named by *-o* or the EAL's *-a* are probed.
 	A further signal cuts it short.
 
 *-h*, *--help*; *-V*, *--version*
+	Print the help or the version.
 
 ## Made-up traffic
 
@@ -87,7 +88,7 @@ payloads are zero apart from a counter in UDP. Connections take no memory.
 
 # EXIT STATUS
 
-0 when done, 1 after a failure, 2 for bad usage.
+The status is 0 when done, 1 after a failure, and 2 for bad usage.
 
 # EXAMPLES
 

@@ -51,6 +51,7 @@ Every window and timeout goes by the time stamps. Where those step back, it goes
 	they remove off a frame's original length; *--snaplen* does not.
 
 *-h*, *--help*; *-V*, *--version*
+	Print the help or the version.
 
 # SIGNALS
 
@@ -58,18 +59,11 @@ SIGINT and SIGTERM end the input. What was read is split, and the files are clos
 
 # EXIT STATUS
 
-*0*
-	Done, or stopped by a signal while reading a pipe.
+The status is 0 when done, or when a signal stopped the reading of a pipe, and 2 for bad usage, configuration or rules. It is 1 if a
+capture cannot be read, a file exists or cannot be written, or a signal stopped the reading of a file. A capture that is cut off also
+gives 1, after every whole frame has been split. With zstd, lz4, xz and bzip2, the block in which the data ends is lost.
 
-*1*
-	The capture cannot be read, a file exists or cannot be written, or a signal stopped the reading of a
-	file. A capture that is cut off also gives 1, after every whole frame has been split. With
-	zstd, lz4, xz and bzip2, the block in which the data ends is lost.
-
-*2*
-	Bad usage, configuration or rules.
-
-# EXAMPLES
+# EXAMPLE
 
 Read a day's traffic with four Suricatas at once:
 
@@ -78,18 +72,6 @@ headgate-split day.pcap.gz -n 4 -w parts
 for n in 0 1 2 3; do
     mkdir logs$n && suricata -r parts/sensor-$n.pcap -l logs$n &
 done; wait
-```
-
-Split the two legs of a tap:
-
-```
-headgate-split north.pcap.zst south.pcap.zst -n 4 -w parts
-```
-
-See what a rules file would drop:
-
-```
-headgate-split sample.pcap -n 1 -w kept --rules drop.rules
 ```
 
 # SEE ALSO

@@ -10,248 +10,182 @@ headgate - filter mirrored traffic and spread it over security sensors
 
 # DESCRIPTION
 
-*headgate* reads mirror ports through DPDK or the kernel, drops what its rules name, and spreads the rest over sensors
-so that none sees half a conversation. A _group_ is a set of sensors that together see all the traffic,
-and each group gets its own copy. Sensors of one kind form the group *default*. With several kinds,
-each is a group named after it. *group=* under *SENSORS* chooses otherwise, and *headgate.yaml*(5) gives
-each group its own settings.
+*headgate* reads mirror ports through DPDK or the kernel, drops what its rules name, and spreads the rest over sensors so that none
+sees half a conversation. A _group_ is a set of sensors that together see all the traffic, and each group gets its own copy.
 
-The main lcore runs control and the others forward. A single lcore does both. The daemon stays in the
-foreground, logs to standard error, and is watched and steered with *headgatectl*.
+An _lcore_ is one of DPDK's threads, usually on a CPU of its own. The main lcore runs control and the others forward; a single lcore
+does both. The daemon stays in the foreground and logs to standard error. *headgatectl*(1) watches and steers it.
 
 # OPTIONS
 
-A count may end in *k*, *M* or *G*, powers of 1,000. A duration is a whole number and one of *us*, *ms*,
-*s*, *m*, *h* and *d*. What is off by default also takes *off*, as in *--snaplen off* or *--decap=off*, to
-overrule the file. Of an option that is not repeatable, the last counts.
+A count may end in *k*, *M* or *G*, which are powers of 1,000. A duration is a whole number and one of *us*, *ms*, *s*, *m*, *h* and *d*.
+An option that is off by default also takes *off*, as in *--snaplen off* or *--decap=off*, to overrule the file. If an option is not
+repeatable, the last one counts.
 
 *-c*, *--config* _FILE_
-	Read options from a YAML file. The command line wins, and a list given there replaces the file's.
+	Read options from a *headgate.yaml*(5) file. The command line wins.
 
 *--check*
-	Validate the options and the rules, touch no device, and exit. With *--rules* and no file, input or
-	sensor, validate the rules alone.
+	Validate the options and the rules, touch no device, and exit. Given only *--rules*, validate the rules alone.
 
 *-h*, *--help*; *-V*, *--version*
-	Print the help, or the version, and exit.
+	Print the help or the version, and exit.
 
 ## Ports and sensors
 
-A _PORT_ is a kernel interface such as *eth1*, a PCI address, a DPDK port number or a device name such as
-*net_memif0*. Each port has one role, but a kernel interface can be an input and also send. It needs
-CAP_NET_RAW, and neither EAL flags nor hugepages. With several inputs, such as the legs of a tap, each
-connection's frames are put in the order of the wire.
+A _PORT_ is a kernel interface such as *eth1*, a PCI address, a DPDK port number, or a DPDK device such as *net_memif0*. Each port has
+one role, except that a kernel interface can be an input and also send. Inputs, outputs, *port:* sensors and *suricata:* sensors
+together can number 32. See *headgate-inputs*(7).
 
 *-i*, *--input* _PORT_[*,mtu=*_N_]
-	A mirror port. Repeatable, up to 16. It receives jumbo frames unless _N_, the MTU of the mirrored links, is
-	1990 or less; that lets a NIC's driver take its fastest path. _N_ is from 576 to 9216.
+	Read this mirror port. Repeatable, up to 16. _N_ is the MTU of the mirrored links, from 576 to 9216. If it is 1990 or less,
+	the NIC receives no jumbo frames, and its driver can take its fastest path.
 
 *-o*, *--output* _PORT_
-	A port towards agents and VXLAN sensors. Repeatable.
+	Reach agents and VXLAN sensors through this port. Repeatable.
 
 *-s*, *--sensor* _KIND_*:*_TARGET_[*,*_PARAMETER_*=*_VALUE_]...
-	A sensor, see *SENSORS*. Repeatable.
+	Add a sensor. Repeatable. _KIND_ is *suricata*, *ring*, *feed*, *tap*, *agent*, *vxlan*, *port* or *pcap*. See *headgate-sensors*(7).
 
 ## Filtering
 
 *--rules* _FILE_
-	Rules, of which the first match wins; what none matches passes. Repeatable, read in order. A rule is
-	*pass*, *drop*, *shunt after* _N_ or *shunt encrypted*, and then its conditions. The last passes the
-	handshakes of TLS, QUIC and SSH but not their ciphertext, and everything else whole. A rule that ends in *log*
-	puts the connections that meet it into the history.
+	Read a *headgate-rules*(5) file. Repeatable, and the files apply in order.
 
 *-F*, *--drop-from* _ADDR_; *-T*, *--drop-to* _ADDR_
 	Drop traffic from, or to, an IP address, prefix or MAC. Repeatable. These come before *--rules*.
 
 *--home* _PREFIX_
-	The site's own networks. Repeatable, up to 64. The default is RFC 1918 and fc00::/7. Rules, shunting
-	and *--dedup* look into a tunnel only if both its ends are in these.
+	Name one of the site's own networks. Repeatable, up to 64. The default is RFC 1918 and fc00::/7. Rules, shunts, *--dedup* and
+	*--decap* look into a tunnel only if both its ends are in these networks.
 
 *--dedup* _DURATION_
-	Drop second copies seen within this time, 1us to 10s. Off by default.
+	Drop a packet that was already seen within this time, from 1us to 10s, as when two mirror points lie on one path. The copies may
+	differ in MACs, tags, padding, TTL, DSCP, ECN, IP checksum and the site's own tunnel headers. All other bytes are compared through
+	a keyed 64-bit hash, and copies get through if the table of recent packets overflows. Off by default.
+
+	Keep the time just above the delay between the mirror points. A packet that a host really sends twice within it, such as a
+	duplicate ACK over IPv6, is dropped too. So is the second of two packets that an intruder makes differ only in TTL.
 
 *--shunt-after* _N_
-	Stop a connection after _N_ packets with payload, both directions together. Sensors never see what it
-	carries later. Off by default.
+	Stop delivering each connection after _N_ packets with payload, both directions together. The sensors never see what it carries
+	later, which an intruder can use; see *headgate-rules*(5). Off by default.
 
-*--snaplen* _N_
-	Trim frames to _N_ bytes, at least 64. Off by default.
-
-*--strip-vlan*
-	Remove VLAN tags.
-
-*--decap*
-	Remove every tunnel whose ends are in *--home*. Bare IP gets the outer Ethernet header, and a fragmented
-	wrapper is joined first.
+*--decap*, *--strip-vlan*, *--snaplen* _N_
+	Remove the site's own tunnels; remove the VLAN tags; and cut frames to _N_ bytes, at least 64. They apply in this order, to each
+	group's own copy, and are off by default. A cut frame's headers keep their lengths, so an IDS takes it for damaged.
 
 ## Spreading
 
 *--key* *pair*|*flow*|*mac*|*home*|*remote*
-	What one sensor gets all of: two IP addresses (the default); one connection; two MAC addresses; one
-	address inside, or outside, *--home*. The last two fall back to *pair* when both addresses are on one
-	side.
+	Choose what stays together on one sensor:
 
-*--tunnel-port* _KIND_=_PORT_
-	Also look for a kind of tunnel on this UDP port. _KIND_ is *vxlan*, *vxlan-gpe*, *geneve*, *gtp*, *gre*,
-	*mpls*, *tzsp*, *capwap*, *l2tp* or *teredo*. Repeatable, up to 32 times.
-
-*--tunnels* *inner*|*outer*
-	Whether tunnels are looked into. The default is *inner*.
+	- *pair*, the default, is all traffic between two IP addresses. It keeps FTP data or RTP beside its control connection.
+	- *flow* is one connection: two addresses, a protocol, and for TCP, UDP, UDP-Lite and SCTP two ports. Use it if a few pairs of
+	  hosts, such as proxies, carry most of the traffic.
+	- *mac* is all traffic between two MAC addresses, from the innermost Ethernet header. Without that header it acts as *pair*.
+	- *home* is all traffic of one address inside *--home*, and *remote* of one outside it. They suit sensors that count what one
+	  host does, such as scans. They act as *pair* when both addresses are on one side.
 
 *--placement* *hash*|*balanced*
-	How a new key gets its sensor: by a weighted hash that is the same on every machine (the default), or
-	the least loaded first. *balanced* needs the key *pair* or *flow*.
+	Choose how a new key gets its sensor. *hash*, the default, is a weighted hash that is the same on every machine. *balanced* takes
+	the sensor that lately got the fewest frames for its weight, where load counts half as much each second. It needs the key *pair*
+	or *flow*. It steers new connections away from a huge one, but a restart moves connections, and two daemons choose differently.
+
+*--tunnels* *inner*|*outer*
+	Choose whether headgate looks into tunnels. The default is *inner*. See *headgate-conversations*(7).
+
+*--tunnel-port* _KIND_=_PORT_
+	Also look for a kind of tunnel on this UDP port, as in *vxlan=4800*. Repeatable, up to 32 times.
 
 *--flows* _N_
-	How many connections are tracked, from 16 to 64M. The default is 800k for each Gbit/s of the inputs and
-	at least 8M, within a sixteenth of the memory.
+	Track this many connections, from 16 to 64M. The default is 800k for each Gbit/s of the inputs and at least 8M, within a
+	sixteenth of the memory. See *headgate-overload*(7).
 
 *--flow-timeout* _DURATION_
-	The silence after which an established connection is forgotten, 1s to 30d. The default is 10m. Other
-	connections, and short exchanges such as DNS, go after 30 s.
+	Forget an established connection after this much silence, from 1s to 30d. The default is 10m.
 
 *--optional*
-	This has an effect only in *headgate-agent*(8), which is then ready even if a group has no reader.
+	This has an effect only in *headgate-agent*(8).
 
 ## Datapath
 
 *--mode* *pipeline*|*parallel*|*auto*
-	RX, worker and TX lcores joined by rings; or every lcore doing all three on queues of its own. *auto*,
-	the default, is *pipeline* from three forwarding lcores up, or with either of the next two options.
+	In *pipeline* mode, RX lcores receive, workers process, and TX lcores send. In *parallel* mode, every lcore does all three on its
+	own queues. *auto*, the default, chooses the pipeline from three forwarding lcores up, or if either of the next options is given.
 
 *--rx-lcores* _N_, *--tx-lcores* _N_
-	The lcores of the pipeline's first and last stage; the rest are workers. The default follows the
-	number of lcores. An agent reads each input on one lcore, and by default all on the same one, which keeps
-	them in order. With *--rx-lcores* it deals its inputs out to that many.
+	Give the pipeline this many RX or TX lcores; the rest are workers. Each is a quarter of the forwarding lcores by default. An
+	agent reads all its inputs on one lcore, which keeps them in order, unless *--rx-lcores* deals them out to more.
 
 *--idle* *sleep*|*spin*|*auto*
-	What a forwarding lcore does without traffic. *auto*, the default, spins on isolated cores only.
+	Choose what a forwarding lcore does without traffic. *auto*, the default, spins only on isolated CPUs.
 
 *--buffers* _N_
-	The number of 2 KB packet buffers. By default it is worked out from the ports and sensors.
+	Allocate this many packet buffers of 2 KB. By default the number is worked out from the ports and sensors.
 
 *--ethertype* _N_
-	The EtherType of wrapped frames; control frames use _N_+1. The default is 0xF1F0, and agents need the
-	same. Types that well-known protocols use are refused.
+	Wrap frames for agents in this EtherType, and control frames in _N_+1. The default is 0xF1F0, and the agents need the same.
+	The types of well-known protocols are refused.
+
+## Control and records
 
 *--control* _PATH_
-	The control socket, for its owner and group only. See *FILES*.
+	Make the control socket here, for its owner and group only. See *FILES*.
 
 *--state* _DIR_
-	The folder in which drains and shunts on request outlast a restart or a crash. The default is
-	_$STATE_DIRECTORY_, which systemd sets, and else the control socket's folder.
+	Keep drains and shunts on request in this folder, so that they outlast a restart or a crash. See *FILES*.
 
 *--history* _FILE_
-	Record as JSON lines which connections lose frames, move, are shunted on request or meet a rule that ends
-	in *log*, and what happens to the sensors and the configuration. *headgatectl history* reads it. The default
-	is _$HEADGATE_HISTORY_, which the packaged units set, and else *off*.
+	Keep a *headgate-history*(5) in this file. The default is _$HEADGATE_HISTORY_, which the packaged units set, or else *off*.
 
 *--history-size* _BYTES_
-	What _FILE_ and the older _FILE_.1 to _FILE_.7 may hold together, from 1M to 1000G. The default is 1G.
+	Keep the history's files within this size, from 1M to 1000G. The default is 1G.
 
 *--metrics* _ADDR_*:*_PORT_
-	Serve Prometheus metrics, as in *127.0.0.1:9477* or *[::1]:9477*. Off by default.
-
-# SENSORS
-
-Every kind takes *name=*_NAME_, *group=*_NAME_ and *weight=*_W_ (1 to 1000, by default 1).
-A name is up to 127 bytes of
-UTF-8 without commas or control characters, and by default the target. Placement goes by the sensor's
-identity, _KIND_:_TARGET_, so renaming moves no traffic. There can be 256 sensors, and each ring and feed is one.
-
-A sensor is up only while something reads it. *health=off* turns that check off, for an agent, a ring,
-Suricata or a tap.
-
-*agent:*_MAC_[*,output=*_PORT_][*,health=off*][*,mtu=*_N_]
-	Wrapped frames for *headgate-agent*(8), out of the first output or the one named. *health=off* is for a
-	receiver that cannot answer. The path MTU is taken as 1500 until a longer probe is answered; *mtu* (576
-	to 9216) fixes it.
-
-*ring:*_NAME_[*,count=*_N_]
-	A shared ring for a DPDK secondary process such as ipfixprobe. *count* makes NAME0, NAME1 and so
-	on. A ring's name has at most 28 bytes, and does not start with "hg.".
-
-*suricata:*_NAME_[*,threads=*_N_]
-	Up to 16 shared rings behind the port net_ring_NAME, for Suricata as a secondary process. _NAME_ has
-	at most 8 bytes. With several threads the sensors are called _NAME_/0, _NAME_/1 and so on.
-
-*feed:*_NAME_[*,count=*_N_][*,size=*_BYTES_]
-	A queue in shared memory for Zeek, tcpdump or any other libpcap program, which *headgatectl run* starts
-	and which opens the device feed:_NAME_. *count* makes NAME0, NAME1 and so on. _NAME_ has at most 64
-	letters, digits, dots, hyphens and underscores. *size* is from 64k to 1G, and 16M by default.
-
-*tap:*_NAME_
-	A kernel interface that headgate makes, for programs that open packet sockets without libpcap.
-	_NAME_ has at most 15 bytes.
-
-*vxlan:*_IP_*,mac=*_MAC_*,src=*_IP_[*,vni=*_N_][*,mtu=*_N_][*,output=*_PORT_]
-	VXLAN to a host with no agent. *mac* is the next hop, and *src* the sender's address. *vni* is 1 by
-	default. Past *mtu* (576 to 9216, by default 1500) a packet goes in IP fragments.
-
-*port:*_PORT_
-	Unwrapped frames, out of a DPDK port or a kernel interface of its own.
-
-*pcap:*_FILE_[*,size=*_BYTES_][*,files=*_N_]
-	Capture files. None is ever overwritten: after _a.pcap_ come _a.1.pcap_, _a.2.pcap_ and so on. *size*,
-	at least 1k, begins the next before a file grows past it. *files*, up to 100,000, keeps only the newest
-	_N_ of those that headgate made.
+	Serve *headgate-metrics*(7) to Prometheus, as in *127.0.0.1:9477* or *[::1]:9477*. Off by default.
 
 # EAL FLAGS
 
-What stands before *--* goes to DPDK, which checks the flags that headgate does not know. The usual flags are *-l* _CPUS_, *--lcores* _MAP_, *-a* _ADDRESS_,
-*--vdev* _DEVICE_, *--socket-mem* _MB_, *--huge-dir* _DIR_ and *--file-prefix* _NAME_. The defaults differ
-from DPDK's:
+What stands before *--* goes to DPDK, which checks the flags that headgate does not know. The usual ones are *-l* _CPUS_, *--lcores* _MAP_,
+*--vdev* _DEVICE_, *--socket-mem* _MB_ and *--huge-dir* _DIR_. Kernel interfaces need none. The defaults differ from DPDK's:
 
-- Only PCI devices named by *-a* or as a port are probed. *-b* opens no other.
-- Without *-l*, *-c* or *--lcores*, the first two CPUs that the process may use are taken.
-- The file prefix is the program's name. Hugepage files are removed at exit.
-- Hugepages are needed only for *ring:* and *suricata:* sensors and PCI ports. Without those, ordinary
-  memory is used if too few are free.
-- Only errors are logged, to standard error. *--log-level* shows what it selects, start-up included.
+- Only the PCI devices that are named as a port or by *-a* are probed. *-b* opens no other.
+- Without *-l*, *-c* or *--lcores*, headgate takes the first two CPUs that it may use.
+- The file prefix is the program's name, so a second daemon on a host needs its own *--file-prefix* and *--control*.
+- Only *ring:* and *suricata:* sensors and PCI ports need hugepages. Without those, headgate uses ordinary memory if fewer than
+  320 MB of hugepages are free, or with *--no-huge -m 1024*. Adding the first ring then takes a restart. Hugepage files are removed at exit.
+- DPDK logs only errors. *--log-level info* shows more.
 
 # SIGNALS
 
-*SIGHUP*
-	Read the file, the rules and the lists again, as *headgatectl reload* does. A bad file, or a change
-	that needs a restart (see *headgate.yaml*(5)), changes nothing.
-
-*SIGINT*, *SIGTERM*
-	Stop cleanly. Readers of rings cannot follow to the next start; *headgatectl run* ends those that it started.
+SIGHUP reloads the configuration, as *headgatectl reload* does. SIGINT and SIGTERM stop the daemon cleanly.
 
 # FILES
 
 _$RUNTIME_DIRECTORY/headgate.sock_
-	The control socket. Without that variable it is _/run/headgate/headgate.sock_ for root, and
-	_$XDG_RUNTIME_DIR/headgate/headgate.sock_ for others.
-
-_CONTROL.feed_
-	The socket for the readers of feeds, beside the control socket. It is made with the first feed.
+	The control socket. Without that variable it is _/run/headgate/headgate.sock_ for root, and _$XDG_RUNTIME_DIR/headgate/headgate.sock_
+	for others. The socket for the readers of feeds has the same path with _.feed_ added.
 
 _DIR/headgate.state_
-	The drains and shunts on request, in the folder of *--state* or _$STATE_DIRECTORY_. Without either it is
-	beside the control socket, with _.state_ in place of _.sock_. To end them all, delete it while headgate is
-	stopped.
+	The drains and shunts on request, in the folder of *--state* or _$STATE_DIRECTORY_. Without either, it lies beside the control socket,
+	with _.state_ in place of _.sock_. To end them all, delete it while headgate is stopped.
 
 # EXIT STATUS
 
-0 when done, 1 after a failure, 2 for bad usage, configuration or rules.
+The status is 0 when done, 1 after a failure, and 2 for bad usage, configuration or rules. An error is one line with the place, the
+cause and the cure.
 
-# EXAMPLES
+# EXAMPLE
 
-Two sensor hosts, one twice as strong:
+Spread a NIC's traffic over two sensor hosts, of which one is twice as strong:
 
 ```
 headgate -l 0-3 -- -i 0000:3b:00.0 -o 0000:3b:00.1 \\
     -s agent:02:00:00:00:01:01 -s agent:02:00:00:00:01:02,weight=2
 ```
 
-A kernel interface spread over two feeds, without one host's traffic:
-
-```
-headgate -i eth1 \\
-    -s feed:zeek,count=2 -F 10.0.5.7 -T 10.0.5.7
-```
-
 # SEE ALSO
 
-*headgate.yaml*(5), *headgate-agent*(8), *headgatectl*(1), *headgate-host*(8), *headgate-split*(1)
+*headgatectl*(1), *headgate.yaml*(5), *headgate-rules*(5), *headgate-sensors*(7), *headgate-readers*(7), *headgate-agent*(8),
+*headgate-host*(8), *headgate.service*(5), *headgate-split*(1). The pages in _/usr/share/doc/headgate_ walk through common tasks.

@@ -8,6 +8,15 @@ man_pages = [
   'headgate-gen.1',
   'headgate-split.1',
   'headgate-host.8',
+  'headgate.service.5',
+  'headgate-history.5',
+  'headgate-rules.5',
+  'headgate-conversations.7',
+  'headgate-inputs.7',
+  'headgate-metrics.7',
+  'headgate-overload.7',
+  'headgate-readers.7',
+  'headgate-sensors.7',
 ]
 
 scdoc = find_program('scdoc', native: true)

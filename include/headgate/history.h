@@ -1,4 +1,4 @@
-/* What the writer of a history and its reader agree on. docs/history.md describes the records. */
+/* What the writer of a history and its reader agree on. headgate-history(5) describes the records. */
 #pragma once
 
 #include <stdint.h>

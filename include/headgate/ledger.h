@@ -1,6 +1,6 @@
 /*
  * Every reason for which a frame is not delivered, as X(constant, name, is_loss). The manual explains each of
- * them in docs/metrics.md.
+ * them in headgate-metrics(7).
  */
 #pragma once
 

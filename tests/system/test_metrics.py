@@ -54,9 +54,9 @@ def test_promtool_accepts_the_page(lab, daemon):
     assert get(lab, 9477, "/")[0] == 404
 
     names = set(re.findall(r"^# TYPE headgate_(\w+)", page, re.MULTILINE))
-    manual = (ROOT / "docs/metrics.md").read_text()
+    manual = (ROOT / "docs/man/headgate-metrics.7.scd").read_text()
     assert {
-        name for name in names | set(re.findall('reason="(.*?)"', page)) if f"`{name}`" not in manual
+        name for name in names | set(re.findall('reason="(.*?)"', page)) if f"*{name}*" not in manual
     } == set()
     used = re.findall(r"headgate_(\w+)", ALERTS.read_text() + (ROOT / "configs/grafana.json").read_text())
     assert set(used) <= names

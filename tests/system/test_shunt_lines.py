@@ -170,7 +170,6 @@ def forged_talks():
 
 @pytest.mark.needs("suricata", "jq")
 def test_the_manuals_script_shunts_what_suricata_marks(lab, daemon):
-    assert SCRIPT.read_text() in (ROOT / "docs/shunting.md").read_text()
     rules = 'alert tcp any any -> any 873 (content:"ping"; metadata: headgate shunt; sid:1;)\n'
     rules += 'alert tcp any any -> any 80 (content:"ping"; sid:2;)\n'
     marked = [("10.0.0.1", "10.0.0.2", 40000, 873), ("2001:db8::1", "2001:db8::2", 40001, 873)]

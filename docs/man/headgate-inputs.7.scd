@@ -1,0 +1,67 @@
+headgate-inputs(7)
+
+# NAME
+
+headgate-inputs - kernel interfaces, the order of frames, and their time of arrival
+
+# KERNEL INTERFACES
+
+*--input*, *--output* and *port:* take the name of any Ethernet interface. It stays with the kernel and keeps its addresses, and
+headgate needs CAP_NET_RAW. An input reads both directions in promiscuous mode, as tcpdump does. It never reads what headgate itself
+sends, so one interface can be both an input and an output.
+
+- Frames of up to 9,216 bytes arrive whole if the interface's MTU lets them in. Fragments arrive as they are.
+- A VLAN tag that the NIC or the kernel took off is put back.
+- TCP, UDP and GRE checksums that the kernel left to a NIC are filled in. Wrong checksums stay wrong.
+- TCP segments that GRO, GSO or LRO has joined are cut to the MTU again, inside tunnels too. If you need the original boundaries, run
+  *ethtool -K eth1 gro off lro off*.
+- Joined UDP datagrams stay joined, and are *oversize* beyond 9,216 bytes. The kernel tells their boundaries only under
+  PACKET_VNET_HDR, with which it drops other joined frames and can stall the ring. To have the kernel cut them, turn off *gro* on the
+  input and *tx-udp-segmentation* on the device that sends them.
+- *missed* counts the frames that found the ring full, and the NIC's own overruns. Those are the highest of *rx_missed_errors*,
+  *rx_fifo_errors* and *rx_over_errors*; some drivers show them only in *ethtool -S*.
+- An interface that is down at the start, or is removed and made again, is read within 0.1 s of its return.
+- A frame that is too long to send, or finds no carrier, counts as *send_failed*.
+
+An input's ring holds 16,384 frames in 32 MB. A frame of over 1,982 bytes waits in the socket's queue instead, which holds 32 MB if
+headgate has CAP_NET_ADMIN. Without that, raise *net.core.rmem_max* to 16777216 for jumbo frames or GRO. Polling slows the kernel, so
+an lcore that has emptied its rings sleeps for at least 50 µs, unless it is set to spin.
+
+With several RX lcores, the kernel spreads frames over up to 16 rings by their addresses. GRE, UDP on a tunnel's port and frames that
+are not IP all go to the first ring, so that both directions of a tunnelled mirror stay in order. If such a mirror sends UDP in
+fragments, or IPv6 with extension headers, use *--rx-lcores 1*.
+
+DPDK's spelling, *--vdev net_af_packet0,iface=eth1*, makes a numbered port that behaves in the same way. Its *qpairs* is how many
+lcores may read or send, from 1 (the default) to 16, and *framecnt* is the number of frames in each ring. With *qdisc_bypass=0* it
+sends through the qdisc, where other readers of the interface see the frames. *framesz* and *blocksz* are ignored.
+
+# ORDER ACROSS INPUTS
+
+With several inputs, headgate restores the order of each connection. If all inputs are kernel interfaces, or ports of one card that
+stamps frames, it first merges all frames by their time stamps. In every case these rules apply, through tags and tunnels:
+
+- A TCP segment waits for the data that it acknowledges, and a server's first data waits for the handshake's last ACK.
+- A DNS answer over UDP waits for its query.
+- The frames of one direction never change places, and no connection waits for another.
+
+Without time stamps, two segments of which neither acknowledges the other may change places, but the wire could have had that order
+too. Other frames change places by at most the 20 µs at which an idle lcore polls, as long as it keeps up.
+
+A frame waits until every input has been read 7 ms past its arrival, and then goes on. With a dead leg or one-way traffic, frames
+that acknowledge something new are therefore 7 to 9 ms late. Each RX lcore holds at most 4,096 frames, and remembers up to 262,144
+connections in 5 MB. When it is three quarters full, a connection that it does not remember passes unordered unless the frame is a
+SYN-ACK. When it is full, the oldest frame goes on.
+
+One lcore must read both legs of a connection. So several lcores read only if all inputs have the same driver and number of queues.
+If a NIC's RSS sees different addresses on the two legs, as when each comes in its own tunnel, use *--rx-lcores 1*. The order holds
+all the way to the sensor, provided that the network to an agent keeps the order between two MAC addresses, as switches do.
+
+# ARRIVAL TIME
+
+A frame is stamped by the kernel or by a NIC that can, or else when headgate reads it. *pcap:* and *feed:* sensors and ipfixprobe get
+that time, however late they read, while Suricata on a *suricata:* sensor takes its own. Files and feeds also get the original length
+of a frame that *--snaplen* cut. Neither value travels to an agent, which stamps frames again and knows only of its own cutting.
+
+# SEE ALSO
+
+*headgate*(8), *headgate-metrics*(7), _/usr/share/doc/headgate/nics.md_
