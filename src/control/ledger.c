@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "control/control.h"
+#include "control/drain_keeper.h"
 #include "control/group_table.h"
 #include "control/state.h"
 #include "control/unseen.h"
@@ -124,7 +125,7 @@ static json_t *sensor_json(const struct hg_control *control, const struct hg_sen
                                hg_json_text(config->identity), "kind", hg_sensor_kind_names[config->kind],
                                "group", hg_json_text(control->config->groups[config->group].name), "weight",
                                config->weight, "state", hg_entry_state(entry));
-    uint64_t connections = 0;
+    uint64_t connections = hg_drain_keeper_unseen(control, entry->sensor.slot);
     for (unsigned i = 0; i < dataplane->roles.lcores; i++)
         connections += dataplane->lcore_info[i].stats->flows.connections[entry->sensor.slot];
     set_count(object, "delivered", stats->delivered);

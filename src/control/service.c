@@ -12,6 +12,7 @@
 #include "control/agent_health.h"
 #include "control/commands.h"
 #include "control/dataplane_builder.h"
+#include "control/drain_keeper.h"
 #include "control/feed_server.h"
 #include "control/incidents.h"
 #include "control/inspect.h"
@@ -94,6 +95,7 @@ static int start(struct service *service, struct hg_error *error)
     if (hg_incidents_open(control, error) || hg_apply_sensors(control, config, error))
         return -1;
     hg_state_restore(control);
+    hg_drain_keeper_open(control);
 
     hg_readers_start(control->readers, control->dataplane->ports.all[0].socket);
     control->started_at = control->lcores_seen_at = hg_dataplane_now(control->dataplane);
@@ -154,6 +156,7 @@ static void stop_dataplane(struct hg_control *control)
     if (!hg_dataplane_stop(control->dataplane))
         errx(HG_FAILED, "a forwarding lcore does not stop");
     hg_incidents_stop(control);
+    hg_drain_keeper_close(control);
     json_t *ledger = ran ? hg_ledger(control) : NULL;
     if (ledger)
         warnx("stopped after %" JSON_INTEGER_FORMAT " frames",

@@ -132,3 +132,10 @@ struct hg_flow_info *hg_query_top_flows(const struct hg_dataplane *dataplane, si
     qsort(found, *count, sizeof *found, larger_first);
     return found;
 }
+
+void hg_query_open_flows(const struct hg_dataplane *dataplane, hg_flow_visitor *visit, void *context)
+{
+    const struct hg_roles *roles = &dataplane->roles;
+    for (unsigned index = roles->first_worker; index < roles->first_worker + roles->workers; index++)
+        hg_flows_list_open(&dataplane->lcores[index]->worker.flows, visit, context);
+}

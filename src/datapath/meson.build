@@ -9,5 +9,5 @@ datapath_dep = declare_dependency(
     'worker.c', 'parse_and_steer.c', 'parse_wide.c', 'nic_hash.c',
     'fragments.c', 'drop_duplicates.c', 'track.c', 'apply_rules.c',
     'place.c', 'shunt_after.c', 'shunt_encrypted.c', 'shunt_on_request.c', 'dispatch.c', 'trim_copies.c',
-    'count_unseen.c', 'join_wrappers.c', 'record.c',
+    'count_unseen.c', 'inherited.c', 'join_wrappers.c', 'record.c',
     dependencies: datapath_needs))

@@ -54,6 +54,12 @@ void hg_respread(struct hg_worker *worker);
 /* Gives the frame's MACs the sensor that its connection has in a group. */
 void hg_keep_sensor_for_macs(struct hg_worker *worker, size_t i, unsigned group);
 
+/* Returns the draining sensor that had the frame's connection before the restart, or HG_NO_SENSOR. */
+unsigned hg_inherited_sensor(struct hg_worker *worker, size_t i, unsigned group);
+
+/* Gives each new entry that sensor, if there is one and it is up. */
+void hg_place_inherited(struct hg_worker *worker, unsigned group);
+
 /* Finds each frame's sensor in a group. */
 void hg_place(struct hg_worker *worker, unsigned group);
 

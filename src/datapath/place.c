@@ -148,6 +148,8 @@ void hg_place(struct hg_worker *worker, unsigned group)
     else
         HG_FOR_EACH_FRAME (i, burst->created)
             assign_sensor(worker, i, group);
+    if (unlikely(snapshot->inherited_count))
+        hg_place_inherited(worker, group);
     /* In the usual case, hg_track has copied the sensor of nearly every frame, and nothing has changed it. */
     bool copies_hold = snapshot->keeps_all_flows && column == 0 && worker->epoch == worker->settled_epoch;
     HG_FOR_EACH_FRAME (i, copies_hold ? burst->tracked_slowly : burst->owned) {

@@ -33,13 +33,18 @@ void hg_follow_epoch(struct hg_worker *worker)
 static bool send_home(struct hg_worker *worker, size_t i, unsigned index)
 {
     const struct hg_group *group = &worker->snapshot->groups[index];
-    uint8_t home = hg_rendezvous_pick(&group->homes, hg_key_of(worker, i, group->key));
-    if (worker->snapshot->takes_new_flows_in[home] != index + 1)
+    const uint8_t *accepts_in = worker->snapshot->keeps_flows_in;
+    unsigned home = hg_inherited_sensor(worker, i, index);
+    if (home == HG_NO_SENSOR) {
+        accepts_in = worker->snapshot->takes_new_flows_in;
+        home = hg_rendezvous_pick(&group->homes, hg_key_of(worker, i, group->key));
+    }
+    if (accepts_in[home] != index + 1)
         return false;
     uint8_t *sensor = &worker->burst.entries[i]->sensors[group->history.column];
     if (worker->snapshot->recording && *sensor != home)
-        hg_record_move(worker, i, index, *sensor, home);
-    *sensor = home;
+        hg_record_move(worker, i, index, *sensor, (uint8_t)home);
+    *sensor = (uint8_t)home;
     return true;
 }
 

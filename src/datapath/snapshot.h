@@ -43,6 +43,7 @@ struct hg_snapshot {
     uint32_t flow_timeout; /* in seconds */
     uint32_t epoch;        /* rises with each event in a group's history */
     bool awaits_sensors;
+    unsigned inherited_count;
     struct hg_columns columns;
     struct hg_policy policy;        /* borrowed */
     struct hg_shunts *shunts;       /* owned; NULL for none */
@@ -68,4 +69,5 @@ struct hg_snapshot {
 
     struct hg_parser parser;
     struct hg_group groups[HG_MAX_GROUPS];
+    struct hg_inherited *inherited[HG_MAX_SENSORS]; /* borrowed */
 };

@@ -87,14 +87,6 @@ static void clear_old_verdicts(uint32_t verdicts[2], uint32_t oldest)
             verdicts[direction] = 0;
 }
 
-static bool reaches_a_sensor(const struct hg_flow *flow)
-{
-    bool passed =
-        (flow->verdicts[0] && !(flow->verdicts[0] & 1)) || (flow->verdicts[1] && !(flow->verdicts[1] & 1));
-    return !(flow->stamp & HG_FLOW_AFFINITY) && !hg_flow_is_closed(flow) &&
-           (passed || !(flow->verdicts[0] | flow->verdicts[1]));
-}
-
 static void sweep_slot(struct hg_flows *flows, struct hg_flow *flow, uint32_t oldest_verdict,
                        const struct hg_columns *columns)
 {
@@ -106,7 +98,7 @@ static void sweep_slot(struct hg_flows *flows, struct hg_flow *flow, uint32_t ol
     FOR_EACH_SIDE (side, flows)
         if (side >= HG_SIDE_GROUP_VERDICTS)
             clear_old_verdicts(hg_flow_side_if_any(flows, flow, side), oldest_verdict);
-    if (!reaches_a_sensor(flow))
+    if (!hg_reaches_a_sensor(flow))
         return;
     /* A column that is unused, or that this entry has not filled in yet, may name any sensor. */
     for (unsigned column = 0; column < columns->count; column++)

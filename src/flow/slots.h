@@ -56,6 +56,15 @@ static inline bool hg_has_expired(const struct hg_flows *flows, const struct hg_
     return hg_main_idle_seconds(flows, flow) > (ends_soon ? flows->short_timeout : flows->timeout) + lag;
 }
 
+/* Whether the entry is an open connection that no rule drops wholly. */
+static inline bool hg_reaches_a_sensor(const struct hg_flow *flow)
+{
+    bool passed =
+        (flow->verdicts[0] && !(flow->verdicts[0] & 1)) || (flow->verdicts[1] && !(flow->verdicts[1] & 1));
+    return !(flow->stamp & HG_FLOW_AFFINITY) && !hg_flow_is_closed(flow) &&
+           (passed || !(flow->verdicts[0] | flow->verdicts[1]));
+}
+
 /* Adds an entry of the main table to the counts, or with a sign of -1 takes it out. */
 static inline void hg_count_entry(struct hg_flows *flows, const struct hg_flow *flow, int sign)
 {

@@ -1,0 +1,107 @@
+#include "control/drain_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/list.h"
+
+#define FIRST_LINE "headgate drained connections 1\n"
+#define LONGEST_LINE 8192
+
+/* Returns false if the line is damaged. The identity points into it. */
+static bool parse_line(char *line, struct hg_drain_list *list)
+{
+    list->expiry = strtoull(line, &line, 10);
+    list->count = strtoull(line, &line, 10);
+    for (size_t i = 0; i < sizeof list->secret.words / sizeof *list->secret.words; i++)
+        list->secret.words[i] = strtoull(line, &line, 16);
+    char *end = strchr(line, '\n');
+    if (*line != ' ' || !end)
+        return false;
+    *end = '\0';
+    list->identity = line + 1;
+    return true;
+}
+
+static const char *read_lists(FILE *file, void (*take)(void *context, const struct hg_drain_list *list),
+                              void *context)
+{
+    struct stat status;
+    char line[LONGEST_LINE];
+    if (fstat(fileno(file), &status) || !S_ISREG(status.st_mode) ||
+        (status.st_uid != geteuid() && status.st_uid != 0))
+        return "it is not an ordinary file of this user's";
+    if (!fgets(line, sizeof line, file) || strcmp(line, FIRST_LINE) != 0)
+        return "it does not start as a list of version 1";
+    while (fgets(line, sizeof line, file)) {
+        struct hg_drain_list list;
+        if (!parse_line(line, &list) || list.count > (size_t)status.st_size / sizeof *list.signatures)
+            return "it is damaged";
+        list.signatures = hg_need(calloc(list.count + 1, sizeof *list.signatures));
+        bool whole = fread(list.signatures, sizeof *list.signatures, list.count, file) == list.count;
+        if (whole)
+            take(context, &list);
+        free(list.signatures);
+        if (!whole)
+            return "it is cut short";
+    }
+    return NULL;
+}
+
+const char *hg_drain_file_read(const char *path,
+                               void (*take)(void *context, const struct hg_drain_list *list), void *context)
+{
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    if (descriptor < 0)
+        return errno == ENOENT ? NULL : strerror(errno);
+    FILE *file = hg_need(fdopen(descriptor, "r"));
+    const char *damage = read_lists(file, take, context);
+    fclose(file);
+    return damage;
+}
+
+/* Returns 0, or the errno. Only its owner may read the file, because it holds the table's secret. */
+static int write_new_file(const char *path, const struct hg_drain_list lists[], unsigned count)
+{
+    unlink(path);
+    int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (descriptor < 0)
+        return errno;
+    FILE *file = hg_need(fdopen(descriptor, "w"));
+    fputs(FIRST_LINE, file);
+    for (const struct hg_drain_list *list = lists; list < lists + count; list++) {
+        if (!list->count)
+            continue;
+        fprintf(file, "%" PRIu64 " %zu", list->expiry, list->count);
+        for (size_t i = 0; i < sizeof list->secret.words / sizeof *list->secret.words; i++)
+            fprintf(file, " %" PRIx64, list->secret.words[i]);
+        fprintf(file, " %s\n", list->identity);
+        fwrite(list->signatures, sizeof *list->signatures, list->count, file);
+    }
+    int failure = fflush(file) || ferror(file) || fsync(descriptor) ? errno : 0;
+    fclose(file);
+    return failure;
+}
+
+int hg_drain_file_write(const char *path, const struct hg_drain_list lists[], unsigned count)
+{
+    while (count && !lists[count - 1].count)
+        count--;
+    if (!count)
+        return unlink(path) && errno != ENOENT ? errno : 0;
+    char *draft = hg_format("%s.new", path);
+    int failure = write_new_file(draft, lists, count);
+    if (!failure && rename(draft, path))
+        failure = errno;
+    if (failure)
+        unlink(draft);
+    free(draft);
+    return failure;
+}
