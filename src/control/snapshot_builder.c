@@ -38,9 +38,13 @@ static void choose_group_sensors(struct hg_snapshot *snapshot, const struct hg_s
 {
     struct hg_group *group = &snapshot->groups[index];
     unsigned best = 0;
-    for (unsigned slot = 0; slot < parts->slots; slot++)
-        if (belongs_to(&parts->states[slot], index))
-            best = RTE_MAX(best, preference(&parts->states[slot]));
+    bool awaits_home = false;
+    for (const struct hg_sensor_state *state = parts->states; state < parts->states + parts->slots; state++) {
+        if (!belongs_to(state, index))
+            continue;
+        best = RTE_MAX(best, preference(state));
+        awaits_home |= state->awaited && !state->draining;
+    }
 
     for (unsigned slot = 0; slot < parts->slots; slot++) {
         const struct hg_sensor_state *state = &parts->states[slot];
@@ -52,7 +56,10 @@ static void choose_group_sensors(struct hg_snapshot *snapshot, const struct hg_s
             snapshot->keeps_flows_in[slot] = (uint8_t)(index + 1);
         snapshot->columns.of_sensor[slot] = group->history.column;
         snapshot->awaits_sensors |= state->awaited;
-        if (group->history.returned && (preference(state) == best || (state->awaited && !state->draining)))
+        /* A draining sensor that is the first to return only stands in for the others. */
+        bool is_home = state->draining ? preference(state) == best && !awaits_home
+                                       : preference(state) == best || state->awaited;
+        if (group->history.returned && is_home)
             hg_rendezvous_add(&group->homes, (uint8_t)slot, sensor->identity, sensor->weight,
                               parts->config->program == HG_AGENT);
         if (preference(state) == best) {
