@@ -6,24 +6,25 @@
 
 enum { ROWS_SHOWN = 5 };
 
-struct tally {
+/* The lcores' tables as one, in which each key is once. */
+struct totals {
     size_t count;
     struct hg_commonest_entry *entries;
 };
 
-static void add_to_tally(struct tally *tally, const struct hg_commonest *table)
+static void add_to_totals(struct totals *totals, const struct hg_commonest *table)
 {
-    tally->entries =
-        hg_need(reallocarray(tally->entries, tally->count + HG_COMMONEST_ENTRIES, sizeof *tally->entries));
+    totals->entries =
+        hg_need(reallocarray(totals->entries, totals->count + HG_COMMONEST_ENTRIES, sizeof *totals->entries));
     for (size_t i = 0; i < HG_COMMONEST_ENTRIES; i++) {
         struct hg_commonest_entry entry = table->entries[i];
         size_t at = 0;
-        while (at < tally->count && tally->entries[at].hash != entry.hash)
+        while (at < totals->count && totals->entries[at].hash != entry.hash)
             at++;
-        if (at < tally->count)
-            tally->entries[at].count += entry.count;
+        if (at < totals->count)
+            totals->entries[at].count += entry.count;
         else if (entry.count)
-            tally->entries[tally->count++] = entry;
+            totals->entries[totals->count++] = entry;
     }
 }
 
@@ -50,33 +51,33 @@ static json_t *tunnel_row(const struct hg_commonest_entry *entry)
     return json_pack("{s[ss]}", "ends", hg_prefix_format(&one, texts[0]), hg_prefix_format(&other, texts[1]));
 }
 
-/* Frees the tally. */
-static json_t *rows_of(struct tally tally, json_t *(*describe)(const struct hg_commonest_entry *))
+/* Frees the totals. */
+static json_t *rows_of(struct totals totals, json_t *(*describe)(const struct hg_commonest_entry *))
 {
     json_t *rows = json_array();
-    if (tally.count)
-        qsort(tally.entries, tally.count, sizeof *tally.entries, commonest_first);
-    for (size_t i = 0; i < tally.count && i < ROWS_SHOWN; i++) {
-        json_t *row = describe(&tally.entries[i]);
+    if (totals.count)
+        qsort(totals.entries, totals.count, sizeof *totals.entries, commonest_first);
+    for (size_t i = 0; i < totals.count && i < ROWS_SHOWN; i++) {
+        json_t *row = describe(&totals.entries[i]);
         if (!row)
             continue;
-        json_object_set_new(row, "frames", json_integer((json_int_t)tally.entries[i].count));
+        json_object_set_new(row, "frames", json_integer((json_int_t)totals.entries[i].count));
         json_array_append_new(rows, row);
     }
-    free(tally.entries);
+    free(totals.entries);
     return rows;
 }
 
 json_t *hg_unseen_json(const struct hg_unseen_stats *const lcores[], unsigned count)
 {
     json_int_t not_ip = 0, foreign_tunnels = 0, left_wrapped = 0;
-    struct tally ethertypes = {0}, tunnel_ends = {0};
+    struct totals ethertypes = {0}, tunnel_ends = {0};
     for (unsigned i = 0; i < count; i++) {
         not_ip += (json_int_t)lcores[i]->not_ip;
         foreign_tunnels += (json_int_t)lcores[i]->foreign_tunnels;
         left_wrapped += (json_int_t)lcores[i]->left_wrapped;
-        add_to_tally(&ethertypes, &lcores[i]->ethertypes);
-        add_to_tally(&tunnel_ends, &lcores[i]->tunnel_ends);
+        add_to_totals(&ethertypes, &lcores[i]->ethertypes);
+        add_to_totals(&tunnel_ends, &lcores[i]->tunnel_ends);
     }
     return json_pack("{sI so sI so sI}", "not_ip", not_ip, "ethertypes", rows_of(ethertypes, ethertype_row),
                      "foreign_tunnels", foreign_tunnels, "tunnel_ends", rows_of(tunnel_ends, tunnel_row),
