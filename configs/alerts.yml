@@ -122,6 +122,14 @@ groups:
           summary: "The connection table of {{ $labels.instance }} is full"
           description: Some connections may change sensors, and are not shunted. Raise flows.
 
+      - alert: HeadgateShuntsNearlyFull
+        expr: headgate_shunts_active > 0.9 * headgate_shunts_capacity
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} will soon refuse new shunts"
+          description: Give shunts a shorter time, or use a shunt rule.
+
       - alert: HeadgateOutOfOrder
         expr: rate(headgate_order_gave_up_total[5m]) > 0.01 * rate(headgate_received_packets_total[5m])
         for: 5m

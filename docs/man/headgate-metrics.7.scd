@@ -76,6 +76,7 @@ counts can fall when it returns. A removed agent has half a second to confirm it
 - *order* counts the frames that *waited* for a frame from another input, and those that *gave_up* waiting.
 - *buffers* has the *total* and the number *in_use*, and likewise *jumbo_total* and *jumbo_in_use*.
 - *history* counts the *records* that were written and those *skipped*. It names the *file*, and a *fault* if that cannot be written.
+- *shunts* has how many shunts on request are *active*, and their *capacity*.
 - *reloads* counts those that were *done* and those that *failed*.
 - *state_fault* is present while drains and shunts cannot be saved, and says why.
 - *stopped_readers* gives the *pid* and *program* of each reader that is stopped. *dpdk_locked* is true if a reader has held one of
@@ -94,7 +95,7 @@ For the whole process:
 	*not_ip_packets_total*, *foreign_tunnel_packets_total*, *left_wrapped_packets_total*, *order_waited_total*, *order_gave_up_total*,
 	*buffers_capacity*, *buffers_in_use*, *jumbo_buffers_capacity*, *jumbo_buffers_in_use*, *reloads_done_total*,
 	*reloads_failed_total*, *history_records_total*, *history_skipped_total*, *history_failing*, *state_failing*,
-	*stopped_readers*, *dpdk_locked*
+	*shunts_active*, *shunts_capacity*, *stopped_readers*, *dpdk_locked*
 
 By input, or by output:
 	*input_up*, *input_received_packets_total*, *input_received_bytes_total*, *input_missed_packets_total*, *input_spread_limited*,
@@ -108,7 +109,8 @@ By sensor, group and kind:
 	*sensor_delivered_bytes_total*, *sensor_shunted_bytes_total*, *sensor_parked_packets*, *sensor_dropped_packets_total* (also by
 	reason), *sensor_lost_packets_total*, *sensor_stranded_packets*. Local sensors have *sensor_queued_packets*,
 	*sensor_lent_buffers* and *sensor_reclaimed_buffers_total*. Agents have *sensor_mtu_bytes*, *sensor_sent_packets_total*,
-	*sensor_arrived_packets_total* and *sensor_agent_lost_packets_total*.
+	*sensor_arrived_packets_total* and *sensor_agent_lost_packets_total*. The two counters of loss never fall, so they keep
+	the frames that a silent agent confirmed only later, which the ledger takes back.
 
 By lcore and role:
 	*lcore_busy_ratio*, *lcore_busy_seconds_total*, *lcore_packets_total*, *lcore_received_packets_total*,

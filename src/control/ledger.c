@@ -5,6 +5,7 @@
 #include "control/control.h"
 #include "control/drain_keeper.h"
 #include "control/group_table.h"
+#include "control/shunt_list.h"
 #include "control/state.h"
 #include "control/unseen.h"
 #include "history/writer.h"
@@ -276,6 +277,9 @@ static json_t *build_ledger(struct hg_control *control)
     add_unseen(ledger, dataplane);
     add_order(ledger, dataplane);
     add_buffers(ledger, dataplane);
+    json_object_set_new(
+        ledger, "shunts",
+        json_pack("{si si}", "active", hg_shunt_list_count(control->shunts), "capacity", HG_MAX_SHUNTS));
     json_object_set_new(ledger, "stopped_readers", hg_stopped_readers());
     json_object_set_new(ledger, "dpdk_locked", json_boolean(hg_readers_blocked(control->readers)));
     if (hg_state_fault(control->state))

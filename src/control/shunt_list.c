@@ -122,6 +122,11 @@ static bool is_scope_of(const struct scope *scope, const char *group)
     return scope->group && !scope->ended && strcmp(scope->group, group) == 0;
 }
 
+unsigned hg_shunt_list_count(const struct hg_shunt_list *list)
+{
+    return list->count;
+}
+
 struct hg_shunts *hg_shunt_list_view(struct hg_control *control)
 {
     struct hg_shunt_list *list = control->shunts;

@@ -23,6 +23,9 @@ void hg_shunt_list_free(struct hg_shunt_list *list);
 /* Returns the shunts for a new snapshot, which releases them with free, or NULL if there are none. */
 struct hg_shunts *hg_shunt_list_view(struct hg_control *control);
 
+/* How many shunts are in force. */
+unsigned hg_shunt_list_count(const struct hg_shunt_list *list);
+
 /* Adds a shunt, or gives the same one a new expiry. Returns -1 if the list is full. */
 int hg_shunt_list_add(struct hg_control *control, const struct hg_shunt *shunt, struct hg_error *error);
 

@@ -4,7 +4,7 @@
 
 #include "control/commands.h"
 #include "control/feed_server.h"
-#include "control/ledger.h"
+#include "control/inspect.h"
 #include "control/shunt_list.h"
 #include "control/state.h"
 #include "wire/answerer.h"
@@ -19,7 +19,8 @@ static int serve_metrics(struct hg_control *control, const char *address, struct
 {
     if (control->metrics)
         hg_metrics_close(control->metrics);
-    control->metrics = address ? hg_metrics_open(control->events, address, hg_ledger, control, error) : NULL;
+    control->metrics =
+        address ? hg_metrics_open(control->events, address, hg_ledger_with_rule_hits, control, error) : NULL;
     return address && !control->metrics ? -1 : 0;
 }
 

@@ -7,6 +7,7 @@
 #include <event2/bufferevent.h>
 
 #include "base/clock.h"
+#include "base/list.h"
 #include "serve/client_limits.h"
 #include "serve/exporters.h"
 #include "serve/http_limits.h"
@@ -19,7 +20,34 @@ struct hg_metrics {
     void *context;
     struct evbuffer *page;
     uint64_t page_expires;
+    json_t *losses; /* for each sensor and field, the ledger's last count and what was served for it */
 };
+
+/*
+ * What a silent agent has not confirmed counts as lost, until it answers again. Prometheus would take that
+ * fall for a restart, and all earlier loss for new. So these counters follow only the rises.
+ */
+static void keep_losses_rising(struct hg_metrics *metrics, json_t *ledger)
+{
+    static const char *const fields[] = {"lost", "agent_lost"};
+    json_t *losses = json_object(), *sensor;
+    size_t index;
+    json_array_foreach (json_object_get(ledger, "sensors"), index, sensor) {
+        const char *name = json_string_value(json_object_get(sensor, "name"));
+        for (size_t i = 0; name && i < sizeof fields / sizeof *fields; i++) {
+            json_t *value = json_object_get(sensor, fields[i]);
+            char *key = hg_format("%s %s", fields[i], name);
+            json_int_t count = json_integer_value(value), last = 0, served = 0;
+            json_unpack(json_object_get(metrics->losses, key), "[II]", &last, &served);
+            served += count > last ? count - last : 0;
+            json_integer_set(value, served);
+            json_object_set_new(losses, key, json_pack("[II]", count, served));
+            free(key);
+        }
+    }
+    json_decref(metrics->losses);
+    metrics->losses = losses;
+}
 
 /* A page is reused for as long as it took to write, so that a flood of scrapes leaves time for other work. */
 static struct evbuffer *current_page(struct hg_metrics *metrics)
@@ -31,6 +59,7 @@ static struct evbuffer *current_page(struct hg_metrics *metrics)
     evbuffer_free(metrics->page);
     metrics->page = hg_need(evbuffer_new());
     json_t *ledger = metrics->ledger(metrics->context);
+    keep_losses_rising(metrics, ledger);
     hg_prometheus_write(ledger, metrics->page);
     json_decref(ledger);
     uint64_t end = hg_monotonic_now();
@@ -113,5 +142,6 @@ void hg_metrics_close(struct hg_metrics *metrics)
     evhttp_free(metrics->http);
     hg_http_limits_free(metrics->limits);
     evbuffer_free(metrics->page);
+    json_decref(metrics->losses);
     free(metrics);
 }

@@ -19,7 +19,7 @@ struct section {
 static const struct section top = {0}, flows = {.key = "flows"}, fragments = {.key = "fragments"},
                             buffers = {.key = "buffers"}, reloads = {.key = "reloads"};
 static const struct section unseen = {.key = "unseen"}, order = {.key = "order"};
-static const struct section history = {.key = "history"};
+static const struct section history = {.key = "history"}, shunts = {.key = "shunts"};
 static const struct section rules = {"rule_hits",
                                      {{"group", "group"},
                                       {"position", "position"},
@@ -113,6 +113,8 @@ static const struct metric {
     NUMBER("buffers_in_use", buffers, "in_use", "Packet buffers in use."),
     NUMBER("jumbo_buffers_capacity", buffers, "jumbo_total", "Buffers for long frames."),
     NUMBER("jumbo_buffers_in_use", buffers, "jumbo_in_use", "Buffers for long frames in use."),
+    NUMBER("shunts_active", shunts, "active", "Shunts on request that are in force."),
+    NUMBER("shunts_capacity", shunts, "capacity", "How many there can be."),
     NUMBER("rule_hits_total", rules, "hits", "Frames that matched the rule."),
     NUMBER("history_records_total", history, "records", "Records written to the history."),
     NUMBER("history_skipped_total", history, "skipped", "Records that the history could not keep up with."),

@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 import socket
 import subprocess
 from http.client import HTTPConnection
@@ -10,7 +11,8 @@ from urllib.parse import urlencode
 import pytest
 import yaml
 
-from lab import ROOT, Counter, frames, pcap, sensor, wait_until
+from lab import ROOT, Cluster, Counter, frames, pcap, sensor, wait_until
+from wiring import SINK, SMALL
 
 ALERTS = ROOT / "configs/alerts.yml"
 ODD_NAME = 'é"\\{}'
@@ -141,6 +143,8 @@ def test_prometheus_scrapes_and_runs_the_dashboard(lab, daemon):
         ("headgate_history_skipped_total", "0+1x9", ["HistorySkipping"]),
         ("headgate_reloads_failed_total", "0+1x9", ["ReloadFailed"]),
         ("headgate_flows_untracked_packets_total", "0+1x9", ["TableFull"]),
+        ('headgate_shunts_active{instance="busy"}', "950+0x9", ["ShuntsNearlyFull"]),
+        ('headgate_shunts_active{instance="busy"}', "850+0x9", []),
         ('headgate_order_gave_up_total{instance="busy"}', "0+50x9", ["OutOfOrder"]),
         ('headgate_order_gave_up_total{instance="busy"}', "0+1x9", []),
         ('up{instance="ours"}', "1 0+0x9", ["Gone"]),
@@ -152,6 +156,7 @@ def test_alerts_fire_for_their_cause_alone(tmp_path, series, values, alerts):
         series: values,
         'headgate_build_info{instance="ours"}': "1 stale",
         'headgate_received_packets_total{instance="busy"}': "0+1000x9",
+        'headgate_shunts_capacity{instance="busy"}': "1000+0x9",
         'headgate_sensor_down{sensor="b",group="healthy"}': "0+0x9",
     }
     check = {
@@ -183,6 +188,41 @@ def test_rule_hits_have_a_bounded_number_of_series(lab):
     }
     assert r'action="drop",rule="drop bpf \"udp port 54\""} 50' in page
     assert "\nheadgate_stopped_readers 0\n" in page
+
+
+def test_an_exporter_that_a_reload_starts_has_every_metric(lab):
+    config, rules = lab.write("headgate.yaml", "{}"), lab.write("site.rules", "drop port 9\n")
+    daemon = lab.daemon(
+        "-c", config, "-i", 0, "-s", SINK, SMALL, "--rules", rules, ports=["net_null0,no-rx=1"]
+    )
+    config.write_text("metrics: 127.0.0.1:9477\n")
+    daemon.ctl("reload")
+    daemon.ctl("shunt", "add", "10.0.0.1", "10.0.0.2")
+    page = get(lab, 9477, "/metrics")[1]
+    assert 'rule="drop port 9"} 0\n' in page
+    assert "\nheadgate_shunts_active 1\n" in page
+
+
+def test_a_counter_of_loss_does_not_fall_when_a_silent_agent_answers(lab):
+    cluster = Cluster(lab)
+    agent = cluster.add_agent("-s", SINK, SMALL)
+    daemon = cluster.start(SMALL, "--metrics", "127.0.0.1:9477")
+
+    def served():
+        page = get(lab, 9477, "/metrics")[1]
+        return int(re.findall(r"^headgate_sensor_lost_packets_total{.*} (\d+)$", page, re.MULTILINE)[0])
+
+    for total in (10, 20):
+        agent.process.signal(signal.SIGSTOP)
+        daemon.wait_for_state("down")
+        lab.send(cluster.mirror.near, TRAFFIC[:10], daemon)
+        wait_until(lambda expected=total: served() == expected, "the unconfirmed frames")
+        agent.process.signal(signal.SIGCONT)
+        daemon.wait_for_state("up")
+        daemon.wait_for(lambda now: not now["sensors"][0]["lost"], "the agent to confirm them")
+        page_is_fresh = f"\nheadgate_sensor_arrived_packets_total{{.*}} {total}\n"
+        wait_until(lambda line=page_is_fresh: re.search(line, get(lab, 9477, "/metrics")[1]), "a new page")
+        assert served() == total
 
 
 def telemetry(primary, command):
