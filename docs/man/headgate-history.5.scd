@@ -36,9 +36,12 @@ The *reason* of a connection is one of these:
 
 - *shed*, *queue_full*, *no_buffer* or *send_failed*: it lost a frame, for the first time at this sensor or after a minute without loss.
 - *sensor_down*: it lost a frame because its whole group was down. Frames for a ring or a feed wait instead, until they are shed.
-- *moved*: it left *from_sensor* for *sensor*, because the first died or was removed, or the group returned from an outage.
-- *shunted*: it lost its first frame to *headgatectl shunt*.
+- *moved*: it left *from_sensor* for *sensor*, because the first died, was removed or joined another group, or the group returned
+  from an outage.
+- *shunted*: it lost a frame to *headgatectl shunt*, for the first time or after it had been delivered again.
 - *rule* or *passed*: it met a rule that ends in *log*, and was dropped or passed.
+
+After a reload, a live connection gets the last two kinds of record once more.
 
 The source is that of the frame which caused the record. The addresses are the innermost ones, or those that the rule saw. The
 fields are spelt as in Suricata's _eve.json_, and *community_id* is version 1 with seed 0, so the logs can be joined on it.
@@ -53,6 +56,7 @@ fields are spelt as in Suricata's _eve.json_, and *community_id* is version 1 wi
 - Frames that the NIC missed or the wire lost are only counted. So are those sent to a dead agent before its death is noticed.
   What was lost behind an agent is in that agent's history; the daemon's has only the count, as *agent_lost*.
 - A crash can lose the last few milliseconds. A line that it cut is ignored, and is removed at the next start.
+  headgate refuses a file that holds anything else than records, or than the zeros that a power cut can leave among them.
 
 # SEE ALSO
 

@@ -39,23 +39,30 @@ address or a prefix.
 *explain* _SRC_[:_PORT_] _DST_[:_PORT_] [_PROTO_] [*--json*]
 	Says which rule matches such a packet, and which sensor gets it in each group. It does not consider rules on MAC addresses, VLANs,
 	EtherTypes or *bpf*. With both ports, it also says what the connection has lost, and whether it is shunted. With none, it lists up
-	to 200 rules that could match, for any protocol unless one is given.
+	to 200 rules that could match, for any protocol unless one is given. Otherwise _PROTO_ is tcp by default, and a single missing
+	port is taken for 49152.
 
 *flows* [_HOST_] [*--limit* _N_] [*--json*]
 	Lists the _N_ connections with the most packets: 20 by default, and at most 10,000. Each worker keeps the addresses of up to 4,096
-	large connections, and _HOST_ picks among those. LOST counts the frames that overload or a dead sensor has cost each. It is known
-	for the last 65,536 connections with loss on each lcore, even without a history.
+	large connections. _HOST_ picks among those, and a last line says how many others there are.
+
+	LOST counts the frames that overload has cost each, and is known for the last 65,536 connections with loss on each lcore. In a flood
+	it leaves out opening packets. Frames for a group that is down are counted only while there is a history.
 
 *history* [_HOST_] [*--since* _T_] [*--until* _T_] [*--history* _FILE_] [*--json*]
 	Tells what happened to a host, or without _HOST_ prints every record. You get the host's connections and shunts, the states and
-	losses of their sensors, every start, stop and reload, and what may have hit any host: loss at an input, and skipped records.
-	Without a time, loss is shown only from a minute before the host's first record to a minute after its last.
+	losses of their sensors, and every start, stop and reload. Without a time, those losses are shown only from a minute before the
+	host's first record to a minute after its last. Seconds with loss that follow each other are summed.
+
+	Some loss is tied to no connection: at an input, on the wire, behind an agent, at a dead reader, or while records were skipped. It is
+	always shown, with the words "this may have hit _HOST_".
 
 	_T_ is a local time such as 14:05, 2027-01-02 or '2027-01-02 14:05:30', an RFC 3339 time, or a duration such as 2h for that long
 	ago. *--until 14:10* includes that minute. With *--history*, headgate need not be running. *--json* prints the stored records.
 
 *capture* [*--dropped*] [*--sensor* _SENSOR_] [*-c* _N_] *-w* _FILE_ [_FILTER_]
 	Writes live frames as pcapng with mode 0640, or to standard output if _FILE_ is *-*, until it is interrupted or has _N_ frames.
+	A file that others can read is replaced by a new one.
 	*--sensor* keeps the frames that went, or would have gone, to that sensor. _FILTER_ works like a *bpf* rule of *headgate-rules*(5).
 
 	Each frame's comment is "delivered", or "dropped: _REASON_", followed by those of "; sensor _NAME_", "; group _NAME_" and "; rule

@@ -8,18 +8,39 @@
 
 struct hg_capture_client {
     struct hg_capture_sender *sender;
+    char *sensor;   /* as the client named it, since a reload may give it another slot; NULL for all */
     bool withdrawn; /* the newest snapshot no longer has it */
     uint64_t token; /* of the snapshot that added or withdrew it */
     struct hg_capture_client *next;
 };
 
-unsigned hg_live_captures(const struct hg_control *control,
-                          const struct hg_live_capture *captures[HG_MAX_LIVE_CAPTURES])
+static void want_sensors(struct hg_control *control, const char *name, uint8_t bit,
+                         struct hg_recording *recording)
+{
+    struct hg_sensor_entry *entries[HG_MAX_SENSORS];
+    struct hg_error ignored;
+    for (unsigned i = name ? hg_sensor_table_find(&control->sensor_table, name, entries, &ignored) : 0;
+         i-- > 0;)
+        recording->sensors[entries[i]->sensor.slot].captures |= bit;
+    for (unsigned slot = 0; !name && slot <= HG_NO_SENSOR; slot++)
+        recording->sensors[slot].captures |= bit;
+}
+
+void hg_captures_fill_in(struct hg_control *control, struct hg_recording *recording)
+{
+    for (const struct hg_capture_client *client = control->captures; client; client = client->next) {
+        if (client->withdrawn)
+            continue;
+        want_sensors(control, client->sensor, (uint8_t)(1u << recording->capture_count), recording);
+        recording->captures[recording->capture_count++] = &client->sender->capture;
+    }
+}
+
+static unsigned count_live(const struct hg_control *control)
 {
     unsigned count = 0;
     for (const struct hg_capture_client *client = control->captures; client; client = client->next)
-        if (!client->withdrawn)
-            captures[count++] = &client->sender->capture;
+        count += !client->withdrawn;
     return count;
 }
 
@@ -60,18 +81,13 @@ static int read_filter(const json_t *request, struct hg_live_capture *capture, s
 static int read_request(struct hg_control *control, const json_t *request, struct hg_live_capture *capture,
                         struct hg_error *error)
 {
-    const struct hg_live_capture *live[HG_MAX_LIVE_CAPTURES];
-    if (hg_live_captures(control, live) == HG_MAX_LIVE_CAPTURES)
+    if (count_live(control) == HG_MAX_LIVE_CAPTURES)
         return hg_fail(error, "%d captures are running already; end one first", HG_MAX_LIVE_CAPTURES);
     const char *name = json_string_value(json_object_get(request, "sensor"));
     struct hg_sensor_entry *entries[HG_MAX_SENSORS];
-    unsigned count = name ? hg_sensor_table_find(&control->sensor_table, name, entries, error) : 0;
-    if (name && !count)
+    if (name && !hg_sensor_table_find(&control->sensor_table, name, entries, error))
         return -1;
     *capture = (struct hg_live_capture){.only_dropped = json_is_true(json_object_get(request, "dropped"))};
-    memset(capture->sensors, !name, sizeof capture->sensors);
-    for (unsigned i = 0; i < count; i++)
-        capture->sensors[entries[i]->sensor.slot] = true;
     return read_filter(request, capture, error);
 }
 
@@ -89,7 +105,9 @@ void hg_command_capture(void *context, struct hg_call *call, const json_t *reque
     if (!sender)
         return;
     struct hg_capture_client *client = hg_need(malloc(sizeof *client));
-    *client = (struct hg_capture_client){.sender = sender, .next = control->captures};
+    const char *sensor = json_string_value(json_object_get(request, "sensor"));
+    *client = (struct hg_capture_client){
+        .sender = sender, .sensor = sensor ? hg_format("%s", sensor) : NULL, .next = control->captures};
     control->captures = client;
     pthread_mutex_lock(&control->lock);
     client->token = hg_publish(control);
@@ -101,6 +119,7 @@ static void remove_client(struct hg_capture_client **link)
     struct hg_capture_client *client = *link;
     *link = client->next;
     hg_capture_sender_free(client->sender);
+    free(client->sensor);
     free(client);
 }
 

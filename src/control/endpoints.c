@@ -3,8 +3,6 @@
 #include <endian.h>
 #include <netinet/in.h>
 
-#define CLIENT_PORT 49152
-
 static int read_address(const json_t *request, const char *field, struct hg_prefix *address,
                         struct hg_error *error)
 {
@@ -38,7 +36,7 @@ int hg_endpoints_read(const json_t *request, struct hg_endpoints *endpoints, str
     if (source.width != destination.width)
         return hg_refuse(error, "one address is IPv4 and the other IPv6; give two of a kind");
 
-    uint16_t ports[2] = {CLIENT_PORT, CLIENT_PORT}, protocol = IPPROTO_TCP;
+    uint16_t ports[2] = {HG_ASSUMED_PORT, HG_ASSUMED_PORT}, protocol = IPPROTO_TCP;
     int from = read_number(request, "source_port", UINT16_MAX, &ports[0], error);
     int to = read_number(request, "destination_port", UINT16_MAX, &ports[1], error);
     int named = read_number(request, "protocol", UINT8_MAX, &protocol, error);

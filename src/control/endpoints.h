@@ -5,6 +5,9 @@
 
 #include "flow/signature.h"
 
+/* If only one port is given, the other is taken for this one of a client. */
+#define HG_ASSUMED_PORT 49152
+
 struct hg_endpoints {
     struct hg_kept_tuple kept;
     /* How many ports the request gave. If it gave only one, the other is set to an ephemeral port. */

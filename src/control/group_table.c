@@ -27,7 +27,7 @@ static void add_group(struct hg_sensor_table *table, unsigned index, unsigned co
                                      .passed_before = (int64_t)counts.passed};
     if (!table->dataplane->running)
         return;
-    group->history.spread = group->history.returned = ++table->epoch;
+    group->history.added = group->history.spread = group->history.returned = ++table->epoch;
     table->unsettled = true;
 }
 

@@ -21,14 +21,14 @@ static bool loses_frames_while_down(const struct hg_sensor_entry *entry)
     return !hg_entry_ops(entry)->open || entry->sensor.config.kind == HG_SENSOR_TAP;
 }
 
-struct hg_recording *hg_recording_create(const struct hg_control *control)
+struct hg_recording *hg_recording_create(struct hg_control *control)
 {
     if (!is_on(control) && !control->captures)
         return NULL;
     const struct hg_config *config = control->config;
     struct hg_recording *recording = hg_need(calloc(1, sizeof *recording));
     recording->history = hg_history_queues(control->history);
-    recording->capture_count = hg_live_captures(control, recording->captures);
+    hg_captures_fill_in(control, recording);
     for (unsigned set = 0; set < HG_RULESETS; set++)
         recording->has_log_rules |=
             control->policy->sets[set].rules && hg_rules_logs(control->policy->sets[set].rules);
@@ -39,7 +39,7 @@ struct hg_recording *hg_recording_create(const struct hg_control *control)
     HG_FOR_EACH_SENSOR (entry, &control->sensor_table) {
         struct hg_recorded_sensor *sensor = &recording->sensors[entry->sensor.slot];
         strlcpy(sensor->name, entry->sensor.config.name, sizeof sensor->name);
-        sensor->group = (uint8_t)RTE_MIN((unsigned)entry->sensor.config.group, (unsigned)HG_MAX_GROUPS);
+        sensor->group = (uint8_t)entry->group;
         sensor->is_dead = !entry->removed && entry->health.down && loses_frames_while_down(entry);
         recording->has_dead_sensors |= sensor->is_dead;
     }

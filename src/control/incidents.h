@@ -16,7 +16,7 @@ void hg_incidents_start(struct hg_control *control);
 void hg_incidents_stop(struct hg_control *control);
 
 /* Returns what the lcores are to record, or NULL for nothing. Release it with free. */
-struct hg_recording *hg_recording_create(const struct hg_control *control);
+struct hg_recording *hg_recording_create(struct hg_control *control);
 
 /* Each of these records one event. fault is why the sensor is down, or NULL if it is up. */
 void hg_record_sensor_state(const struct hg_control *control, const struct hg_sensor_entry *entry,

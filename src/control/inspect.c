@@ -17,6 +17,11 @@ static json_t *sensor_name(const struct hg_control *control, uint8_t slot)
     return hg_json_text(control->sensor_table.entries[slot].sensor.config.name);
 }
 
+static bool is_down(const struct hg_control *control, uint8_t slot)
+{
+    return control->sensor_table.entries[slot].health.down;
+}
+
 static json_t *rule_json(const struct hg_rules *rules, uint32_t index)
 {
     return json_pack("{so so ss}", "origin", hg_json_text(hg_rule_origin(rules, index)), "text",
@@ -77,14 +82,16 @@ static json_t *explain_group(const struct hg_control *control, unsigned index,
     bool lacks_ports =
         group->key == HG_KEY_FLOW && hg_protocol_has_ports(tuple.protocol) && asked->ports_given < 2;
 
-    json_t *sensor = json_null(), *object = verdict_json(&snapshot->policy.sets[1 + index], &tuple);
-    if (sticky)
-        sensor = sensor_name(control, seen->sensors[index]);
-    else if (!group->balanced && group->key != HG_KEY_MAC && !lacks_ports)
-        sensor =
-            sensor_name(control, hg_rendezvous_pick(&group->rendezvous, hg_key_hash(group->key, &tuple, NULL,
-                                                                                    &snapshot->parser.home)));
-    json_object_update_new(object, json_pack("{so sb sb}", "sensor", sensor, "sticky", sticky, "shunted",
+    bool is_known = sticky || (!group->balanced && group->key != HG_KEY_MAC && !lacks_ports);
+    uint8_t slot = seen->sensors[index];
+    if (is_known && !sticky)
+        slot = hg_rendezvous_pick(&group->rendezvous,
+                                  hg_key_hash(group->key, &tuple, NULL, &snapshot->parser.home));
+
+    json_t *object = verdict_json(&snapshot->policy.sets[1 + index], &tuple);
+    json_object_update_new(object, json_pack("{so sb sb sb}", "sensor",
+                                             is_known ? sensor_name(control, slot) : json_null(), "down",
+                                             is_known && is_down(control, slot), "sticky", sticky, "shunted",
                                              seen->shunted >> index & 1));
     add_candidates(object, &snapshot->policy.sets[1 + index], asked);
     return object;
@@ -114,6 +121,10 @@ void hg_command_explain(void *context, struct hg_call *call, const json_t *reque
                                              "groups", groups));
     add_candidates(result, &control->policy->sets[0], &asked);
     add_losses(result, control, &asked.kept);
+    if (asked.ports_given == 1)
+        json_object_set_new(result, "assumed_port", json_integer(HG_ASSUMED_PORT));
+    if (asked.ports_given && !asked.protocol_given)
+        json_object_set_new(result, "assumed_protocol", json_string("tcp"));
     hg_call_answer(call, result);
 }
 
@@ -205,11 +216,19 @@ static json_t *flow_json(const struct hg_control *control, const struct hg_flow_
 {
     struct hg_tuple tuple = hg_tuple_of(&seen->ends);
     json_t *object = hg_endpoints_json(&tuple, true), *sensors = json_object();
-    for (unsigned group = 0; group < control->config->group_count; group++)
-        if (!(seen->dropped >> group & 1) &&
-            control->sensor_table.entries[seen->sensors[group]].group == group)
-            json_object_set_new(sensors, control->config->groups[group].name,
-                                sensor_name(control, seen->sensors[group]));
+    json_t *shunted_in = json_array(), *down_in = json_array();
+    for (unsigned group = 0; group < control->config->group_count; group++) {
+        const char *name = control->config->groups[group].name;
+        if ((seen->dropped >> group & 1) ||
+            control->sensor_table.entries[seen->sensors[group]].group != group)
+            continue;
+        json_object_set_new(sensors, name, sensor_name(control, seen->sensors[group]));
+        if (seen->shunted >> group & 1)
+            json_array_append_new(shunted_in, hg_json_text(name));
+        if (is_down(control, seen->sensors[group]))
+            json_array_append_new(down_in, hg_json_text(name));
+    }
+    json_object_update_new(object, json_pack("{so so}", "shunted_in", shunted_in, "down_in", down_in));
     json_object_update_new(object, json_pack("{sI si sb sb so}", "packets", (json_int_t)seen->packets, "idle",
                                              seen->idle_seconds, "shunted", seen->shunted != 0, "dropped",
                                              json_object_size(sensors) == 0, "sensors", sensors));
@@ -246,6 +265,17 @@ static size_t keep_flows_of(const struct hg_prefix *host, struct hg_flow_info fl
     return kept;
 }
 
+/* The connections that the tables hold beyond those whose addresses are known. */
+static json_int_t count_unlisted(const struct hg_dataplane *dataplane, size_t listed)
+{
+    json_int_t tracked = 0;
+    for (unsigned i = 0; i < dataplane->roles.lcores; i++) {
+        const struct hg_flow_stats *stats = &dataplane->lcore_info[i].stats->flows;
+        tracked += (json_int_t)stats->active - stats->affinities;
+    }
+    return RTE_MAX(tracked - (json_int_t)listed, 0);
+}
+
 void hg_command_flows(void *context, struct hg_call *call, const json_t *request)
 {
     const struct hg_control *control = context;
@@ -258,8 +288,11 @@ void hg_command_flows(void *context, struct hg_call *call, const json_t *request
     }
     size_t count;
     struct hg_flow_info *seen = hg_query_top_flows(control->dataplane, &count);
-    if (host_text)
+    json_t *result = json_object();
+    if (host_text) {
+        json_object_set_new(result, "unlisted", json_integer(count_unlisted(control->dataplane, count)));
         count = keep_flows_of(&host, seen, count);
+    }
 
     json_int_t limit = json_integer_value(json_object_get(request, "limit"));
     count = RTE_MIN(count, limit > 0 ? (size_t)limit : DEFAULT_FLOWS_SHOWN);
@@ -267,5 +300,5 @@ void hg_command_flows(void *context, struct hg_call *call, const json_t *request
     *cursor = (struct flow_cursor){.control = control, .count = count};
     memcpy(cursor->flows, seen, count * sizeof *seen);
     free(seen);
-    hg_call_stream(call, json_object(), (struct hg_stream){"flows", next_flow, free, cursor});
+    hg_call_stream(call, result, (struct hg_stream){"flows", next_flow, free, cursor});
 }

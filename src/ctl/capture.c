@@ -73,19 +73,38 @@ static json_t *request_of(const struct hg_invocation *invocation, struct hg_erro
     return NULL;
 }
 
-/* A capture holds users' traffic, so only the owner and the group may read its file. */
-static FILE *open_file(const char *path)
+static bool is_open_to_others(const struct stat *status)
 {
+    return S_ISREG(status->st_mode) && ((status->st_mode & S_IRWXO) || status->st_uid != geteuid());
+}
+
+/*
+ * A capture holds users' traffic, so only the owner and the group may read its file. One that others could
+ * read is replaced by a new one, since a change of its mode would not shut out those who have it open.
+ */
+static FILE *open_file(const char *path, struct hg_error *error)
+{
+    const int flags = O_WRONLY | O_CREAT | O_CLOEXEC;
     struct stat status;
-    if (strcmp(path, "-") == 0)
-        return fdopen(dup(STDOUT_FILENO), "w");
-    int descriptor = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0640);
-    if (descriptor >= 0 && fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) &&
-        (status.st_mode & S_IRWXO) && fchmod(descriptor, status.st_mode & (S_IRWXU | S_IRWXG))) {
+    bool is_pipe = strcmp(path, "-") == 0;
+    int descriptor = is_pipe ? dup(STDOUT_FILENO) : open(path, flags, 0640);
+    if (descriptor >= 0 && !is_pipe && fstat(descriptor, &status) == 0 && is_open_to_others(&status)) {
         close(descriptor);
-        return NULL;
+        if (lstat(path, &status) || !S_ISREG(status.st_mode) || unlink(path)) {
+            hg_error_set(error, HG_FAILED,
+                         "%.500s: others can read it, and it cannot be replaced; give -w a new file, or -",
+                         path);
+            return NULL;
+        }
+        descriptor = open(path, flags | O_EXCL, 0640);
     }
-    return descriptor < 0 ? NULL : fdopen(descriptor, "w");
+    /* A device or a named pipe has no length to cut. */
+    if (descriptor >= 0 && (is_pipe || ftruncate(descriptor, 0) == 0 || errno == EINVAL))
+        return hg_need(fdopen(descriptor, "w"));
+    hg_error_set(error, HG_FAILED, "%.500s: %s; give -w a file that you can write", path, strerror(errno));
+    if (descriptor >= 0)
+        close(descriptor);
+    return NULL;
 }
 
 /* Returns how many frames the daemon has skipped. */
@@ -117,9 +136,9 @@ static uint64_t copy_frames(FILE *stream, struct hg_output *output, uint64_t cou
 
 static int write_capture(FILE *stream, const char *path, uint64_t count, struct hg_error *error)
 {
-    struct hg_output output = {.file = open_file(path)};
+    struct hg_output output = {.file = open_file(path, error)};
     if (!output.file)
-        return hg_fail(error, "%.500s: %s; give -w a file that you can write", path, strerror(errno));
+        return -1;
     setvbuf(output.file, NULL, _IONBF, 0);
     struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART | SA_RESETHAND};
     signalled_socket = fileno(stream);

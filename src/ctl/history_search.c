@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -15,19 +14,30 @@
 #define TIME_AT LENGTH(HG_HISTORY_TIME)
 #define EVENT_AT (TIME_AT + HG_HISTORY_TIME_LENGTH + LENGTH(HG_HISTORY_EVENT))
 
-bool hg_history_line_is(struct hg_history_line line, const char *event)
+/* No record is longer than this. */
+#define BUFFER_SIZE (2u << 20)
+
+/* A line in the buffer, without its newline. */
+struct text {
+    const char *text;
+    size_t length;
+};
+
+static bool is_event(struct text line, const char *event)
 {
     size_t length = strlen(event);
     return line.length > EVENT_AT + length && memcmp(line.text + EVENT_AT, event, length) == 0 &&
            line.text[EVENT_AT + length] == '"';
 }
 
-bool hg_history_line_has_addresses(struct hg_history_line line)
+static enum hg_line_kind kind_of(struct text line)
 {
-    return hg_history_line_is(line, "connection") || hg_history_line_is(line, "shunt");
+    if (is_event(line, "connection") || is_event(line, "shunt"))
+        return HG_LINE_NAMES_HOSTS;
+    return is_event(line, "loss") ? HG_LINE_OF_LOSS : HG_LINE_OTHER;
 }
 
-static bool is_record(struct hg_history_line line)
+static bool is_record(struct text line)
 {
     return line.length > EVENT_AT && line.text[line.length - 1] == '}' &&
            memcmp(line.text, HG_HISTORY_TIME, TIME_AT) == 0 &&
@@ -36,7 +46,7 @@ static bool is_record(struct hg_history_line line)
 }
 
 /* The addresses come before any text of a user's, so the first two keys that end like this are theirs. */
-static bool names_host(struct hg_history_line line, const struct hg_prefix *host)
+static bool names_host(struct text line, const struct hg_prefix *host)
 {
     static const char key_end[] = "_ip\":\"";
     const char *at = line.text + EVENT_AT, *end = line.text + line.length;
@@ -57,105 +67,136 @@ static bool names_host(struct hg_history_line line, const struct hg_prefix *host
     return false;
 }
 
-static int compare_time(struct hg_history_line line, const char *time)
+static int compare_time(struct text line, const char *time)
 {
     return memcmp(line.text + TIME_AT, time, HG_HISTORY_TIME_LENGTH);
 }
 
-static bool is_wanted(const struct hg_history_search *search, struct hg_history_line line)
+static bool is_wanted(const struct hg_history_search *search, struct text line)
 {
     if (compare_time(line, search->since.text) < 0 ||
         (*search->until.text && compare_time(line, search->until.text) > 0))
         return false;
 
-    return !search->host.width || !hg_history_line_has_addresses(line) || names_host(line, &search->host);
+    return !search->host.width || kind_of(line) != HG_LINE_NAMES_HOSTS || names_host(line, &search->host);
 }
 
-/* A last line without a newline is still being written, or was cut by a crash. */
-static void search_file(struct hg_history_search *search, const char *at, const char *end)
+static void consider_line(struct hg_history_search *search, struct text line, unsigned age, uint64_t offset)
 {
     enum { GROWTH = 1 << 16 };
-    for (const char *newline; at < end && (newline = memchr(at, '\n', (size_t)(end - at)));
-         at = newline + 1) {
-        struct hg_history_line line = {at, (uint32_t)(newline - at), (uint32_t)search->count};
-        if (!is_record(line)) {
-            search->damaged++;
-            continue;
-        }
-        if (!*search->oldest.text)
-            memcpy(search->oldest.text, at + TIME_AT, HG_HISTORY_TIME_LENGTH);
-        if (!is_wanted(search, line))
-            continue;
-        if (search->count % GROWTH == 0)
-            search->lines = hg_need(reallocarray(search->lines, search->count + GROWTH, sizeof line));
-        search->lines[search->count++] = line;
+    if (!is_record(line)) {
+        search->damaged++;
+        return;
     }
+    if (!*search->oldest.text)
+        memcpy(search->oldest.text, line.text + TIME_AT, HG_HISTORY_TIME_LENGTH);
+    if (!is_wanted(search, line))
+        return;
+    if (search->count % GROWTH == 0)
+        search->lines = hg_need(reallocarray(search->lines, search->count + GROWTH, sizeof *search->lines));
+    struct hg_history_line *found = &search->lines[search->count++];
+    *found = (struct hg_history_line){
+        .offset = offset, .length = (uint32_t)line.length, .age = (uint8_t)age, .kind = kind_of(line)};
+    memcpy(found->time, line.text + TIME_AT, sizeof found->time);
+}
+
+/* A last line without a newline is still being written, or was cut by a crash. Returns 0 or -1. */
+static int search_file(struct hg_history_search *search, unsigned age)
+{
+    char *const buffer = search->buffer;
+    for (uint64_t offset = 0;;) {
+        ssize_t length = pread(search->descriptors[age], buffer, BUFFER_SIZE, (off_t)offset);
+        if (length < 0)
+            return -1;
+        const char *at = buffer, *end = buffer + length;
+        for (const char *newline; (newline = memchr(at, '\n', (size_t)(end - at))); at = newline + 1)
+            consider_line(search, (struct text){at, (size_t)(newline - at)}, age,
+                          offset + (uint64_t)(at - buffer));
+        if (length < BUFFER_SIZE)
+            return 0;
+        search->damaged += at == buffer;
+        offset += at == buffer ? BUFFER_SIZE : (uint64_t)(at - buffer);
+    }
+}
+
+static int fail_on_file(const char *name, struct hg_error *error)
+{
+    return hg_fail(error, "%.500s: %s; %s", name, errno == EINVAL ? "it is no history" : strerror(errno),
+                   errno == EACCES ? "run this as its owner, or as a member of its group"
+                                   : "name the file that headgate's --history names");
 }
 
 /* Returns 1, 0 if there is no such file, or -1. It leaves out a file that it has met under another name. */
-static int map_file(const char *path, struct hg_history_search *search, ino_t inodes[], unsigned age)
+static int open_file(const char *path, struct hg_history_search *search, ino_t inodes[], unsigned age)
 {
     struct stat status;
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int descriptor = search->descriptors[age] = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (descriptor < 0)
         return errno == ENOENT ? 0 : -1;
-    int result = fstat(descriptor, &status) ? -1 : 1;
-    bool is_new = result > 0 && status.st_size;
-    for (unsigned newer = 0; is_new && newer < age; newer++)
-        is_new = inodes[newer] != status.st_ino;
-    void *start = is_new ? mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0) : NULL;
-    if (start == MAP_FAILED) {
-        result = -1;
-    } else if (start) {
-        inodes[age] = status.st_ino;
-        search->mappings[age].start = start;
-        search->mappings[age].size = (size_t)status.st_size;
+    errno = EINVAL;
+    if (fstat(descriptor, &status) || !S_ISREG(status.st_mode))
+        return -1;
+    inodes[age] = status.st_ino;
+    for (unsigned newer = 0; newer < age && search->descriptors[age] >= 0; newer++) {
+        if (inodes[newer] == status.st_ino) {
+            close(descriptor);
+            search->descriptors[age] = -1;
+        }
     }
-    close(descriptor);
-    return result;
+    return 1;
 }
 
 static int earlier_first(const void *a, const void *b)
 {
     const struct hg_history_line *first = a, *second = b;
-    int order = compare_time(*first, second->text + TIME_AT);
-    return order ? order : (first->number > second->number) - (first->number < second->number);
+    int order = memcmp(first->time, second->time, sizeof first->time);
+    if (order || first->age != second->age)
+        return order ? order : second->age - first->age;
+    return (first->offset > second->offset) - (first->offset < second->offset);
 }
 
 int hg_history_search(const char *path, struct hg_history_search *search, struct hg_error *error)
 {
+    search->buffer = hg_need(malloc(BUFFER_SIZE));
+    memset(search->descriptors, -1, sizeof search->descriptors);
     /* Files are renamed to ever higher numbers, so in this order none is missed. */
     ino_t inodes[HG_HISTORY_FILES] = {0};
     int found = 0;
     for (unsigned age = 0; age < HG_HISTORY_FILES && found >= 0; age++) {
         char *name = age ? hg_format("%s.%u", path, age) : hg_format("%s", path);
-        int result = map_file(name, search, inodes, age);
-        found = result < 0 ? hg_fail(error, "%.500s: %s; %s", name, strerror(errno),
-                                     errno == EACCES ? "run this as its owner, or as a member of its group"
-                                                     : "name the file that headgate's --history names")
-                           : found + result;
+        int result = open_file(name, search, inodes, age);
+        found = result < 0 ? fail_on_file(name, error) : found + result;
         free(name);
     }
     if (found <= 0)
         return found ? -1
                      : hg_fail(error, "%.500s: no such file; name the one that headgate's --history names",
                                path);
-    for (unsigned age = HG_HISTORY_FILES; age-- > 0;) {
-        char *start = search->mappings[age].start;
-        if (!start)
-            continue;
-        madvise(start, search->mappings[age].size, MADV_POPULATE_READ);
-        search_file(search, start, start + search->mappings[age].size);
+    for (unsigned age = HG_HISTORY_FILES; age-- > 0;)
+        if (search->descriptors[age] >= 0 && search_file(search, age))
+            return fail_on_file(path, error);
+    if (search->damaged && !*search->oldest.text) {
+        errno = EINVAL;
+        return fail_on_file(path, error);
     }
     if (search->count)
         qsort(search->lines, search->count, sizeof *search->lines, earlier_first);
     return 0;
 }
 
+const char *hg_history_read_line(struct hg_history_search *search, const struct hg_history_line *line)
+{
+    struct text read = {search->buffer, line->length};
+    ssize_t length = pread(search->descriptors[line->age], search->buffer, line->length, (off_t)line->offset);
+    return length == line->length && is_record(read) && compare_time(read, line->time) == 0 ? read.text
+                                                                                            : NULL;
+}
+
 void hg_history_search_free(struct hg_history_search *search)
 {
-    for (unsigned age = 0; age < HG_HISTORY_FILES; age++)
-        if (search->mappings[age].start)
-            munmap(search->mappings[age].start, search->mappings[age].size);
+    for (unsigned age = 0; search->buffer && age < HG_HISTORY_FILES; age++)
+        if (search->descriptors[age] >= 0)
+            close(search->descriptors[age]);
+    free(search->buffer);
     free(search->lines);
 }

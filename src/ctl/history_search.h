@@ -7,9 +7,15 @@
 
 #include "base/prefix.h"
 
+enum hg_line_kind { HG_LINE_NAMES_HOSTS, HG_LINE_OF_LOSS, HG_LINE_OTHER };
+
+/* Where a line is. The files are not mapped, since one that is truncated meanwhile would end the program. */
 struct hg_history_line {
-    const char *text; /* without its newline, and not terminated */
-    uint32_t length, number;
+    uint64_t offset;
+    uint32_t length; /* without its newline */
+    uint8_t age;     /* of its file */
+    uint8_t kind;    /* enum hg_line_kind */
+    char time[HG_HISTORY_TIME_LENGTH];
 };
 
 struct hg_history_search {
@@ -22,10 +28,8 @@ struct hg_history_search {
     size_t count, damaged;
     struct hg_history_time oldest; /* of all lines; empty if there is none */
 
-    struct {
-        void *start;
-        size_t size;
-    } mappings[HG_HISTORY_FILES];
+    int descriptors[HG_HISTORY_FILES]; /* -1 for none */
+    char *buffer;
 };
 
 /* Fills in the answer, which must be all zero. A writer may go on meanwhile. Returns 0 or -1. */
@@ -34,8 +38,8 @@ int hg_history_search(const char *path, struct hg_history_search *search, struct
 /* Frees the answer, also after an error. */
 void hg_history_search_free(struct hg_history_search *search);
 
-/* Whether the line is a record of this event. */
-bool hg_history_line_is(struct hg_history_line line, const char *event);
-
-/* Whether the line is of a kind of record that names hosts. */
-bool hg_history_line_has_addresses(struct hg_history_line line);
+/*
+ * Reads a line of the answer again. Returns it without its newline, valid until the next call, or NULL if
+ * its file no longer has it.
+ */
+const char *hg_history_read_line(struct hg_history_search *search, const struct hg_history_line *line);

@@ -10,7 +10,7 @@
 #include "ctl/reply.h"
 #include "ctl/table.h"
 
-static uint64_t time_of(const json_t *record)
+uint64_t hg_record_time(const json_t *record)
 {
     uint64_t time = 0;
     struct hg_error ignored;
@@ -143,9 +143,9 @@ static void put_event(FILE *out, const json_t *record)
     }
 }
 
-void hg_print_record(FILE *out, const json_t *record)
+void hg_print_record(FILE *out, const json_t *record, const char *remark)
 {
-    uint64_t time = time_of(record);
+    uint64_t time = hg_record_time(record);
     char *sentence, date[32];
     size_t size;
     struct tm parts;
@@ -153,6 +153,6 @@ void hg_print_record(FILE *out, const json_t *record)
     FILE *words = hg_need(open_memstream(&sentence, &size));
     put_event(words, record);
     fclose(words);
-    hg_print_line(out, "%s.%03u  %s", date, (unsigned)(time / HG_MILLISECOND % 1000), sentence);
+    hg_print_line(out, "%s.%03u  %s%s", date, (unsigned)(time / HG_MILLISECOND % 1000), sentence, remark);
     free(sentence);
 }

@@ -50,9 +50,9 @@ static void print_losses(FILE *out, const json_t *result)
     size_t index;
     json_t *loss;
     json_array_foreach (json_object_get(result, "losses"), index, loss)
-        hg_print_line(out, "It has lost %s frames on the way to %s, the last %s ago.",
+        hg_print_line(out, "It has lost %s frame%s on the way to %s, the last %s ago.",
                       hg_figure_count(hg_count_at(loss, "frames")).text,
-                      text_or(loss, "sensor", "its worker"),
+                      hg_count_at(loss, "frames") == 1 ? "" : "s", text_or(loss, "sensor", "its worker"),
                       hg_figure_seconds(hg_number_at(loss, "seconds_ago")).text);
 }
 
@@ -70,7 +70,10 @@ void hg_view_explanation(FILE *out, json_t *result)
         bool dropped = flag_at(group, "dropped");
         hg_table_text(&table, name);
         hg_table_text(&table, verdict_of(group));
-        hg_table_text(&table, dropped ? "-" : text_or(group, "sensor", "?"));
+        char *sensor =
+            hg_format("%s%s", text_or(group, "sensor", "?"), flag_at(group, "down") ? " (down)" : "");
+        hg_table_text(&table, dropped ? "-" : sensor);
+        free(sensor);
         add_rule(&table, json_object_get(group, "rule"));
         undecided |= !dropped && !*hg_text_at(group, "sensor");
         sticky |= flag_at(group, "sticky");
@@ -80,6 +83,11 @@ void hg_view_explanation(FILE *out, json_t *result)
     print_candidates(out, "all groups", result);
     json_object_foreach (json_object_get(result, "groups"), name, group)
         print_candidates(out, name, group);
+    if (*hg_text_at(result, "assumed_protocol"))
+        fputs("This is for TCP. For another protocol, add its name, such as udp.\n", out);
+    if (hg_count_at(result, "assumed_port"))
+        fprintf(out, "The port that was not given was taken for %lld.\n",
+                hg_count_at(result, "assumed_port"));
     if (undecided)
         fputs("?: the sensor depends on what was not given, such as ports, MAC addresses or load.\n", out);
     if (sticky || flag_at(result, "tracked"))
@@ -127,6 +135,16 @@ void hg_table_connection(struct hg_table *table, const json_t *row)
         hg_table_count(table, json_integer_value(protocol));
 }
 
+static bool lists(const json_t *flow, const char *key, const char *group)
+{
+    size_t index;
+    json_t *name;
+    json_array_foreach (json_object_get(flow, key), index, name)
+        if (json_is_string(name) && strcmp(json_string_value(name), group) == 0)
+            return true;
+    return false;
+}
+
 static void add_sensors(struct hg_table *table, const json_t *flow)
 {
     char *text, *separator = "";
@@ -136,10 +154,14 @@ static void add_sensors(struct hg_table *table, const json_t *flow)
     json_t *sensor;
     json_object_foreach (json_object_get(flow, "sensors"), group, sensor) {
         fprintf(cell, "%s%s", separator, json_is_string(sensor) ? json_string_value(sensor) : "-");
+        if (lists(flow, "shunted_in", group))
+            fputs(" (shunted)", cell);
+        else if (lists(flow, "down_in", group))
+            fputs(" (down)", cell);
         separator = ", ";
     }
-    if (flag_at(flow, "dropped") || flag_at(flow, "shunted"))
-        fprintf(cell, "%s(%s)", *separator ? " " : "", verdict_of(flow));
+    if (flag_at(flow, "dropped"))
+        fputs("(dropped)", cell);
     fclose(cell);
     hg_table_text(table, text);
     free(text);
@@ -160,6 +182,11 @@ void hg_view_flows(FILE *out, json_t *result)
     }
     fputs(index ? "" : "No connections.\n", out);
     hg_table_finish(&table, out);
+    if (hg_count_at(result, "unlisted"))
+        fprintf(out,
+                "Not searched: %s small connections, whose addresses are not kept. explain finds one by its "
+                "ports.\n",
+                hg_figure_count(hg_count_at(result, "unlisted")).text);
 }
 
 void hg_view_reload(FILE *out, json_t *result)

@@ -50,6 +50,9 @@ struct hg_burst {
     uint64_t wanted[HG_MAX_GROUPS];
     _Alignas(16) uint32_t verdicts[HG_RULESETS][HG_BURST];
 
+    /* From the passes of the shunt rules, while there is a recording. hg_record empties it again. */
+    uint64_t shunted_by_rule[HG_RULESETS];
+
     /* From hg_place. */
     uint8_t sensors[HG_MAX_GROUPS][HG_BURST];
 

@@ -162,6 +162,13 @@ static inline void hg_withhold_shunted(struct hg_worker *worker, unsigned group,
     burst->wanted[group] &= ~set;
 }
 
+/* Lets a capture name the rule of this set as the reason why these frames are shunted. */
+static inline void hg_note_shunted_by_rule(struct hg_worker *worker, unsigned set, uint64_t frames)
+{
+    if (worker->snapshot->recording)
+        worker->burst.shunted_by_rule[set] |= frames;
+}
+
 /* Shunts frames for a group, except those that always pass: SYN, FIN, RST, ICMP errors, foreign tunnels. */
 static inline void hg_shunt(struct hg_worker *worker, unsigned group, uint64_t set)
 {

@@ -2,7 +2,7 @@
 #include "datapath/passes.h"
 #include "record/capture.h"
 
-/* The bits of a connection's HG_SIDE_RECORDED, each for a record that it gets only once. */
+/* Each of these bits stands for a record that a connection has had, and is not to get again. */
 enum {
     SHUNTED_IN = 0,                               /* plus the group */
     LOGGED_BY = HG_MAX_GROUPS,                    /* plus twice the rule set, plus 1 for a drop */
@@ -11,10 +11,21 @@ enum {
 
 static_assert(LOGGED_OUTSIDE < 32, "the bits fit a word");
 
+#define EVERY_GROUP ((1u << HG_MAX_GROUPS) - 1)
+
+/* A connection's HG_SIDE_RECORDED. A reload may change what the bits mean, so they hold only until then. */
+struct recorded {
+    uint32_t verdict_base; /* which each reload changes */
+    uint32_t bits;
+};
+
 static uint32_t *recorded_of(struct hg_worker *worker, size_t i)
 {
-    uint32_t *recorded = hg_flows_side(&worker->flows, HG_SIDE_RECORDED, sizeof *recorded);
-    return &recorded[hg_flow_index(&worker->flows, worker->burst.entries[i])];
+    struct recorded *recorded = hg_flows_side(&worker->flows, HG_SIDE_RECORDED, sizeof *recorded);
+    recorded += hg_flow_index(&worker->flows, worker->burst.entries[i]);
+    if (recorded->verdict_base != worker->snapshot->policy.sets[0].base)
+        *recorded = (struct recorded){.verdict_base = worker->snapshot->policy.sets[0].base};
+    return &recorded->bits;
 }
 
 static struct hg_connection connection_of(const struct hg_burst *burst, size_t i,
@@ -94,10 +105,33 @@ static void record_logged(struct hg_worker *worker, unsigned set, uint64_t frame
 }
 
 /* The pass of the shunts has just left a connection's groups in the low bits. */
-static bool is_shunted_on_request(const struct hg_worker *worker, size_t i, unsigned group)
+static uint32_t groups_shunted_on_request(const struct hg_worker *worker, size_t i)
 {
     const uint32_t *groups = hg_flow_side_if_any(&worker->flows, worker->burst.entries[i], HG_SIDE_SHUNTED);
-    return worker->snapshot->shunts && *groups >> group & 1;
+    return worker->snapshot->shunts && groups ? *groups & EVERY_GROUP : 0;
+}
+
+static bool is_shunted_on_request(const struct hg_worker *worker, size_t i, unsigned group)
+{
+    return groups_shunted_on_request(worker, i) >> group & 1;
+}
+
+/*
+ * A new connection on the same ports, or a new shunt after one has ended, gets its own records. The first
+ * frame after a shunt takes the slow path of the table, as all of a shunted connection's do.
+ */
+static void forget_what_has_ended(struct hg_worker *worker)
+{
+    const struct hg_burst *burst = &worker->burst;
+    if (!worker->flows.sides[HG_SIDE_RECORDED].states)
+        return;
+    HG_FOR_EACH_FRAME (i, burst->tracked_slowly & ~burst->created) {
+        uint32_t *recorded = recorded_of(worker, i);
+        if (burst->reopened & hg_bit(i))
+            *recorded = 0;
+        else if (*recorded >> SHUNTED_IN & EVERY_GROUP)
+            *recorded &= ~((EVERY_GROUP & ~groups_shunted_on_request(worker, i)) << SHUNTED_IN);
+    }
 }
 
 static void record_shunted_on_request(struct hg_worker *worker, unsigned group, uint64_t shunted)
@@ -127,11 +161,7 @@ static void record_history(struct hg_worker *worker, uint64_t passed)
     const struct hg_snapshot *snapshot = worker->snapshot;
     const struct hg_recording *recording = snapshot->recording;
     const struct hg_burst *burst = &worker->burst;
-    HG_FOR_EACH_FRAME (i, burst->reopened) {
-        uint32_t *recorded = hg_flow_side_if_any(&worker->flows, burst->entries[i], HG_SIDE_RECORDED);
-        if (recorded)
-            *recorded = 0;
-    }
+    forget_what_has_ended(worker);
     for (unsigned set = 0; recording->has_log_rules && set <= snapshot->group_count; set++)
         record_logged(worker, set, set ? passed : burst->owned);
     for (unsigned group = 0; group < snapshot->group_count; group++) {
@@ -156,11 +186,9 @@ static struct hg_fate fate_of_shunted(const struct hg_worker *worker, size_t i, 
     if (is_shunted_on_request(worker, i, group))
         return fate;
     const unsigned sets[] = {0, 1 + group};
-    for (size_t at = 0; at < RTE_DIM(sets); at++) {
-        const uint32_t *shunts = worker->snapshot->policy.sets[sets[at]].shunts.by_rule;
-        if (shunts && shunts[hg_verdict_rule(worker->burst.verdicts[sets[at]][i])])
+    for (size_t at = 0; at < RTE_DIM(sets); at++)
+        if (worker->burst.shunted_by_rule[sets[at]] & hg_bit(i))
             return with_rule(worker, i, sets[at], fate);
-    }
     return fate;
 }
 
@@ -186,6 +214,7 @@ void hg_record(struct hg_worker *worker)
         record_history(worker, passed);
     if (recording->capture_count)
         capture_withheld(worker, passed);
+    memset(worker->burst.shunted_by_rule, 0, sizeof worker->burst.shunted_by_rule);
 }
 
 void hg_record_move(struct hg_worker *worker, size_t i, unsigned group, uint8_t from, uint8_t to)
@@ -194,8 +223,7 @@ void hg_record_move(struct hg_worker *worker, size_t i, unsigned group, uint8_t 
     const struct hg_burst *burst = &worker->burst;
     uint32_t verdict = burst->verdicts[0][i];
     bool is_dropped = verdict < worker->snapshot->policy.sets[0].span && hg_verdict_drops(verdict);
-    /* In a group that a reload has just added, the connection had no sensor to move from. */
-    if (!recording->history || is_dropped || recording->sensors[from].group != group)
+    if (!recording->history || is_dropped)
         return;
     record(worker, i, &burst->flows[i],
            (struct hg_fate){.reason = "moved",

@@ -29,6 +29,14 @@ void hg_follow_epoch(struct hg_worker *worker)
     }
 }
 
+/* Gives a connection that is older than a group its first sensor there, which is no move. */
+static void join_group(struct hg_worker *worker, size_t i, unsigned index)
+{
+    const struct hg_group *group = &worker->snapshot->groups[index];
+    worker->burst.entries[i]->sensors[group->history.column] =
+        hg_rendezvous_pick(&group->rendezvous, hg_key_of(worker, i, group->key));
+}
+
 /* Returns whether the connection's own sensor is up, and so has it now. */
 static bool send_home(struct hg_worker *worker, size_t i, unsigned index)
 {
@@ -55,6 +63,8 @@ static unsigned catch_up(struct hg_worker *worker, size_t i, struct mark mark)
     for (unsigned index = 0; index < worker->snapshot->group_count; index++) {
         const struct hg_group *group = &worker->snapshot->groups[index];
         unsigned column = 1u << group->history.column;
+        if (mark.epoch < group->history.added)
+            join_group(worker, i, index);
         if (mark.epoch < group->history.spread)
             away |= column;
         if ((away & column) && mark.epoch < group->history.returned && send_home(worker, i, index))

@@ -69,7 +69,7 @@ static bool has_quic_long_header(const struct hg_burst *burst, size_t i)
 }
 
 /* Of the frames that a group still wants, those beyond the limit of the rule that they met in this set. */
-static uint64_t beyond_rules_limit(const struct hg_worker *worker, unsigned index, unsigned group,
+static uint64_t beyond_rules_limit(struct hg_worker *worker, unsigned index, unsigned group,
                                    const uint32_t before[HG_BURST])
 {
     const struct hg_burst *burst = &worker->burst;
@@ -80,6 +80,7 @@ static uint64_t beyond_rules_limit(const struct hg_worker *worker, unsigned inde
                                      before[i]) &&
             !has_quic_long_header(burst, i))
             beyond |= hg_bit(i);
+    hg_note_shunted_by_rule(worker, index, beyond);
     return beyond;
 }
 

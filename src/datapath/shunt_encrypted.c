@@ -79,6 +79,9 @@ void hg_shunt_encrypted(struct hg_worker *worker)
         under_rule |= by_group[group];
     }
     const uint64_t ciphertext = follow_all(worker, under_rule);
-    for (unsigned group = 0; group < groups; group++)
+    hg_note_shunted_by_rule(worker, 0, ciphertext & for_all_groups);
+    for (unsigned group = 0; group < groups; group++) {
+        hg_note_shunted_by_rule(worker, 1 + group, ciphertext & by_group[group]);
         hg_withhold_shunted(worker, group, ciphertext & by_group[group]);
+    }
 }

@@ -19,6 +19,7 @@
  */
 struct hg_group_history {
     uint8_t column;    /* see struct hg_columns */
+    uint32_t added;    /* by a reload; in older connections, its column holds nothing yet */
     uint32_t spread;   /* it was added or had been down, so its connections are to go where the hash says */
     uint32_t returned; /* that, or one more of the sensors that they wait for came up */
     uint32_t by_macs;  /* its key became HG_KEY_MAC */

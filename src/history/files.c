@@ -57,14 +57,45 @@ static void remove_oldest(const struct hg_history_files *files, uint64_t newest_
     }
 }
 
-static bool is_history(int descriptor, const struct stat *status)
+/* The bytes may end anywhere, as a cut line does. */
+static bool begins_like_record(const char *bytes, size_t length)
+{
+    return memcmp(bytes, HG_HISTORY_TIME, MIN(length, strlen(HG_HISTORY_TIME))) == 0;
+}
+
+/*
+ * A power cut can leave zeros in place of what was written, but a disk image starts with zeros too. So they
+ * must be followed by a record, at once or after the rest of a line. If there is nothing but zeros, the file
+ * must have the owner and the mode that a history gets.
+ */
+static bool is_history_after_zeros(const struct hg_history_files *files, const struct stat *status)
+{
+    char block[1 << 16];
+    ssize_t length = 0, zeros = 0;
+    off_t at = 0;
+    if ((uint64_t)status->st_size > files->size)
+        return false;
+    do {
+        length = pread(files->descriptor, block, sizeof block, at += zeros);
+        for (zeros = 0; zeros < length && !block[zeros];)
+            zeros++;
+    } while (zeros);
+    if (length <= 0)
+        return length == 0 && status->st_uid == geteuid() && !(status->st_mode & S_IRWXO);
+    const char *newline = memchr(block, '\n', (size_t)length);
+    return begins_like_record(block, (size_t)length) ||
+           (newline && !memchr(block, 0, (size_t)(newline - block)) &&
+            (newline == block || newline[-1] == '}') &&
+            begins_like_record(newline + 1, (size_t)(block + length - newline - 1)));
+}
+
+static bool is_history(const struct hg_history_files *files, const struct stat *status)
 {
     char start[sizeof HG_HISTORY_TIME - 1];
-    static const char zeros[sizeof start];
-    ssize_t length = S_ISREG(status->st_mode) ? pread(descriptor, start, sizeof start, 0) : -1;
-    /* A power cut can leave zeros in place of what was written. */
-    return length >= 0 &&
-           (memcmp(start, HG_HISTORY_TIME, (size_t)length) == 0 || memcmp(start, zeros, (size_t)length) == 0);
+    ssize_t length = S_ISREG(status->st_mode) ? pread(files->descriptor, start, sizeof start, 0) : -1;
+    if (length > 0 && !start[0])
+        return is_history_after_zeros(files, status);
+    return length >= 0 && begins_like_record(start, (size_t)length);
 }
 
 static int fail(struct hg_history_files *files, const char *cause, struct hg_error *error)
@@ -85,7 +116,7 @@ int hg_history_files_open(struct hg_history_files *files, struct hg_error *error
     if (files->descriptor < 0 || fstat(files->descriptor, &status))
         return fail(files, NULL, error);
     errno = EINVAL;
-    if (!is_history(files->descriptor, &status))
+    if (!is_history(files, &status))
         return fail(files, "it exists, and is no history", error);
     if (flock(files->descriptor, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
         return fail(files, "another process keeps its history there", error);

@@ -51,8 +51,8 @@ void hg_capture_frame(struct hg_recorder *recorder, const struct hg_frame_view *
     for (unsigned i = 0; i < recording->capture_count; i++) {
         const struct hg_live_capture *capture = recording->captures[i];
         uint32_t cut = stamp ? stamp->cut : 0;
-        if ((capture->only_dropped && !fate->reason) || !capture->sensors[fate->sensor] ||
-            !passes_filter(capture, frame, cut))
+        if ((capture->only_dropped && !fate->reason) ||
+            !(recording->sensors[fate->sensor].captures >> i & 1) || !passes_filter(capture, frame, cut))
             continue;
         struct text text;
         describe(&text, recording, fate);

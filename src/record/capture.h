@@ -8,7 +8,6 @@ struct hg_live_capture {
     struct hg_message_queue *queues; /* one for each lcore, of struct hg_captured */
     struct bpf_insn *filter;         /* NULL for every frame */
     bool filter_reads_tags, only_dropped;
-    bool sensors[HG_MAX_SENSORS + 1]; /* the slots that it wants, and HG_NO_SENSOR */
 };
 
 /* Copies the frame for each capture that wants it. */

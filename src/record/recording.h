@@ -25,7 +25,8 @@ struct hg_recording {
     struct hg_recorded_sensor {
         char name[HG_RECORDED_NAME_SIZE];
         uint8_t group;
-        bool is_dead; /* it is down, and no queue keeps its frames for a later reader */
+        uint8_t captures; /* a bit for each that wants its frames */
+        bool is_dead;     /* it is down, and no queue keeps its frames for a later reader */
     } sensors[HG_MAX_SENSORS + 1];
 };
 

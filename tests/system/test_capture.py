@@ -1,5 +1,7 @@
 """headgatectl capture shows live frames with their fates, and harms no sensor."""
 
+import json
+import os
 import signal
 import socket
 import stat
@@ -84,6 +86,58 @@ def test_a_shunt_on_request_is_not_blamed_on_a_rule(lab):
         ("10.0.0.2", f"{fate}; rule {rules}:1: shunt after 1"),
         ("10.0.0.3", fate),
     ]
+
+
+@pytest.mark.needs("tshark")
+@pytest.mark.parametrize("rule", ["shunt after 3", "shunt encrypted"])
+def test_the_option_shunt_after_is_not_blamed_on_a_rule(lab, rule):
+    daemon, rules, send = start(lab, "-s", f"{SINK},name=s", "--shunt-after=1", rules=f"{rule}\n")
+    client, path = capture(lab, daemon, "--dropped", "-c", 3)
+    send([frames.udp("10.0.0.2", SERVER, 1, 8, b"text")] * 4)
+    client.succeed()
+    fate = "dropped: shunted; sensor s; group default"
+    last = f"{fate}; rule {rules}:1: {rule}" if "after" in rule else fate
+    assert shown(path, "frame.comment") == [(fate,), (fate,), (last,)]
+
+
+def test_a_capture_follows_its_sensors_name_over_a_reload(lab):
+    def configure(**targets):
+        sensors = [f"pcap:{lab.folder / target},name={name}" for name, target in targets.items()]
+        config.write_text(json.dumps({"groups": {f"g{n}": {"sensors": [s]} for n, s in enumerate(sensors)}}))
+
+    config = lab.path("headgate.yaml")
+    configure(ids="first")
+    daemon, _, send = start(lab, "-c", config)
+    client, path = capture(lab, daemon, "--sensor", "ids", "-c", 1)
+    configure(other="first", ids="second")
+    daemon.ctl("reload")
+    send(datagrams(1))
+    client.succeed()
+    assert b"delivered; sensor ids; group g1" in path.read_bytes()
+
+
+def test_whoever_could_read_the_file_before_gets_no_frame(lab):
+    daemon, _, send = start(lab, "-s", SINK)
+    public, foreign, private = (lab.write(name, "old" * 1000) for name in ("public", "foreign", "private"))
+    public.chmod(0o644)
+    (link := lab.path("link")).symlink_to(public)
+    assert "others can read it" in daemon.ctl("capture", "-w", link, status=1)
+    assert public.read_text() == "old" * 1000
+    for file in (foreign, private):
+        file.chmod(0o600)
+    os.chown(foreign, 65534, 65534)
+    with public.open() as early_reader:
+        files = (public, foreign, private)
+        clients = [lab.start(*daemon.ctl_command("capture", "-c", 1, "-w", file)) for file in files]
+        for client in clients:
+            client.wait_for_output("capturing")
+        send(datagrams(1))
+        for client, file in zip(clients, files, strict=True):
+            client.succeed()
+            assert (datagrams(1)[0] in file.read_bytes(), b"oldold" in file.read_bytes()) == (True, False)
+            assert (file.stat().st_uid, file.stat().st_mode & stat.S_IRWXO) == (os.geteuid(), 0)
+        assert early_reader.read() == "old" * 1000
+    assert stat.S_IMODE(private.stat().st_mode) == 0o600
 
 
 def test_shed_frames_are_captured(lab):

@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import re
 import signal
 import stat
 import struct
@@ -145,6 +146,9 @@ def test_frames_for_a_dead_agent_are_recorded(lab):
     agent.process.kill()
     daemon.wait_for_state("down")
     lab.send(cluster.mirror.near, datagrams(1) * 5, daemon)
+    [flow] = daemon.request("flows")["flows"]
+    assert (flow["lost"], "agent0 (down)" in daemon.ctl("flows")) == (5, True)
+    assert "agent0 (down)" in daemon.ctl("explain", flow["source"], flow["destination"])
     daemon.stop()
     assert [(one["reason"], one["sensor"]) for one in records(path, event="connection")] == [
         ("sensor_down", "agent0")
@@ -305,12 +309,121 @@ def test_a_file_that_is_no_history_or_is_in_use_is_refused(lab):
     box, other = Box(lab), lab.write("notes", "keep this")
     video = lab.write("video", "\0\0\0 ftypisom")
     box.await_history(lambda now: now["records"])
-    causes = {other: "is no history", video: "is no history", box.path: "another process"}
+    image, blank = lab.write("image", "\0" * 100_000 + "CD001\n\0data"), lab.write("blank", "\0" * 4096)
+    blank.chmod(0o644)
+    causes = dict.fromkeys((other, video, image, blank), "is no history") | {box.path: "another process"}
     for path, cause in (*causes.items(), (other / "x", "directory")):
         options = ["-i", 0, "-s", SINK, SMALL, "--control", lab.path("sock"), "--history", path]
         refused = lab.start(program("headgate"), *lab.eal(ports=["net_null0,no-rx=1"]), "--", *options)
         assert (refused.wait(), cause in refused.output()) == (1, True)
     assert (other.read_text(), video.read_text()) == ("keep this", "\0\0\0 ftypisom")
+    assert (image.stat().st_size, blank.stat().st_size) == (100_011, 4096)
+    for path in (image, lab.folder):
+        assert "is no history" in ctl("history", "--history", path, status=1)
+
+
+STOP = '{"time":"2020-06-01T12:00:00.000000Z","event":"stop","version":1}\n'
+
+
+@pytest.mark.parametrize("rest", ["", STOP * 2, STOP[20:] + STOP])
+def test_zeros_from_a_power_cut_stop_no_start(lab, rest):
+    path = lab.write("history.jsonl", "\0" * 70_000 + rest)
+    path.chmod(0o640)
+    Box(lab, path=path).daemon.stop()
+    assert [record["event"] for record in records(path)] == ["stop"] * bool(rest) + ["start", "stop"]
+
+
+def test_a_file_that_is_truncated_while_it_is_read_ends_the_answer_early(tmp_path):
+    path = tmp_path / "history"
+    path.write_text(STOP * 50_000)
+    command = [program("headgatectl"), "history", "--history", path, "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as reader:
+        # It cannot get further ahead than the pipe holds.
+        lines = [reader.stdout.readline()]
+        os.truncate(path, 0)
+        lines += reader.stdout.readlines()
+        assert f"left out: {50_000 - len(lines)}\n" in reader.stderr.read()
+    assert (reader.returncode, set(lines)) == (0, {STOP})
+
+
+def test_loss_that_names_no_connection_is_shown_for_every_host(tmp_path):
+    def loss(time, reason, **place):
+        counts = [{"reason": reason, "frames": 5, **place}, {"reason": "shed", "frames": 7, "sensor": "far"}]
+        return time, "loss", {"frames": 12, "skipped": 0, "counts": counts}
+
+    ends = {"src_ip": "10.0.0.1", "dest_ip": SERVER, "reason": "shed", "sensor": "near"}
+    story = [
+        ("10:00:00", "connection", ends),
+        loss("10:00:01", "shed", sensor="near"),
+        loss("11:00:00", "shed", sensor="near"),
+        *(loss(f"12:00:0{second}", "missed", input="eth1") for second in range(3)),
+        loss("13:00:00", "lost", sensor="agent0"),
+    ]
+    path = tmp_path / "history"
+    with path.open("w") as file:
+        for moment, event, fields in story:
+            record = {"time": f"2020-06-01T{moment}.000000Z", "event": event, "version": 1, **fields}
+            print(json.dumps(record, separators=(",", ":")), file=file)
+
+    def told(host):
+        return [
+            line.removeprefix("2020-06-01 ") for line in ctl("history", host, "--history", path).splitlines()
+        ]
+
+    def doubts(host):
+        return [
+            f"12:00:00.000  frames lost: 15 missed at input eth1, over 3s; this may have hit {host}",
+            f"13:00:00.000  frames lost: 5 lost at agent0; this may have hit {host}",
+        ]
+
+    assert told("10.0.0.1")[1:] == ["10:00:01.000  frames lost: 5 shed at near", *doubts("10.0.0.1")]
+    assert told("10.0.0.2")[:-1] == doubts("10.0.0.2")
+    assert len(records(path, "10.0.0.2")) == 4
+
+
+def test_a_second_shunt_and_a_new_log_rule_get_their_own_records(lab):
+    box = Box(lab, rules="pass log\n")
+    talk = [frames.udp("10.0.0.1", SERVER, 1, 2)] * 8
+    # The first shunt ends as the only one, and the second beside another.
+    for others in ([], ["10.0.0.9"], []):
+        box.send(talk)
+        for host in ("10.0.0.1", *others):
+            box.daemon.ctl("shunt", "add", host, SERVER)
+        box.send(talk)
+        box.daemon.ctl("shunt", "add", "10.0.0.1", SERVER)
+        box.send(talk)
+        box.daemon.ctl("shunt", "del", "10.0.0.1", SERVER)
+    box.rules.write_text("pass port 2 log\n")
+    box.daemon.ctl("reload")
+    box.send(talk)
+    box.daemon.stop()
+    found = [record.get("rule", record["reason"]) for record in records(box.path, event="connection")]
+    assert found == ["pass log", *["shunted"] * 3, "pass port 2 log"]
+
+
+def test_a_sensor_that_changes_groups_leaves_moved_records(lab):
+    def configure(**groups):
+        sensors = {
+            group: [f"pcap:{lab.folder / name},name={name}" for name in groups[group]] for group in groups
+        }
+        config.write_text(json.dumps({"groups": {group: {"sensors": sensors[group]} for group in groups}}))
+
+    config = lab.path("headgate.yaml")
+    configure(default="abc")
+    box = Box(lab, "-c", config, rules="")
+    leaving, staying = (list(box.hosts_on(name))[:5] for name in "ab")
+    talk = [frames.udp(host, SERVER, 1, 2) for host in leaving + staying] * 6
+    box.send(talk)
+    configure(added="ade", default="bc")
+    box.daemon.ctl("reload")
+    box.send(talk)
+    box.daemon.ctl("shunt", "add", staying[0], SERVER, "--group", "added")
+    assert re.search(r" [ade] \(shunted\), b$", box.daemon.ctl("flows", staying[0]))
+    box.daemon.stop()
+    found = records(box.path, event="connection")
+    assert [(one["src_ip"], one["reason"], one["group"], one["from_sensor"]) for one in found] == [
+        (host, "moved", "default", "a") for host in leaving
+    ]
 
 
 def test_the_file_can_turn_off_and_move_the_packaged_history(lab):
@@ -360,11 +473,17 @@ def test_explain_without_ports_names_every_rule_that_could_match(lab):
 
     assert (candidates(), candidates("udp"), candidates("icmp")) == ([0, 2, 3, 4], [0, 2], [3, 4])
     assert ": drop port 22\n" in box.daemon.ctl("explain", "10.0.0.1", SERVER)
+    assumed = ("This is for TCP", "was taken for 49152")
+    for words, said in ((["10.0.0.1", f"{SERVER}:22"], True), (["10.0.0.1:1", f"{SERVER}:22", "tcp"], False)):
+        assert [text in box.daemon.ctl("explain", *words) for text in assumed] == [said, said]
 
 
 def test_flows_counts_every_packet(lab):
     box = Box(lab, rules="")
     talk = frames.conversation("10.0.0.1", SERVER, 4000, 80)
     box.send([*talk, *frames.conversation("10.0.1.1", SERVER, 4000, 80)])
+    assert "Not searched" not in box.daemon.ctl("flows", "10.0.0.1")
+    box.send([frames.udp("10.0.2.1", SERVER, 1, 2)])
+    assert "Not searched: 1 small" in box.daemon.ctl("flows", "10.0.2.1")
     [flow] = json.loads(box.daemon.ctl("flows", "10.0.0.0/24", "--json"))["flows"]
     assert (flow["packets"], flow["lost"]) == (len(talk), 0)
