@@ -1,8 +1,9 @@
 """Servers as an operator sees them: the programs are on PATH, and use their default paths."""
 
+from pathlib import Path
+
 from .build import BUILD
 from .lab import Lab
-from .network import Network
 from .process import Process, Word
 from .sandbox import hugepage_mounts
 
@@ -34,16 +35,17 @@ class Host:
 
     def plug(self, name: str, cable: str) -> None:
         """Take the far end of one of the lab's cables as the interface of this name."""
-        network: Network = self.lab.network
-        network.ip(f"link set dev {cable} netns {self._mounts.pid} name {name}")
-        self.run(f"ip link set {name} up; until ip link show {name} | grep -q 'state UP'; do sleep 0.01; done")
+        self.lab.network.ip(f"link set dev {cable} netns {self._mounts.pid} name {name}")
+        self.run(
+            f"ip link set {name} up; until ip link show {name} | grep -q 'state UP'; do sleep 0.01; done"
+        )
 
     def start(self, command: str, *arguments: Word) -> Process:
         """Start a line of shell. If it is one program, the process is that program's."""
         enter = ("nsenter", "--mount", "--net", f"--target={self._mounts.pid}", f"--wd={self.folder}")
         path = f"PATH={BUILD}:{self.lab.environment['PATH']}"
         shell = ("env", "--unset=RUNTIME_DIRECTORY", path, "bash", "-eo", "pipefail", "-c", command, "bash")
-        return self.lab.start(*enter, *shell, *arguments, name=command.split()[0])
+        return self.lab.start(*enter, *shell, *arguments, name=Path(command.split()[0]).name)
 
     def run(self, command: str, *arguments: Word) -> str:
         return self.start(command, *arguments).succeed()
