@@ -36,12 +36,14 @@ install_in() {
     enter "$1" apt-get -qq install -y --no-install-recommends "${@:2}" > /dev/null
 }
 
-# build_package SUITE ROOT: builds this tree there, into ROOT/package, with the log in ROOT/build.log.
+# build_package SUITE ROOT [TREE FOLDER]: builds this tree into ROOT/package, or another into ROOT/FOLDER.
+# The log is ROOT/build.log.
 build_package() {
+    local tree=${3:-$top} folder=${4:-package}
     bootstrap "$1" "$2"
-    rm -rf "$2/src" "$2/package"
+    rm -rf "$2/src" "${2:?}/$folder"
     mkdir "$2/src"
-    tar -C "$top" --exclude='./build*' --exclude='./.*' -c . | tar -C "$2/src" -x
-    enter "$2" /src/scripts/package /package > "$2/build.log" 2>&1 ||
+    tar -C "$tree" --exclude='./build*' --exclude='./.*' -c . | tar -C "$2/src" -x
+    enter "$2" /src/scripts/package "/$folder" > "$2/build.log" 2>&1 ||
         die "the package does not build on $1; see $2/build.log"
 }
