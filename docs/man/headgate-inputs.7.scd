@@ -15,15 +15,15 @@ sends, so one interface can be both an input and an output.
 - TCP, UDP and GRE checksums that the kernel left to a NIC are filled in. Wrong checksums stay wrong.
 - TCP segments that GRO, GSO or LRO has joined are cut to the MTU again, inside tunnels too. If you need the original boundaries, run
   *ethtool -K eth1 gro off lro off*.
-- Joined UDP datagrams stay joined, and are *oversize* beyond 9,216 bytes. The kernel tells their boundaries only under
-  PACKET_VNET_HDR, with which it drops other joined frames and can stall the ring. To have the kernel cut them, turn off *gro* on the
-  input and *tx-udp-segmentation* on the device that sends them.
+- UDP that GSO or GRO has joined, as QUIC servers send it, is cut into the datagrams that were sent. That needs Linux 6.2, and ends if
+  the interface carries joined frames that the kernel cannot describe, such as SCTP. Then up to 0.2 s of frames are lost once, and the log
+  says so. Uncut UDP arrives as one datagram, or is *oversize*; turn off *gro* on the input and *tx-udp-segmentation* where it is sent.
 - *missed* counts the frames that found the ring full, and the NIC's own overruns. Those are the highest of *rx_missed_errors*,
   *rx_fifo_errors* and *rx_over_errors*; some drivers show them only in *ethtool -S*.
 - An interface that is down at the start, or is removed and made again, is read within 0.1 s of its return.
 - A frame that is too long to send, or finds no carrier, counts as *send_failed*.
 
-An input's ring holds 16,384 frames in 32 MB. A frame of over 1,982 bytes waits in the socket's queue instead, which holds 32 MB if
+An input's ring holds 16,384 frames in 32 MB. A frame of over 1,972 bytes waits in the socket's queue instead, which holds 32 MB if
 headgate has CAP_NET_ADMIN. Without that, raise *net.core.rmem_max* to 16777216 for jumbo frames or GRO. Polling slows the kernel, so
 an lcore that has emptied its rings sleeps for at least 50 µs, unless it is set to spin.
 

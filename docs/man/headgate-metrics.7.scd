@@ -44,7 +44,7 @@ A frame is *delivered* once it is in the sensor's ring, feed, tap, port or file.
 - *lost*, for an agent, counts frames that were lost on the wire or at its input, or were sent to it while it was dead. For a tap, it
   counts frames written while nothing listened. For a ring, it counts those that a reader still held when it ended.
 - *agent_lost* counts frames that an agent received and then lost, or that waited in its queues when it died. An agent with several
-  daemons reports the whole number to each.
+  daemons or inputs reports the whole number to each.
 - *stranded* counts frames that wait for a reader which is down. It falls again when a reader returns and takes them.
 - *retired_lost* keeps the loss of sensors and groups that reloads have removed, unless a group still shows it.
 

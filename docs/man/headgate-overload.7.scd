@@ -50,7 +50,8 @@ flood of SYNs, probes or DNS queries pushes out no other connection. The overflo
 
 When the table is 97% full, a connection that is no longer brief replaces one of 32 neighbours, which counts as *evicted*. That is
 one that has ended, or else the one that has been idle longest, if that is over 30 s. If all are live, the newcomer stays in the
-overflow table and its frames count as *untracked*. They are delivered as usual, but after 30 s of silence a drain may move it.
+overflow table and its frames count as *untracked*. They are delivered as usual. It moves in as soon as another entry can make way, even
+if it is silent. But if there is no room within 30 s of its last packet, it is forgotten, and a drain may move it.
 
 # SEE ALSO
 

@@ -91,11 +91,11 @@ return of another's buffers, and of the 158 KB that DPDK allocates for each read
 
 ## When a reader is stopped
 
-*headgatectl status* names a reader that a signal or a debugger has stopped. It keeps its buffers, since it may wake. DPDK's shared heap
-cannot grow meanwhile, so the primary keeps 32 MB of hugepages spare, and other readers and reloads still work. DPDK leaves no cure for
+*headgatectl status* names a reader that a signal, a debugger or its cgroup's freezer has stopped. It keeps its buffers, since it may wake.
+DPDK's shared heap cannot grow meanwhile, so the primary keeps 32 MB of hugepages spare, and other readers and reloads still work. DPDK leaves no cure for
 three cases, in which forwarding, probes and all commands but *reload* go on:
 
-- A reader is frozen by its cgroup, or is stopped where the primary's _/proc_ does not show it. After about ten starts, other readers
+- A reader is stopped where the primary's _/proc_ does not show it. After about ten starts, other readers
   cannot start until it runs or ends. *status* names it from then on.
 - A reader is stopped while it holds one of DPDK's locks, as it starts or exits. No reader starts, and *reload* waits, until it runs.
 - A reader is killed in that instant. The effect is the same until the primary restarts. *status* says so once the primary needs the

@@ -92,6 +92,9 @@ Those of a sensor or group that is no longer configured are forgotten.
 written when there is room. The file is text, with a version and a checksum on each line. If it is damaged, or is of another version
 or user, headgate says so, renames it to end in _.damaged_, and starts without it.
 
+A draining sensor also keeps its connections over a restart. headgate lists them in a second file just after the drain begins, every
+10 s, and when it stops. All other connections are placed afresh, so a restart moves those that are not where the hash now puts them.
+
 # RELOADING
 
 A reload can add and remove sensors, and change all their parameters. If any sensor cannot be opened, nothing changes.
@@ -116,7 +119,8 @@ count those few probes as errors. If the path's MTU shrinks, long frames are los
 
 # SEVERAL DAEMONS
 
-Up to 64 daemons can feed one agent through a switch, and need not know of each other. They choose the same sensor, even if each sees
+Up to 64 daemons can feed one agent through a switch, each counting once for every input that it feeds. They need not know of each
+other, and choose the same sensor, even if each sees
 only one direction, provided that they use *hash* placement and have the same sensors, weights, *key*, *home*, *tunnels* and
 *tunnel-ports*. Names and order do not matter. Reload and drain on all of them, because a connection that begins while they differ can
 stay split. No daemon wraps another's frames, and an agent takes only frames for its own MAC, so a flooding switch causes no duplicates.

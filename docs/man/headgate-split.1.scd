@@ -46,7 +46,8 @@ Every window and timeout goes by the time stamps. Where those step back, it goes
 	Read options from a *headgate.yaml*(5) file. Keys that only the daemon needs are passed over.
 
 *--rules*, *-F*, *-T*, *--key*, *--home*, *--tunnels*, *--tunnel-port*, *--placement*, *--shunt-after*, *--dedup*, *--snaplen*, *--strip-vlan*, *--decap*, *--flow-timeout*, *--flows*
-	As in *headgate*(8). *--decap* unwraps only frames of Ethernet. A *bpf* rule sees the frames of several
+	As in *headgate*(8). *--decap* unwraps only Ethernet and Linux cooked captures. In the latter, the inner packet
+	gets the outer one's cooked header. A *bpf* rule sees the frames of several
 	link types, and of PPP, Cisco HDLC, NFLOG, PPI and 802.11, as untagged Ethernet. *--decap* and *--strip-vlan* take what
 	they remove off a frame's original length; *--snaplen* does not.
 

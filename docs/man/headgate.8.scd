@@ -171,6 +171,9 @@ _DIR/headgate.state_
 	The drains and shunts on request, in the folder of *--state* or _$STATE_DIRECTORY_. Without either, it lies beside the control socket,
 	with _.state_ in place of _.sock_. To end them all, delete it while headgate is stopped.
 
+_DIR/headgate.state.connections_
+	The connections of draining sensors, while there are any. It holds keyed hashes and their key, so only its owner may read it.
+
 # EXIT STATUS
 
 The status is 0 when done, 1 after a failure, and 2 for bad usage, configuration or rules. An error is one line with the place, the

@@ -41,6 +41,7 @@ address or a prefix.
 	EtherTypes or *bpf*. With both ports, it also says what the connection has lost, and whether it is shunted. With none, it lists up
 	to 200 rules that could match, for any protocol unless one is given. Otherwise _PROTO_ is tcp by default, and a single missing
 	port is taken for 49152.
+	With *--json*, *packets* counts the connection's packets so far.
 
 *flows* [_HOST_] [*--limit* _N_] [*--json*]
 	Lists the _N_ connections with the most packets: 20 by default, and at most 10,000. Each worker keeps the addresses of up to 4,096
