@@ -151,8 +151,9 @@ static int write_capture(FILE *stream, const char *path, uint64_t count, struct 
 
     uint64_t skipped = copy_frames(stream, &output, count);
     hg_output_close(&output);
-    fprintf(stderr, "headgatectl: %s frames captured, %s skipped\n",
-            hg_figure_count((long long)output.frames).text, hg_figure_count((long long)skipped).text);
+    fprintf(stderr, "headgatectl: %s frame%s captured, %s skipped\n",
+            hg_figure_count((long long)output.frames).text, output.frames == 1 ? "" : "s",
+            hg_figure_count((long long)skipped).text);
     if (output.failure && output.failure != EPIPE)
         return hg_fail(error, "%.500s: %s; make room, or give -w another file", path,
                        strerror(output.failure));

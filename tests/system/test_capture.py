@@ -48,7 +48,7 @@ def test_a_dropped_frame_reaches_tcpdump_at_once(lab):
     pipe.wait_for_output(f"10.0.0.1.3 > {SERVER}.9")
     assert pipe.output().count(" > ") == 1
     daemon.stop()
-    pipe.wait_for_output("1 frames captured, 0 skipped")
+    pipe.wait_for_output("1 frame captured, 0 skipped")
 
 
 @pytest.mark.needs("tshark")
