@@ -32,7 +32,7 @@ These reasons are not loss:
 - *duplicate*: it was a second copy within the time of *--dedup*.
 - *loop*: it was headgate's own wrapped frame, control frame or VXLAN, or an ICMP error about that, mirrored back.
 - *foreign*: at an agent, it was not wrapped for that agent.
-- *bad_control*: it was a control frame that is malformed or of another version.
+- *bad_control*: it was a control frame that is malformed or of another version. Run one version everywhere.
 - *joined*: it was a fragment of a wrapper, which *--decap* joined with the others. One of them counts as delivered.
 - *parked*: it opens a connection and is waiting for room. This count falls again when the frame is delivered or shed.
 - *retired*: it went to a sensor that a reload has since taken out of the group, or passed before a reload added the group.

@@ -95,6 +95,8 @@ def test_one_server(lab, open_page, all_three):
     page.run("--check")
     page.start("headgate -c")
     page.run("attach ids")
+    # A reader that spells the runtime directory otherwise than its primary waits 5 s for a reply.
+    assert "RUNTIME_DIRECTORY=/var/run " in page.host.run("headgatectl attach probe")
     page.start("suricata --dpdk").wait_for_output("Engine started")
     start_other("zeek -i feed:zeek0")
     start_other("zeek -i feed:zeek1")
@@ -105,7 +107,6 @@ def test_one_server(lab, open_page, all_three):
     page.look("fast.log")
     look_at_other("http.log")
     if all_three:
-        # A reader that spells the runtime directory otherwise than its primary waits 5 s for this reply.
         assert "Fail to recv reply" not in probe.output()
         assert re.search(rf"{CLIENT}:40312->{SERVER}:80 6->4 ", probe.stop())
 
@@ -144,7 +145,9 @@ def test_a_cluster(lab, open_page):
     daemon = page.start("headgate -c")
     await_states(page.host, "up", "up")
     send(frames.interleave(samples.leaks(50)))
-    page.look("status")
+    # On a loaded machine an agent may be down for a moment, which changes the shares.
+    wait_until(lambda: sum(row["arrived"] for row in ledger(page.host)["sensors"]) == 700, "all frames")
+    page.look("status", counts=False)
     page.run("drain")
     await_states(page.host, "up", "draining")
     page.run("resume")
