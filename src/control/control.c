@@ -70,16 +70,17 @@ void hg_publish_and_answer(struct hg_control *control, struct hg_call *call, jso
     control->retired->called_at = hg_dataplane_now(control->dataplane);
 }
 
-static bool waits_for_disk(const struct hg_control *control, const struct hg_retired_snapshot *old)
+bool hg_waits_for_disk(const struct hg_control *control, uint64_t state_token, uint64_t since)
 {
-    return old->call && !control->closed && !hg_state_is_past(control->state, old->state_token) &&
-           hg_dataplane_now(control->dataplane) - old->called_at < LONGEST_WAIT_FOR_DISK;
+    return !control->closed && !hg_state_is_past(control->state, state_token) &&
+           hg_dataplane_now(control->dataplane) - since < LONGEST_WAIT_FOR_DISK;
 }
 
 void hg_free_retired_snapshots(struct hg_control *control)
 {
     for (struct hg_retired_snapshot **link = &control->retired, *old; (old = *link);) {
-        if (!hg_dataplane_has_passed(control->dataplane, old->token) || waits_for_disk(control, old)) {
+        if (!hg_dataplane_has_passed(control->dataplane, old->token) ||
+            (old->call && hg_waits_for_disk(control, old->state_token, old->called_at))) {
             link = &old->next;
             continue;
         }

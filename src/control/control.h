@@ -79,6 +79,9 @@ uint64_t hg_publish(struct hg_control *control);
  */
 void hg_publish_and_answer(struct hg_control *control, struct hg_call *call, json_t *result);
 
+/* Whether an answer should still wait for the state file to reach this token. It waits only a few seconds. */
+bool hg_waits_for_disk(const struct hg_control *control, uint64_t state_token, uint64_t since);
+
 /* Frees the snapshots that no lcore uses any more. */
 void hg_free_retired_snapshots(struct hg_control *control);
 

@@ -14,6 +14,7 @@
 #include "control/incidents.h"
 #include "control/rule_hits.h"
 #include "control/sensor_health.h"
+#include "control/state.h"
 #include "control/switchover.h"
 #include "secondary/shared_heap.h"
 
@@ -30,7 +31,7 @@ struct hg_reloader {
     struct calls waiting, running; /* for the next reload, and for this one */
     pthread_t thread;
     sem_t may_free;
-    uint64_t token;
+    uint64_t token, state_token, swapped_at;
     bool was_on_trial;
 
     /* These hold the new configuration and policy until the swap, and the old ones after it. */
@@ -155,11 +156,14 @@ static void swap_in(struct hg_control *control)
     hg_rule_lineage_pass_on(&reloader->lineage, control->policy, control->dataplane->roles.lcores);
     hg_record_reload(control, reloader->config, reloader->policy);
     reloader->token = hg_publish(control);
+    reloader->state_token = hg_state_token(control->state);
+    reloader->swapped_at = hg_dataplane_now(control->dataplane);
     hg_probe_new_agents(control);
     hg_feed_server_resize(control->feed_server);
 }
 
-/* Once the caller has its answer, every sensor that was added and works gets its share. */
+/* Once the caller has its answer, every sensor that was added and works gets its share, and a state file that
+ * moves has moved. */
 static bool is_in_effect(struct hg_control *control)
 {
     struct hg_reloader *reloader = control->reloader;
@@ -167,7 +171,8 @@ static bool is_in_effect(struct hg_control *control)
     if (reloader->was_on_trial && !on_trial)
         reloader->token = hg_publish(control);
     reloader->was_on_trial = on_trial;
-    return !on_trial && hg_dataplane_has_passed(control->dataplane, reloader->token);
+    return !on_trial && hg_dataplane_has_passed(control->dataplane, reloader->token) &&
+           !hg_waits_for_disk(control, reloader->state_token, reloader->swapped_at);
 }
 
 void hg_reloader_advance(struct hg_control *control)

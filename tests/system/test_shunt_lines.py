@@ -133,6 +133,18 @@ def test_a_list_that_a_restart_cuts_short_says_so(daemon):
     assert error
 
 
+def test_they_have_moved_with_the_state_when_a_reload_answers(lab):
+    config = lab.write("state.yaml", "state: here")
+    daemon = lab.daemon("-i", 0, "-s", "tap:a,health=off", "-c", config, SMALL, ports=[lab.memif()])
+    assert add(daemon, lines(range(20_000))) == (0, [])
+    config.write_text("state: there")
+    daemon.ctl("reload")
+    daemon.process.kill()
+    assert [path.parent.name for path in lab.folder.glob("*/headgate.state")] == ["there"]
+    daemon.start()
+    assert len(shunts(daemon)) == 20_000
+
+
 def test_a_group_that_comes_back_keeps_only_its_new_shunts(lab):
     groups = {name: {"sensors": f"tap:{name},health=off"} for name in ("a", "b")}
     config = lab.write("groups.yaml", json.dumps({"groups": groups}))
