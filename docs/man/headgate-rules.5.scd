@@ -79,7 +79,8 @@ It shunts nothing until both sides have finished the handshake and, under TCP, h
   as alerts. If a record's header is lost or late, it gets everything until two headers in a row have been found again.
 - Of SSH 2, it gets the banners, the key exchange, and the next 32 KB of each side, in which Zeek counts logins.
 - Of QUIC 1, QUIC 2 and the drafts from 23 on, it gets every datagram that starts with a long header, each side's first short
-  one, and those that lack the connection's ID or look like text.
+  one, and those that lack the connection's ID. It also gets STUN, and whatever does not look random in its first 64 bytes.
+  After six of those in a row from one side, it gets all the rest.
 
 ACKs for shunted data are shunted too, and fragments never are. These pass whole:
 
@@ -87,15 +88,17 @@ ACKs for shunted data are shunted too, and fragments never are. These pass whole
 - A connection whose start headgate did not see, in both directions, while the rule was in force.
 - A connection whose handshake was fragmented, cut by a snap length, or so far out of order that a header was missed.
 - TLS with a NULL cipher, and TLS from the first byte that is not part of a record.
+- SSH in which either side offers the cipher *none*.
 
 ## What shunt encrypted can hide
 
 One side alone cannot get a connection shunted, because the other must answer with its own half of the handshake. A service that
 merely echoes does not do that. After a real handshake, one side can send text that is framed as ciphertext, which its peer rejects.
 
-Two hosts that fake a handshake together can hide cleartext after it. They must frame it as TLS records or keep QUIC's short
-header; after SSH they can send anything, as can two hosts that agree on the cipher *none*. One host can do the same if it can
-forge its peer's packets past the mirror, or make the peer send bytes of its choosing from the first on.
+Two hosts that fake a handshake together can hide cleartext after it. They must frame it as TLS records, or put QUIC's short
+header and 64 random bytes before it; after SSH they can send anything. So can two hosts that first offer a null cipher in a second
+handshake, which is encrypted. One host can do the same if it can forge its peer's packets past the mirror, or make the peer send
+bytes of its choosing from the first on.
 
 # SAFEGUARDS
 

@@ -40,6 +40,7 @@ struct hg_burst {
 
     /* From hg_track. */
     uint64_t tracked_slowly; /* the others have their entry's first sensor in sensors[0] already */
+    uint64_t revisited;      /* those, and all whose entry had HG_FLOW_REVISIT */
     uint64_t created;        /* the first frame of a new entry */
     uint64_t reopened;       /* a SYN on the ports of a connection that both sides had closed */
     uint64_t refreshed;      /* every connection that is in use has a frame here every few seconds */

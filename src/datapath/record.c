@@ -118,14 +118,14 @@ static bool is_shunted_on_request(const struct hg_worker *worker, size_t i, unsi
 
 /*
  * A new connection on the same ports, or a new shunt after one has ended, gets its own records. The first
- * frame after a shunt takes the slow path of the table, as all of a shunted connection's do.
+ * frame after a shunt is revisited, as all of a shunted connection's are.
  */
 static void forget_what_has_ended(struct hg_worker *worker)
 {
     const struct hg_burst *burst = &worker->burst;
     if (!worker->flows.sides[HG_SIDE_RECORDED].states)
         return;
-    HG_FOR_EACH_FRAME (i, burst->tracked_slowly & ~burst->created) {
+    HG_FOR_EACH_FRAME (i, burst->revisited & ~burst->created) {
         uint32_t *recorded = recorded_of(worker, i);
         if (burst->reopened & hg_bit(i))
             *recorded = 0;

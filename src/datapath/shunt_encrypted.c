@@ -1,8 +1,8 @@
 /*
  * The pass of the rule "shunt encrypted".
  *
- * Reading a follower is a cache miss, so it is read only for frames that took the slow path of the table. A
- * connection is kept on that path while it is followed, and one that passes whole costs nothing.
+ * Reading a follower is a cache miss, so it is read only for the revisited frames. A connection asks to be
+ * revisited while it is followed, and one that passes whole costs nothing.
  */
 #include "datapath/passes.h"
 #include "encrypted/follower.h"
@@ -47,7 +47,7 @@ static uint64_t follow_all(struct hg_worker *worker, uint64_t under_rule)
     const struct hg_burst *burst = &worker->burst;
     struct hg_follower *followers = hg_flows_side(&worker->flows, HG_SIDE_FOLLOWER, sizeof *followers);
     uint64_t ciphertext = 0;
-    for (uint64_t unread = burst->tracked_slowly; unread; unread &= unread - 1) {
+    for (uint64_t unread = burst->revisited; unread; unread &= unread - 1) {
         const size_t i = rte_bsf64(unread);
         struct hg_follower *follower = &followers[hg_flow_index(&worker->flows, burst->entries[i])];
         if (follower->stage == HG_STAGE_WHOLE) {
@@ -66,7 +66,7 @@ static uint64_t follow_all(struct hg_worker *worker, uint64_t under_rule)
 void hg_shunt_encrypted(struct hg_worker *worker)
 {
     const struct hg_burst *burst = &worker->burst;
-    if (!burst->tracked_slowly)
+    if (!burst->revisited)
         return;
     const unsigned groups = worker->snapshot->group_count;
     uint64_t wanted = 0, by_group[HG_MAX_GROUPS];

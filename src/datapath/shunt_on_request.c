@@ -2,8 +2,8 @@
  * The pass of headgatectl shunt. Each connection remembers a generation of the shunts and, in the low bits,
  * the groups for which it was shunted then. So the number of shunts matters only at its first packet.
  *
- * Reading that word is a cache miss, so it is read only for frames that took the slow path of the table. A
- * shunted connection is kept on that path, and a change of the shunts sends every other down it once.
+ * Reading that word is a cache miss, so it is read only for the revisited frames. A shunted connection asks
+ * to be revisited, and a change of the shunts sends every other down the slow path of the table once.
  */
 #include "datapath/passes.h"
 
@@ -37,7 +37,7 @@ static uint64_t frames_to_check(struct hg_worker *worker, uint32_t generation)
         worker->shunt_generation = generation;
         worker->flows.refresh_due = true;
     }
-    return worker->burst.owned & (worker->flows.refresh_due ? UINT64_MAX : worker->burst.tracked_slowly);
+    return worker->burst.owned & (worker->flows.refresh_due ? UINT64_MAX : worker->burst.revisited);
 }
 
 void hg_shunt_on_request(struct hg_worker *worker)

@@ -43,26 +43,38 @@ static __rte_noinline void track_slowly(struct hg_worker *worker, uint64_t frame
     burst->refreshed = refreshed;
 }
 
-void hg_track(struct hg_worker *worker)
+/* revisit is HG_FLOW_REVISIT if connections with that flag are to stay on the fast path, and else 0. */
+static __rte_always_inline void track(struct hg_worker *worker, uint32_t revisit)
 {
     struct hg_burst *burst = &worker->burst;
     const uint32_t now = worker->flows.now, since_refresh = worker->flows.since_refresh;
     const uint32_t base = worker->snapshot->policy.sets[0].base;
-    uint64_t slow = 0;
+    uint64_t slow = 0, flagged = 0;
     HG_FOR_EACH_FRAME (i, burst->owned) {
         struct hg_flow *flow = hg_flow_fast_update(burst->entries[i], burst->signatures[i],
-                                                   burst->flows[i].tcp_flags, now, since_refresh);
+                                                   burst->flows[i].tcp_flags, now, since_refresh, revisit);
         if (unlikely(!flow)) {
             slow |= hg_bit(i);
             continue;
         }
+        flagged |= (uint64_t) !!(flow->stamp & revisit) << i;
         burst->ages[i] = flow->packets;
         burst->entries[i] = flow;
         burst->sensors[0][i] = flow->sensors[0];
         burst->verdicts[0][i] = flow->verdicts[burst->directions[i]] - base;
     }
     burst->tracked_slowly = slow;
+    burst->revisited = slow | flagged;
     burst->created = burst->reopened = burst->refreshed = 0;
     if (slow)
         track_slowly(worker, slow, base);
+}
+
+void hg_track(struct hg_worker *worker)
+{
+    /* Under "shunt encrypted" most frames have the flag. Without, the loop is shorter for not reading it. */
+    if (worker->snapshot->follows_handshakes)
+        track(worker, HG_FLOW_REVISIT);
+    else
+        track(worker, 0);
 }

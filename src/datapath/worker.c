@@ -37,7 +37,7 @@ static void classify(struct hg_worker *worker, struct rte_mbuf *frames[], unsign
         hg_follow_epoch(worker);
     hg_track(worker);
     if (snapshot->follows_handshakes)
-        hg_prefetch_side(worker, HG_SIDE_FOLLOWER, worker->burst.tracked_slowly);
+        hg_prefetch_side(worker, HG_SIDE_FOLLOWER, worker->burst.revisited);
     if (snapshot->counts_payloads)
         hg_prefetch_side(worker, HG_SIDE_PAYLOADS, worker->burst.owned);
 

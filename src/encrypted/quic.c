@@ -171,6 +171,13 @@ static bool is_sent_to(struct hg_quic_state *receiver, uint32_t id)
     return false;
 }
 
+#define EACH_BYTE UINT64_C(0x0101010101010101)
+
+static int sum_of_bytes(uint64_t word)
+{
+    return (int)(word * EACH_BYTE >> 56);
+}
+
 /*
  * In ciphertext half of the bytes have their top bit set, and few are zero. Text in any one script fails the
  * first test, and most binary protocols the second. Three in a thousand packets of ciphertext fail too.
@@ -178,15 +185,15 @@ static bool is_sent_to(struct hg_quic_state *receiver, uint32_t id)
 static bool looks_random(const uint8_t *bytes, size_t length)
 {
     enum { MOST_VARIANCES = 11, MOST_ZEROS = 2 };
-    const uint64_t top_bits = UINT64_C(0x8080808080808080);
-    int size = 0, high = 0, zeros = 0;
-    for (; size < LONGEST_SAMPLE && (size_t)size + sizeof top_bits <= length; size += sizeof top_bits) {
-        uint64_t word = hg_load64(bytes + size), not_zero = ((word & ~top_bits) + ~top_bits) | word;
-        high += __builtin_popcountll(word & top_bits);
-        zeros += __builtin_popcountll(~not_zero & top_bits);
+    uint64_t high = 0, not_zero = 0; /* each of their bytes is a count */
+    int size = 0;
+    for (; size < LONGEST_SAMPLE && (size_t)size + sizeof high <= length; size += sizeof high) {
+        uint64_t word = hg_load64(bytes + size), low_bits = 0x7f * EACH_BYTE;
+        high += word >> 7 & EACH_BYTE;
+        not_zero += (((word & low_bits) + low_bits) | word) >> 7 & EACH_BYTE;
     }
-    int excess = 2 * high - size;
-    return excess * excess <= MOST_VARIANCES * size && zeros <= MOST_ZEROS;
+    int excess = 2 * sum_of_bytes(high) - size;
+    return excess * excess <= MOST_VARIANCES * size && size - sum_of_bytes(not_zero) <= MOST_ZEROS;
 }
 
 /* An ID may be empty and the fixed bit may be greased, so the header alone says little. */

@@ -18,7 +18,8 @@ enum hg_flow_state {
     HG_FLOW_ONE_MORE = 1 << 30, /* opening, and the next packet that is no SYN or RST establishes it */
 };
 
-/* One more such flag, beyond an enum's range. A pass sets it to see the next packet, which clears it. */
+/* One more such flag, beyond an enum's range. A pass sets it to see the next packet. The slow path clears it.
+ */
 #define HG_FLOW_REVISIT (UINT32_C(1) << 31)
 
 #define HG_FLOW_TIME (HG_FLOW_FIN - 1u)
@@ -43,18 +44,19 @@ static_assert(HG_FLOWS_PER_LINE * sizeof(struct hg_flow) == 64, "the entries fil
 
 /*
  * Counts an ordinary packet of a connection that is in its home line and has had a packet since the last
- * refresh, and returns the entry. For any other packet it changes nothing and returns NULL.
+ * refresh, and returns the entry. For any other packet it changes nothing and returns NULL. The
+ * flags in ignored are kept, and do not make a packet any less ordinary.
  */
 static inline struct hg_flow *hg_flow_fast_update(struct hg_flow *home, uint64_t signature, uint8_t tcp_flags,
-                                                  uint32_t now, uint32_t since_refresh)
+                                                  uint32_t now, uint32_t since_refresh, uint32_t ignored)
 {
     struct hg_flow *flow = home + (home->signature != signature);
-    uint32_t packets = flow->packets + 1;
-    if (unlikely(flow->signature != signature || now - flow->stamp > since_refresh ||
+    uint32_t packets = flow->packets + 1, stamp = now | (flow->stamp & ignored);
+    if (unlikely(flow->signature != signature || stamp - flow->stamp > since_refresh ||
                  (tcp_flags & HG_TCP_CONTROL) || packets % HG_FLOW_CHECKPOINT == 0))
         return NULL;
     flow->packets = packets;
-    flow->stamp = now;
+    flow->stamp = stamp;
     return flow;
 }
 

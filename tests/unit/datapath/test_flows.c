@@ -25,7 +25,7 @@ static bool see(uint64_t connection, unsigned direction, uint8_t flags)
 {
     uint64_t signature = signature_of(connection);
     struct hg_flow_update update = {hg_flow_fast_update(hg_flow_home(flows.table, signature), signature,
-                                                        flags, flows.now, flows.since_refresh),
+                                                        flags, flows.now, flows.since_refresh, 0),
                                     0};
     if (!update.flow)
         update = hg_flows_enter(&flows, signature, direction, flags, true);
