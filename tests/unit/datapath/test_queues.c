@@ -217,6 +217,28 @@ static void a_parked_frame_that_was_overwritten_is_shed(void **state)
     assert_int_equal(accounted(), numbered);
 }
 
+static void a_large_loss_is_counted_exactly_among_many_small_ones(void **state)
+{
+    (void)state;
+    static struct hg_recorder recorder;
+    const uint64_t large = UINT64_C(0xfedcba9876543210), spared = large ^ UINT64_C(1) << 30;
+    lend(DEPTH, 1, LONG, 60);
+    tx.recorder = &recorder;
+    lend(100, large, LONG, 60);
+    tx.now += 2 * HG_SECOND;
+    for (uint64_t other = 1; other < 1000; other++)
+        lend(1, large + other * HG_LOSS_SETS, LONG, 60);
+
+    struct hg_loss found[HG_WAYS];
+    assert_int_equal(hg_find_losses(&recorder.losses, large, tx.now, found), 1);
+    assert_int_equal(found->frames, 100);
+    assert_int_equal(found->seconds_ago, 2);
+    assert_int_equal(hg_find_losses(&recorder.losses, spared, tx.now, found), 0);
+    assert_false(hg_count_loss(&recorder.losses, large, 0, tx.now + 57 * HG_SECOND));
+    assert_true(hg_count_loss(&recorder.losses, large, 0, tx.now + 117 * HG_SECOND));
+    assert_true(hg_count_loss(&recorder.losses, large, 1, tx.now + 117 * HG_SECOND));
+}
+
 static void what_a_reader_holds_is_reused_only_after_release_before(void **state)
 {
     (void)state;
@@ -358,6 +380,7 @@ int main(void)
         QUEUE_TEST(a_first_packet_of_any_size_waits_for_its_answer),
         QUEUE_TEST(an_opening_that_will_not_be_repeated_outlasts_seconds_of_silence),
         QUEUE_TEST(a_parked_frame_that_was_overwritten_is_shed),
+        QUEUE_TEST(a_large_loss_is_counted_exactly_among_many_small_ones),
         QUEUE_TEST(what_a_reader_holds_is_reused_only_after_release_before),
         QUEUE_TEST(a_reader_on_another_thread_never_sees_a_buffer_reused),
         QUEUE_TEST(a_port_that_takes_a_few_at_a_time_gets_all_in_order),
