@@ -74,7 +74,8 @@ static void *attach(void *unused __rte_unused)
     add_callback(0, fill);
     while (access(start_file, F_OK) != 0)
         usleep(10000);
-    if (!(ring = rte_ring_lookup(ring_name)))
+    ring = rte_ring_lookup(ring_name);
+    if (!ring)
         errx(HG_BAD_USAGE, "BENCH_REPLAY: there is no ring %s", ring_name);
     while (!ended_at)
         usleep(100000);
