@@ -39,7 +39,9 @@ static const struct row {
      NULL,
      0},
     {{.decap = true}, HG_LINK_ETHERNET, "eth" OWN "frag:0+ gre eth" WEB, NULL, 0},
-    {{.decap = true}, HG_LINK_COOKED, "sll" OWN "gre eth" WEB, NULL, 0},
+    {{.decap = true}, HG_LINK_COOKED, "sll" OWN "gre eth" WEB, "sll" WEB, 38},
+    {{.decap = true}, HG_LINK_COOKED2, "sll2" OWN "gre" WEB, "sll2" WEB, 24},
+    {{.decap = true}, HG_LINK_RAW_IP, OWN "gre eth" WEB, NULL, 0},
     {{40, true, true}, HG_LINK_ETHERNET, "eth vlan:1" OWN "gre eth:3>4 vlan:2" WEB, "cut:40 eth:3>4" WEB, 46},
 };
 
