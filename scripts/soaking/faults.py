@@ -210,7 +210,7 @@ class Faults:
             self.wait_and_check()
 
     def send_to_many(self, *flags: int) -> None:
-        """Packets with these flags, from the client and the server in turn, in far more connections than fit."""
+        """Packets with these flags, from client and server in turn, in far more connections than fit."""
         for first in range(0, FLOWS * 7 // 4, WINDOW):
             ends = [frames.hosts(2_000_000 + first + number) for number in range(WINDOW)]
             for turn, flag in enumerate(flags):
