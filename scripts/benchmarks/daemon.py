@@ -10,10 +10,10 @@ from lab import Ledger, Primary, drops
 from lab.process import Word
 
 from . import counters
-from .rows import SHARE, Reading
+from .rows import CROSSING, SHARE, Reading
 from .rules import Rules
 from .sources import SINK, Looped, Source, Synthetic
-from .testbed import PINNED, Testbed, require
+from .testbed import PINNED, Testbed, crossing_time, require
 
 WAYS = 4
 LEAST_OF_FAIR_SHARE = 0.72
@@ -92,6 +92,8 @@ class Daemon:
         before = daemon.stats()
         reading = counters.rates(testbed, daemon.process, partial(counters.sample, testbed, daemon.prefix))
         after = daemon.stats()
+        if self.placement != PINNED:
+            reading[CROSSING] = crossing_time()
         # The two ports' counters are read at different times, so the share is taken from the ledger.
         copies = len(self.groups) * (after["received"] - before["received"])
         reading[SHARE] = (delivered(after) - delivered(before)) / copies

@@ -10,6 +10,8 @@ from .testbed import Testbed
 # of those frames that was forwarded.
 Reading = dict[str, float]
 RATE, SHARE = "rate", "share"
+# A launch that forwards on both CPUs also gives the crossing_time that it met.
+CROSSING = "crossing"
 
 
 class Runner(Protocol):

@@ -1,13 +1,14 @@
 """The settings of a run, and the lab in which one launch takes place."""
 
 import os
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from lab import Lab, LabError, Process
+from lab import Lab, LabError, Process, program
 
 # The forwarding CPU runs what is measured. The control CPU runs control threads, readers and this program.
 CPUS = sorted(os.sched_getaffinity(0))[:2]
@@ -39,6 +40,11 @@ def require(condition: object, message: str) -> None:
     """Fail the launch unless the condition holds. Its rows are then shown as INVALID."""
     if not condition:
         raise LabError(message)
+
+
+def crossing_time() -> float:
+    """The nanoseconds that a cache line takes between the two CPUs, where the host runs them just now."""
+    return float(subprocess.check_output([program("tests/bench/bench-crossing"), *map(str, CPUS)]))
 
 
 class Testbed(Lab):

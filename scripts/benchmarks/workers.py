@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from .daemon import Daemon, check_drops, check_spread, delivered
-from .rows import RATE, Reading
+from .rows import CROSSING, RATE, Reading
 from .rules import Rules
 from .sources import Looped, plugin
-from .testbed import Testbed
+from .testbed import Testbed, crossing_time
 
 RINGS = 8
 
@@ -34,4 +34,5 @@ class IntoRings:
         # A ring overflows while the lcore that reads it is preempted, so only what was delivered counts.
         check_drops(before, after, ("rule", "shed", "parked", "queue_full"))
         check_spread([entry["delivered"] for entry in after["sensors"]])
-        return {RATE: (delivered(after) - delivered(before)) / (after["uptime"] - before["uptime"]) / 1e6}
+        rate = (delivered(after) - delivered(before)) / (after["uptime"] - before["uptime"]) / 1e6
+        return {RATE: rate, CROSSING: crossing_time()}

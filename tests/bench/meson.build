@@ -7,3 +7,4 @@ shared_module('bench-replay', 'replay.c', name_prefix: '', dependencies: [base_d
 shared_module('bench-reader', 'reader.c', name_prefix: '', dependencies: [base_dep, dpdk, threads],
   build_by_default: wanted)
 executable('bench-handoff', 'handoff.c', dependencies: [base_dep, dpdk], build_by_default: wanted)
+executable('bench-crossing', 'crossing.c', dependencies: [base_dep, threads], build_by_default: wanted)
