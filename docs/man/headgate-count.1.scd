@@ -6,7 +6,7 @@ headgate-count - a minimal sensor that counts what is in headgate's rings
 
 # SYNOPSIS
 
-*headgate-count* [_EAL flags_ *--*] *-r* _NAME_... [*-w* _FILE_] [*--burn* _DURATION_]
+*headgate-count* [_EAL flags_ *--*] *-r* _NAME_... [*-w* _FILE_] [*--burn* _DURATION_] [*--pause* _DURATION_]
 
 # DESCRIPTION
 
@@ -33,6 +33,9 @@ read 1000000 packets, 60000000 bytes in 1.000 s: 1.000 Mpps, 0.480 Gbit/s
 
 *--burn* _DURATION_
 	Spin for this long on each packet, as a slow sensor would: from 1us to 1s.
+
+*--pause* _DURATION_
+	Sleep for this long whenever the rings are empty, so that other programs get the CPU: from 1us to 10ms.
 
 *-h*, *--help*; *-V*, *--version*
 	Print the help or the version.

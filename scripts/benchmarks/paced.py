@@ -1,5 +1,6 @@
 """Runs in which frames come at a fixed rate, and what a full port refuses is lost."""
 
+import os
 import re
 import sys
 import time
@@ -9,12 +10,12 @@ from pathlib import Path
 from lab import Primary, Process, drops
 
 from .captures import FCS
-from .daemon import agents, delivered
+from .daemon import WAYS, agents, delivered
 from .handoff import finish_reader, start_reader
 from .rows import Reading
 from .rules import Rules
 from .sources import SINK, Synthetic
-from .testbed import CONTROL_CPU, Testbed, require
+from .testbed import CONTROL_CPU, FORWARDING_CPU, Testbed, require
 
 LOSS_TARGET = 0.001  # percent
 SIZE = 1500
@@ -27,9 +28,27 @@ def _generator(testbed: Testbed, *options: str) -> Process:
     return testbed.generator("--lossy", f"--seed={testbed.settings.seed}", *options)
 
 
+def _threads(process: Process) -> list[int]:
+    return [int(task.name) for task in Path(f"/proc/{process.pid}/task").iterdir()]
+
+
+def _make_realtime(thread: int) -> None:
+    os.sched_setscheduler(thread, os.SCHED_FIFO, os.sched_param(1))
+
+
+def _preemptions(thread: int) -> int:
+    status = Path(f"/proc/{thread}/status").read_text()
+    return int(re.findall(r"nonvoluntary_ctxt_switches:\s*(\d+)", status)[0])
+
+
 @dataclass(frozen=True)
 class Endurance:
-    """The source is inside the daemon's process and writes only headers, so the reader has the other CPU."""
+    """The source is inside the daemon's process and writes only headers, so the reader has the other CPU.
+
+    No CPU is isolated here, and any ordinary process could take one for longer than the port's queue lasts.
+    So the lcore and the reader get the priority that "headgate-host realtime" gives. The reader sleeps when
+    its rings are empty, or the kernel would stop it for 50 ms each second to let all other threads run.
+    """
 
     label = "endurance"
 
@@ -38,25 +57,38 @@ class Endurance:
         rate = round(settings.gbits * 1e9 / 8 / (SIZE - FCS))
         count = round(rate * settings.endurance)
         testbed.environment["BENCH_PACE"] = f"{rate} {count} {start}"
-        options = "--input=0", "--sensor=ring:r", f"--rules={Rules(10_000).file(testbed)}", "--idle=spin"
+        rings, rules = f"--sensor=ring:r,count={WAYS}", f"--rules={Rules(10_000).file(testbed)}"
+        options = "--input=0", rings, rules, "--idle=spin"
         daemon = testbed.daemon(
             *options, *settings.options, ports=[source.port(testbed)], eal=source.flags(testbed)
         )
-        reader = start_reader(testbed, daemon.prefix, ["r"])
+        reader = start_reader(
+            testbed, daemon.prefix, [f"r{number}" for number in range(WAYS)], "--pause=100us"
+        )
+        daemon.wait_for_state("up")
+        (lcore,) = (
+            each for each in _threads(daemon.process) if os.sched_getaffinity(each) == {FORWARDING_CPU}
+        )
+        _make_realtime(lcore)
+        _make_realtime(reader.pid)
+        preempted = _preemptions(lcore)
         start.touch()
         testbed.run_measured_interval(daemon.process, settings.endurance)
         daemon.process.wait_for_output("the source lost")
-        refused = int(re.findall(r"the source lost (\d+) ", daemon.process.output())[0])
+        preempted = _preemptions(lcore) - preempted
+        report = re.findall(r"lost (\d+) frames in (\d+) overflows.* (\S+) ms", daemon.process.output())[0]
+        refused = int(report[0])
         sent = count - refused
         dropped = drops(daemon.rest(sent))
         wanted = sent + refused - dropped.pop("rule", 0)
-        lost = wanted - finish_reader(reader)[0][0]
+        lost = wanted - sum(finish_reader(reader)[0])
         require(
             lost == refused + sum(dropped.values()), f"{lost} were lost, but {refused} refused and {dropped}"
         )
         losses = {"loss": lost, "port": refused, "daemon": lost - refused}
         reading = {place: 100 * count / wanted for place, count in losses.items()} | dropped
-        return reading | {"offered": settings.gbits}
+        gaps = {"overflows": int(report[1]), "gap": float(report[2]), "preempted": preempted}
+        return reading | gaps | {"offered": settings.gbits}
 
 
 @dataclass(frozen=True)

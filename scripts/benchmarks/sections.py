@@ -176,6 +176,7 @@ def endurance() -> Iterator[Row]:
     yield Row("endurance-loss", "lost in all", Figure(run, "loss", "%"), target=LOSS_TARGET, at_most=True)
     yield Row("endurance-port", "at the full input port", Figure(run, "port", "%"))
     yield Row("endurance-daemon", "in the daemon, for the reasons printed above", Figure(run, "daemon", "%"))
+    yield Row("endurance-gap", "the longest time between two reads of the port", Figure(run, "gap", "ms"))
 
 
 def highest() -> Iterator[Row]:

@@ -5,12 +5,13 @@
 #include "gen/tool.h"
 
 static const char help[] =
-    "Usage: headgate-count [EAL flags --] -r NAME... [-w FILE] [--burn DURATION]\n"
+    "Usage: headgate-count [EAL flags --] -r NAME... [-w FILE] [--burn DURATION] [--pause DURATION]\n"
     "A minimal sensor: reads rings of headgate or headgate-agent until it is stopped, and counts.\n"
     "\n"
-    "  -r, --ring NAME      the ring of the sensor ring:NAME; repeatable\n"
-    "  -w, --write FILE     write the frames to a new pcap file\n"
-    "      --burn DURATION  spend this long on each packet, as a slow sensor would\n"
+    "  -r, --ring NAME       the ring of the sensor ring:NAME; repeatable\n"
+    "  -w, --write FILE      write the frames to a new pcap file\n"
+    "      --burn DURATION   spend this long on each packet, as a slow sensor would\n"
+    "      --pause DURATION  sleep this long whenever the rings are empty, to share a CPU\n"
     "  -h, --help\n"
     "  -V, --version\n"
     "\n"
@@ -24,6 +25,7 @@ static const struct option options[] = {
     {"ring", required_argument, NULL, 'r'},
     {"write", required_argument, NULL, 'w'},
     {"burn", required_argument, NULL, 'b'},
+    {"pause", required_argument, NULL, 'p'},
     HG_TOOL_OPTIONS,
 };
 
@@ -32,6 +34,8 @@ static int take(void *settings, int option, char *value, struct hg_error *error)
     struct hg_counter_options *counter = settings;
     if (option == 'b')
         return hg_parse_duration(value, 0, HG_SECOND, &counter->burn, error);
+    if (option == 'p')
+        return hg_parse_duration(value, HG_MICROSECOND, 10 * HG_MILLISECOND, &counter->pause, error);
     if (option == 'w')
         counter->capture = value;
     else if (hg_strings_hold(&counter->rings, value))

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/time.h>
+#include <unistd.h>
 
 #include <pcap/pcap.h>
 #include <rte_eal.h>
@@ -134,7 +135,10 @@ static int read_rings(struct counter *counter, struct hg_error *error)
         }
         if (idle++ == 0)
             counter->last = hg_monotonic_now();
-        hg_tool_back_off(idle);
+        if (counter->options->pause)
+            usleep((useconds_t)(counter->options->pause / HG_MICROSECOND));
+        else
+            hg_tool_back_off(idle);
         if (idle % IDLE_POLLS_PER_CHECK)
             continue;
         if (flush_capture(counter, error))

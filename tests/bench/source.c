@@ -15,15 +15,14 @@
 
 #include "gen/traffic.h"
 #include "plugin.h"
-
-/* As many as headgate gives a NIC's queue. */
-#define DESCRIPTORS 4096
+#include "port/port.h"
 
 static struct {
     uint64_t rate, count; /* the rate is 0 if frames are always ready */
     char *start_file;
     _Atomic uint64_t started_at, gone; /* gone counts the frames that were received or lost */
-    uint64_t lost;
+    uint64_t lost, overflows;
+    uint64_t polled_at, longest_gap; /* in ticks since the start */
 } pace;
 
 static struct hg_traffic traffic;
@@ -57,9 +56,13 @@ static uint16_t keep_pace(struct rte_mbuf *frames[], uint16_t count)
     uint64_t started_at = pace.started_at, ticks = started_at ? rte_get_tsc_cycles() - started_at : 0;
     uint64_t arrived = (uint64_t)((unsigned __int128)ticks * pace.rate / rte_get_tsc_hz());
     uint64_t waiting = RTE_MIN(arrived, pace.count) - pace.gone;
-    uint64_t lost = waiting > DESCRIPTORS ? waiting - DESCRIPTORS : 0;
+    uint64_t lost = waiting > HG_INPUT_QUEUE_FRAMES ? waiting - HG_INPUT_QUEUE_FRAMES : 0;
     uint16_t ready = (uint16_t)RTE_MIN(waiting, (uint64_t)count);
     pace.lost += lost;
+    pace.overflows += lost != 0;
+    if (waiting)
+        pace.longest_gap = RTE_MAX(pace.longest_gap, ticks - pace.polled_at);
+    pace.polled_at = ticks;
     pace.gone += lost + ready;
     rte_pktmbuf_free_bulk(frames + ready, count - ready);
     return ready;
@@ -88,7 +91,8 @@ static void *attach(void *unused __rte_unused)
     pace.started_at = rte_get_tsc_cycles();
     while (pace.gone < pace.count)
         usleep(100000);
-    warnx("the source lost %" PRIu64 " frames", pace.lost);
+    warnx("the source lost %" PRIu64 " frames in %" PRIu64 " overflows, and went unread for up to %.3f ms",
+          pace.lost, pace.overflows, 1e3 * (double)pace.longest_gap / (double)rte_get_tsc_hz());
     return NULL;
 }
 
