@@ -88,14 +88,6 @@ static inline void hg_prefetch_for_writing(const void *line)
 #endif
 }
 
-static inline void hg_prefetch_frames(struct rte_mbuf *const frames[], unsigned count)
-{
-    for (unsigned i = 0; i < count; i++)
-        rte_prefetch0(frames[i]);
-    for (unsigned i = 0; i < count; i++)
-        rte_prefetch0(hg_bytes(frames[i]));
-}
-
 static inline unsigned hg_buffer_cost(const struct rte_mbuf *buffer)
 {
     return buffer->buf_len < HG_JUMBO_ROOM ? 1 : HG_JUMBO_COST;

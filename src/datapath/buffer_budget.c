@@ -58,8 +58,8 @@ static unsigned buffers_in_transit(const struct hg_dataplane *dataplane)
     unsigned gathered = hg_roles_share_slots(roles) ? roles->lcores * HG_MOST_GATHERED : 0;
     return gathered + buffers_in_tx_descriptors(dataplane) +
            roles->lcores * (3 * HG_POOL_CACHE / 2 + 2 * HG_BURST) +
-           links * (HG_LCORE_RING_WATERMARK + HG_BURST) + held_fragments(dataplane) +
-           buffers_held_for_order(dataplane, false);
+           links * (HG_LCORE_RING_WATERMARK + HG_BURST + 2 * HG_LCORE_RING_BATCH) +
+           held_fragments(dataplane) + buffers_held_for_order(dataplane, false);
 }
 
 static int refuse_too_few_buffers(unsigned has, unsigned lacks, struct hg_error *error)

@@ -3,28 +3,15 @@
 
 #include "datapath/dataplane.h"
 #include "datapath/heavy_pairs.h"
+#include "datapath/lcore_rings.h"
 #include "datapath/receive.h"
 #include "datapath/worker.h"
 #include "queue/txq.h"
-
-/*
- * The rings between lcores drop nothing. One that is fuller than the mark makes its producers stop taking
- * input, and the rest of it holds what they had already taken.
- */
-#define HG_LCORE_RING_SLOTS 16384
-#define HG_LCORE_RING_WATERMARK 2048
-
-/* Rings that were over the mark when this lcore last added to them. */
-struct hg_congested_rings {
-    unsigned count;
-    const struct rte_ring *rings[RTE_MAX_LCORE];
-};
 
 struct hg_lcore {
     struct hg_dataplane *dataplane;
     unsigned index;
     uint64_t longest_sleep; /* kept here, since an lcore that sleeps may not look at a snapshot */
-    struct hg_congested_rings congested_inboxes, congested_outboxes;
 
     struct hg_receiver receiver;
 
@@ -45,6 +32,11 @@ struct hg_lcore {
     struct hg_lcore_stats stats;
     struct hg_recorder recorder;
 
+    struct hg_incoming from_inbox, from_outbox;
+    unsigned outgoing_limit;   /* it keeps no more frames than this for either kind of ring */
+    unsigned frames_sent_away; /* to other lcores, since it last read an input */
+    struct hg_outgoing to_inboxes, to_outboxes;
+
     uint64_t handed_over;
     bool inbox_was_crowded[RTE_MAX_LCORE];
     struct hg_heavy_pairs heavy_pairs[RTE_MAX_LCORE];
@@ -59,11 +51,5 @@ int hg_lcore_run(void *argument);
  */
 hg_emit_fn hg_transmit;
 
-/* Takes frames that another lcore owns, and puts them in its inbox. What it drops is counted. */
-hg_batch_fn hg_hand_over;
-
 /* Offers each TX queue's probes and backlog to its port. Returns how many backlog buffers were taken. */
 unsigned hg_flush_txqs(struct hg_lcore *lcore);
-
-/* Forgets rings that have fallen to the watermark, and returns whether one is still above it. */
-bool hg_still_congested(struct hg_congested_rings *congested);

@@ -154,8 +154,12 @@ static int create_lcore(struct hg_dataplane *dataplane, const struct hg_dataplan
     lcore->dataplane = dataplane;
     lcore->index = index;
     dataplane->lcore_info[index].stats = &lcore->stats;
+    /* All producers together must fit above a ring's watermark, and half of that room is for their bursts. */
+    lcore->outgoing_limit =
+        RTE_MIN(HG_LCORE_RING_BATCH, (HG_LCORE_RING_SLOTS - HG_LCORE_RING_WATERMARK) / 2 / roles->lcores);
     lcore->tx.sensor_stats = lcore->stats.sensors;
     lcore->tx.pools = hg_budget_pools_near(dataplane, socket);
+    lcore->tx.shares_queues = hg_roles_share_slots(roles);
     lcore->tx.stream = (uint16_t)index;
     lcore->tx.stream_count = (uint16_t)roles->lcores;
     lcore->tx.parking = hg_parking_create();

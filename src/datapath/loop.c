@@ -68,9 +68,28 @@ static bool is_congested(struct hg_congested_rings *congested)
     return unlikely(congested->count) && hg_still_congested(congested);
 }
 
+static unsigned use_for_sending(const struct hg_lcore *lcore)
+{
+    return lcore->txq_count ? HG_PREPENDS_AND_FREES : 0;
+}
+
+/* Call it after a burst of this size. The next will need about as many buffers from others as the last one
+ * did. */
+static void fetch_free_buffers(struct hg_lcore *lcore, unsigned count)
+{
+    /* In parallel mode, this burst's buffers will be freed on top of them. An RX lcore frees none. */
+    unsigned skip = lcore->dataplane->roles.pipeline ? count : 0;
+    unsigned wanted = RTE_MIN(lcore->frames_sent_away + lcore->frames_sent_away / 4, count);
+    hg_fetch_free_buffers(lcore->receiver.queues[0].port, skip, wanted,
+                          use_for_sending(lcore) | (lcore->receiver.stamps ? HG_STAMPS : 0));
+    lcore->frames_sent_away = 0;
+}
+
 static inline void forward_received(struct hg_lcore *lcore, struct rte_mbuf *frames[], unsigned count)
 {
     const struct hg_roles *roles = &lcore->dataplane->roles;
+    if (count && lcore->frames_sent_away)
+        fetch_free_buffers(lcore, count);
     if (count && roles->pipeline && roles->workers == 1)
         hg_hand_over(lcore, roles->first_worker, frames, count);
     else if (count)
@@ -80,7 +99,7 @@ static inline void forward_received(struct hg_lcore *lcore, struct rte_mbuf *fra
 /* During a stop it reads nothing, and only passes on the frames that were held for their order. */
 static unsigned poll_inputs_in_order(struct hg_lcore *lcore, bool stopping)
 {
-    if (is_congested(&lcore->congested_inboxes) || is_congested(&lcore->congested_outboxes))
+    if (is_congested(&lcore->to_inboxes.congested) || is_congested(&lcore->to_outboxes.congested))
         return stopping;
     const struct hg_parser *parser = &lcore->worker.snapshot->parser;
     struct rte_mbuf *frames[HG_BURST];
@@ -96,7 +115,7 @@ static unsigned poll_input(struct hg_lcore *lcore)
     struct hg_receiver *receiver = &lcore->receiver;
     unsigned taken = 0;
     for (unsigned i = 0; i < receiver->queue_count; i++) {
-        if (is_congested(&lcore->congested_inboxes) || is_congested(&lcore->congested_outboxes))
+        if (is_congested(&lcore->to_inboxes.congested) || is_congested(&lcore->to_outboxes.congested))
             break;
         struct hg_input_queue *input = &receiver->queues[receiver->next_queue];
         if (++receiver->next_queue == receiver->queue_count)
@@ -114,28 +133,35 @@ static unsigned poll_input(struct hg_lcore *lcore)
 static unsigned poll_inbox(struct hg_lcore *lcore)
 {
     struct rte_ring *inbox = lcore->dataplane->inboxes[lcore->index];
-    if (!inbox || is_congested(&lcore->congested_outboxes))
+    if (!inbox || is_congested(&lcore->to_outboxes.congested))
         return 0;
-    struct rte_mbuf *frames[HG_BURST];
-    unsigned count = rte_ring_sc_dequeue_burst(inbox, (void **)frames, HG_BURST, NULL);
-    if (!count)
-        return 0;
-    hg_prefetch_frames(frames, count);
-    hg_classify(&lcore->worker, frames, count, lcore->dataplane->roles.workers == 1);
+    struct rte_mbuf **frames;
+    unsigned uses = HG_READS_BYTES | use_for_sending(lcore);
+    unsigned count = hg_take_incoming(&lcore->from_inbox, inbox, uses, &frames);
+    if (count)
+        hg_classify(&lcore->worker, frames, count, lcore->dataplane->roles.workers == 1);
     return count;
 }
 
 static unsigned poll_outbox(struct hg_lcore *lcore)
 {
     struct rte_ring *outbox = lcore->dataplane->outboxes[lcore->index];
-    struct rte_mbuf *frames[HG_BURST];
-    unsigned count = outbox ? rte_ring_sc_dequeue_burst(outbox, (void **)frames, HG_BURST, NULL) : 0;
+    if (!outbox)
+        return 0;
+    struct rte_mbuf **frames;
+    unsigned uses = (lcore->worker.snapshot->has_feeds ? HG_READS_BYTES : 0) | use_for_sending(lcore);
+    unsigned count = hg_take_incoming(&lcore->from_outbox, outbox, uses, &frames);
     if (!count)
         return 0;
     /* Their worker may have known of a sensor that this lcore's snapshot does not have yet. */
     load_snapshot(lcore);
     hg_transmit(lcore, frames, count);
     return count;
+}
+
+static bool keeps_frames_for_others(const struct hg_lcore *lcore)
+{
+    return lcore->to_inboxes.total || lcore->to_outboxes.total;
 }
 
 /* Releases what this lcore still holds, and tells the control thread whether anything was left. */
@@ -146,7 +172,8 @@ static void drain_for_stop(struct hg_lcore *lcore, uint64_t now)
     hg_worker_release_all(&lcore->worker);
     for (unsigned i = 0; i < lcore->txq_count; i++)
         empty &= hg_txq_is_empty(lcore->txqs[i]);
-    if (empty && !lcore->congested_outboxes.count)
+    empty &= !keeps_frames_for_others(lcore);
+    if (empty && !lcore->to_outboxes.congested.count)
         lcore->stats.drained_at = now;
     else
         lcore->stats.worked_at = hg_clock_now(lcore->dataplane->clock);
@@ -195,6 +222,8 @@ int hg_lcore_run(void *argument)
         if (lcore->tx.more_waiting && packets < HG_BURST)
             hg_service_sensor_rings(lcore, false);
         lcore->tx.more_waiting = packets >= HG_BURST;
+        if (keeps_frames_for_others(lcore))
+            hg_flush_outgoing(lcore, lcore->tx.more_waiting);
         rte_rcu_qsbr_quiescent(dataplane->rcu, lcore->index);
 
         if (!packets && !flushed)

@@ -2,6 +2,9 @@
 
 #include "datapath/lcore.h"
 
+/* Looking for returned buffers takes cache lines from the reader, which is not worth it for a few frames. */
+#define FEWEST_FOR_TAKING_BACK 16
+
 static void send_now(struct hg_lcore *lcore, unsigned slot, struct rte_mbuf *frames[], unsigned count)
 {
     const struct hg_snapshot *snapshot = lcore->worker.snapshot;
@@ -40,6 +43,9 @@ static void send_gathered(struct hg_lcore *lcore, unsigned slot, bool reclaim)
         else
             sched_yield();
     unsigned count = gathered->counts[slot];
+    struct hg_shared_ring *ring = lcore->worker.snapshot->rings[slot];
+    if (ring && count >= FEWEST_FOR_TAKING_BACK)
+        hg_shared_ring_take_back_own(ring, &lcore->tx);
     for (unsigned sent = 0; sent < count; sent += HG_BURST)
         send_now(lcore, slot, gathered->frames[slot] + sent, RTE_MIN(count - sent, (unsigned)HG_BURST));
     publish(lcore, slot, reclaim);
@@ -56,9 +62,14 @@ void hg_send_to_slot(struct hg_lcore *lcore, unsigned slot, struct rte_mbuf *fra
         return;
     }
     memcpy(gathered->frames[slot] + gathered->counts[slot], frames, count * sizeof(struct rte_mbuf *));
-    gathered->counts[slot] += (uint8_t)count;
+    gathered->counts[slot] += (uint16_t)count;
     gathered->total += count;
-    if (!lcore->tx.more_waiting || gathered->counts[slot] >= HG_BURST || gathered->total > HG_MOST_GATHERED)
+    /* What comes at once must be a small part of the queue, or it would crowd that by itself. */
+    unsigned enough = RTE_MIN(RTE_MAX(lcore->tx.depth / 8, (unsigned)HG_BURST), HG_MOST_GATHERED_EACH);
+    unsigned has = gathered->counts[slot];
+    bool must = !lcore->tx.more_waiting || has >= enough || gathered->total > HG_MOST_GATHERED;
+    /* It tries a little early, so that it seldom has to wait for another lcore. */
+    if (must || (has >= enough * 3 / 4 && !rte_spinlock_is_locked(&gathered->locks[slot].lock)))
         send_gathered(lcore, slot, false);
 }
 

@@ -12,6 +12,10 @@
 #define STRAGGLER_DISTANCE 512
 #define BATCH_SIZE 64u
 
+/* The mark of a frame that came back ahead of its turn. Its cost is in the low bits, and still in the load.
+ */
+#define RETURNED 0x8000
+
 static_assert(HG_DEEPEST_QUEUE < HG_RING_SLOTS, "all that is admitted must fit the ring");
 
 struct rte_ring *hg_ring_find_or_create(const char *name, int socket, struct hg_error *error)
@@ -65,6 +69,22 @@ static void free_returned(struct rte_mbuf *frames[], unsigned count)
     rte_pktmbuf_free_bulk(frames, count);
 }
 
+/* The reader has touched both cache lines of the mbuf, and the driver will write to both. */
+static inline void prefetch_returned(const struct rte_mbuf *frame)
+{
+    hg_prefetch_for_writing(frame);
+    hg_prefetch_for_writing(&frame->next);
+}
+
+/* Moves past the frame at this position if it came back ahead of its turn, and returns whether it did. */
+static inline bool skip_returned(struct hg_shared_ring *ring, uint64_t position)
+{
+    unsigned mark = ring->marks[position % HG_RING_SLOTS];
+    if (mark & RETURNED)
+        ring->admission.load -= mark - RETURNED;
+    return mark & RETURNED;
+}
+
 /* Takes back up to a batch, in the order of lending. Returns whether there may be more. */
 static bool take_back_batch(struct hg_shared_ring *ring, uint64_t release_before)
 {
@@ -72,15 +92,14 @@ static bool take_back_batch(struct hg_shared_ring *ring, uint64_t release_before
     uint64_t taken = RTE_MIN(consumer_position(ring, ring->oldest_lent), ring->published),
              at = ring->oldest_lent;
     uint64_t end = RTE_MIN(taken, at + BATCH_SIZE);
-    /* The reader has touched both cache lines of each mbuf, and the driver will write to both. */
-    for (uint64_t ahead = at; ahead < end; ahead++) {
-        const struct rte_mbuf *frame = ring->lent[ahead % HG_RING_SLOTS];
-        hg_prefetch_for_writing(frame);
-        hg_prefetch_for_writing(&frame->next);
-    }
+    for (uint64_t ahead = at; ahead < end; ahead++)
+        if (!(ring->marks[ahead % HG_RING_SLOTS] & RETURNED))
+            prefetch_returned(ring->lent[ahead % HG_RING_SLOTS]);
 
     unsigned count = 0;
     for (; at < end; at++) {
+        if (skip_returned(ring, at))
+            continue;
         struct rte_mbuf *frame = ring->lent[at % HG_RING_SLOTS];
         if (take_back(ring, frame, at < release_before)) {
             returned[count++] = frame;
@@ -95,6 +114,35 @@ static bool take_back_batch(struct hg_shared_ring *ring, uint64_t release_before
     ring->oldest_lent = at;
     free_returned(returned, count);
     return more;
+}
+
+/* Takes back up to a batch of what this lcore lent before the position. Returns whether there may be more. */
+static bool take_back_own_batch(struct hg_shared_ring *ring, uint16_t lender, uint64_t end)
+{
+    uint64_t positions[BATCH_SIZE], at = RTE_MAX(ring->checked_by[lender], ring->oldest_lent);
+    struct rte_mbuf *frames[BATCH_SIZE];
+    unsigned found = 0, count = 0;
+    for (; at < end && found < BATCH_SIZE; at++) {
+        if (ring->marks[at % HG_RING_SLOTS] != lender)
+            continue;
+        positions[found] = at;
+        prefetch_returned(frames[found++] = ring->lent[at % HG_RING_SLOTS]);
+    }
+    for (; count < found && rte_mbuf_refcnt_read(frames[count]) == 1; count++)
+        ring->marks[positions[count] % HG_RING_SLOTS] = (uint16_t)(RETURNED + hg_buffer_cost(frames[count]));
+    ring->checked_by[lender] = count < found ? positions[count] : at;
+    free_returned(frames, count);
+    return count == BATCH_SIZE;
+}
+
+void hg_shared_ring_take_back_own(struct hg_shared_ring *ring, const struct hg_tx *tx)
+{
+    uint64_t oldest = ring->oldest_lent, taken = RTE_MIN(consumer_position(ring, oldest), ring->published);
+    while (take_back_own_batch(ring, tx->stream, taken))
+        continue;
+    while (oldest < taken && skip_returned(ring, oldest))
+        oldest++;
+    ring->oldest_lent = oldest;
 }
 
 void hg_shared_ring_reclaim(struct hg_shared_ring *ring)
@@ -132,7 +180,7 @@ void hg_shared_ring_send(struct hg_shared_ring *ring, struct hg_tx *tx, struct r
     ring->sensor = hg_tag_sensor(frames[0]);
 
     /* Let some buffers gather first, since checking one that the reader still uses steals its cache line. */
-    if (ring->admission.load >= RTE_MIN(3 * BATCH_SIZE, tx->depth / 2))
+    if (ring->admission.load >= (tx->shares_queues ? tx->depth / 2 : RTE_MIN(3 * BATCH_SIZE, tx->depth / 2)))
         while (take_back_batch(ring, 0) && ring->admission.load > tx->depth / 2)
             continue;
     if (!hg_admission_is_open(&ring->admission, tx, count)) {
@@ -142,19 +190,21 @@ void hg_shared_ring_send(struct hg_shared_ring *ring, struct hg_tx *tx, struct r
     hg_tx_capture(tx, frames, count);
 
     uint64_t bytes = 0, sent = ring->sent;
+    uint16_t lender = tx->stream;
     unsigned cost = 0;
     for (unsigned i = 0; i < count; i++) {
         struct rte_mbuf *frame = frames[i];
         rte_mbuf_refcnt_set(frame, 2);
         bytes += frame->data_len;
         cost += hg_buffer_cost(frame);
+        ring->marks[sent % HG_RING_SLOTS] = lender;
         ring->lent[sent++ % HG_RING_SLOTS] = frame;
     }
     ring->sent = sent;
     ring->admission.load += cost;
     ring->uncounted_frames += count;
     ring->uncounted_bytes += bytes;
-    if (!tx->more_waiting || sent - ring->published >= BATCH_SIZE)
+    if (!tx->shares_queues && (!tx->more_waiting || sent - ring->published >= BATCH_SIZE))
         hg_shared_ring_flush(ring, tx);
 }
 

@@ -1,7 +1,7 @@
 /*
  * A ring whose reader only borrows the buffers. Each goes in with a second reference, so the reader's free
  * is a decrement that never touches the pool, and a list of what is out says what a dead reader held.
- * One lcore owns the lending side.
+ * One lcore at a time owns the lending side.
  */
 #pragma once
 
@@ -23,11 +23,15 @@ struct hg_shared_ring {
     unsigned straggler_count;
     uint64_t reclaimed; /* buffers taken back from dead readers */
 
+    uint64_t checked_by[RTE_MAX_LCORE]; /* that lcore has nothing in lent before this position */
+
     /* The lcores write neither of these two. */
     _Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint64_t release_before;
     _Atomic uint64_t position;
 
     _Alignas(RTE_CACHE_LINE_SIZE) struct rte_mbuf *lent[HG_RING_SLOTS];
+    /* For each place in lent: the lcore that lent it, or that it has come back ahead of its turn. */
+    uint16_t marks[HG_RING_SLOTS];
     /* Frames that are still out although the reader has gone far past them. */
     struct {
         struct rte_mbuf *frame;
@@ -44,10 +48,16 @@ struct hg_shared_ring *hg_shared_ring_create(const char *name, int socket, struc
 /*
  * Takes up to a burst of frames for the ring's sensor. Each enqueue costs cache misses, so while
  * tx->more_waiting is set it gathers several bursts. The owning lcore must then call
- * hg_shared_ring_flush within a millisecond.
+ * hg_shared_ring_flush within a millisecond. With tx->shares_queues it leaves every enqueue to that call.
  */
 void hg_shared_ring_send(struct hg_shared_ring *ring, struct hg_tx *tx, struct rte_mbuf *frames[],
                          unsigned count);
+
+/*
+ * Frees the returned buffers that this lcore lent, and whose bytes are therefore in its cache. Lcores that
+ * take turns at a ring call it before they send.
+ */
+void hg_shared_ring_take_back_own(struct hg_shared_ring *ring, const struct hg_tx *tx);
 
 /* Enqueues the gathered frames and counts them as delivered. Only the owning lcore may call it. */
 void hg_shared_ring_flush(struct hg_shared_ring *ring, struct hg_tx *tx);

@@ -40,7 +40,8 @@ struct hg_tx {
     unsigned depth;                /* of every queue */
     uint64_t now;
     bool more_waiting;             /* more frames are waiting already */
-    uint16_t stream, stream_count; /* tells this lcore's pieces from the others' */
+    bool shares_queues;            /* other lcores write to the same rings and feeds */
+    uint16_t stream, stream_count; /* the lcore's index and their number, which tell its pieces apart */
     struct hg_parking *parking;
     struct hg_recorder *recorder;         /* may be NULL */
     struct hg_sensor_stats *sensor_stats; /* by sensor, in the lcore's block of counters */

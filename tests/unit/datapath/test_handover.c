@@ -25,6 +25,7 @@ static int set_up(void **state)
     dataplane->inboxes[FAST] = rte_ring_create("fast", HG_LCORE_RING_SLOTS, SOCKET_ID_ANY, 0);
     rx = hg_zeroed(sizeof *rx);
     rx->dataplane = dataplane;
+    rx->outgoing_limit = HG_LCORE_RING_BATCH;
     rx->worker.snapshot = harness->snapshot;
     rx->worker.conf = (struct hg_worker_conf){.secret = harness->worker.conf.secret,
                                               .steering = &dataplane->steering,
@@ -71,7 +72,7 @@ static void run(unsigned turns, unsigned heavy_frames, unsigned taken)
     static unsigned next;
     for (; turns; turns--) {
         struct rte_mbuf *frames[HG_BURST];
-        bool must_wait = hg_still_congested(&rx->congested_inboxes);
+        bool must_wait = hg_still_congested(&rx->to_inboxes.congested);
         for (unsigned i = 0; !must_wait && i < HG_BURST; i++) {
             unsigned pair = i < heavy_frames ? heavy : next++ % PAIRS;
             frames[i] = harness_buffer(pairs[pair].bytes, pairs[pair].length);
@@ -79,6 +80,7 @@ static void run(unsigned turns, unsigned heavy_frames, unsigned taken)
         }
         if (!must_wait)
             hg_classify(&rx->worker, frames, HG_BURST, true);
+        hg_flush_outgoing(rx, !must_wait);
         waits += must_wait;
         take(SLOW, taken);
         take(FAST, UINT_MAX);
@@ -88,7 +90,9 @@ static void run(unsigned turns, unsigned heavy_frames, unsigned taken)
 /* Returns how many frames the heavy pair lost, having checked that they are counted and no others were. */
 static uint64_t finish(void)
 {
+    hg_flush_outgoing(rx, false);
     take(SLOW, UINT_MAX);
+    take(FAST, UINT_MAX);
     for (unsigned i = 0; i < PAIRS; i++)
         assert_int_equal(offered[i] - arrived[i], i == heavy ? rx->stats.dropped[HG_DROP_QUEUE_FULL] : 0);
     return offered[heavy] - arrived[heavy];
@@ -123,6 +127,23 @@ static void the_input_waits_if_no_pair_stands_out_or_there_is_only_one(void **st
     assert_true(waits > TURNS / 2);
 }
 
+static void frames_wait_for_a_batch_only_briefly_and_while_more_are_coming(void **state)
+{
+    (void)state;
+    run(1, HG_BURST, 0);
+    assert_int_equal(rte_ring_count(dataplane->inboxes[SLOW]), 0);
+    rx->worker.now += HG_MILLISECOND / 10;
+    run(1, HG_BURST, 0);
+    assert_int_equal(rte_ring_count(dataplane->inboxes[SLOW]), 2 * HG_BURST);
+
+    run(1, HG_BURST, 0);
+    hg_flush_outgoing(rx, false);
+    assert_int_equal(rte_ring_count(dataplane->inboxes[SLOW]), 3 * HG_BURST);
+    run(HG_LCORE_RING_BATCH / HG_BURST, HG_BURST, 0);
+    assert_int_equal(rte_ring_count(dataplane->inboxes[SLOW]), 3 * HG_BURST + HG_LCORE_RING_BATCH);
+    assert_int_equal(finish(), 0);
+}
+
 /* Offers a burst of one TCP frame, with what a NIC would say of it. Returns how many went to the slow worker.
  */
 static unsigned offer_hashed(const struct frame *frame, uint32_t hash)
@@ -137,6 +158,7 @@ static unsigned offer_hashed(const struct frame *frame, uint32_t hash)
     /* The last frame's bytes would send it elsewhere, so it shows whether they were read. */
     hg_bytes(frames[HG_BURST - 1])[HG_ETHERNET_SIZE + 15] = (uint8_t)heavy;
     hg_classify(&rx->worker, frames, HG_BURST, true);
+    hg_flush_outgoing(rx, false);
     unsigned slow = rte_ring_count(dataplane->inboxes[SLOW]);
     take(SLOW, UINT_MAX);
     take(FAST, UINT_MAX);
@@ -167,6 +189,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         HANDOVER_TEST(a_pair_that_overloads_its_worker_does_not_hold_up_the_others),
         HANDOVER_TEST(the_hash_of_a_nic_is_used_once_it_has_proved_right_and_until_it_is_wrong),
+        HANDOVER_TEST(frames_wait_for_a_batch_only_briefly_and_while_more_are_coming),
         HANDOVER_TEST(a_worker_that_only_pauses_costs_no_frame),
         HANDOVER_TEST(the_input_waits_if_no_pair_stands_out_or_there_is_only_one),
     };

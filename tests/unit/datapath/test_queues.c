@@ -129,6 +129,62 @@ static void gathered_frames_count_as_delivered_only_once_enqueued(void **state)
     assert_int_equal(stats->bytes, UINT64_C(60) * numbered);
 }
 
+static void lend_as(uint16_t lcore, unsigned count, uint32_t length)
+{
+    tx.shares_queues = true;
+    tx.stream = lcore;
+    hg_shared_ring_take_back_own(ring, &tx);
+    lend(count, 1, SHORT, length);
+    hg_shared_ring_flush(ring, &tx);
+}
+
+static void lcores_that_share_a_ring_take_back_their_own_buffers(void **state)
+{
+    (void)state;
+    lend_as(0, 100, 60);
+    lend_as(1, 70, 60);
+    read_from(ring->ring, UINT32_MAX);
+    lend_as(1, 0, 60);
+    assert_int_equal(harness_buffers_in_use(), 100);
+    lend_as(0, 0, 60);
+    assert_int_equal(harness_buffers_in_use(), 0);
+    assert_int_equal(ring->admission.load, 0);
+}
+
+static void no_order_of_lenders_frees_a_buffer_that_is_out_or_crowds_the_ring(void **state)
+{
+    (void)state;
+    uint64_t seed = 1;
+    uint32_t next = 0;
+    struct rte_mbuf *held = NULL, *frame;
+    for (unsigned turn = 0; turn < 3000; turn++) {
+        /* The third lcore falls silent, and the others must take its buffers back. */
+        uint16_t lcore = (uint16_t)random_below(&seed, turn < 1000 ? 3 : 2);
+        if (random_below(&seed, 10))
+            lend_as(lcore, random_below(&seed, 40), 60);
+        else
+            lend_as(lcore, 1, 9000);
+        for (unsigned count = random_below(&seed, 80); count; count--) {
+            if (rte_ring_dequeue(ring->ring, (void **)&frame))
+                break;
+            assert_int_equal(hg_load32(hg_bytes(frame)), next++);
+            assert_int_equal(rte_mbuf_refcnt_read(frame), 2);
+            if (held && random_below(&seed, 500)) {
+                rte_pktmbuf_free(frame);
+                continue;
+            }
+            assert_true(!held || rte_mbuf_refcnt_read(held) == 2);
+            rte_pktmbuf_free(held);
+            held = frame;
+        }
+    }
+    rte_pktmbuf_free(held);
+    read_from(ring->ring, UINT32_MAX);
+    hg_shared_ring_reclaim(ring);
+    assert_int_equal(stats->delivered, numbered);
+    assert_int_equal(ring->admission.load, 0);
+}
+
 static void a_jumbo_counts_as_eight_frames(void **state)
 {
     (void)state;
@@ -374,6 +430,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         QUEUE_TEST(the_longest_lose_first_and_only_near_the_top),
         QUEUE_TEST(gathered_frames_count_as_delivered_only_once_enqueued),
+        QUEUE_TEST(lcores_that_share_a_ring_take_back_their_own_buffers),
+        QUEUE_TEST(no_order_of_lenders_frees_a_buffer_that_is_out_or_crowds_the_ring),
         QUEUE_TEST(a_jumbo_counts_as_eight_frames),
         QUEUE_TEST(frames_of_a_burst_after_a_pause_get_rising_times),
         QUEUE_TEST(a_handshake_that_a_flood_crowded_out_arrives_in_order_once_answered),
