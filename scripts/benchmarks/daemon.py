@@ -1,7 +1,7 @@
 """The daemon as a runner, and the checks that it did its job."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
@@ -40,13 +40,13 @@ def check_spread(counts: Collection[int]) -> None:
 
 def _stage_costs(before: Ledger, after: Ledger) -> Reading:
     """By role, in nanoseconds a packet. Time for which an lcore was preempted counts as busy."""
-    costs = {}
+    seconds: dict[str, float] = defaultdict(float)
+    packets: dict[str, int] = defaultdict(int)
     for old, new in zip(before["lcores"], after["lcores"], strict=True):
         require(new["packets"] > old["packets"], f"the {new['role']} lcore did nothing")
-        costs[new["role"]] = (
-            1e9 * (new["busy_seconds"] - old["busy_seconds"]) / (new["packets"] - old["packets"])
-        )
-    return costs
+        seconds[new["role"]] += new["busy_seconds"] - old["busy_seconds"]
+        packets[new["role"]] += new["packets"] - old["packets"]
+    return {role: 1e9 * seconds[role] / packets[role] for role in seconds}
 
 
 @dataclass(frozen=True)

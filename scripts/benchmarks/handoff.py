@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from lab import Process, program
 
 from .daemon import WAYS, check_drops, check_spread
-from .rows import RATE, Reading
+from .rows import CROSSING, RATE, Reading
 from .sources import Looped
-from .testbed import FORWARDING_CPU, READER_LCORE, Testbed, require
+from .testbed import FORWARDING_CPU, READER_LCORE, Testbed, crossing_time, require
 
 # The source never pauses, so what a reader cannot take is dropped.
 OVERLOAD = ("shed", "parked", "queue_full")
@@ -66,4 +66,4 @@ class BareRing:
         writer.wait_for_output("forwarding")
         reader = start_reader(testbed, prefix, ["r0"])
         testbed.run_measured_interval(writer)
-        return {RATE: finish_reader(reader)[1]}
+        return {CROSSING: crossing_time(), RATE: finish_reader(reader)[1]}

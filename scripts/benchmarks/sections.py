@@ -21,8 +21,9 @@ from .rows import Figure, Row, abbreviate, versus
 from .rules import Rules
 from .shunts import shunts
 from .sources import Looped, Synthetic
-from .targets import RULES, STAGES, SYNTHETIC_RULES, stage_alone, standard_daemon
-from .testbed import BOTH_CPUS, PINNED
+from .stages import STAGES, Stages
+from .targets import RULES, SYNTHETIC_RULES, crossing_row, standard_daemon
+from .testbed import BOTH_CPUS, PINNED, TWO_WORKERS
 
 FLOW_COUNTS = (1000, 100_000)
 PREAMBLE_AND_GAP = 20
@@ -140,9 +141,17 @@ def host() -> Iterator[Row]:
 
 def cycles() -> Iterator[Row]:
     gigahertz = float(re.findall(r"cpu MHz\s*: (\S+)", Path("/proc/cpuinfo").read_text())[0]) / 1000
-    for name, size, mean_size in (("64", 64, 64), ("imix", IMIX, mean(IMIX_SIZES))):
-        daemon = Daemon(Looped(100_000, RULES, size=size), Rules(RULES))
-        costs = [stage_alone(daemon, stage) for stage in STAGES] + [Figure(daemon, "parallel", "ns")]
+    lifelike = Daemon(Synthetic(100_000, "realistic", IMIX), SYNTHETIC_RULES)
+    for name, daemon, mean_size in (
+        ("64", Daemon(Looped(100_000, RULES), Rules(RULES)), 64),
+        ("imix", Daemon(Looped(100_000, RULES, size=IMIX), Rules(RULES)), mean(IMIX_SIZES)),
+        ("lifelike", lifelike, mean(IMIX_SIZES)),
+    ):
+        costs = [Figure(Stages(daemon), stage, "ns") for stage in STAGES]
+        if isinstance(daemon.source, Looped):  # The other source has only one queue.
+            two = replace(daemon, source=replace(daemon.source, queues=2), placement=TWO_WORKERS)
+            costs.append(Figure(two, "parallel", "ns"))
+        yield crossing_row(f"cycles-{name}", Stages(daemon))
         for cost in costs:
             title = f"a packet in {cost.key}, at {gigahertz:.2f} GHz"
             yield Row(f"cycles-{name}-{cost.key}", title, replace(cost, unit="cycles", factor=gigahertz))

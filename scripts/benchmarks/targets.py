@@ -9,28 +9,24 @@ from .files import Split, Tcpdump
 from .handoff import Agent, BareRing
 from .ovs import Ovs
 from .peers import L3fwd, Testpmd
-from .rows import Figure, Row, abbreviate, versus
+from .rows import CROSSING, Figure, Row, Runner, abbreviate, versus
 from .rules import Rules
 from .sources import Looped, Synthetic
-from .testbed import BOTH_CPUS, CONTROL_CPU, FORWARDING_CPU, PINNED, TWO_WORKERS
+from .stages import STAGES, Stages
+from .testbed import BOTH_CPUS, PINNED, TWO_WORKERS
 from .workers import IntoRings
 
 RULES = 10_000
 # Synthetic traffic is not built to match the rules, so two wide rules make sure that some is dropped.
 SYNTHETIC_RULES = Rules(RULES, wide=True)
-STAGES = ("rx", "worker", "tx")
 
 
 def standard_daemon(flows: int, rules: int = RULES) -> Daemon:
     return Daemon(Looped(flows, rules), Rules(rules), forwards=None if rules else 1)
 
 
-def stage_alone(daemon: Daemon, stage: str) -> Figure:
-    """A pipeline stage's time a packet. It gets a CPU to itself, because preemption would count as work."""
-    lcores = [
-        f"{n}@{FORWARDING_CPU if role == stage else CONTROL_CPU}" for n, role in enumerate(("main", *STAGES))
-    ]
-    return Figure(replace(daemon, placement=",".join(lcores)), stage, "ns")
+def crossing_row(name: str, runner: Runner) -> Row:
+    return Row(f"{name}-crossing", "a cache line between the CPUs meanwhile", Figure(runner, CROSSING, "ns"))
 
 
 def _race() -> Iterator[Row]:
@@ -72,8 +68,10 @@ def _workers(flows: int) -> Iterator[Row]:
     two = replace(behind_one_queue, source=spread)
     yield versus("workers-2", "two workers with a queue each", two, L3fwd(spread, one.rules), 2)
     yield versus("one-queue-2", "two workers behind one queue, against one", behind_one_queue, one, 1)
+    yield crossing_row("one-queue-2", behind_one_queue)
     rings = IntoRings(spread, one.rules, TWO_WORKERS), IntoRings(Looped(flows, RULES), one.rules, PINNED)
     yield versus("rings-2", "two workers into eight rings, against one", *rings, 1.6, same_share=False)
+    yield crossing_row("rings-2", rings[0])
 
 
 def _shapes(flows: int) -> Iterator[Row]:
@@ -120,12 +118,13 @@ def _pipeline(flows: int) -> Iterator[Row]:
     parallel = standard_daemon(flows)
     shared = replace(parallel, placement=f"(0-3)@{BOTH_CPUS}")
     yield versus("pipeline", "three stages on two CPUs, against parallel", shared, parallel, 0.2)
-    whole = Figure(parallel, "parallel", "ns")
-    for stage in STAGES:
-        title = f"a packet in {stage}, against all of parallel"
-        yield Row(
-            f"stage-{stage}", title, stage_alone(parallel, stage), whole, 1, at_most=True, same_share=True
-        )
+    whole, stages = Figure(parallel, "parallel", "ns"), Stages(parallel)
+    for stage, target in (dict.fromkeys(STAGES, 1.0) | {"sum": 1.5}).items():
+        title = f"a packet in {stage if stage in STAGES else 'all three'}, against all of parallel"
+        cost = Figure(stages, stage, "ns")
+        yield Row(f"stage-{stage}", title, cost, whole, target, at_most=True, same_share=True)
+    yield crossing_row("stage", stages)
+    yield Row("stage-bare-ring", "the same source, and one bare ring", Figure(BareRing(Looped(flows, RULES))))
 
 
 def rows(flows: int) -> Iterator[Row]:
