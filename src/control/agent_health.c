@@ -84,9 +84,13 @@ struct hg_answerer *hg_answerer_for(const struct hg_control *control)
     const struct hg_dataplane *dataplane = control->dataplane;
     struct hg_answerer_conf conf = {
         .ports = &dataplane->ports, .probes = dataplane->probes, .ethertype = control->config->ethertype};
-    for (unsigned input = 0; input < dataplane->ports.input_count; input++)
-        conf.arrived[input] =
-            &dataplane->lcore_info[hg_roles_agent_reader(&dataplane->roles, input)].stats->wire;
+    const unsigned inputs = dataplane->ports.input_count;
+    for (unsigned input = 0; input < inputs; input++) {
+        for (unsigned queue = 0; queue < hg_roles_readers_of_input(&dataplane->roles, inputs); queue++) {
+            unsigned reader = hg_roles_agent_reader(&dataplane->roles, inputs, input, queue);
+            conf.arrived[input][queue] = &dataplane->lcore_info[reader].stats->wire;
+        }
+    }
     return hg_answerer_create(conf);
 }
 

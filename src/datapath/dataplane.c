@@ -27,24 +27,36 @@ static bool inputs_spread_alike(const struct hg_port_table *ports)
     return true;
 }
 
+/* Plans the inputs for this many lcores, and returns how many queues hg_roles_assign may count on. */
+static unsigned usable_rx_queues(struct hg_port_table *ports, unsigned lcores, bool is_agent)
+{
+    unsigned most = 1, fewest = lcores;
+    HG_FOR_EACH_INPUT (input, ports) {
+        hg_port_plan(input, lcores, 1);
+        most = RTE_MAX(most, (unsigned)input->rx_queues);
+        fewest = RTE_MIN(fewest, hg_port_can_spread(input) && input->rx_queues ? input->rx_queues : 1u);
+    }
+    return is_agent ? fewest : inputs_spread_alike(ports) ? most : 1;
+}
+
 /* The roles depend on how many RX queues the inputs can have, and the ports' queues then on the roles. */
 static int assign_roles_and_queues(struct hg_dataplane *dataplane, const struct hg_dataplane_conf *conf,
                                    struct hg_error *error)
 {
-    unsigned lcores = RTE_MAX(rte_lcore_count() - 1, 1u), rx_queues = 1;
-    HG_FOR_EACH_INPUT (input, &dataplane->ports) {
-        hg_port_plan(input, lcores, 1);
-        rx_queues = RTE_MAX(rx_queues, (unsigned)input->rx_queues);
-    }
-    bool alike = inputs_spread_alike(&dataplane->ports);
-    if (hg_roles_assign(&dataplane->roles, conf, lcores, alike ? rx_queues : 1, error))
+    unsigned lcores = RTE_MAX(rte_lcore_count() - 1, 1u);
+    unsigned rx_queues = usable_rx_queues(&dataplane->ports, lcores, conf->is_agent);
+    if (hg_roles_assign(&dataplane->roles, conf, lcores, rx_queues, error))
         return -1;
     const struct hg_roles *roles = &dataplane->roles;
-    dataplane->reading_lcores = alike ? roles->rx_lcores : 1;
+    dataplane->reading_lcores =
+        conf->is_agent || inputs_spread_alike(&dataplane->ports) ? roles->rx_lcores : 1;
+    unsigned readers = conf->is_agent ? hg_roles_readers_of_input(roles, dataplane->ports.input_count)
+                                      : dataplane->reading_lcores;
     dataplane->spread =
         (struct hg_rss_spread){roles->pipeline ? roles->rx_lcores : roles->workers, HG_STEERING_BUCKETS};
     HG_FOR_EACH_PORT (port, &dataplane->ports) {
-        hg_port_plan(port, dataplane->reading_lcores, roles->tx_lcores);
+        port->wishes.hash = port->use == HG_PORT_MIRROR && roles->pipeline && roles->workers > 1;
+        hg_port_plan(port, readers, roles->tx_lcores);
         dataplane->spread.buckets = RTE_MIN(dataplane->spread.buckets, hg_rss_buckets(port));
     }
     return 0;

@@ -34,7 +34,7 @@ static struct rte_ring *make_ring(const char *kind, unsigned number, unsigned sl
     return hg_ring_create(name, slots, socket, RING_F_SC_DEQ, error);
 }
 
-/* In a daemon, queue n of every input goes to one lcore. In an agent, all the queues of an input do. */
+/* In a daemon, queue n of every input goes to one lcore. An agent deals out its inputs. */
 static void assign_rx_queues(struct hg_dataplane *dataplane, struct hg_lcore *lcore,
                              const struct hg_dataplane_conf *conf)
 {
@@ -43,8 +43,8 @@ static void assign_rx_queues(struct hg_dataplane *dataplane, struct hg_lcore *lc
     receiver->dropped = lcore->stats.dropped;
     HG_FOR_EACH_INPUT (port, &dataplane->ports) {
         for (unsigned queue = 0; queue < port->rx_queues; queue++) {
-            unsigned reader = conf->is_agent ? hg_roles_agent_reader(&dataplane->roles,
-                                                                     (unsigned)(port - dataplane->ports.all))
+            unsigned input = (unsigned)(port - dataplane->ports.all), inputs = dataplane->ports.input_count;
+            unsigned reader = conf->is_agent ? hg_roles_agent_reader(&dataplane->roles, inputs, input, queue)
                                              : queue % rx_lcores;
             if (reader != lcore->index)
                 continue;

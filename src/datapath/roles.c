@@ -4,14 +4,43 @@
 
 #define STAGES 3
 
+/* What a packet costs each stage in that stage's worst case, in proportion. docs/performance.md has the
+ * figures. */
+enum { RX_COST = 3, WORKER_COST = 5, TX_COST = 3 };
+
+/* A stage's part of these lcores, to the nearest whole one. */
+static unsigned share_of(unsigned lcores, unsigned cost, unsigned other_costs)
+{
+    unsigned total = cost + other_costs;
+    return MAX((2 * lcores * cost + total) / (2 * total), 1);
+}
+
+static unsigned lcores_beside(const struct hg_roles *roles, unsigned taken)
+{
+    return roles->lcores - MIN(taken, roles->lcores);
+}
+
+static unsigned count_rx_lcores(const struct hg_roles *roles, const struct hg_dataplane_conf *conf,
+                                unsigned rx_queues)
+{
+    if (conf->is_agent) {
+        /* Unless told otherwise, one lcore reads all the inputs, so that it can keep their order. */
+        unsigned inputs = conf->ports.input_count, wanted = MAX(conf->rx_lcores, 1);
+        return wanted <= inputs ? wanted : inputs * MIN(wanted / inputs, rx_queues);
+    }
+    if (conf->rx_lcores)
+        return conf->rx_lcores;
+    unsigned other_costs = WORKER_COST + (conf->tx_lcores ? 0 : TX_COST);
+    return MIN(share_of(lcores_beside(roles, conf->tx_lcores), RX_COST, other_costs), rx_queues);
+}
+
 static int make_pipeline(struct hg_roles *roles, const struct hg_dataplane_conf *conf, unsigned rx_queues,
                          struct hg_error *error)
 {
-    unsigned quarter = MAX(roles->lcores / 4, 1);
-    roles->rx_lcores = conf->rx_lcores ? conf->rx_lcores : MIN(quarter, rx_queues);
-    if (conf->is_agent)
-        roles->rx_lcores = MIN(roles->rx_lcores, conf->ports.input_count);
-    roles->tx_lcores = conf->tx_lcores ? conf->tx_lcores : quarter;
+    roles->rx_lcores = count_rx_lcores(roles, conf, rx_queues);
+    roles->tx_lcores = conf->tx_lcores
+                           ? conf->tx_lcores
+                           : share_of(lcores_beside(roles, roles->rx_lcores), TX_COST, WORKER_COST);
     if (roles->rx_lcores + roles->tx_lcores >= roles->lcores)
         return hg_refuse(
             error,
@@ -28,14 +57,11 @@ static int make_pipeline(struct hg_roles *roles, const struct hg_dataplane_conf 
 int hg_roles_assign(struct hg_roles *roles, const struct hg_dataplane_conf *conf, unsigned lcores,
                     unsigned rx_queues, struct hg_error *error)
 {
-    /* Unless told otherwise, one lcore reads all of an agent's inputs, so that it can keep their order. */
-    if (conf->is_agent)
-        rx_queues = 1;
     bool staged = lcores >= STAGES || conf->rx_lcores || conf->tx_lcores;
     *roles = (struct hg_roles){
         .pipeline = conf->mode == HG_MODE_AUTO ? staged : conf->mode == HG_MODE_PIPELINE,
         .lcores = lcores,
-        .rx_lcores = MIN(lcores, rx_queues),
+        .rx_lcores = conf->is_agent ? 1 : MIN(lcores, rx_queues),
         .workers = lcores,
         .tx_lcores = lcores,
     };

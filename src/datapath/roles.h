@@ -13,8 +13,8 @@ struct hg_roles {
 };
 
 /*
- * Divides the lcores among the stages, at start-up. rx_queues is the most that any input can have. Returns 0,
- * or -1 if there are too few lcores.
+ * Divides the lcores among the stages, at start-up. rx_queues is the most that any input can have, or in an
+ * agent that all can. Returns 0, or -1 if there are too few lcores.
  */
 int hg_roles_assign(struct hg_roles *roles, const struct hg_dataplane_conf *conf, unsigned lcores,
                     unsigned rx_queues, struct hg_error *error);
@@ -29,10 +29,20 @@ static inline bool hg_roles_is_tx(const struct hg_roles *roles, unsigned index)
     return index >= roles->first_tx;
 }
 
-/* The RX lcore that reads this input of an agent. It must see every piece of a frame to join them. */
-static inline unsigned hg_roles_agent_reader(const struct hg_roles *roles, unsigned input)
+/* How many RX lcores share each of an agent's inputs. */
+static inline unsigned hg_roles_readers_of_input(const struct hg_roles *roles, unsigned inputs)
 {
-    return input % roles->rx_lcores;
+    return roles->rx_lcores > inputs ? roles->rx_lcores / inputs : 1;
+}
+
+/*
+ * The RX lcore that reads this queue of an agent's input. It must see every piece of a frame to join them, so
+ * an input's queues go to different lcores only if they are divided by sender.
+ */
+static inline unsigned hg_roles_agent_reader(const struct hg_roles *roles, unsigned inputs, unsigned input,
+                                             unsigned queue)
+{
+    return (input + inputs * (queue % hg_roles_readers_of_input(roles, inputs))) % roles->rx_lcores;
 }
 
 /* Whether every lcore writes to every ring and feed. */

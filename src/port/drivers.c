@@ -12,13 +12,14 @@ static const struct hg_driver drivers[] = {
      * and not what the card drops when its own buffer or the bus is full.
      */
     {"mlx5_pci", "mlx5_auxiliary", .long_frames = HG_LONG_FRAMES_IN_JUMBOS,
-     .inner_hash = HG_INNER_HASH_BY_LEVEL, .clock = HG_CLOCK_BY_READ_CLOCK,
+     .inner_hash = HG_INNER_HASH_BY_LEVEL, .steers_by_source_mac = true, .clock = HG_CLOCK_BY_READ_CLOCK,
      .loss_xstats = {"rx_phy_discard_packets", "rx_phy_crc_errors"}},
 
     /* Its count of queues includes those of the VMDq pools, which RSS cannot reach. */
     {"net_i40e", .most_rx_queues = 64, .address_hash = HG_ADDRESS_HASH_BY_RULE},
 
-    {"net_ice", .inner_hash = HG_INNER_HASH_OF_GTP, .clock = HG_CLOCK_BY_TIMESYNC},
+    {"net_ice", .inner_hash = HG_INNER_HASH_OF_GTP, .steers_by_source_mac = true,
+     .clock = HG_CLOCK_BY_TIMESYNC},
 
     /* A function of an E810 hashes as it is asked to. One of an X710 hashes ports too, and takes no rule. */
     {"net_iavf", .most_rx_queues = 16, .address_hash = HG_ADDRESS_HASH_IF_RULES_WORK},

@@ -54,8 +54,9 @@ struct hg_driver {
 
     enum hg_address_hash address_hash;
     enum hg_inner_hash inner_hash;
-    bool hides_key_size;  /* it reports a size of 0, and reads 40 bytes */
-    bool rss_after_start; /* rte_eth_dev_configure ignores the key and the types */
+    bool steers_by_source_mac; /* an rte_flow rule can choose a queue by some bits of that address */
+    bool hides_key_size;       /* it reports a size of 0, and reads 40 bytes */
+    bool rss_after_start;      /* rte_eth_dev_configure ignores the key and the types */
 
     /* Loss is imissed plus ierrors, with these corrections. */
     bool ierrors_include_delivered;

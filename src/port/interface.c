@@ -163,9 +163,8 @@ static int open_rings(struct hg_interface *interface, const struct link *link)
     for (; count < wanted && (rings[count] = hg_packet_ring_open(link->index, frames, interface->cuts_udp));
          count++)
         sockets[count] = hg_packet_ring_socket(rings[count]);
-    bool failed =
-        count < wanted || open_address_filter(interface, link, sockets[0]) ||
-        (count > 1 && hg_packet_fanout(sockets, count, interface->plan.spread, &interface->tunnel_ports));
+    bool failed = count < wanted || open_address_filter(interface, link, sockets[0]) ||
+                  (count > 1 && hg_packet_fanout(sockets, count, &interface->plan, &interface->tunnel_ports));
 
     /* A loopback interface shows each frame on its way out and again on its way in. */
     enum hg_interface_reading reading =
@@ -223,8 +222,7 @@ static int update_fanout(struct hg_interface *interface)
 {
     const struct hg_packet_ring *first = interface->rx[0].newest;
     if (interface->fanout_is_outdated && first && ring_count(interface) > 1 &&
-        hg_packet_fanout_update(hg_packet_ring_socket(first), interface->plan.spread,
-                                &interface->tunnel_ports))
+        hg_packet_fanout_update(hg_packet_ring_socket(first), &interface->plan, &interface->tunnel_ports))
         return -1;
     interface->fanout_is_outdated = false;
     return 0;

@@ -22,6 +22,7 @@ struct hg_interface_plan {
     uint16_t rx_queues, tx_queues;
     enum hg_interface_reading reading;
     struct hg_rss_spread spread; /* over several RX queues */
+    bool by_sender;              /* they are divided by hg_sender_queue instead */
     struct hg_pools pools;
 };
 

@@ -37,6 +37,9 @@ void hg_port_notices(const struct hg_port *port, struct hg_strings *notices)
     char *limit = hg_port_spread_limit(port);
     if (limit)
         hg_strings_take(notices, limit);
+    if (port->rss.sender_rules_refused)
+        hg_strings_add(notices,
+                       "refused the rules that divide it by sender, so one RX lcore reads most of it");
     if (port->rx_descriptors < HG_INPUT_QUEUE_FRAMES)
         hg_strings_take(notices, hg_format("holds only %u frames a queue, so short bursts may overflow it",
                                            port->rx_descriptors));

@@ -202,16 +202,32 @@ static void write_fanout(struct program *program, struct hg_rss_spread spread,
     add(program, BPF_RET | BPF_A, 0);
 }
 
-int hg_packet_fanout_update(int socket, struct hg_rss_spread spread, const struct hg_tunnel_ports *added)
+/* As hg_sender_queue. */
+static void write_fanout_by_sender(struct program *program, unsigned queues)
+{
+    add(program, BPF_LD | BPF_ABS | BPF_B, (uint32_t)(SKF_LL_OFF + 2 * ETH_ALEN - 1));
+    add(program, BPF_ALU | BPF_AND, HG_SENDER_BITS);
+    add(program, BPF_MISC | BPF_TAX, 0);
+    add(program, BPF_ALU | BPF_DIV, queues);
+    add(program, BPF_ALU | BPF_ADD | BPF_X, 0);
+    add(program, BPF_ALU | BPF_MOD, queues);
+    add(program, BPF_RET | BPF_A, 0);
+}
+
+int hg_packet_fanout_update(int socket, const struct hg_interface_plan *plan,
+                            const struct hg_tunnel_ports *added)
 {
     struct hg_tunnel_port_map tunnels;
     hg_tunnel_port_map_init(&tunnels, added);
     struct program program = {0};
-    write_fanout(&program, spread, &tunnels);
+    if (plan->by_sender)
+        write_fanout_by_sender(&program, plan->rx_queues);
+    else
+        write_fanout(&program, plan->spread, &tunnels);
     return attach(socket, SOL_PACKET, PACKET_FANOUT_DATA, &program);
 }
 
-int hg_packet_fanout(const int sockets[], unsigned count, struct hg_rss_spread spread,
+int hg_packet_fanout(const int sockets[], unsigned count, const struct hg_interface_plan *plan,
                      const struct hg_tunnel_ports *added)
 {
     /* The kernel picks the group's id, so that it is no other process's. */
@@ -222,5 +238,5 @@ int hg_packet_fanout(const int sockets[], unsigned count, struct hg_rss_spread s
             getsockopt(sockets[i], SOL_PACKET, PACKET_FANOUT, &group, &size))
             return -1;
     }
-    return hg_packet_fanout_update(sockets[0], spread, added);
+    return hg_packet_fanout_update(sockets[0], plan, added);
 }

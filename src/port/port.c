@@ -97,14 +97,17 @@ int hg_port_find(struct hg_port *port, const char *name, enum hg_port_use use, s
 
 bool hg_port_can_spread(const struct hg_port *port)
 {
-    return port->interface || hg_rss_is_usable(port);
+    /* RSS cannot see into a wrapped frame. */
+    return port->interface ||
+           (port->use == HG_PORT_WIRE ? port->driver->steers_by_source_mac : hg_rss_is_usable(port));
 }
 
 static void plan_queues(struct hg_port *port, unsigned rx_lcores, unsigned tx_lcores)
 {
     const struct hg_driver *driver = port->driver;
-    /* RSS cannot see into a wrapped frame, so an agent has no use for more queues. */
-    unsigned rx = port->use == HG_PORT_MIRROR && hg_port_can_spread(port) ? rx_lcores : 1;
+    unsigned rx = !hg_port_is_output(port) && hg_port_can_spread(port) ? rx_lcores : 1;
+    if (port->use == HG_PORT_WIRE)
+        rx = RTE_MIN(rx, HG_MOST_SENDER_QUEUES);
     rx = RTE_MIN(driver->fixed_queues ? UINT16_MAX : rx, (unsigned)port->info.max_rx_queues);
     if (driver->most_rx_queues)
         rx = RTE_MIN(rx, (unsigned)driver->most_rx_queues);
@@ -221,6 +224,7 @@ static int start_interface(const struct hg_port *port, struct hg_error *error)
                                      .tx_queues = port->tx_queues,
                                      .reading = readings[port->use],
                                      .spread = port->spread,
+                                     .by_sender = port->use == HG_PORT_WIRE,
                                      .pools = port->pools};
     return hg_interface_start(port->interface, &plan, error);
 }

@@ -23,6 +23,7 @@ enum hg_port_use {
 struct hg_port_wishes {
     uint16_t mtu;    /* of the mirrored links; 0 for the most that the port can receive */
     bool inner_hash; /* connections are told by the headers inside tunnels */
+    bool hash;       /* an RX lcore can steer by the RSS hash, so it is wanted even with one queue */
     bool stamps;     /* its frames are to be merged with those of other inputs by time */
 };
 
@@ -36,7 +37,7 @@ enum hg_rss_result {
 
 struct hg_port_rss {
     enum hg_rss_result result;
-    bool table_refused;
+    bool table_refused, sender_rules_refused;
     unsigned tunnels; /* a bit for each of hg_rss_tunnel_names whose inner addresses it hashes */
 };
 
@@ -100,7 +101,10 @@ int hg_port_find(struct hg_port *port, const char *name, enum hg_port_use use, s
  */
 void hg_port_plan(struct hg_port *port, unsigned rx_lcores, unsigned tx_lcores);
 
-/* Returns whether the port can have several RX queues, with both directions of a connection on one. */
+/*
+ * Returns whether the port can have several RX queues: with both directions of a connection on one, or in an
+ * agent with all that one sender sends.
+ */
 bool hg_port_can_spread(const struct hg_port *port);
 
 /* How many buffers the planned RX queues keep. They are jumbo buffers if receives_in_jumbos is set. */

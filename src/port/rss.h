@@ -21,6 +21,19 @@ static inline unsigned hg_rss_queue(struct hg_rss_spread spread, unsigned bucket
     return owner < queues ? owner : (round + owner) % queues;
 }
 
+/*
+ * An agent's input is divided by these bits of the last byte of the sender's MAC address. That is the only
+ * field that a daemon's wrapped frames, their pieces and its probes share, and they must stay in order.
+ */
+#define HG_SENDER_BITS 0x1fu
+#define HG_MOST_SENDER_QUEUES 8u
+
+/* The quotient spreads addresses that are all even, as those of the first ports of several cards are. */
+static inline unsigned hg_sender_queue(unsigned bits, unsigned queues)
+{
+    return (bits + bits / queues) % queues;
+}
+
 #define HG_LONGEST_RSS_KEY 128
 
 /* A Toeplitz key that repeats every 16 bits gives both directions of a connection the same hash. */

@@ -100,3 +100,21 @@ unsigned hg_rss_add_tunnel_rules(const struct hg_port *port)
     }
     return tunnels;
 }
+
+bool hg_rss_add_sender_rules(const struct hg_port *port)
+{
+    enum { LAST = RTE_ETHER_ADDR_LEN - 1 };
+    struct rte_flow_item_eth header = {0}, mask = {.hdr.src_addr.addr_bytes[LAST] = HG_SENDER_BITS};
+    memcpy(header.hdr.dst_addr.addr_bytes, port->mac, sizeof port->mac);
+    memset(mask.hdr.dst_addr.addr_bytes, 0xff, sizeof port->mac);
+    const struct rte_flow_item pattern[] = {{.type = ITEM(ETH), .spec = &header, .mask = &mask}, {0}};
+    for (unsigned bits = 0; bits <= HG_SENDER_BITS; bits++) {
+        header.hdr.src_addr.addr_bytes[LAST] = (uint8_t)bits;
+        const struct rte_flow_action_queue queue = {(uint16_t)hg_sender_queue(bits, port->rx_queues)};
+        const struct rte_flow_action actions[] = {{RTE_FLOW_ACTION_TYPE_QUEUE, &queue}, {0}};
+        struct rte_flow_error ignored;
+        if (!rte_flow_create(port->id, &ingress, pattern, actions, &ignored))
+            return false;
+    }
+    return true;
+}

@@ -19,7 +19,8 @@ bool hg_rss_is_usable(const struct hg_port *port)
 
 static bool uses_rss(const struct hg_port *port)
 {
-    return port->rx_queues > 1 && hg_rss_is_usable(port);
+    bool gives_hash = port->wishes.hash && port->info.rx_offload_capa & RTE_ETH_RX_OFFLOAD_RSS_HASH;
+    return port->use == HG_PORT_MIRROR && (port->rx_queues > 1 || gives_hash) && hg_rss_is_usable(port);
 }
 
 unsigned hg_rss_buckets(const struct hg_port *port)
@@ -107,6 +108,8 @@ static bool set_table(const struct hg_port *port, unsigned queues)
 
 void hg_rss_finish(struct hg_port *port)
 {
+    if (port->use == HG_PORT_WIRE && port->rx_queues > 1 && hg_port_can_spread(port))
+        port->rss.sender_rules_refused = !hg_rss_add_sender_rules(port);
     if (!uses_rss(port))
         return;
     /* With another key, two lcores would read the two directions of a connection, and lose their order. */

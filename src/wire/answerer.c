@@ -52,8 +52,11 @@ const struct hg_key_settings *hg_answerer_adopted(const struct hg_answerer *answ
 
 static uint64_t arrived_from(const struct hg_answerer *answerer, const struct daemon *daemon)
 {
-    return hg_wire_arrived(answerer->conf.arrived[daemon->port - answerer->conf.ports->all], daemon->mac,
-                           daemon->port->mac);
+    size_t input = (size_t)(daemon->port - answerer->conf.ports->all);
+    uint64_t arrived = 0;
+    for (const struct hg_wire_stats *const *stats = answerer->conf.arrived[input]; *stats; stats++)
+        arrived += hg_wire_arrived(*stats, daemon->mac, daemon->port->mac);
+    return arrived;
 }
 
 static void send_answer(struct hg_answerer *answerer, struct daemon *daemon, uint16_t probe_length,

@@ -10,9 +10,10 @@
 
 struct hg_answerer_conf {
     const struct hg_port_table *ports;
-    struct rte_ring *probes;                            /* that the RX lcores have received */
-    const struct hg_wire_stats *arrived[HG_MAX_INPUTS]; /* by input: its RX lcore's counts by daemon */
-    uint16_t ethertype;                                 /* the wrapping one */
+    struct rte_ring *probes; /* that the RX lcores have received */
+    /* By input: the counts of each RX lcore that reads it, and then NULL. */
+    const struct hg_wire_stats *arrived[HG_MAX_INPUTS][HG_MOST_SENDER_QUEUES + 1];
+    uint16_t ethertype; /* the wrapping one */
 };
 
 /* What an agent tells every daemon about itself. */

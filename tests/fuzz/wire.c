@@ -115,7 +115,7 @@ void fuzz_run(struct fuzz_bytes input)
     free(agent->answerer);
     agent->answerer = hg_answerer_create((struct hg_answerer_conf){.ports = &agent->dataplane->ports,
                                                                    .probes = unwrapper.probes,
-                                                                   .arrived = {&daemons, &daemons},
+                                                                   .arrived = {{&daemons}, {&daemons}},
                                                                    .ethertype = unwrapper.ethertype});
     hg_path_init(&path);
     path.session = FUZZ_SESSION;

@@ -115,15 +115,24 @@ def test_a_full_flow_table_costs_no_packet_and_splits_no_connection(lab, mode):
     assert_whole(rings.frames(), traffic)
 
 
-def test_an_agent_reads_its_inputs_on_several_lcores(lab):
-    links = [lab.network.cable(f"link{number}") for number in range(2)]
-    ports = [af_packet(link.far) for link in links]
-    agent = lab.agent("-i", 0, "-i", 1, "-s", "ring:r,count=2", "--rx-lcores=2", ports=ports, lcores=5)
+@pytest.mark.parametrize("inputs", [1, 2])
+def test_an_agent_reads_its_inputs_on_several_lcores(lab, inputs):
+    """Two daemons send to an input each, or through a switch to the same one."""
+    if inputs == 2:
+        links = [lab.network.cable(f"link{number}") for number in range(2)]
+        outputs = [link.near for link in links]
+    else:
+        lab.network.bridge()
+        links = [lab.network.cable("link", 1500, "switch")] * 2
+        # Their MAC addresses end in 2 and 3.
+        outputs = [lab.network.cable(f"output{number}", 1500, "switch").far for number in range(2)]
+    options = [f"--input={link.far}" for link in links[:inputs]]
+    agent = lab.agent(*options, "-s", "ring:r,count=2", "--rx-lcores=2", ports=[], lcores=5)
     rings = Rings(agent, 2)
     everything = []
-    for number, link in enumerate(links):
+    for number, (link, output) in enumerate(zip(links, outputs, strict=True)):
         mirror = lab.network.cable(f"mirror{number}")
-        daemon = lab.daemon("-i", mirror.far, "-o", link.near, "-s", f"agent:{link.mac}", ports=[])
+        daemon = lab.daemon("-i", mirror.far, "-o", output, "-s", f"agent:{link.mac}", ports=[])
         daemon.wait_for_state("up")
         traffic = frames.interleave(conversations(100 * number, 20 + number))
         traffic.append(frames.udp(*frames.hosts(number), 4000, 5000, bytes(1472)))

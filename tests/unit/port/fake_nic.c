@@ -58,7 +58,8 @@ WRAP(int, eth_dev_get_name_by_port, uint16_t id, char *name)
 static uint64_t offloads_of(const struct nic_model *model)
 {
     return (model->offers_scatter ? RTE_ETH_RX_OFFLOAD_SCATTER : 0) |
-           (model->offers_stamps ? RTE_ETH_RX_OFFLOAD_TIMESTAMP : 0);
+           (model->offers_stamps ? RTE_ETH_RX_OFFLOAD_TIMESTAMP : 0) |
+           (model->rules ? RTE_ETH_RX_OFFLOAD_RSS_HASH : 0); /* as all the NICs that take rules do */
 }
 
 int __real_rte_eth_dev_info_get(uint16_t id, struct rte_eth_dev_info *info);
@@ -252,11 +253,27 @@ WRAP(int, flow_validate, uint16_t id, const struct rte_flow_attr *attributes,
     return takes_rule(&fake_nics[id], pattern, actions[0].conf) ? 0 : -ENOTSUP;
 }
 
+/* Only the model with rules for tunnels takes these. */
+static struct rte_flow *add_source_rule(struct fake_nic *nic, const struct rte_flow_item *item,
+                                        const struct rte_flow_action_queue *queue)
+{
+    const struct rte_flow_item_eth *header = item->spec, *mask = item->mask;
+    assert_true(nic->started && item->type == RTE_FLOW_ITEM_TYPE_ETH && queue->index < nic->rx_queues);
+    if (nic->model->rules != RULES_FOR_TUNNELS)
+        return NULL;
+    for (unsigned byte = 0; byte <= UINT8_MAX; byte++)
+        if ((byte & mask->hdr.src_addr.addr_bytes[5]) == header->hdr.src_addr.addr_bytes[5])
+            nic->queue_by_source[byte] = queue->index;
+    return (struct rte_flow *)nic;
+}
+
 WRAP(struct rte_flow *, flow_create, uint16_t id, const struct rte_flow_attr *attributes,
      const struct rte_flow_item pattern[], const struct rte_flow_action actions[],
      struct rte_flow_error *error)
 {
     struct fake_nic *nic = &fake_nics[id];
+    if (actions[0].type == RTE_FLOW_ACTION_TYPE_QUEUE)
+        return add_source_rule(nic, pattern, actions[0].conf);
     const struct rte_flow_action_rss *rss = actions[0].conf;
     if (__wrap_rte_flow_validate(id, attributes, pattern, actions, error))
         return NULL;

@@ -31,6 +31,7 @@ struct fake_nic {
     uint16_t table[FAKE_LONGEST_TABLE], table_size;
     bool has_type_rules, type_rules[2][FAKE_PROTOCOLS]; /* by whether it is IPv6 */
     unsigned tunnel_rules;
+    uint16_t queue_by_source[UINT8_MAX + 1]; /* by the last byte of the source MAC address */
 
     struct rte_eth_stats stats;
     uint64_t crc_errors, congestion_drops;

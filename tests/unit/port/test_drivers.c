@@ -211,7 +211,7 @@ static void the_sample_configuration_works(void **state)
     must_start(model, 6, "--mode parallel -i " MIRROR ",mtu=1500");
     assert_buffers_suffice();
     assert_queues_are_deep_and_fast(model);
-    assert_true(nic->rx_mode.offloads == 0 && nic->pool == input->pools.plain);
+    assert_true(!(nic->rx_mode.offloads & ~RTE_ETH_RX_OFFLOAD_RSS_HASH) && nic->pool == input->pools.plain);
     assert_true(fake_nic_longest_frame(nic) >= 1900);
     assert_frames_arrive_at_their_owners(model);
 
@@ -227,6 +227,49 @@ static void no_nic_gets_queues_that_do_not_work(void **state __rte_unused)
         assert_int_equal(nic->rx_queues, 16);
         assert_true(has_notice("has 16 queues for 18 lcores"));
     }
+}
+
+static void
+a_pipeline_asks_even_one_queue_for_its_hash_if_there_are_workers_to_choose_from(void **state __rte_unused)
+{
+    must_start(nic_model_labelled("mlx5"), 4, "");
+    assert_true(nic->rx_queues == 1 && nic->rx_mode.offloads & RTE_ETH_RX_OFFLOAD_RSS_HASH);
+    assert_int_equal(input->rss.result, HG_RSS_ADDRESSES);
+    must_start(nic_model_labelled("mlx5"), 3, "");
+    assert_int_equal(nic->rx_mode.mq_mode, RTE_ETH_MQ_RX_NONE);
+}
+
+static void start_agent(const char *label)
+{
+    stop(NULL);
+    fake_nics_plug_in(nic_model_labelled(label));
+    forwarding_lcores = 4;
+    char words[] = "headgate-agent -i " MIRROR " -s ring:r --flows 1k --rx-lcores 2", *argv[16] = {0};
+    int argc = 0;
+    for (char *word = strtok(words, " "); word; word = strtok(NULL, " "))
+        argv[argc++] = word;
+    struct hg_config *config = hg_config_load(HG_AGENT, argc, argv, &error);
+    assert_non_null(config);
+    assert_non_null(dataplane = hg_dataplane_from_config(config, &error));
+    input = dataplane->ports.all;
+    hg_config_free(config);
+}
+
+static void an_agent_divides_an_input_by_sender_where_the_nic_can(void **state __rte_unused)
+{
+    start_agent("mlx5");
+    assert_true(nic->rx_queues == 2 && nic->rx_mode.mq_mode == RTE_ETH_MQ_RX_NONE && !has_notice("sender"));
+    unsigned even_on_second = 0;
+    for (unsigned byte = 0; byte <= UINT8_MAX; byte += 2) {
+        assert_int_not_equal(nic->queue_by_source[byte], nic->queue_by_source[byte + 1]);
+        even_on_second += nic->queue_by_source[byte];
+    }
+    assert_int_equal(even_on_second, 64);
+
+    start_agent("ice");
+    assert_true(has_notice("refused the rules that divide it by sender"));
+    start_agent("ixgbe 82599");
+    assert_true(nic->rx_queues == 1 && dataplane->roles.rx_lcores == 1);
 }
 
 static void tunnels_are_hashed_inside_where_the_nic_can(void **state __rte_unused)
@@ -313,6 +356,8 @@ int main(void)
 {
     struct CMUnitTest tests[64] = {
         cmocka_unit_test(no_nic_gets_queues_that_do_not_work),
+        cmocka_unit_test(a_pipeline_asks_even_one_queue_for_its_hash_if_there_are_workers_to_choose_from),
+        cmocka_unit_test(an_agent_divides_an_input_by_sender_where_the_nic_can),
         cmocka_unit_test(tunnels_are_hashed_inside_where_the_nic_can),
         cmocka_unit_test(the_legs_of_a_tap_are_stamped_by_their_card),
         cmocka_unit_test(an_mtu_that_the_nic_cannot_receive_is_refused),

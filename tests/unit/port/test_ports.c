@@ -62,24 +62,53 @@ static void a_pipeline_gives_no_lcore_to_a_queue_that_is_not_there(void **state)
     static struct hg_dataplane_conf conf;
     struct hg_roles roles;
     assert_int_equal(hg_roles_assign(&roles, &conf, 12, 2, &error), 0);
-    assert_true(roles.pipeline && roles.rx_lcores == 2 && roles.workers == 7 && roles.tx_lcores == 3);
+    assert_true(roles.pipeline && roles.rx_lcores == 2 && roles.workers == 6 && roles.tx_lcores == 4);
     assert_int_equal(hg_roles_assign(&roles, &conf, 2, 1, &error), 0);
     assert_true(!roles.pipeline && roles.rx_lcores == 1 && roles.workers == 2);
 }
 
-static void an_agent_has_at_most_one_rx_lcore_for_each_input(void **state)
+static void the_stages_get_lcores_by_their_cost(void **state)
 {
     (void)state;
-    static struct hg_dataplane_conf conf = {.ports.input_count = 1, .is_agent = true, .rx_lcores = 3};
+    static const unsigned splits[][3] = {{1, 1, 1}, {1, 2, 1}, {2, 2, 2}, {2, 3, 2},
+                                         {2, 4, 2}, {3, 5, 3}, {6, 10, 6}};
+    static struct hg_dataplane_conf conf;
     struct hg_roles roles;
-    assert_int_equal(hg_roles_assign(&roles, &conf, 8, 4, &error), 0);
-    assert_true(roles.rx_lcores == 1 && roles.workers == 5 && roles.tx_lcores == 2);
-    conf.ports.input_count = 2;
-    assert_int_equal(hg_roles_assign(&roles, &conf, 8, 4, &error), 0);
-    assert_int_equal(roles.rx_lcores, 2);
-    conf.rx_lcores = 0;
-    assert_int_equal(hg_roles_assign(&roles, &conf, 8, 4, &error), 0);
-    assert_int_equal(roles.rx_lcores, 1);
+    for (size_t i = 0; i < RTE_DIM(splits); i++) {
+        const unsigned *split = splits[i];
+        assert_int_equal(hg_roles_assign(&roles, &conf, split[0] + split[1] + split[2], 16, &error), 0);
+        assert_true(roles.rx_lcores == split[0] && roles.workers == split[1] && roles.tx_lcores == split[2]);
+    }
+    /* Whatever one stage is given, the two others make do with two lcores. */
+    for (unsigned given = 1; given < 64; given++) {
+        conf.rx_lcores = given;
+        conf.tx_lcores = 0;
+        assert_int_equal(hg_roles_assign(&roles, &conf, given + 2, 64, &error), 0);
+        conf.rx_lcores = 0;
+        conf.tx_lcores = given;
+        assert_int_equal(hg_roles_assign(&roles, &conf, given + 2, 64, &error), 0);
+    }
+}
+
+static void an_agent_gets_the_rx_lcores_that_it_asks_for_and_has_queues_for(void **state)
+{
+    (void)state;
+    static const struct {
+        unsigned inputs, queues, asked, given;
+    } cases[] = {{1, 1, 3, 1}, {1, 4, 3, 3}, {1, 2, 3, 2}, {2, 1, 3, 2},
+                 {2, 4, 5, 4}, {3, 4, 2, 2}, {2, 4, 0, 1}};
+    static struct hg_dataplane_conf conf = {.is_agent = true};
+    for (size_t i = 0; i < RTE_DIM(cases); i++) {
+        struct hg_roles roles;
+        unsigned inputs = conf.ports.input_count = cases[i].inputs, readers = 0;
+        conf.rx_lcores = cases[i].asked;
+        assert_int_equal(hg_roles_assign(&roles, &conf, 8, cases[i].queues, &error), 0);
+        assert_int_equal(roles.rx_lcores, cases[i].given);
+        for (unsigned input = 0; input < inputs; input++)
+            for (unsigned queue = 0; queue < hg_roles_readers_of_input(&roles, inputs); queue++)
+                readers |= 1u << hg_roles_agent_reader(&roles, inputs, input, queue);
+        assert_int_equal(readers, (1u << cases[i].given) - 1);
+    }
 }
 
 int main(void)
@@ -87,7 +116,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(scattered_frames_come_out_whole_or_as_oversize),
         cmocka_unit_test(a_pipeline_gives_no_lcore_to_a_queue_that_is_not_there),
-        cmocka_unit_test(an_agent_has_at_most_one_rx_lcore_for_each_input),
+        cmocka_unit_test(the_stages_get_lcores_by_their_cost),
+        cmocka_unit_test(an_agent_gets_the_rx_lcores_that_it_asks_for_and_has_queues_for),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
