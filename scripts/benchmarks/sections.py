@@ -146,6 +146,7 @@ def cycles() -> Iterator[Row]:
         ("64", Daemon(Looped(100_000, RULES), Rules(RULES)), 64),
         ("imix", Daemon(Looped(100_000, RULES, size=IMIX), Rules(RULES)), mean(IMIX_SIZES)),
         ("lifelike", lifelike, mean(IMIX_SIZES)),
+        ("churn", Daemon(Synthetic(1, "churn"), SYNTHETIC_RULES), 64),
     ):
         costs = [Figure(Stages(daemon), stage, "ns") for stage in STAGES]
         if isinstance(daemon.source, Looped):  # The other source has only one queue.
