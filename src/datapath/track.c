@@ -1,14 +1,10 @@
 /* The pass that finds each frame's connection. */
 #include "datapath/passes.h"
 
-#define FETCH_AHEAD 20
-
-/* Starts to fetch what the first frame of a set may need, and returns the other frames. */
-static inline uint64_t fetch_first(const struct hg_worker *worker, uint64_t frames)
+static void prefetch_overflow(const struct hg_worker *worker, uint64_t frames)
 {
-    size_t i = rte_bsf64(frames);
-    hg_flows_prefetch_beyond(&worker->flows, worker->burst.entries[i], worker->burst.signatures[i]);
-    return frames & (frames - 1);
+    HG_FOR_EACH_FRAME (i, hg_flows_crowded(&worker->flows) ? frames : 0)
+        hg_flows_prefetch_overflow(&worker->flows, worker->burst.signatures[i]);
 }
 
 /* For the connections that are new, are due for a refresh, have a TCP event, or lie outside their home line.
@@ -16,25 +12,25 @@ static inline uint64_t fetch_first(const struct hg_worker *worker, uint64_t fram
 static __rte_noinline void track_slowly(struct hg_worker *worker, uint64_t frames, uint32_t verdict_base)
 {
     struct hg_burst *burst = &worker->burst;
-    /* Fetching runs a few frames ahead, so that the memory works while the lcore does. */
-    uint64_t unfetched = frames, created = 0, reopened = 0, refreshed = 0;
-    for (unsigned ahead = 0; unfetched && ahead < FETCH_AHEAD; ahead++)
-        unfetched = fetch_first(worker, unfetched);
+    HG_FOR_EACH_FRAME (i, frames)
+        hg_flows_prefetch_beyond(&worker->flows, burst->entries[i], burst->signatures[i]);
 
+    uint64_t created = 0, reopened = 0, refreshed = 0;
     HG_FOR_EACH_FRAME (i, frames) {
-        if (unfetched)
-            unfetched = fetch_first(worker, unfetched);
         uint8_t tcp_flags = burst->flows[i].tcp_flags;
         /* Anyone could forge TCP flags inside a foreign tunnel. */
         struct hg_flow_update update =
             hg_flows_enter(&worker->flows, burst->signatures[i], burst->directions[i], tcp_flags,
                            !(burst->traits[i] & HG_FOREIGN));
         struct hg_flow *flow = burst->entries[i] = update.flow;
-        created |= (uint64_t) !!(update.events & HG_FLOW_CREATED) << i;
-        reopened |= (uint64_t) !!(update.events & HG_FLOW_REOPENED) << i;
-        refreshed |= (uint64_t) !!(update.events & HG_FLOW_REFRESHED) << i;
         burst->ages[i] = hg_flow_age(flow, tcp_flags);
         burst->verdicts[0][i] = flow->verdicts[burst->directions[i]] - verdict_base;
+        if (update.events & HG_FLOW_CREATED) {
+            created |= hg_bit(i);
+            continue;
+        }
+        reopened |= (uint64_t) !!(update.events & HG_FLOW_REOPENED) << i;
+        refreshed |= (uint64_t) !!(update.events & HG_FLOW_REFRESHED) << i;
         if ((update.events & HG_FLOW_ESTABLISHED) || flow->packets % HG_FLOW_CHECKPOINT == 0)
             hg_top_flows_offer(&worker->top_flows, &worker->flows, flow, &burst->flows[i]);
     }
@@ -49,6 +45,10 @@ static __rte_always_inline void track(struct hg_worker *worker, uint32_t revisit
     struct hg_burst *burst = &worker->burst;
     const uint32_t now = worker->flows.now, since_refresh = worker->flows.since_refresh;
     const uint32_t base = worker->snapshot->policy.sets[0].base;
+    /* After a burst of mostly new connections, both tables are fetched at once rather than in turn. */
+    const bool flooded = hg_count_frames(burst->created) > HG_BURST / 2;
+    if (flooded)
+        prefetch_overflow(worker, burst->owned);
     uint64_t slow = 0, flagged = 0;
     HG_FOR_EACH_FRAME (i, burst->owned) {
         struct hg_flow *flow = hg_flow_fast_update(burst->entries[i], burst->signatures[i],
@@ -66,8 +66,11 @@ static __rte_always_inline void track(struct hg_worker *worker, uint32_t revisit
     burst->tracked_slowly = slow;
     burst->revisited = slow | flagged;
     burst->created = burst->reopened = burst->refreshed = 0;
-    if (slow)
-        track_slowly(worker, slow, base);
+    if (!slow)
+        return;
+    if (!flooded)
+        prefetch_overflow(worker, slow);
+    track_slowly(worker, slow, base);
 }
 
 void hg_track(struct hg_worker *worker)

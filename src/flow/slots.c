@@ -149,14 +149,31 @@ struct hg_flow *hg_probe_and_migrate(struct hg_flows *flows, uint64_t signature)
     return flow;
 }
 
+/* Copies the entries of up to 64 old slots. A branch for each slot would often be mispredicted. */
+static void copy_old_entries(const struct hg_flows *flows, const struct hg_flow *slots, size_t count)
+{
+    uint64_t taken = 0;
+    for (size_t i = count; i-- > 0;)
+        taken = 2 * taken + (slots[i].signature != 0);
+    for (; taken; taken &= taken - 1) {
+        const struct hg_flow *old = &slots[rte_bsf64(taken)];
+        hg_copy_entry(flows, hg_probe(flows->table, old->signature), old);
+    }
+}
+
+/* A batch ends at an empty slot, so that the entries that remain can still be found without closing gaps. */
 static void migrate_batch(struct hg_flows *flows)
 {
-    const struct hg_flow_table *old_table = flows->old_table;
-    size_t end = RTE_MIN(flows->cursor + (size_t)MIGRATION_BATCH, hg_table_slots(old_table));
-    for (; flows->cursor < end; flows->cursor++)
-        while (old_table->slots[flows->cursor].signature)
-            hg_probe_and_migrate(flows, old_table->slots[flows->cursor].signature);
-    if (end < hg_table_slots(old_table))
+    struct hg_flow *slots = flows->old_table->slots;
+    const size_t first = flows->cursor, all = hg_table_slots(flows->old_table);
+    size_t end = RTE_MIN(first + MIGRATION_BATCH, all);
+    while (end < all && slots[end].signature)
+        end++;
+    for (size_t at = first; at < end; at += 64)
+        copy_old_entries(flows, slots + at, RTE_MIN(end - at, (size_t)64));
+    memset(slots + first, 0, (end - first) * sizeof *slots);
+    flows->cursor = (uint32_t)end;
+    if (end < all)
         return;
     flows->old_table = NULL;
     flows->cursor = 0;

@@ -9,6 +9,9 @@
 /* How many more brief entries the main table takes, in order to spare such a one. */
 #define ROOM_TO_SPARE 65536u
 
+/* As many as a stamp has for its flags. */
+#define WAY_BITS 8
+
 static inline uint32_t overflow_idle_ms(const struct hg_flows *flows, const struct hg_flow *flow)
 {
     return (flows->now_ms - flow->stamp) & HG_FLOW_TIME;
@@ -64,6 +67,26 @@ static inline bool main_table_has_room(const struct hg_flows *flows, uint32_t ex
 }
 
 /*
+ * The higher an entry's rank, the sooner it is replaced. The rank has its idle time above its way, and is
+ * less than HG_OVERFLOW_WAYS for one that must stay. Ties go to another way at each turn.
+ */
+static __rte_always_inline uint32_t highest_rank(const struct hg_flows *flows, const struct hg_flow *set,
+                                                 uint32_t turn, bool all_brief)
+{
+    /* The shift takes a stamp's flags away. */
+    const uint32_t now = (flows->now_ms << WAY_BITS) + HG_OVERFLOW_WAYS;
+    uint32_t highest = 0;
+#pragma GCC unroll 4
+    for (unsigned way = 0; way < HG_OVERFLOW_WAYS; way++) {
+        uint32_t rank = now - (set[way].stamp << WAY_BITS);
+        if (!all_brief && !(set[way].stamp & HG_FLOW_BRIEF))
+            rank = lives_in_overflow(flows, &set[way]) ? 0 : (HG_FLOW_TIME << WAY_BITS) + HG_OVERFLOW_WAYS;
+        highest = RTE_MAX(highest, rank + (way ^ turn));
+    }
+    return highest;
+}
+
+/*
  * Returns the slot of the set's longest-idle entry that is brief or dead. If that one may yet be answered and
  * the main table can take the newcomer instead, it returns NULL. If there is no slot at all, it returns a
  * spare one, which lasts only for this burst.
@@ -71,25 +94,19 @@ static inline bool main_table_has_room(const struct hg_flows *flows, uint32_t ex
 static inline struct hg_flow *take_overflow_slot(struct hg_flows *flows, uint64_t signature)
 {
     struct hg_flow *set = hg_flow_overflow_set(flows, signature);
-    /* A rank holds the idle time above the way. Ties go to another way each time. */
-    uint32_t turn = (uint32_t)flows->stats->created % HG_OVERFLOW_WAYS, best = 0;
-    bool all_brief = set[0].stamp & set[1].stamp & set[2].stamp & set[3].stamp & HG_FLOW_BRIEF;
-#pragma GCC unroll 4
-    for (unsigned way = 0; way < HG_OVERFLOW_WAYS; way++) {
-        uint32_t idle = overflow_idle_ms(flows, &set[way]) + 1;
-        if (unlikely(!all_brief) && !(set[way].stamp & HG_FLOW_BRIEF))
-            idle = lives_in_overflow(flows, &set[way]) ? 0 : HG_FLOW_TIME;
-        best = RTE_MAX(best, idle * HG_OVERFLOW_WAYS + (way ^ turn));
-    }
-    struct hg_flow *slot = &set[best % HG_OVERFLOW_WAYS ^ turn];
-    uint32_t idle = best / HG_OVERFLOW_WAYS;
-    if (main_table_has_room(flows, ROOM_TO_SPARE) && idle <= ANSWER_WAIT)
+    const uint32_t turn = (uint32_t)flows->stats->created % HG_OVERFLOW_WAYS;
+    const bool all_brief = set[0].stamp & set[1].stamp & set[2].stamp & set[3].stamp & HG_FLOW_BRIEF;
+    const uint32_t rank =
+        likely(all_brief) ? highest_rank(flows, set, turn, true) : highest_rank(flows, set, turn, false);
+    struct hg_flow *slot = &set[rank % HG_OVERFLOW_WAYS ^ turn];
+    const uint32_t idle = rank >> WAY_BITS;
+    if (main_table_has_room(flows, ROOM_TO_SPARE) && idle < ANSWER_WAIT)
         return NULL;
-    if (unlikely(idle <= 1) && (!idle || burst_uses(flows, slot))) {
+    if (unlikely(!idle) && (rank < HG_OVERFLOW_WAYS || burst_uses(flows, slot))) {
         flows->stats->untracked++;
         return flows->slots + (size_t)flows->overflow_sets * HG_OVERFLOW_WAYS + flows->outside_count;
     }
-    flows->stats->evicted += idle <= flows->short_timeout * MILLISECONDS;
+    flows->stats->evicted += idle < flows->short_timeout * MILLISECONDS;
     return slot;
 }
 
@@ -161,14 +178,13 @@ static void note_lasting(struct hg_flows *flows, struct hg_flow *flow, bool was_
 struct hg_flow_update hg_flows_enter(struct hg_flows *flows, uint64_t signature, unsigned direction,
                                      uint8_t tcp_flags, bool trusted)
 {
-    struct hg_flow_update update = look_up(flows, signature, HG_FLOW_BRIEF | HG_FLOW_OPENING);
+    /* A new entry starts in the state after its first packet, which is cheap to tell from a constant. */
+    struct hg_flow first = {.stamp = HG_FLOW_BRIEF | HG_FLOW_OPENING};
+    hg_flow_advance(&first, direction, tcp_flags);
+    struct hg_flow_update update = look_up(flows, signature, first.stamp);
     struct hg_flow *flow = update.flow;
-    /* This case has its own copy of the code, in which the state is a constant, because a flood is all it. */
     if (update.events & HG_FLOW_CREATED) {
-        struct hg_flow first = {.stamp = HG_FLOW_BRIEF | HG_FLOW_OPENING};
-        hg_flow_advance(&first, direction, tcp_flags);
         flow->packets = first.packets;
-        flow->stamp |= first.stamp;
         flows->stats->created++;
         return update;
     }

@@ -125,13 +125,17 @@ static inline bool hg_flows_crowded(const struct hg_flows *flows)
     return flows->crowded_for;
 }
 
-/* Starts to fetch what hg_flows_enter may read beyond the home line. */
+/* Starts to fetch what hg_flows_enter may read in the main tables, beyond the home line. */
 static inline void hg_flows_prefetch_beyond(const struct hg_flows *flows, const struct hg_flow *home,
                                             uint64_t signature)
 {
     rte_prefetch0(home + (home[1].signature ? HG_FLOWS_PER_LINE : 0));
-    if (!hg_flows_crowded(flows))
-        return;
+    if (unlikely(flows->old_table))
+        rte_prefetch0(hg_flow_home(flows->old_table, signature));
+}
+
+static inline void hg_flows_prefetch_overflow(const struct hg_flows *flows, uint64_t signature)
+{
     for (unsigned way = 0; way < HG_OVERFLOW_WAYS; way += HG_FLOWS_PER_LINE)
         rte_prefetch0(hg_flow_overflow_set(flows, signature) + way);
 }
