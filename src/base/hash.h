@@ -33,3 +33,11 @@ static inline uint64_t hg_scramble(uint64_t value)
 HG_DEFINE_LOAD(16)
 HG_DEFINE_LOAD(32)
 HG_DEFINE_LOAD(64)
+
+/* Writes two neighbouring 32-bit fields with one store. */
+static inline void hg_store_pair(void *fields, uint32_t first, uint32_t second)
+{
+    uint64_t both = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? (uint64_t)second << 32 | first
+                                                              : (uint64_t)first << 32 | second;
+    memcpy(fields, &both, sizeof both);
+}

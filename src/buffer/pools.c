@@ -30,6 +30,40 @@ int hg_pools_create(struct hg_pools *pools, struct hg_pool_sizes sizes, int sock
                    sizes.plain, (bytes >> 20) + 1, rte_strerror(rte_errno));
 }
 
+uint64_t hg_buffers_copy(const struct hg_pools *pools, struct rte_mbuf *const frames[], uint64_t set,
+                         struct rte_mbuf *copies[])
+{
+    struct rte_mbuf *buffers[HG_BURST];
+    unsigned left = (unsigned)__builtin_popcountll(set);
+    if (rte_pktmbuf_alloc_bulk(pools->plain, buffers, left))
+        left = 0;
+    uint64_t failed = 0;
+    for (; set; set &= set - 1) {
+        const struct rte_mbuf *frame = frames[rte_bsf64(set)];
+        const uint32_t length = frame->pkt_len;
+        struct rte_mbuf *copy = copies[rte_bsf64(set)] =
+            likely(left && length <= HG_BUFFER_ROOM) ? buffers[--left] : hg_buffer_take(pools, length);
+        if (unlikely(!copy)) {
+            failed |= set & -set;
+            continue;
+        }
+        copy->pkt_len = copy->data_len = (uint16_t)length;
+        /* Two moves that may overlap are quicker than a call. */
+        enum { MOVE = 32 };
+        uint8_t *to = hg_bytes(copy);
+        const uint8_t *from = hg_bytes(frame);
+        if (length >= MOVE && length <= 2 * MOVE) {
+            memcpy(to, from, MOVE);
+            memcpy(to + length - MOVE, from + length - MOVE, MOVE);
+        } else {
+            memcpy(to, from, length);
+        }
+        hg_stamp_like(copy, frame);
+    }
+    rte_pktmbuf_free_bulk(buffers, left);
+    return failed;
+}
+
 struct rte_mbuf *hg_buffer_refit(const struct hg_pools *pools, const struct rte_mbuf *buffer)
 {
     struct rte_mbuf *whole = hg_buffer_take(pools, buffer->pkt_len);

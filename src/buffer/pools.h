@@ -54,6 +54,13 @@ static inline struct rte_mbuf *hg_buffer_of(const struct hg_pools *pools, const 
     return buffer;
 }
 
+/*
+ * Makes stamped copies of a set of frames, which has a bit for each index. Returns the frames for which there
+ * was no buffer.
+ */
+uint64_t hg_buffers_copy(const struct hg_pools *pools, struct rte_mbuf *const frames[], uint64_t set,
+                         struct rte_mbuf *copies[]);
+
 /* Copies a frame into a single buffer of the right pool. Returns that, or NULL if there is none. */
 struct rte_mbuf *hg_buffer_refit(const struct hg_pools *pools, const struct rte_mbuf *buffer);
 

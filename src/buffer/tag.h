@@ -6,6 +6,8 @@
 
 #include <rte_mbuf.h>
 
+#include "base/hash.h"
+
 /* The least age of a packet whose connection is established. */
 #define HG_ESTABLISHED 2
 
@@ -18,9 +20,9 @@
  */
 static inline void hg_tag(struct rte_mbuf *buffer, uint8_t sensor, uint64_t signature, uint32_t age)
 {
-    buffer->hash.fdir.lo = age;
-    buffer->hash.fdir.hi = (uint32_t)signature << 8 | sensor;
     buffer->vlan_tci = (uint16_t)(signature >> 24);
+    /* Both words are written at once, since the forwarding path is short of stores. */
+    hg_store_pair(&buffer->hash.fdir.lo, age, (uint32_t)signature << 8 | sensor);
 }
 
 static inline uint8_t hg_tag_sensor(const struct rte_mbuf *buffer)

@@ -1,20 +1,18 @@
 /* The last pass: each group's copy of the frames that it wants, tagged with their sensors. */
-#include "buffer/arrival.h"
 #include "datapath/passes.h"
 
-/* Replaces with copies the frames that a later group needs too. A frame that gets no buffer is withheld. */
-static void copy_shared_frames(struct hg_worker *worker, unsigned group, uint64_t shared,
-                               struct rte_mbuf *frames[HG_BURST])
+/* Copies the frames that a later group needs too. A frame that gets no buffer is withheld. */
+static void copy_shared_frames(struct hg_worker *worker, unsigned group, uint64_t wanted_later,
+                               struct rte_mbuf *own_frames[HG_BURST])
 {
-    HG_FOR_EACH_FRAME (i, shared) {
-        frames[i] = hg_buffer_of(&worker->conf.pools, hg_bytes(frames[i]), frames[i]->pkt_len);
-        if (likely(frames[i] != NULL)) {
-            hg_stamp_like(frames[i], worker->burst.frames[i]);
-        } else {
-            hg_withhold(worker, group, hg_bit(i), HG_GROUP_DROP_NO_BUFFER);
-            hg_record_missing_copy(worker, i, group);
-        }
-    }
+    const struct hg_burst *burst = &worker->burst;
+    HG_FOR_EACH_FRAME (i, burst->wanted[group] & ~wanted_later)
+        own_frames[i] = burst->frames[i];
+    uint64_t missing =
+        hg_buffers_copy(&worker->conf.pools, burst->frames, burst->wanted[group] & wanted_later, own_frames);
+    hg_withhold(worker, group, missing, HG_GROUP_DROP_NO_BUFFER);
+    HG_FOR_EACH_FRAME (i, missing)
+        hg_record_missing_copy(worker, i, group);
 }
 
 static void tag_entropy(struct hg_worker *worker, unsigned group, uint64_t set,
@@ -30,9 +28,7 @@ static void emit_group(struct hg_worker *worker, unsigned group, uint64_t wanted
     const struct hg_burst *burst = &worker->burst;
     struct rte_mbuf *const *frames = burst->frames, *own_frames[HG_BURST], *copies[HG_BURST];
     if (burst->wanted[group] & wanted_later) {
-        HG_FOR_EACH_FRAME (i, burst->wanted[group])
-            own_frames[i] = frames[i];
-        copy_shared_frames(worker, group, burst->wanted[group] & wanted_later, own_frames);
+        copy_shared_frames(worker, group, wanted_later, own_frames);
         frames = own_frames;
     }
 

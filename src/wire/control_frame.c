@@ -44,15 +44,3 @@ enum hg_wire_type hg_control_frame_type(const uint8_t *frame, size_t length)
                   (control->type == HG_WIRE_PIECE && piece_is_valid((const void *)frame, declared)));
     return valid ? control->type : 0;
 }
-
-struct hg_wire_control hg_control_header(const uint8_t *destination, const uint8_t *source,
-                                         uint16_t wrapping_ethertype, enum hg_wire_type type, size_t length)
-{
-    struct hg_wire_control control = {.ethernet.type = htobe16(wrapping_ethertype + 1),
-                                      .version = HG_WIRE_VERSION,
-                                      .type = (uint8_t)type,
-                                      .length = htobe16(length - sizeof control.ethernet)};
-    memcpy(control.ethernet.destination, destination, HG_MAC);
-    memcpy(control.ethernet.source, source, HG_MAC);
-    return control;
-}
