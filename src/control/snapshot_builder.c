@@ -91,6 +91,7 @@ static void set_group(struct hg_snapshot *snapshot, const struct hg_snapshot_par
 
     snapshot->counts_payloads |= group->shunt_after != 0;
     snapshot->balances |= group->balanced;
+    snapshot->reads_all_headers |= group->trims || group->key == HG_KEY_MAC || snapshot->dedup_window;
     snapshot->columns.count = RTE_MAX(snapshot->columns.count, group->history.column + 1u);
 }
 
@@ -142,6 +143,7 @@ struct hg_snapshot *hg_snapshot_create(const struct hg_snapshot_parts *parts)
     set_parser(snapshot, parts);
     for (unsigned set = 0; set < HG_RULESETS; set++) {
         snapshot->counts_payloads |= snapshot->policy.sets[set].shunts.has_after;
+        snapshot->reads_all_headers |= snapshot->policy.sets[set].needs_frames;
         snapshot->follows_handshakes |= snapshot->policy.sets[set].shunts.encrypted_count != 0;
     }
     for (unsigned group = 0; group < config->group_count; group++)

@@ -52,7 +52,7 @@ static inline uint32_t *verdict_slot(struct hg_worker *worker, size_t i, unsigne
 /* Where the top-level verdict on a frame with a trait of HG_UNCACHED is kept for a moment, or NULL. */
 static inline uint32_t *recent_slot(struct hg_worker *worker, size_t i, unsigned index)
 {
-    const struct hg_tuple *trusted = &worker->burst.packets[i].trusted;
+    const struct hg_tuple *trusted = &worker->burst.trusted[i];
     return index == 0 && trusted->width == HG_IPV4
                ? hg_recent_verdict(&worker->recent_verdicts, trusted, worker->flows.now)
                : NULL;
@@ -63,17 +63,18 @@ static uint64_t recall_uncached(struct hg_worker *worker, unsigned index, uint64
 {
     const struct hg_ruleset *set = &worker->snapshot->policy.sets[index];
     struct hg_burst *burst = &worker->burst;
-    uint64_t misses = 0;
+    const uint64_t fragments = hg_frames_with_trait(burst, frames, HG_FRAGMENT);
+    HG_FOR_EACH_FRAME (i, fragments)
+        burst->verdicts[index][i] = datagram_verdict(set, burst->frames[i], index);
+    frames &= ~fragments;
+    if (index)
+        return frames;
+    const uint32_t base = set->base;
     HG_FOR_EACH_FRAME (i, frames) {
-        const uint32_t *recent;
-        if (unlikely(burst->traits[i] & HG_FRAGMENT))
-            burst->verdicts[index][i] = datagram_verdict(set, burst->frames[i], index);
-        else if ((recent = recent_slot(worker, i, index)) && *recent - set->base < set->span)
-            burst->verdicts[index][i] = *recent - set->base;
-        else
-            misses |= hg_bit(i);
+        const uint32_t *recent = recent_slot(worker, i, 0);
+        burst->verdicts[0][i] = (recent ? *recent : 0) - base;
     }
-    return misses;
+    return hg_frames_at_least(frames, burst->verdicts[0], UINT32_MAX, set->span);
 }
 
 static void match_tuples(struct hg_worker *worker, unsigned index, uint64_t misses)
@@ -84,7 +85,7 @@ static void match_tuples(struct hg_worker *worker, unsigned index, uint64_t miss
     uint32_t verdicts[HG_BURST];
     unsigned count = 0;
     HG_FOR_EACH_FRAME (i, misses)
-        tuples[count++] = likely(!burst->traits[i]) ? &burst->flows[i] : &burst->packets[i].trusted;
+        tuples[count++] = likely(!burst->traits[i]) ? &burst->flows[i] : &burst->trusted[i];
     if (count)
         hg_rules_match_tuples(set->rules, tuples, verdicts, count);
 
@@ -106,9 +107,12 @@ static void match_frames(struct hg_worker *worker, unsigned index, uint64_t cand
     uint32_t verdicts[HG_BURST];
     uint8_t places[HG_BURST];
     unsigned count = 0;
-    HG_FOR_EACH_FRAME (i, candidates) {
-        if (burst->traits[i] ? burst->traits[i] & HG_FRAGMENT
-                             : !hg_rules_may_match_plain_frame(rules, hg_bytes(burst->frames[i])))
+    const uint8_t *bytes[HG_BURST];
+    HG_FOR_EACH_FRAME (i, candidates & burst->plain)
+        bytes[i] = hg_bytes(burst->frames[i]);
+    const uint64_t plain = hg_rules_may_match_plain_frames(rules, bytes, candidates & burst->plain);
+    HG_FOR_EACH_FRAME (i, plain | (candidates & ~burst->plain)) {
+        if (burst->traits[i] & HG_FRAGMENT)
             continue;
         frames[count] = frame_for_rules(burst->frames[i], hg_packet_of(worker, i));
         verdicts[count] = burst->verdicts[index][i];

@@ -34,6 +34,7 @@ struct hg_burst {
     uint64_t measured;   /* if such a frame is plain, with_payload says whether it has any */
     uint64_t with_payload;
     struct hg_tuple flows[HG_BURST];
+    struct hg_tuple trusted[HG_BURST]; /* what the rules see of a frame that is not plain */
     uint64_t signatures[HG_BURST];
     uint8_t directions[HG_BURST], traits[HG_BURST];
     uint8_t owners[HG_BURST]; /* if there are several workers */
@@ -75,6 +76,20 @@ static inline uint64_t hg_bit(size_t place)
 static inline unsigned hg_count_frames(uint64_t set)
 {
     return (unsigned)__builtin_popcountll(set);
+}
+
+/* Returns the frames in the set that have one of these traits. */
+static inline uint64_t hg_frames_with_trait(const struct hg_burst *burst, uint64_t set, uint8_t traits)
+{
+    /* Eight at a time: each byte is reduced to its top bit, and a product gathers those in the top byte. */
+    const uint64_t bytes = UINT64_C(0x0101010101010101), gather = UINT64_C(0x0002040810204081);
+    uint64_t found = 0;
+    for (unsigned first = 0; first < HG_BURST && set >> first; first += 8) {
+        uint64_t some = le64toh(hg_load64(burst->traits + first)) & traits * bytes;
+        uint64_t tops = (((some & 0x7f * bytes) + 0x7f * bytes) | some) & 0x80 * bytes;
+        found |= tops * gather >> 56 << first;
+    }
+    return found & set;
 }
 
 /* Returns the frames in the set for which (value & bits) >= least. It does not branch on a value. */

@@ -192,7 +192,7 @@ struct rte_mbuf *hg_join_wrapper(struct hg_worker *worker, const struct hg_trim 
     }
     parse(worker, frame, &packet);
     worker->conf.stats->unseen.left_wrapped +=
-        hg_is_foreign_tunnel(packet.traits, &packet) || packet.carried_end;
+        hg_is_foreign_tunnel(packet.traits, &packet.trusted) || packet.carried_end;
     trim_without_decap(trim, frame, &packet);
     return frame;
 }

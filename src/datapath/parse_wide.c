@@ -7,7 +7,7 @@
 
 #include "datapath/lanes.h"
 
-/* A window is the 32 bytes from the IP length to TCP's flags. These are offsets in it. */
+/* A window is the 32 bytes from IPv4's length to TCP's flags. These are offsets in it. */
 enum {
     WINDOW_START = 2,
     AT_LENGTH = 0,
@@ -32,31 +32,31 @@ static_assert(sizeof(struct hg_tuple) == 16 && offsetof(struct hg_tuple, ports) 
 /* The window of a frame that is not to be looked at. It names no protocol. */
 static const uint8_t blank[WINDOW_SIZE];
 
-STEP const uint8_t *window_behind_tags(const uint8_t *frame, uint32_t length)
-{
-    for (uint32_t ip = HG_ETHERNET_SIZE + HG_VLAN_SIZE; ip + WINDOW_START + WINDOW_SIZE <= length;
-         ip += HG_VLAN_SIZE) {
-        if (!hg_is_vlan(hg_be16(frame + ip - HG_VLAN_SIZE - 2)))
-            break;
-        if (hg_plain_is_ipv4(frame + ip))
-            return frame + ip + WINDOW_START;
-    }
-    return NULL;
-}
+/* In IPv6 it starts here, so that the ports and TCP's fields lie where they do in IPv4. */
+#define IPV6_WINDOW_START (HG_IPV6_SIZE - AT_PORTS)
 
-/* Returns the frames of the set that have an IPv4 header without options, and finds their windows. */
-STEP uint64_t find_windows(struct rte_mbuf *const frames[], uint64_t set, const uint8_t *windows[HG_BURST])
+/* Returns the frames of the set that have IPv6, or IPv4 without options, and finds their windows. */
+STEP uint64_t find_windows(struct rte_mbuf *const frames[], uint64_t set, const uint8_t *windows[HG_BURST],
+                           uint64_t *ipv6)
 {
     for (size_t i = 0; i < HG_BURST; i++)
         windows[i] = blank;
     HG_FOR_EACH_FRAME (i, set) {
-        const uint8_t *frame = hg_bytes(frames[i]), *window = frame + HG_ETHERNET_SIZE + WINDOW_START;
-        if (likely(frames[i]->pkt_len >= HG_ETHERNET_SIZE + WINDOW_START + WINDOW_SIZE &&
-                   hg_plain_is_ipv4(frame + HG_ETHERNET_SIZE)) ||
-            (window = window_behind_tags(frame, frames[i]->pkt_len)))
-            windows[i] = window;
-        else
-            set &= ~hg_bit(i);
+        const uint8_t *ip = hg_bytes(frames[i]) + HG_ETHERNET_SIZE;
+        int32_t room = (int32_t)frames[i]->pkt_len - HG_ETHERNET_SIZE;
+        for (;; ip += HG_VLAN_SIZE, room -= HG_VLAN_SIZE) {
+            if (likely(room >= WINDOW_START + WINDOW_SIZE && hg_plain_is_ipv4(ip))) {
+                windows[i] = ip + WINDOW_START;
+            } else if (room >= HG_IPV6_SIZE + HG_TCP_SIZE && hg_plain_is_ipv6(ip)) {
+                windows[i] = ip + IPV6_WINDOW_START;
+                *ipv6 |= hg_bit(i);
+            } else if (room >= WINDOW_START + WINDOW_SIZE && hg_is_vlan(hg_be16(ip - 2))) {
+                continue;
+            } else {
+                set &= ~hg_bit(i);
+            }
+            break;
+        }
     }
     return set;
 }
@@ -76,22 +76,49 @@ STEP __m512i pick(const __m512i pairs[2], __m512i first_word, __m512i second_wor
         pairs[0], _mm512_add_epi8(_mm512_mask_blend_epi64(0xf0, first_word, second_word), windows), pairs[1]);
 }
 
+struct windows {
+    __m512i pairs[LANES / 2];
+};
+
+STEP struct windows load_windows(const uint8_t *const starts[LANES])
+{
+    struct windows loaded;
+    for (size_t pair = 0; pair < LANES / 2; pair++)
+        loaded.pairs[pair] =
+            _mm512_inserti64x4(_mm512_castsi256_si512(_mm256_loadu_si256((const __m256i *)starts[2 * pair])),
+                               _mm256_loadu_si256((const __m256i *)starts[2 * pair + 1]), 1);
+    return loaded;
+}
+
+/* The offsets of the eight bytes from this one on. */
+STEP __m512i word_at(char offset)
+{
+    return _mm512_add_epi8(BYTES(0, 1, 2, 3, 4, 5, 6, 7), _mm512_set1_epi8(offset));
+}
+
+struct two_words {
+    words one, other;
+};
+
+/* Takes two words from each of eight windows. Each word is given as the offsets of its bytes. */
+STEP struct two_words pick_words(struct windows loaded, __m512i one, __m512i other)
+{
+    __m512i low = pick(loaded.pairs, one, other), high = pick(loaded.pairs + 2, one, other);
+    return (struct two_words){(words)_mm512_shuffle_i64x2(low, high, 0x44),
+                              (words)_mm512_shuffle_i64x2(low, high, 0xee)};
+}
+
 STEP struct fields read_fields(const uint8_t *const windows[LANES])
 {
-    const __m512i addresses = _mm512_add_epi8(BYTES(0, 1, 2, 3, 4, 5, 6, 7), _mm512_set1_epi8(AT_ADDRESSES));
     const __m512i transport =
         BYTES(AT_PORTS, AT_PORTS + 1, AT_PORTS + 2, AT_PORTS + 3, AT_PROTOCOL, AT_FLAGS, AT_TCP_SIZE);
     const __m512i checks = BYTES(AT_PORTS + 1, AT_PORTS, AT_PORTS + 3, AT_PORTS + 2, AT_LENGTH + 1, AT_LENGTH,
                                  AT_FRAGMENT + 1, AT_FRAGMENT);
-    __m512i pairs[LANES / 2];
-    for (size_t pair = 0; pair < LANES / 2; pair++)
-        pairs[pair] =
-            _mm512_inserti64x4(_mm512_castsi256_si512(_mm256_loadu_si256((const __m256i *)windows[2 * pair])),
-                               _mm256_loadu_si256((const __m256i *)windows[2 * pair + 1]), 1);
-    __m512i low = pick(pairs, addresses, transport), high = pick(pairs + 2, addresses, transport);
-    return (struct fields){
-        (words)_mm512_shuffle_i64x2(low, high, 0x44), (words)_mm512_shuffle_i64x2(low, high, 0xee),
-        (words)_mm512_mask_blend_epi64(0xf0, pick(pairs, checks, checks), pick(pairs + 2, checks, checks))};
+    const struct windows loaded = load_windows(windows);
+    const struct two_words picked = pick_words(loaded, word_at(AT_ADDRESSES), transport);
+    return (struct fields){picked.one, picked.other,
+                           (words)_mm512_mask_blend_epi64(0xf0, pick(loaded.pairs, checks, checks),
+                                                          pick(loaded.pairs + 2, checks, checks))};
 }
 
 /* Takes b in the lanes of the mask, and a in the others. */
@@ -100,13 +127,58 @@ STEP words choose(__mmask8 mask, words a, words b)
     return (words)_mm512_mask_blend_epi64(mask, (__m512i)a, (__m512i)b);
 }
 
-STEP void write_tuples(struct hg_tuple flows[LANES], const uint8_t *const windows[LANES], words transport,
-                       __mmask8 tcp)
+/* What the IP headers say, in the same form for both versions. */
+struct network {
+    words ends, mirrored_ends; /* as hg_ends_of */
+    words folded;              /* the exclusive or of the addresses' words */
+    words protocols, widths;
+    words addresses; /* pointers to them */
+    words lengths;   /* of the packets, as if each had an IPv4 header; 0 for a fragment */
+};
+
+STEP struct network read_ipv4(const uint8_t *const windows[LANES], struct fields fields)
 {
-    const uint64_t constants = (uint64_t)HG_IPV4 << 40 | (uint64_t) true << 56;
+    __mmask8 whole = lanes_equal(fields.checks >> 48 & (HG_IPV4_MORE | HG_IPV4_OFFSET), 0);
+    return (struct network){.ends = fields.addresses,
+                            .mirrored_ends = fields.addresses << 32 | fields.addresses >> 32,
+                            .folded = fields.addresses,
+                            .protocols = fields.transport >> 32 & 0xff,
+                            .widths = (words){0} + HG_IPV4,
+                            .addresses = (words)_mm512_loadu_si512(windows) + AT_ADDRESSES,
+                            .lengths = choose(whole, (words){0}, fields.checks >> 32 & UINT16_MAX)};
+}
+
+/* Reads the lanes of the mask again as IPv6. A second window holds all of its header but the last word. */
+STEP struct network with_ipv6(struct network ipv4, __mmask8 lanes, const uint8_t *const windows[LANES],
+                              struct fields fields, const struct hg_secret *secret)
+{
+    const words starts =
+        choose(lanes, (words){0} + (uintptr_t)blank, (words)_mm512_loadu_si512(windows) - IPV6_WINDOW_START);
+    const uint8_t *headers[LANES];
+    _mm512_storeu_si512(headers, (__m512i)starts);
+    const struct windows loaded = load_windows(headers);
+    /* The length in host order, and then the protocol. */
+    const struct two_words first = pick_words(loaded, BYTES(5, 4, 6), word_at(8));
+    const struct two_words second = pick_words(loaded, word_at(16), word_at(24));
+    const words from = fold(first.other ^ secret->words[2], second.one ^ secret->words[3]);
+    const words to = fold(second.other ^ secret->words[2], fields.addresses ^ secret->words[3]);
+    return (struct network){
+        .ends = choose(lanes, ipv4.ends, from + 2 * to),
+        .mirrored_ends = choose(lanes, ipv4.mirrored_ends, to + 2 * from),
+        .folded = choose(lanes, ipv4.folded, first.other ^ second.one ^ second.other ^ fields.addresses),
+        .protocols = choose(lanes, ipv4.protocols, first.one >> 16 & 0xff),
+        .widths = choose(lanes, ipv4.widths, (words){0} + HG_IPV6),
+        .addresses = choose(lanes, ipv4.addresses, starts + 8),
+        .lengths = choose(lanes, ipv4.lengths, (first.one & UINT16_MAX) + HG_IPV4_SIZE)};
+}
+
+STEP void write_tuples(struct hg_tuple flows[LANES], struct network network, words transport, __mmask8 tcp)
+{
+    const uint64_t has_ports = (uint64_t) true << 56;
     words flags = choose(tcp, (words){0}, transport << 8 & UINT64_C(0xff) << 48);
-    store_pairs(flows, (words)_mm512_loadu_si512(windows) + AT_ADDRESSES,
-                (transport & UINT64_C(0xffffffffff)) | flags | constants);
+    store_pairs(flows, network.addresses,
+                (transport & UINT32_MAX) | network.protocols << 32 | network.widths << 40 | flags |
+                    has_ports);
 }
 
 /* As hg_plain_has_payload. lengths has those of the IP packets. */
@@ -119,12 +191,12 @@ STEP __mmask8 lanes_with_payload(words lengths, words transport, __mmask8 tcp)
 }
 
 /* transport has the ports in its low half. protocols has what hg_sign puts beside them. */
-STEP void sign(struct hg_worker *worker, size_t first, __mmask8 lanes, words ends, words transport,
-               words protocols)
+STEP void sign(struct hg_worker *worker, size_t first, __mmask8 lanes, words ends, words mirrored_ends,
+               words transport, words protocols)
 {
     struct hg_burst *burst = &worker->burst;
     const struct hg_secret *secret = &worker->conf.secret;
-    words mirrored_ends = ends << 32 | ends >> 32;
+
     words ports = transport << 32, mirrored_ports = (words)_mm512_rol_epi32((__m512i)ports, 16);
     __mmask8 same_ends = _mm512_cmpeq_epu64_mask((__m512i)ends, (__m512i)mirrored_ends);
     __mmask8 direction = _mm512_cmplt_epu64_mask((__m512i)choose(same_ends, ends, ports),
@@ -141,6 +213,24 @@ STEP void sign(struct hg_worker *worker, size_t first, __mmask8 lanes, words end
     __m128i *directions = (__m128i *)&burst->directions[first];
     _mm_storel_epi64(directions, _mm_mask_blend_epi8(lanes, _mm_loadl_epi64(directions),
                                                      _mm_maskz_set1_epi8(direction, 1)));
+}
+
+/*
+ * Entries are fetched this many frames behind the signing. The memory then works while the vectors do, and no
+ * fetch waits for its address.
+ */
+#define FETCH_LAG ((size_t)2 * LANES)
+
+STEP void fetch_entries(const struct hg_burst *burst, size_t first, __mmask8 lanes)
+{
+    if (likely(lanes == UINT8_MAX)) {
+#pragma GCC unroll 8
+        for (size_t lane = 0; lane < LANES; lane++)
+            rte_prefetch0(burst->entries[first + lane]);
+        return;
+    }
+    HG_FOR_EACH_FRAME (lane, lanes)
+        rte_prefetch0(burst->entries[first + lane]);
 }
 
 /* Returns the lanes that this worker owns. */
@@ -160,66 +250,86 @@ STEP __mmask8 find_owners(struct hg_worker *worker, size_t first, words addresse
     return lanes_equal((words)owners & 0xff, worker->conf.index);
 }
 
+/* Each byte of these is the mask of eight frames. */
+struct findings {
+    uint8_t tcp[LANES], udp[LANES], own[LANES], with_payload[LANES];
+};
+
+STEP void parse_lanes(struct hg_worker *worker, size_t first, const uint8_t *const windows[LANES],
+                      __mmask8 ipv6, uint32_t ports[LANES], struct findings *found)
+{
+    const struct fields fields = read_fields(windows);
+    struct network network = read_ipv4(windows, fields);
+    if (ipv6)
+        network = with_ipv6(network, ipv6, windows, fields, &worker->conf.secret);
+    const __mmask8 tcp = lanes_equal(network.protocols, IPPROTO_TCP);
+    const __mmask8 udp = lanes_equal(network.protocols, IPPROTO_UDP);
+    found->tcp[first / LANES] = tcp & lanes_at_least(network.lengths, HG_IPV4_SIZE + HG_TCP_SIZE);
+    found->udp[first / LANES] = udp & lanes_at_least(network.lengths, HG_IPV4_SIZE + HG_UDP_SIZE);
+    if (worker->snapshot->counts_payloads)
+        found->with_payload[first / LANES] = lanes_with_payload(network.lengths, fields.transport, tcp);
+    _mm256_storeu_si256((__m256i *)ports, _mm512_cvtepi64_epi32((__m512i)fields.checks));
+    write_tuples(worker->burst.flows + first, network, fields.transport, tcp);
+    if (worker->conf.flows.capacity)
+        sign(worker, first, UINT8_MAX, network.ends, network.mirrored_ends, fields.transport,
+             network.protocols);
+    found->own[first / LANES] =
+        worker->conf.steering ? find_owners(worker, first, network.folded) : UINT8_MAX;
+}
+
 HG_WIDE struct hg_wide_result hg_parse_wide(struct hg_worker *worker, uint64_t set)
 {
     struct hg_burst *burst = &worker->burst;
     const uint8_t *windows[HG_BURST];
     uint32_t ports[HG_BURST] = {0};
-    uint64_t judged = find_windows(burst->frames, set, windows);
-    const bool signs = worker->conf.flows.capacity, steers = worker->conf.steering;
-    const bool measures = worker->snapshot->counts_payloads;
-    /* Each byte of these is the mask of eight frames. */
-    uint8_t all_tcp[LANES] = {0}, all_udp[LANES] = {0}, all_own[LANES] = {0}, all_with_payload[LANES] = {0};
-    for (size_t first = 0; first < HG_BURST && judged >> first; first += LANES) {
-        struct fields fields = read_fields(windows + first);
-        words protocols = fields.transport >> 32 & 0xff;
-        __mmask8 whole = lanes_equal(fields.checks >> 48 & (HG_IPV4_MORE | HG_IPV4_OFFSET), 0);
-        __mmask8 tcp = lanes_equal(protocols, IPPROTO_TCP), udp = lanes_equal(protocols, IPPROTO_UDP);
-        words lengths = choose(whole, (words){0}, fields.checks >> 32 & UINT16_MAX);
-        all_tcp[first / LANES] = tcp & lanes_at_least(lengths, HG_IPV4_SIZE + HG_TCP_SIZE);
-        all_udp[first / LANES] = udp & lanes_at_least(lengths, HG_IPV4_SIZE + HG_UDP_SIZE);
-        if (measures)
-            all_with_payload[first / LANES] = lanes_with_payload(lengths, fields.transport, tcp);
-        _mm256_storeu_si256((__m256i *)&ports[first], _mm512_cvtepi64_epi32((__m512i)fields.checks));
-        write_tuples(burst->flows + first, windows + first, fields.transport, tcp);
-        if (signs)
-            sign(worker, first, UINT8_MAX, fields.addresses, fields.transport, protocols);
-        all_own[first / LANES] = steers ? find_owners(worker, first, fields.addresses) : UINT8_MAX;
+    uint64_t ipv6 = 0;
+    const uint64_t judged = find_windows(burst->frames, set, windows, &ipv6);
+    const bool tracks = worker->conf.flows.capacity;
+    struct findings found = {0};
+    size_t first = 0;
+    for (; first < HG_BURST && judged >> first; first += LANES) {
+        parse_lanes(worker, first, windows + first, (__mmask8)(ipv6 >> first), ports + first, &found);
+        if (tracks && first >= FETCH_LAG)
+            fetch_entries(burst, first - FETCH_LAG, found.own[(first - FETCH_LAG) / LANES]);
     }
-    uint64_t udp = hg_load64(all_udp);
+    for (size_t rest = first - RTE_MIN(first, FETCH_LAG); tracks && rest < first; rest += LANES)
+        fetch_entries(burst, rest, found.own[rest / LANES]);
+    uint64_t udp = hg_load64(found.udp);
     uint64_t plain =
-        hg_load64(all_tcp) | (udp & ~find_tunnel_ports(&worker->snapshot->parser.tunnel_ports, ports, udp));
-    burst->measured = measures ? plain : 0;
-    burst->with_payload = hg_load64(all_with_payload);
-    return (struct hg_wide_result){judged, plain, plain & hg_load64(all_own)};
+        hg_load64(found.tcp) | (udp & ~find_tunnel_ports(&worker->snapshot->parser.tunnel_ports, ports, udp));
+    burst->measured = worker->snapshot->counts_payloads ? plain : 0;
+    burst->with_payload = hg_load64(found.with_payload);
+    return (struct hg_wide_result){judged, plain, plain & hg_load64(found.own)};
 }
 
-HG_WIDE uint64_t hg_sign_wide(struct hg_worker *worker, uint64_t set)
+HG_WIDE void hg_sign_wide(struct hg_worker *worker, uint64_t set)
 {
     const struct hg_tuple *flows = worker->burst.flows;
-    uint64_t addresses[HG_BURST];
-    HG_FOR_EACH_FRAME (i, set)
-        if (likely(flows[i].width == HG_IPV4))
-            addresses[i] = hg_load64(flows[i].addresses);
-        else
-            set &= ~hg_bit(i);
+    const struct hg_secret secret = worker->conf.secret;
+    uint64_t ends[HG_BURST], mirrored_ends[HG_BURST];
+    HG_FOR_EACH_FRAME (i, set) {
+        const struct hg_ends both = hg_ends_of(&secret, &flows[i]);
+        ends[i] = both.word;
+        mirrored_ends[i] = both.mirrored;
+    }
     for (size_t first = 0; first < HG_BURST && set >> first; first += LANES) {
         __mmask8 lanes = (__mmask8)(set >> first);
         words rest = (words)_mm512_permutex2var_epi64(_mm512_loadu_si512(flows + first),
                                                       (__m512i)(words){1, 3, 5, 7, 9, 11, 13, 15},
                                                       _mm512_loadu_si512(flows + first + LANES / 2));
         words without_ports = (rest >> 56 ^ 1) << 8;
-        sign(worker, first, lanes, (words)_mm512_maskz_loadu_epi64(lanes, addresses + first), rest,
+        sign(worker, first, lanes, (words)_mm512_maskz_loadu_epi64(lanes, ends + first),
+             (words)_mm512_maskz_loadu_epi64(lanes, mirrored_ends + first), rest,
              (rest >> 32 & 0xff) | without_ports);
     }
-    return set;
+    for (size_t first = 0; first < HG_BURST && set >> first; first += LANES)
+        fetch_entries(&worker->burst, first, (__mmask8)(set >> first));
 }
 
 #else
 
-uint64_t hg_sign_wide(struct hg_worker *worker __rte_unused, uint64_t set __rte_unused)
+void hg_sign_wide(struct hg_worker *worker __rte_unused, uint64_t set __rte_unused)
 {
-    return 0;
 }
 
 struct hg_wide_result hg_parse_wide(struct hg_worker *worker __rte_unused, uint64_t set __rte_unused)

@@ -1,4 +1,4 @@
-/* The first pass's work on IPv4, eight frames at a time. It needs hg_wide_vectors. */
+/* The first pass's work on plain frames, eight frames at a time. It needs hg_wide_vectors. */
 #pragma once
 
 #include "datapath/worker.h"
@@ -12,10 +12,10 @@ struct hg_wide_result {
 /*
  * Looks at the frames of worker->burst that are in the set. For the plain ones it fills in the flow, and the
  * signature, direction and home line if the worker has connections, and the owner if there are several. It
- * may overwrite those of any other frame. If the snapshot counts payloads, it also tells which have one.
+ * starts to fetch those lines. It may overwrite those of any other frame. If the snapshot counts payloads, it
+ * also tells which have one.
  */
 struct hg_wide_result hg_parse_wide(struct hg_worker *worker, uint64_t set);
 
-/* Fills in the signature, direction and home line of the frames in the set whose flow is IPv4, and returns
- * them. */
-uint64_t hg_sign_wide(struct hg_worker *worker, uint64_t set);
+/* Fills in the signature, direction and home line of the frames in the set, and starts to fetch the lines. */
+void hg_sign_wide(struct hg_worker *worker, uint64_t set);

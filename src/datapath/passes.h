@@ -60,6 +60,9 @@ unsigned hg_inherited_sensor(struct hg_worker *worker, size_t i, unsigned group)
 /* Gives each new entry that sensor, if there is one and it is up. */
 void hg_place_inherited(struct hg_worker *worker, unsigned group);
 
+/* Starts to fetch what balanced placement will look up for a group. */
+void hg_prefetch_affinities(const struct hg_worker *worker, unsigned group);
+
 /* Finds each frame's sensor in a group. */
 void hg_place(struct hg_worker *worker, unsigned group);
 
@@ -114,12 +117,11 @@ struct rte_mbuf *hg_join_wrapper(struct hg_worker *worker, const struct hg_trim 
 /* Emits, as they are, the fragments of wrappers that have waited until then. */
 void hg_expire_wrappers(struct hg_worker *worker, uint64_t now);
 
-/* Whether a frame with these traits is in a tunnel that is not the site's own, and does not just quote one.
- */
-static inline bool hg_is_foreign_tunnel(uint8_t traits, const struct hg_packet *packet)
+/* Whether a frame is in a tunnel that is not the site's own, and does not just quote one. */
+static inline bool hg_is_foreign_tunnel(uint8_t traits, const struct hg_tuple *trusted)
 {
-    return (traits & HG_FOREIGN) && (traits & HG_TUNNELLED) && packet->trusted.protocol != IPPROTO_ICMP &&
-           packet->trusted.protocol != IPPROTO_ICMPV6;
+    return (traits & HG_FOREIGN) && (traits & HG_TUNNELLED) && trusted->protocol != IPPROTO_ICMP &&
+           trusted->protocol != IPPROTO_ICMPV6;
 }
 
 /* Starts to fetch the state that a later pass keeps for these frames, unless there are only few. */
@@ -187,7 +189,7 @@ static inline bool hg_payload_of(const struct hg_burst *burst, size_t i, struct 
            hg_read_payload(&burst->flows[i], hg_bytes(frame) + frame->pkt_len, segment);
 }
 
-/* All that the parser can tell of a frame. A plain frame is parsed in full only here, when a pass asks. */
+/* All that the parser can tell of a frame. Most frames are parsed in full only here, when a pass asks. */
 static inline const struct hg_packet *hg_packet_of(struct hg_worker *worker, size_t i)
 {
     struct hg_burst *burst = &worker->burst;
@@ -205,19 +207,20 @@ static inline const struct hg_packet *hg_packet_of(struct hg_worker *worker, siz
 }
 
 /* The MAC addresses that choose the frame's sensor under HG_KEY_MAC, or NULL. */
-static inline const uint8_t *hg_macs_of(const struct hg_burst *burst, size_t i)
+static inline const uint8_t *hg_macs_of(struct hg_worker *worker, size_t i)
 {
+    const struct hg_burst *burst = &worker->burst;
     if (burst->traits[i] & HG_FRAGMENT) {
         const struct hg_datagram *datagram = &hg_priv_of(burst->frames[i])->datagram;
         return datagram->has_macs ? datagram->macs : NULL;
     }
-    return burst->traits[i] ? burst->packets[i].flow_macs : hg_bytes(burst->frames[i]);
+    return burst->traits[i] ? hg_packet_of(worker, i)->flow_macs : hg_bytes(burst->frames[i]);
 }
 
-static inline uint64_t hg_key_of(const struct hg_worker *worker, size_t i, enum hg_key key)
+static inline uint64_t hg_key_of(struct hg_worker *worker, size_t i, enum hg_key key)
 {
     const struct hg_burst *burst = &worker->burst;
-    return hg_key_hash(key, &burst->flows[i], key == HG_KEY_MAC ? hg_macs_of(burst, i) : NULL,
+    return hg_key_hash(key, &burst->flows[i], key == HG_KEY_MAC ? hg_macs_of(worker, i) : NULL,
                        &worker->snapshot->parser.home);
 }
 

@@ -15,27 +15,45 @@ static uint8_t choose_sensor(struct hg_worker *worker, size_t i, const struct hg
     return sensor;
 }
 
-static uint8_t *affinity_sensor(struct hg_worker *worker, size_t i, uint64_t key, unsigned group,
-                                bool *is_new)
+static uint64_t affinity_signature(const struct hg_worker *worker, uint64_t key, unsigned group)
 {
     /* Affinities from before the group was last spread afresh are simply not found any more. */
     const struct hg_group_history *history = &worker->snapshot->groups[group].history;
     uint64_t scope = 1u + history->column + (uint64_t)HG_MAX_GROUPS * history->returned;
-    uint64_t signature = hg_sign_within(&worker->conf.secret, key, scope);
+    return hg_sign_within(&worker->conf.secret, key, scope);
+}
+
+static uint8_t *affinity_sensor(struct hg_worker *worker, size_t i, uint64_t key, unsigned group,
+                                bool *is_new)
+{
+    uint64_t signature = affinity_signature(worker, key, group);
     return hg_flows_affinity(&worker->flows, signature, worker->burst.entries[i], is_new)->sensors;
+}
+
+static uint64_t pair_of(const struct hg_worker *worker, size_t i)
+{
+    const struct hg_tuple *flow = &worker->burst.flows[i];
+    return hg_sign_pair(&worker->conf.secret, flow->addresses, flow->width);
 }
 
 /* The sensor that balanced placement has given the frame's two hosts. */
 static uint8_t *pair_affinity_sensor(struct hg_worker *worker, size_t i, unsigned group, bool *is_new)
 {
-    const struct hg_tuple *flow = &worker->burst.flows[i];
-    return affinity_sensor(worker, i, hg_sign_pair(&worker->conf.secret, flow->addresses, flow->width), group,
-                           is_new);
+    return affinity_sensor(worker, i, pair_of(worker, i), group, is_new);
 }
 
 static bool has_pair_affinity(const struct hg_group *group)
 {
     return group->balanced && group->key == HG_KEY_PAIR;
+}
+
+void hg_prefetch_affinities(const struct hg_worker *worker, unsigned group)
+{
+    const struct hg_burst *burst = &worker->burst;
+    HG_FOR_EACH_FRAME (
+        i, has_pair_affinity(&worker->snapshot->groups[group]) ? burst->created | burst->refreshed : 0)
+        rte_prefetch0(
+            hg_flow_home(worker->flows.table, affinity_signature(worker, pair_of(worker, i), group)));
 }
 
 static __rte_noinline uint8_t assign_sensor(struct hg_worker *worker, size_t i, unsigned index)
@@ -108,7 +126,7 @@ static void refresh_pair_affinities(struct hg_worker *worker, unsigned group)
 /* A connection can cross the mirror between several pairs of MACs, and sticks to a sensor for each. */
 static uint8_t *mac_affinity_sensor(struct hg_worker *worker, size_t i, unsigned group, bool *is_new)
 {
-    const uint8_t *macs = hg_macs_of(&worker->burst, i);
+    const uint8_t *macs = hg_macs_of(worker, i);
     if (!macs)
         return NULL;
     uint64_t key = worker->burst.signatures[i] ^ hg_sign_pair(&worker->conf.secret, macs, HG_MAC);

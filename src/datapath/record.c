@@ -99,8 +99,7 @@ static void record_logged(struct hg_worker *worker, unsigned set, uint64_t frame
         if (*recorded & bit)
             continue;
         *recorded |= bit;
-        record(worker, i, outside ? &burst->packets[i].trusted : &burst->flows[i],
-               fate_by_rule(worker, i, set));
+        record(worker, i, outside ? &burst->trusted[i] : &burst->flows[i], fate_by_rule(worker, i, set));
     }
 }
 

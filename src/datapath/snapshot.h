@@ -39,7 +39,8 @@ struct hg_snapshot {
     uint64_t dedup_window; /* in nanoseconds; 0 for off */
     bool has_feeds;
     bool counts_payloads, follows_handshakes, balances;
-    bool needs_arrival; /* something reads the stamps of buffer/arrival.h */
+    bool reads_all_headers; /* the passes would ask hg_packet_of about every frame in a tunnel */
+    bool needs_arrival;     /* something reads the stamps of buffer/arrival.h */
     unsigned group_count, depth;
     uint32_t flow_timeout; /* in seconds */
     uint32_t epoch;        /* rises with each event in a group's history */

@@ -22,7 +22,7 @@ static struct rte_mbuf *trim_parsed_copy(struct hg_worker *worker, const struct 
                                          struct rte_mbuf *copy)
 {
     const struct hg_burst *burst = &worker->burst;
-    const struct hg_packet *packet = &burst->packets[i];
+    const struct hg_packet *packet = hg_packet_of(worker, i);
     unsigned levels =
         burst->traits[i] & HG_FRAGMENT ? hg_priv_of(burst->frames[i])->datagram.wrapper_levels : 0;
     if (unlikely(levels) && trim->decap && hg_can_decap(packet->link)) {
@@ -30,8 +30,8 @@ static struct rte_mbuf *trim_parsed_copy(struct hg_worker *worker, const struct 
         return hg_join_wrapper(worker, trim, copy, levels);
     }
     bool unwrapped = hg_trim_buffer(trim, copy, packet);
-    if (trim->decap &&
-        (levels || (packet->carried_end && !unwrapped) || hg_is_foreign_tunnel(burst->traits[i], packet)))
+    if (trim->decap && (levels || (packet->carried_end && !unwrapped) ||
+                        hg_is_foreign_tunnel(burst->traits[i], &packet->trusted)))
         worker->conf.stats->unseen.left_wrapped++;
     return copy;
 }

@@ -36,6 +36,8 @@ static void classify(struct hg_worker *worker, struct rte_mbuf *frames[], unsign
     if (unlikely(snapshot->epoch != worker->epoch))
         hg_follow_epoch(worker);
     hg_track(worker);
+    for (unsigned group = 0; snapshot->balances && group < snapshot->group_count; group++)
+        hg_prefetch_affinities(worker, group);
     if (snapshot->follows_handshakes)
         hg_prefetch_side(worker, HG_SIDE_FOLLOWER, worker->burst.revisited);
     if (snapshot->counts_payloads)

@@ -64,7 +64,8 @@ struct hg_worker {
 
     struct hg_flows flows;
     struct hg_burst burst;
-    unsigned bursts_without_vectors;
+
+    bool expects_tunnels;
     unsigned nic_hash_agreements;
     bool nic_hash_is_wrong;
     struct hg_dedup dedup;

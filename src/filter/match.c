@@ -67,15 +67,33 @@ static unsigned marks_of_macs(const uint8_t *marks, const uint8_t *macs)
     return (marks[hg_load16(macs + 4)] | marks[hg_load16(macs + HG_MAC + 4)]) & HG_MARK_MAC;
 }
 
-bool hg_rules_may_match_plain_frame(const struct hg_rules *rules, const uint8_t *frame)
+/* wanted has the marks to look for. */
+static __rte_always_inline uint64_t find_marked_frames(const uint8_t *marks, unsigned wanted,
+                                                       const uint8_t *const frames[], uint64_t set)
+{
+    uint64_t marked = 0;
+    for (; set; set &= set - 1) {
+        const uint8_t *frame = frames[rte_bsf64(set)], *type = frame + HG_ETHERNET_SIZE - 2;
+        unsigned found = wanted & HG_MARK_MAC ? marks_of_macs(marks, frame) : 0;
+        /* A plain frame has nothing but VLAN tags before IP. */
+        for (; !hg_is_ip(hg_be16(type)); type += HG_VLAN_SIZE)
+            found |= (marks[hg_be16(type)] & wanted & HG_MARK_TYPE) |
+                     (marks[hg_be16(type + 2) & 0xfff] & wanted & HG_MARK_VLAN);
+        found |= marks[hg_be16(type)] & wanted & HG_MARK_TYPE;
+        marked |= found ? set & -set : 0;
+    }
+    return marked;
+}
+
+uint64_t hg_rules_may_match_plain_frames(const struct hg_rules *rules, const uint8_t *const frames[],
+                                         uint64_t set)
 {
     if (rules->first_bpf || !rules->all_marks)
-        return rules->first_bpf != NULL;
-    const uint8_t *marks = rules->marks, *type = frame + HG_ETHERNET_SIZE - 2;
-    unsigned found = rules->all_marks & HG_MARK_MAC ? marks_of_macs(marks, frame) : 0;
-    for (; hg_is_vlan(hg_be16(type)); type += HG_VLAN_SIZE)
-        found |= (marks[hg_be16(type)] & HG_MARK_TYPE) | (marks[hg_be16(type + 2) & 0xfff] & HG_MARK_VLAN);
-    return found || (marks[hg_be16(type)] & HG_MARK_TYPE);
+        return rules->first_bpf ? set : 0;
+    /* The usual case gets a loop of its own. */
+    if (rules->all_marks == HG_MARK_VLAN)
+        return find_marked_frames(rules->marks, HG_MARK_VLAN, frames, set);
+    return find_marked_frames(rules->marks, rules->all_marks, frames, set);
 }
 
 static bool is_marked(const uint8_t *marks, unsigned all_marks, const struct hg_packet *packet)

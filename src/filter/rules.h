@@ -111,8 +111,12 @@ struct hg_frame {
 /* Whether any rule has a MAC, VLAN, EtherType or bpf condition, which may vary within a connection. */
 bool hg_rules_need_frames(const struct hg_rules *rules);
 
-/* Whether one of those rules could match a plain frame. If not, it needs no full parse. */
-bool hg_rules_may_match_plain_frame(const struct hg_rules *rules, const uint8_t *frame);
+/*
+ * Of a set of plain frames, with a bit for each index, returns those that one of these rules could match. The
+ * others need no full parse.
+ */
+uint64_t hg_rules_may_match_plain_frames(const struct hg_rules *rules, const uint8_t *const frames[],
+                                         uint64_t set);
 
 /* Lowers each verdict from hg_rules_match_tuples where one of those rules matches first. */
 void hg_rules_match_frames(const struct hg_rules *rules, const struct hg_frame frames[], uint32_t verdicts[],

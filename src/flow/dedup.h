@@ -44,15 +44,13 @@ static inline struct hg_dedup_set *hg_dedup_set_of(const struct hg_dedup *dedup,
 static inline bool hg_dedup_seen(struct hg_dedup *dedup, uint64_t fingerprint, uint64_t now)
 {
     struct hg_dedup_set *set = hg_dedup_set_of(dedup, fingerprint);
-    bool seen = false;
     for (unsigned way = 0; way < HG_DEDUP_WAYS; way++)
-        seen |= (set->fingerprints[way] == fingerprint) & (now <= set->expiries[way]);
-    if (seen)
-        return true;
-    for (unsigned way = HG_DEDUP_WAYS - 1; way > 0; way--) {
-        set->fingerprints[way] = set->fingerprints[way - 1];
-        set->expiries[way] = set->expiries[way - 1];
-    }
+        if (__builtin_expect(set->fingerprints[way] == fingerprint, 0) && now <= set->expiries[way])
+            return true;
+    /* One move ages every way. The last fingerprint lands on the first expiry, which is then overwritten. */
+    uint64_t kept[2 * HG_DEDUP_WAYS - 1];
+    memcpy(kept, set, sizeof kept);
+    memcpy((uint64_t *)set + 1, kept, sizeof kept);
     set->fingerprints[0] = fingerprint;
     set->expiries[0] = now + dedup->window;
     return false;

@@ -4,6 +4,9 @@
  */
 #pragma once
 
+#include <assert.h>
+#include <stddef.h>
+
 #include "base/hash.h"
 #include "packet/packet.h"
 
@@ -24,7 +27,8 @@ static inline uint32_t *hg_recent_verdict(struct hg_recent_verdicts *recent, con
                                           uint32_t second)
 {
     uint64_t addresses = hg_load64(tuple->addresses);
-    uint64_t transport = (uint64_t)tuple->ports << 32 | tuple->has_ports << 8 | tuple->protocol;
+    static_assert(sizeof *tuple - offsetof(struct hg_tuple, ports) == 8, "the rest of a tuple is one word");
+    uint64_t transport = hg_load64(&tuple->ports);
     struct hg_recent_verdict *entry =
         &recent->all[(addresses + transport) * HG_GOLDEN >> (64 - HG_RECENT_VERDICT_BITS)];
     if (entry->addresses != addresses || entry->transport != transport || entry->second != second)

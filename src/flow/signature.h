@@ -23,20 +23,29 @@ static inline uint64_t hg_sign_address(const struct hg_secret *secret, const uin
     return 0;
 }
 
+/* Two addresses as one word, and what they would give if they changed places. */
+struct hg_ends {
+    uint64_t word, mirrored;
+};
+
+static inline __attribute__((always_inline)) struct hg_ends hg_ends_of(const struct hg_secret *secret,
+                                                                       const struct hg_tuple *tuple)
+{
+    if (__builtin_expect(tuple->width == HG_IPV4, 1)) {
+        uint64_t word = hg_load64(tuple->addresses);
+        return (struct hg_ends){word, word << 32 | word >> 32};
+    }
+    uint64_t from = hg_sign_address(secret, tuple->addresses, tuple->width);
+    uint64_t to = hg_sign_address(secret, tuple->addresses + tuple->width, tuple->width);
+    return (struct hg_ends){from + 2 * to, to + 2 * from};
+}
+
 /* Returns the same signature for both directions, by hashing the lesser of the tuple and its reverse. */
 static inline __attribute__((always_inline)) struct hg_signature hg_sign(const struct hg_secret *secret,
                                                                          const struct hg_tuple *tuple)
 {
-    uint64_t ends, mirrored_ends;
-    if (__builtin_expect(tuple->width == HG_IPV4, 1)) {
-        ends = hg_load64(tuple->addresses);
-        mirrored_ends = ends << 32 | ends >> 32;
-    } else {
-        uint64_t from = hg_sign_address(secret, tuple->addresses, tuple->width);
-        uint64_t to = hg_sign_address(secret, tuple->addresses + tuple->width, tuple->width);
-        ends = from + 2 * to;
-        mirrored_ends = to + 2 * from;
-    }
+    const struct hg_ends both = hg_ends_of(secret, tuple);
+    uint64_t ends = both.word, mirrored_ends = both.mirrored;
     uint32_t ports = tuple->ports, mirrored_ports = ports << 16 | ports >> 16;
     unsigned direction = ends < mirrored_ends;
     if (__builtin_expect(ends == mirrored_ends, 0))

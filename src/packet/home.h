@@ -6,6 +6,8 @@
 #include "base/hash.h"
 #include "base/prefix.h"
 
+typedef uint32_t hg_four_words __attribute__((vector_size(16), aligned(4)));
+
 /* Starts out zeroed, and is filled by hg_home_add alone. */
 struct hg_home {
     unsigned count;
@@ -14,8 +16,8 @@ struct hg_home {
     /* The same prefixes as words in network order, since every tunnelled packet is looked up. */
     unsigned ipv4_count, ipv6_count;
     struct hg_home_ipv4 {
-        uint32_t network, mask;
-    } ipv4[HG_MAX_HOME_PREFIXES];
+        hg_four_words networks, masks; /* a prefix is repeated in the lanes after it */
+    } ipv4[HG_MAX_HOME_PREFIXES / 4];
     struct hg_home_ipv6 {
         uint64_t network[2], mask[2];
     } ipv6[HG_MAX_HOME_PREFIXES];
@@ -28,9 +30,12 @@ bool hg_home_add(struct hg_home *home, const struct hg_prefix *prefix);
 static inline bool hg_home_holds(const struct hg_home *home, const uint8_t *address, unsigned width)
 {
     if (width == HG_IPV4) {
-        for (unsigned i = 0; i < home->ipv4_count; i++)
-            if ((hg_load32(address) & home->ipv4[i].mask) == home->ipv4[i].network)
+        typedef uint64_t halves __attribute__((vector_size(16)));
+        for (size_t i = 0; 4 * i < home->ipv4_count; i++) {
+            halves matches = (halves)((hg_load32(address) & home->ipv4[i].masks) == home->ipv4[i].networks);
+            if (matches[0] | matches[1])
                 return true;
+        }
     } else if (width == HG_IPV6) {
         for (const struct hg_home_ipv6 *entry = home->ipv6; entry < home->ipv6 + home->ipv6_count; entry++)
             if ((hg_load64(address) & entry->mask[0]) == entry->network[0] &&

@@ -219,19 +219,46 @@ __attribute__((noinline)) void hg_parse_thoroughly(const struct hg_parser *parse
         next = read_level(&walk, ++depth > MAX_DEPTH ? LAST : 0);
 }
 
-/* Most frames have at most one tunnel, and nothing odd on either side of it. */
+/* Most frames have at most one tunnel, and nothing odd on either side of it. Returns false for the others. */
+HG_STEP bool parse_simple(const struct hg_parser *parser, const uint8_t *frame, uint32_t length,
+                          struct hg_packet *packet)
+{
+    struct walk walk = begin(parser, HG_LINK_ETHERNET, frame, length, packet);
+    enum next next = read_level(&walk, FAST_PATH | TRUSTED);
+    if (next == TRUSTED_LEVEL)
+        next = read_level(&walk, FAST_PATH | TRUSTED | LAST);
+    else if (next == UNTRUSTED_LEVEL)
+        next = read_level(&walk, FAST_PATH | LAST);
+    return next != NEEDS_SLOW_PATH;
+}
+
 void hg_parse(const struct hg_parser *parser, const uint8_t *restrict frame, uint32_t length,
               struct hg_packet *restrict packet)
 {
-    enum next next = NEEDS_SLOW_PATH;
-    if (HG_LIKELY(parser->link == HG_LINK_ETHERNET)) {
-        struct walk walk = begin(parser, HG_LINK_ETHERNET, frame, length, packet);
-        next = read_level(&walk, FAST_PATH | TRUSTED);
-        if (next == TRUSTED_LEVEL)
-            next = read_level(&walk, FAST_PATH | TRUSTED | LAST);
-        else if (next == UNTRUSTED_LEVEL)
-            next = read_level(&walk, FAST_PATH | LAST);
-    }
-    if (HG_UNLIKELY(next == NEEDS_SLOW_PATH))
+    if (HG_UNLIKELY(parser->link != HG_LINK_ETHERNET || !parse_simple(parser, frame, length, packet)))
         hg_parse_thoroughly(parser, parser->link, frame, length, packet);
+}
+
+/* Field by field, because one wide load of what small stores have just written would stall. */
+HG_STEP void copy_tuple(struct hg_tuple *to, const struct hg_tuple *from)
+{
+    to->addresses = from->addresses;
+    to->ports = from->ports;
+    to->protocol = from->protocol;
+    to->width = from->width;
+    to->tcp_flags = from->tcp_flags;
+    to->has_ports = from->has_ports;
+}
+
+uint8_t hg_parse_simple_tunnel(const struct hg_parser *parser, const uint8_t *restrict frame, uint32_t length,
+                               struct hg_tuple *restrict flow, struct hg_tuple *restrict trusted)
+{
+    /* The compiler drops the work for all the fields that are not read here. */
+    struct hg_packet packet;
+    if (!parse_simple(parser, frame, length, &packet) ||
+        (packet.traits & (HG_TUNNELLED | HG_LOOPED)) != HG_TUNNELLED)
+        return 0;
+    copy_tuple(flow, &packet.flow);
+    copy_tuple(trusted, &packet.trusted);
+    return packet.traits;
 }

@@ -24,6 +24,13 @@ void hg_parse_thoroughly(const struct hg_parser *parser, enum hg_link link, cons
                          uint32_t length, struct hg_packet *packet);
 
 /*
+ * A part of hg_parse, for an Ethernet frame with one common tunnel that holds unfragmented TCP or UDP. It
+ * gives the packet's two tuples and returns its traits. For any other frame it returns 0.
+ */
+uint8_t hg_parse_simple_tunnel(const struct hg_parser *parser, const uint8_t *frame, uint32_t length,
+                               struct hg_tuple *flow, struct hg_tuple *trusted);
+
+/*
  * The first steps of hg_parse, for an Ethernet frame in which there is nothing more to find: VLAN tags,
  * unfragmented IP, then TCP or UDP that is no tunnel. If it returns true, hg_parse would give this tuple
  * as both flow and trusted, and no trait but HG_PAYLOAD. If it returns false, the tuple holds nothing of use.

@@ -43,6 +43,11 @@ HG_STEP bool hg_plain_is_ipv4(const uint8_t *ip)
     return (hg_load32(ip - 2) & htobe32(0xffffff00)) == htobe32(HG_TYPE_IPV4 << 16 | 0x4500);
 }
 
+HG_STEP bool hg_plain_is_ipv6(const uint8_t *ip)
+{
+    return (hg_load32(ip - 2) & htobe32(0xfffff000)) == htobe32((uint32_t)HG_TYPE_IPV6 << 16 | 0x6000);
+}
+
 HG_STEP bool hg_plain_ipv4(const struct hg_parser *parser, const uint8_t *ip, struct hg_tuple *tuple)
 {
     return HG_LIKELY(!hg_ipv4_is_fragment(ip)) &&
@@ -54,8 +59,7 @@ HG_STEP bool hg_plain_ipv6(const struct hg_parser *parser, const uint8_t *ip, co
                            struct hg_tuple *tuple)
 {
     int32_t declared = (int32_t)hg_ipv6_payload_length(ip), captured = (int32_t)(end - ip) - HG_IPV6_SIZE;
-    return HG_LIKELY(hg_ip_version(ip) == 6) &&
-           hg_plain_transport(parser, hg_ipv6_tuple(ip), ip + HG_IPV6_SIZE,
+    return hg_plain_transport(parser, hg_ipv6_tuple(ip), ip + HG_IPV6_SIZE,
                               declared < captured ? declared : captured, tuple);
 }
 
@@ -69,7 +73,7 @@ HG_STEP bool hg_parse_plain(const struct hg_parser *parser, const uint8_t *frame
     const uint8_t *ip = frame + HG_ETHERNET_SIZE, *end = frame + length;
     if (HG_LIKELY(hg_plain_is_ipv4(ip)))
         return hg_plain_ipv4(parser, ip, tuple);
-    while (hg_load16(ip - 2) != htobe16(HG_TYPE_IPV6)) {
+    while (!hg_plain_is_ipv6(ip)) {
         if (!hg_is_vlan(hg_be16(ip - 2)) || ip + HG_VLAN_SIZE > end - reach)
             return false;
         ip += HG_VLAN_SIZE;

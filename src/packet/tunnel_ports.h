@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include <headgate/limits.h>
@@ -41,6 +42,7 @@ struct hg_tunnel_port_map {
     struct hg_tunnel_ports added;
     unsigned count;
     struct hg_tunnel_port all[HG_MAX_TUNNEL_PORTS + HG_STANDARD_PORTS_PER_KIND * HG_TUNNEL_KIND_COUNT];
+    struct hg_tunnel_port by_low_byte[UINT8_MAX + 1]; /* the first of all with that byte; else port 0 */
 };
 
 /* Returns the name by which --tunnel-port knows a kind. */
@@ -52,6 +54,6 @@ void hg_tunnel_port_map_init(struct hg_tunnel_port_map *map, const struct hg_tun
 /* Whether either port, as they lie in a UDP header, is in the map. */
 static inline bool hg_has_tunnel_port(const struct hg_tunnel_port_map *map, uint32_t ports)
 {
-    return map->bits[(uint16_t)ports / 64] >> ports % 64 & 1 ||
-           map->bits[(ports >> 16) / 64] >> (ports >> 16) % 64 & 1;
+    const size_t one = (uint16_t)ports, other = ports >> 16;
+    return (map->bits[one / 64] >> one % 64 | map->bits[other / 64] >> other % 64) & 1;
 }

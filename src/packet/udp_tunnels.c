@@ -195,6 +195,8 @@ static void add_to_map(struct hg_tunnel_port_map *map, struct hg_tunnel_port ent
     uint16_t bit = htobe16(entry.port);
     map->bits[bit / 64] |= UINT64_C(1) << bit % 64;
     map->all[map->count++] = entry;
+    if (!map->by_low_byte[(uint8_t)entry.port].port)
+        map->by_low_byte[(uint8_t)entry.port] = entry;
 }
 
 void hg_tunnel_port_map_init(struct hg_tunnel_port_map *map, const struct hg_tunnel_ports *added)

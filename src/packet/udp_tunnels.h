@@ -27,16 +27,14 @@ HG_STEP bool hg_open_common_udp_tunnel(const struct hg_tunnel_port_map *map, str
     if (!hg_skip_udp(cursor))
         return false;
     uint16_t destination = hg_be16(cursor->at - HG_UDP_SIZE + 2);
-    for (const struct hg_tunnel_port *entry = map->all; entry < map->all + map->count; entry++) {
-        if (entry->port != destination)
-            continue;
-        if (entry->kind == HG_TUNNEL_VXLAN)
-            return hg_open_vxlan(cursor, false) != HG_NO_TUNNEL;
-        if (entry->kind == HG_TUNNEL_GENEVE)
-            return hg_open_geneve(cursor, false) != HG_NO_TUNNEL;
-        return entry->kind == HG_TUNNEL_GTP && hg_open_gtp(cursor, false) != HG_NO_TUNNEL;
-    }
-    return false;
+    const struct hg_tunnel_port entry = map->by_low_byte[(uint8_t)destination];
+    if (entry.port != destination || !destination)
+        return false;
+    if (entry.kind == HG_TUNNEL_VXLAN)
+        return hg_open_vxlan(cursor, false) != HG_NO_TUNNEL;
+    if (entry.kind == HG_TUNNEL_GENEVE)
+        return hg_open_geneve(cursor, false) != HG_NO_TUNNEL;
+    return entry.kind == HG_TUNNEL_GTP && hg_open_gtp(cursor, false) != HG_NO_TUNNEL;
 }
 
 /*

@@ -25,15 +25,16 @@ static struct rte_mbuf *random_frame(bool mostly_tunnels)
     snprintf(link, sizeof link, "eth %s", tags[random_below(&seed, RTE_DIM(tags))]);
     if (random_below(&seed, 8) < (mostly_tunnels ? 7 : 1))
         frame_random_wrappers(link, random_below(&seed, 100000), 2, random_below(&seed, 2));
-    const char *prefix = random_below(&seed, 8) ? "10.0.0." : "2001:db8::";
+    const char *prefix = random_below(&seed, 3) ? "10.0.0." : "2001:db8::";
     frame_build(&frame, "%s ip:%s%u>%s%u %s:%u>%u data:%u", link, prefix, random_below(&seed, 4), prefix,
                 random_below(&seed, 4), random_below(&seed, 2) ? "tcp" : "udp",
                 ports[random_below(&seed, RTE_DIM(ports))], ports[random_below(&seed, RTE_DIM(ports))],
                 random_below(&seed, 3) * 9);
     if (!random_below(&seed, 2))
-        frame.bytes[12 + random_below(&seed, 44)] ^= (uint8_t)(1u << random_below(&seed, 8));
+        frame.bytes[12 + random_below(&seed, RTE_MIN(frame.length - 12, 64u))] ^=
+            (uint8_t)(1u << random_below(&seed, 8));
     if (!random_below(&seed, 8))
-        frame.length = RTE_MIN(frame.length, 40 + random_below(&seed, 24));
+        frame.length = RTE_MIN(frame.length, 40 + random_below(&seed, 44));
     return harness_buffer(frame.bytes, frame.length);
 }
 
@@ -82,6 +83,11 @@ static void check_frame(struct hg_worker *worker, size_t i)
     }
     struct hg_signature signature = hg_sign(&worker->conf.secret, &packet.flow);
     assert_same_tuple(&burst->flows[i], &packet.flow);
+    if (!is_plain) {
+        assert_same_tuple(&burst->trusted[i], &packet.trusted);
+        assert_int_equal(burst->traits[i], packet.traits | HG_NOT_PLAIN);
+    }
+    assert_int_equal(burst->uncached >> i & 1, (packet.traits & HG_UNCACHED) != 0);
     assert_int_equal(burst->signatures[i], signature.value);
     assert_int_equal(burst->directions[i], signature.direction);
     assert_ptr_equal(burst->entries[i], hg_flow_home(worker->flows.table, signature.value));
@@ -103,7 +109,8 @@ static void the_first_pass_agrees_with_the_full_parser(void **state)
     hg_wide_vectors = *(const bool *)*state;
     if (hg_wide_vectors && !cpu_has_vectors)
         skip();
-    struct harness *harness = harness_create("-s ring:r --flows 3000 --tunnel-port vxlan=7777 --shunt-after 9");
+    struct harness *harness =
+        harness_create("-s ring:r --flows 3000 --tunnel-port vxlan=7777 --shunt-after 9");
     struct hg_worker *worker = &harness->worker;
     struct hg_steering steering;
     hg_steering_init(&steering, (struct hg_rss_spread){1, HG_STEERING_BUCKETS}, 1, 0, 3);
@@ -115,7 +122,8 @@ static void the_first_pass_agrees_with_the_full_parser(void **state)
         for (unsigned i = 0; i < count; i++)
             while (!stays_in_burst(worker, frames[i] = random_frame(round % 4 == 1)))
                 rte_pktmbuf_free(frames[i]);
-        handed_count = worker->bursts_without_vectors = 0;
+        handed_count = 0;
+        worker->expects_tunnels = round % 3 == 0;
         hg_parse_and_steer(worker, frames, count, true);
         for (size_t i = 0; i < count; i++)
             check_frame(worker, i);
