@@ -102,9 +102,10 @@ static unsigned poll_inputs_in_order(struct hg_lcore *lcore, bool stopping)
     if (is_congested(&lcore->to_inboxes.congested) || is_congested(&lcore->to_outboxes.congested))
         return stopping;
     const struct hg_parser *parser = &lcore->worker.snapshot->parser;
-    struct rte_mbuf *frames[HG_BURST];
-    unsigned count = stopping ? hg_order_drain(lcore->receiver.order, parser, frames)
-                              : hg_receive_in_order(&lcore->receiver, parser, lcore->worker.now, frames);
+    unsigned count;
+    struct rte_mbuf **frames = stopping
+                                   ? hg_order_drain(lcore->receiver.order, parser, &count)
+                                   : hg_receive_in_order(&lcore->receiver, parser, lcore->worker.now, &count);
     forward_received(lcore, frames, count);
     return count;
 }

@@ -6,18 +6,11 @@
 #pragma once
 
 #include "base/text.h"
+#include "datapath/queue_reader.h"
 #include "datapath/sequencer.h"
 
 /* How long a frame waits for what it answers. That is how far one leg may lag behind the other. */
 #define HG_ORDER_WAIT (7 * HG_MILLISECOND)
-
-struct hg_burst_read {
-    unsigned taken; /* buffers that the port gave */
-    unsigned count; /* frames that were left of them */
-};
-
-/* Reads one burst from the queue with this number. */
-typedef struct hg_burst_read hg_read_fn(void *context, unsigned queue, struct rte_mbuf *frames[HG_BURST]);
 
 struct hg_order_conf {
     unsigned queue_count;
@@ -33,11 +26,12 @@ struct hg_order *hg_order_create(const struct hg_order_conf *conf);
 /* Frees the order, but no frame. It may be NULL. */
 void hg_order_destroy(struct hg_order *order);
 
-/* Returns up to a burst of frames. It returns 0 only if it has none that may go on, and has read every queue.
+/*
+ * Gives up to a burst of frames, in an array that lasts until the next call. The count is 0 if it has read
+ * every queue and has no frame that may go on, or after many bursts of which none could.
  */
-unsigned hg_order_receive(struct hg_order *order, const struct hg_parser *parser, uint64_t now,
-                          struct rte_mbuf *frames[HG_BURST]);
+struct rte_mbuf **hg_order_receive(struct hg_order *order, const struct hg_parser *parser, uint64_t now,
+                                   unsigned *count);
 
-/* The same for a stop: it reads nothing and lets nothing wait. It returns 0 once it holds no frame. */
-unsigned hg_order_drain(struct hg_order *order, const struct hg_parser *parser,
-                        struct rte_mbuf *frames[HG_BURST]);
+/* The same for a stop: it reads nothing and lets nothing wait. The count is 0 once it holds no frame. */
+struct rte_mbuf **hg_order_drain(struct hg_order *order, const struct hg_parser *parser, unsigned *count);

@@ -120,15 +120,16 @@ void hg_receiver_keep_order(struct hg_receiver *receiver, const struct hg_secret
                                                               .stats = stats});
 }
 
-unsigned hg_receive_in_order(struct hg_receiver *receiver, const struct hg_parser *parser, uint64_t now,
-                             struct rte_mbuf *frames[HG_BURST])
+struct rte_mbuf **hg_receive_in_order(struct hg_receiver *receiver, const struct hg_parser *parser,
+                                      uint64_t now, unsigned *count)
 {
+    *count = 0;
     /* All queues wait together, since one that gave nothing would seem to have been read to its end. */
     for (unsigned i = 0; i < receiver->queue_count; i++)
         if (waits_for_jumbos(receiver, receiver->queues[i].port, now))
-            return 0;
+            return NULL;
     receiver->now = now;
-    return hg_order_receive(receiver->order, parser, now, frames);
+    return hg_order_receive(receiver->order, parser, now, count);
 }
 
 void hg_receiver_expire(struct hg_receiver *receiver, uint64_t time)

@@ -36,9 +36,9 @@ unsigned hg_receive(struct hg_receiver *receiver, struct hg_input_queue *input, 
 void hg_receiver_keep_order(struct hg_receiver *receiver, const struct hg_secret *secret,
                             struct hg_order_stats *stats);
 
-/* As hg_receive, for all the queues of a receiver that has an order. Returns the number of frames. */
-unsigned hg_receive_in_order(struct hg_receiver *receiver, const struct hg_parser *parser, uint64_t now,
-                             struct rte_mbuf *frames[HG_BURST]);
+/* As hg_order_receive, for all the queues of a receiver that has an order. */
+struct rte_mbuf **hg_receive_in_order(struct hg_receiver *receiver, const struct hg_parser *parser,
+                                      uint64_t now, unsigned *count);
 
 /* Drops and counts the frames whose pieces are overdue at this time. Only the owning lcore may call it. */
 void hg_receiver_expire(struct hg_receiver *receiver, uint64_t time);

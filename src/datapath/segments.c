@@ -106,21 +106,28 @@ static __rte_always_inline bool locate(const struct hg_secret *secret, const str
                      located);
 }
 
-static inline struct hg_segment segment_of(const struct located *located)
+static inline void write_segment(const struct located *located, struct hg_segment *segment)
 {
     enum { DNS_FLAGS_AT = 2, DNS_IS_ANSWER = 0x80 };
-    if (unlikely(located->protocol == IPPROTO_UDP))
-        return located->transport[HG_UDP_SIZE + DNS_FLAGS_AT] & DNS_IS_ANSWER
-                   ? (struct hg_segment){.acknowledged = 1, .flags = HG_TCP_ACK, .side = located->side}
-                   : (struct hg_segment){.end = 1, .side = located->side};
-    const uint8_t *tcp = located->transport, flags = tcp[HG_TCP_FLAGS_AT];
-    uint32_t sequence = hg_tcp_sequence(tcp);
-    uint32_t data = located->size - (tcp[HG_TCP_SIZE_AT] >> 4) * 4u;
-    return (struct hg_segment){.sequence = sequence,
-                               .end = sequence + data + !!(flags & HG_TCP_SYN) + !!(flags & HG_TCP_FIN),
-                               .acknowledged = hg_tcp_acknowledgement(tcp),
-                               .flags = flags,
-                               .side = located->side};
+    const uint8_t *header = located->transport;
+    uint32_t sequence = 0, acknowledged, length, flags;
+    if (unlikely(located->protocol == IPPROTO_UDP)) {
+        bool is_answer = header[HG_UDP_SIZE + DNS_FLAGS_AT] & DNS_IS_ANSWER;
+        acknowledged = is_answer;
+        length = !is_answer;
+        flags = is_answer ? HG_TCP_ACK : 0;
+    } else {
+        sequence = hg_tcp_sequence(header);
+        acknowledged = hg_tcp_acknowledgement(header);
+        flags = header[HG_TCP_FLAGS_AT];
+        uint32_t header_size = RTE_MIN((header[HG_TCP_SIZE_AT] >> 4) * 4u, (uint32_t)located->size);
+        length = located->size - header_size + !!(flags & HG_TCP_SYN) + !!(flags & HG_TCP_FIN);
+    }
+    segment->numbers[located->side] = sequence + length;
+    segment->numbers[!located->side] = acknowledged;
+    segment->tag = ((uint32_t)located->hash & -HG_TAG_MARK) | HG_TAG_MARK;
+    segment->length = (uint16_t)length;
+    segment->kind = (uint16_t)((flags & (HG_TCP_SYN | HG_TCP_ACK)) | located->side);
 }
 
 uint64_t hg_read_segments(const struct hg_secret *secret, const struct hg_parser *parser,
@@ -140,8 +147,8 @@ uint64_t hg_read_segments(const struct hg_secret *secret, const struct hg_parser
     }
     for (uint64_t left = found; left; left &= left - 1) {
         unsigned i = rte_bsf64(left);
-        segments->hashes[i] = located[i].hash;
-        segments->all[i] = segment_of(&located[i]);
+        segments->homes[i] = (uint32_t)(located[i].hash >> 32);
+        write_segment(&located[i], &segments->all[i]);
     }
     return wide.tcp | found;
 }

@@ -24,9 +24,8 @@ enum {
     SHORTEST = HG_ETHERNET_SIZE + HG_IPV4_SIZE + HG_TCP_SIZE,
 };
 
-static_assert(sizeof(struct hg_segment) == 16 && offsetof(struct hg_segment, end) == 4 &&
-                  offsetof(struct hg_segment, acknowledged) == 8 &&
-                  offsetof(struct hg_segment, flags) == 12 && offsetof(struct hg_segment, side) == 13,
+static_assert(sizeof(struct hg_segment) == 16 && offsetof(struct hg_segment, tag) == 8 &&
+                  offsetof(struct hg_segment, length) == 12 && offsetof(struct hg_segment, kind) == 14,
               "a segment is written as two words");
 
 /* Each is listed from its lowest byte. */
@@ -53,18 +52,16 @@ struct fields {
 static const uint8_t fields_of_pair[64] = {SOURCE(0),  SOURCE(64),  TARGET(0), TARGET(64),
                                            NUMBERS(0), NUMBERS(64), CHECKS(0), CHECKS(64)};
 
-/* The frame's first bytes, moved so that one tag makes no difference. A frame that is too short gives zeros.
- */
+/* The frame's first bytes, moved so that one tag makes no difference. A short frame gives zeros. */
 STEP __m512i load_headers(const struct rte_mbuf *frame)
 {
+    static const uint8_t zeros[sizeof(__m512i)];
     const uint8_t *bytes = hg_bytes(frame);
-    const __mmask16 wanted = RTE_LEN2MASK((AT_FLAGS + 1) / 4, __mmask16);
     if (unlikely(frame->pkt_len < SHORTEST))
-        return _mm512_setzero_si512();
-    if (likely(hg_load16(bytes + AT_TYPE) != htobe16(RTE_ETHER_TYPE_VLAN)))
-        return _mm512_maskz_loadu_epi32(wanted, bytes);
-    return _mm512_maskz_loadu_epi32(frame->pkt_len < SHORTEST + HG_VLAN_SIZE ? 0 : wanted,
-                                    bytes + HG_VLAN_SIZE);
+        bytes = zeros;
+    else if (unlikely(hg_load16(bytes + AT_TYPE) == htobe16(RTE_ETHER_TYPE_VLAN)))
+        bytes = frame->pkt_len < SHORTEST + HG_VLAN_SIZE ? zeros : bytes + HG_VLAN_SIZE;
+    return _mm512_maskz_loadu_epi32(RTE_LEN2MASK((AT_FLAGS + 1) / 4, __mmask16), bytes);
 }
 
 STEP struct fields read_fields(struct rte_mbuf *const frames[LANES])
@@ -94,41 +91,64 @@ STEP __mmask8 lanes_with(words checks, uint64_t protocol, uint64_t header_size)
            lanes_at_least(checks & UINT16_MAX, HG_IPV4_SIZE + header_size);
 }
 
-STEP void write_segments(struct fields fields, uint64_t secret, uint64_t hashes[LANES],
+STEP void write_segments(const struct fields *fields, uint64_t secret, uint32_t homes[LANES],
                          struct hg_segment all[LANES])
 {
     const uint64_t endpoint = UINT64_MAX >> 16;
-    words source = (fields.source & endpoint) ^ secret, target = (fields.target & endpoint) ^ secret;
-    _mm512_storeu_si512(hashes, (__m512i)fold(source, target));
+    words source = (fields->source & endpoint) ^ secret, target = (fields->target & endpoint) ^ secret;
+    words hashes = fold(source, target);
+    _mm256_storeu_si256((__m256i *)homes, _mm512_cvtepi64_epi32((__m512i)(hashes >> 32)));
 
-    words flags = fields.target >> 56;
-    words data = (fields.checks & UINT16_MAX) - HG_IPV4_SIZE - (fields.source >> 60 << 2);
-    words end = fields.numbers + data + (flags & HG_TCP_SYN) / HG_TCP_SYN + (flags & HG_TCP_FIN) / HG_TCP_FIN;
-    words low = (fields.numbers & UINT32_MAX) | end << 32;
-    words high = fields.numbers >> 32 | flags << 32 | ((words)(source > target) & UINT64_C(1) << 40);
-    store_pairs(all, low, high);
+    words flags = fields->target >> 56, headers = HG_IPV4_SIZE + (fields->source >> 60 << 2);
+    words data = (words)_mm512_subs_epu16((__m512i)(fields->checks & UINT16_MAX), (__m512i)headers);
+    words length = data + (flags & HG_TCP_SYN) / HG_TCP_SYN + (flags & HG_TCP_FIN) / HG_TCP_FIN;
+    __m512i numbers = _mm512_add_epi32((__m512i)fields->numbers, (__m512i)length);
+    __mmask8 second_side = _mm512_cmpgt_epu64_mask((__m512i)source, (__m512i)target);
+    words kinds =
+        (flags & (HG_TCP_SYN | HG_TCP_ACK)) | (words)_mm512_maskz_set1_epi64(second_side, HG_SEGMENT_SIDE);
+    words tags = (hashes & -HG_TAG_MARK) | HG_TAG_MARK;
+    store_pairs(all, (words)_mm512_mask_rol_epi64(numbers, second_side, numbers, 32),
+                tags | length << 32 | kinds << 48);
 }
 
+/* The frames of a set of UDP frames that are neither DNS nor a tunnel. */
+STEP uint64_t find_unordered(const struct hg_parser *parser, const struct fields fields[], uint64_t udp)
+{
+    uint32_t ports[HG_BURST] = {0};
+    uint8_t dns[HG_BURST / LANES] = {0};
+    for (size_t first = 0; first < HG_BURST && udp >> first; first += LANES, fields++) {
+        __m256i both = _mm512_cvtepi64_epi32((__m512i)((fields->source & UINT16_MAX) | fields->target << 16));
+        both = _mm256_slli_epi16(both, 8) | _mm256_srli_epi16(both, 8);
+        _mm256_storeu_si256((__m256i *)&ports[first], both);
+        __m256i is_dns = _mm256_cmpeq_epi16(both, _mm256_set1_epi16(HG_DNS_PORT));
+        __mmask8 may_be_dns = _mm256_test_epi32_mask(is_dns, is_dns);
+        /* The count of questions lies where TCP has its size and its flags. */
+        dns[first / LANES] = may_be_dns & lanes_equal(fields->source >> 56 << 8 | fields->target >> 56, 1);
+    }
+    return udp & ~hg_load64(dns) & ~find_tunnel_ports(&parser->tunnel_ports, ports, udp);
+}
+
+/* Each stage is a loop of its own, because the CPU overlaps short turns better than long ones. */
 HG_WIDE struct hg_wide_segments hg_read_segments_wide(const struct hg_secret *secret,
                                                       const struct hg_parser *parser,
                                                       struct rte_mbuf *const frames[], unsigned count,
                                                       struct hg_segments *segments)
 {
-    uint64_t tcp = 0, udp = 0, dns = 0;
-    uint32_t ports[HG_BURST] = {0};
-    const uint64_t key = secret->words[0];
-    for (size_t first = 0; first + LANES <= count; first += LANES) {
-        struct fields fields = read_fields(frames + first);
-        tcp |= (uint64_t)lanes_with(fields.checks, IPPROTO_TCP, HG_TCP_SIZE) << first;
-        udp |= (uint64_t)lanes_with(fields.checks, IPPROTO_UDP, HG_UDP_SIZE) << first;
-        write_segments(fields, key, segments->hashes + first, segments->all + first);
-        __m256i both = _mm512_cvtepi64_epi32((__m512i)((fields.source & UINT16_MAX) | fields.target << 16));
-        both = _mm256_slli_epi16(both, 8) | _mm256_srli_epi16(both, 8);
-        _mm256_storeu_si256((__m256i *)&ports[first], both);
-        __m256i is_dns = _mm256_cmpeq_epi16(both, _mm256_set1_epi16(HG_DNS_PORT));
-        dns |= (uint64_t)_mm256_test_epi32_mask(is_dns, is_dns) << first;
+    const size_t groups = count / LANES;
+    struct fields fields[HG_BURST / LANES];
+    for (size_t group = 0; group < groups; group++)
+        fields[group] = read_fields(frames + group * LANES);
+
+    /* Each byte of these is the mask of one group. */
+    uint8_t tcp[HG_BURST / LANES] = {0}, udp[HG_BURST / LANES] = {0};
+    for (size_t group = 0; group < groups; group++) {
+        tcp[group] = lanes_with(fields[group].checks, IPPROTO_TCP, HG_TCP_SIZE);
+        udp[group] = lanes_with(fields[group].checks, IPPROTO_UDP, HG_UDP_SIZE);
     }
-    return (struct hg_wide_segments){tcp, udp & ~dns & ~find_tunnel_ports(&parser->tunnel_ports, ports, udp)};
+    const uint64_t key = secret->words[0];
+    for (size_t group = 0; group < groups; group++)
+        write_segments(&fields[group], key, segments->homes + group * LANES, segments->all + group * LANES);
+    return (struct hg_wide_segments){hg_load64(tcp), find_unordered(parser, fields, hg_load64(udp))};
 }
 
 #else

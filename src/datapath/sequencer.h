@@ -6,17 +6,24 @@
  */
 #pragma once
 
-#include "buffer/pools.h"
-#include "flow/signature.h"
-#include "packet/parse.h"
+#include "datapath/segments.h"
 
 /* The most frames that wait at once. A jumbo buffer counts as several. */
 #define HG_MOST_WAITING 4096
 
 /* Part of an lcore's block of counters. */
 struct hg_order_stats {
-    uint64_t waited;  /* frames that were read ahead of what they answer, or may have been */
+    uint64_t waited;  /* frames that were set aside until what they answer had come */
     uint64_t gave_up; /* those that went on without it, for want of time or room */
+};
+
+/* A burst on its way into the sequencer, which may take it in several parts. */
+struct hg_incoming {
+    struct hg_segments segments;
+    struct rte_mbuf *frames[2 * HG_BURST]; /* the second half is for copies that go too far */
+    unsigned first, end;                   /* the frames that are left */
+    uint64_t ordered;                      /* a bit for each of them that has a segment */
+    uint64_t read_at;
 };
 
 struct hg_sequencer *hg_sequencer_create(const struct hg_secret *secret, struct hg_order_stats *stats);
@@ -24,16 +31,22 @@ struct hg_sequencer *hg_sequencer_create(const struct hg_secret *secret, struct 
 /* Frees the sequencer, but no frame. It may be NULL. */
 void hg_sequencer_destroy(struct hg_sequencer *sequencer);
 
-/* Takes up to a burst of frames that were read at this time. Call it only while less than a burst is ready.
- */
-void hg_sequencer_add(struct hg_sequencer *sequencer, const struct hg_parser *parser,
-                      struct rte_mbuf *const burst[], unsigned count, uint64_t now);
+/* Fills in the rest of a burst, into whose frames this many have just been read. */
+void hg_sequencer_prepare(const struct hg_sequencer *sequencer, const struct hg_parser *parser,
+                          struct hg_incoming *burst, unsigned count, uint64_t now);
 
-/* Makes ready the frames that were added before this time and still wait. */
+/*
+ * Takes the frames that are left of a burst. With may_stop, it leaves them from the first one on that would
+ * be its connection's first to wait. Call it only while less than a burst is ready.
+ */
+void hg_sequencer_add(struct hg_sequencer *sequencer, struct hg_incoming *burst, bool may_stop);
+
+/* Makes ready the frames that were read before this time and still wait. */
 void hg_sequencer_expire(struct hg_sequencer *sequencer, uint64_t time);
 
 /* How many frames may go on. */
 unsigned hg_sequencer_ready(const struct hg_sequencer *sequencer);
 
-/* Gives back up to a burst of the frames that are ready, in their order. Returns their number. */
-unsigned hg_sequencer_take(struct hg_sequencer *sequencer, struct rte_mbuf *frames[HG_BURST]);
+/* Gives back up to a burst of the frames that are ready, in their order. The array lasts until the next call.
+ */
+struct rte_mbuf **hg_sequencer_take(struct hg_sequencer *sequencer, unsigned *count);

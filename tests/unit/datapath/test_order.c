@@ -6,7 +6,7 @@
 #include "base/vectors.h"
 #include "buffer/arrival.h"
 #include "datapath/order.h"
-#include "datapath/segments.h"
+#include "datapath/progress_steps.h"
 #include "harness.h"
 #include "unit.h"
 
@@ -182,17 +182,20 @@ static void run(uint64_t lingers, uint64_t *random)
     const bool has_vectors = hg_wide_vectors;
     hg_wide_vectors &= conf.secret.words[0] % 2;
     struct hg_order *order = hg_order_create(&conf);
-    struct rte_mbuf *frames[HG_BURST];
+    unsigned count;
     uint64_t end = wire.now + wire.tap.lags[0] + wire.tap.lags[1] + lingers;
     for (wire.now = START; wire.now < end;) {
         wire.now += 1 + random_below(random, (uint32_t)wire.tap.longest_pause);
-        for (unsigned count; (count = hg_order_receive(order, parser, wire.now, frames));) {
+        do {
+            struct rte_mbuf **frames = hg_order_receive(order, parser, wire.now, &count);
             assert_in_range(wire.held, count, HG_MOST_WAITING + 3 * HG_BURST);
             take(frames, count);
-        }
+        } while (count);
     }
-    for (unsigned count; (count = hg_order_drain(order, parser, frames));)
+    do {
+        struct rte_mbuf **frames = hg_order_drain(order, parser, &count);
         take(frames, count);
+    } while (count);
     hg_order_destroy(order);
     hg_wide_vectors = has_vectors;
     assert_int_equal(wire.left, wire.count);
@@ -345,6 +348,41 @@ static void a_server_that_speaks_first_waits_for_the_handshake(void **state __rt
     assert_int_equal(wire.stats.gave_up, 0);
 }
 
+/* The tap has missed the client's FIN, so the server's last ACK still waits when the ports are used again. */
+static void what_is_left_of_a_connection_does_not_disorder_the_next_on_its_ports(void **state __rte_unused)
+{
+    const struct record records[] = {
+        {.sequence = 90, .end = 90, .acknowledged = 30, .side = 1, .flags = HG_TCP_ACK},
+        {.sequence = 10, .end = 11, .flags = HG_TCP_SYN},
+        {.sequence = 70, .end = 71, .acknowledged = 11, .side = 1, .flags = HG_TCP_SYN | HG_TCP_ACK},
+        {.sequence = 11, .end = 20, .acknowledged = 71, .flags = HG_TCP_ACK},
+        {.sequence = 71, .end = 80, .acknowledged = 20, .side = 1, .flags = HG_TCP_ACK},
+        {.sequence = 20, .end = 20, .acknowledged = 80, .flags = HG_TCP_ACK},
+    };
+    for (uint64_t seed = 0; seed < 4; seed++) {
+        uint64_t random = seed;
+        struct tap tap = {.gap = 100 * HG_MICROSECOND, .longest_pause = HG_MICROSECOND};
+        tap.lags[0] = seed % 2 * HG_MILLISECOND;
+        begin(tap);
+        for (size_t i = 0; i < RTE_DIM(records); i++)
+            capture(records[i], &random);
+        run(LONGEST_DELAY, &random);
+        for (unsigned i = 2; i < wire.count; i++)
+            assert_true(wire.records[i - 1].position < wire.records[i].position);
+        assert_int_equal(wire.stats.gave_up, 1);
+    }
+}
+
+static void a_backlog_is_put_in_order_by_reading_the_leg_that_is_behind(void **state __rte_unused)
+{
+    uint64_t random = 1;
+    begin((struct tap){.longest_pause = HG_MILLISECOND});
+    talk(3000, &random);
+    run(LONGEST_DELAY, &random);
+    check_order(CAUSES_FIRST);
+    assert_in_range(wire.stats.waited, 0, HG_BURST);
+}
+
 static void a_dns_answer_follows_its_query(void **state __rte_unused)
 {
     uint64_t random = 2;
@@ -388,6 +426,58 @@ static void a_flood_is_bounded_and_delays_nothing_else(void **state __rte_unused
     }
 }
 
+static void a_flood_of_new_connections_leaves_established_ones_in_the_table(void **state __rte_unused)
+{
+    enum { ESTABLISHED = HG_PROGRESS_WAYS / 2, HOME = 5 };
+    struct hg_progress_table table;
+    hg_progress_table_init(&table);
+    for (uint32_t i = 0; i < 100; i++) {
+        uint32_t states = i < ESTABLISHED ? 0 : i % 2 ? HG_SENT_SYN : HG_WAITED_IN_VAIN;
+        *hg_progress_make_room(&table, HOME) =
+            (struct hg_progress){.state = (2 * i + 1) * HG_TAG_MARK | states, .home = HOME};
+    }
+    for (uint32_t i = 0; i < 10; i++)
+        assert_int_equal(hg_progress_find(&table, HOME, (2 * i + 1) * HG_TAG_MARK) != NULL, i < ESTABLISHED);
+    hg_progress_table_free(&table);
+}
+
+/* Numbers that are often equal, close together, or about half the range apart. */
+static uint32_t edgy_number(uint64_t *random)
+{
+    static const uint32_t edges[] = {0, 0, HG_MOST_SYN_DATA, INT32_MAX};
+    return edges[random_below(random, RTE_DIM(edges))] + random_below(random, 4) - 1;
+}
+
+static void a_usual_step_does_what_the_rules_do(void **state __rte_unused)
+{
+    const bool has_vectors = hg_wide_vectors;
+    unsigned taken[2] = {0};
+    for (uint64_t seed = 0; seed < 2000 * (uint64_t)SEEDS; seed++) {
+        uint64_t random = seed;
+        struct hg_progress_bucket bucket = {0};
+        struct hg_progress *entry = &bucket.ways[random_below(&random, HG_PROGRESS_WAYS)];
+        uint32_t states = (uint32_t)(random_next(&random) & random_next(&random) & HG_PROGRESS_STATES);
+        *entry =
+            (struct hg_progress){{edgy_number(&random), edgy_number(&random)}, HG_TAG_MARK | states, 7, 9};
+        struct hg_segments segments = {
+            .all = {{.numbers = {edgy_number(&random), edgy_number(&random)},
+                     .tag = random_below(&random, 8) ? HG_TAG_MARK : 3 * HG_TAG_MARK,
+                     .kind = random_next(&random) & (HG_TCP_SYN | HG_TCP_ACK | HG_SEGMENT_SIDE)}}};
+        struct hg_progress expected = *entry;
+        hg_wide_vectors = has_vectors && seed % 2;
+        if (!hg_take_usual_steps(&(struct hg_progress_table){.buckets = &bucket}, &segments, 1)) {
+            taken[seed % 2]++;
+            assert_int_equal(segments.all[0].tag, HG_TAG_MARK);
+            assert_false(states & HG_HAS_WAITING);
+            assert_int_equal(hg_obstacle_of(&expected, segments.all), HG_NO_OBSTACLE);
+            hg_progress_record(&expected, segments.all);
+        }
+        assert_memory_equal(entry, &expected, sizeof expected);
+    }
+    hg_wide_vectors = has_vectors;
+    assert_true(taken[0] > 1000 && taken[1] > 1000);
+}
+
 /* A frame of any kind, often with a byte of its headers changed or its end cut off. */
 static struct rte_mbuf *damaged_frame(uint64_t *random)
 {
@@ -426,8 +516,8 @@ static void vectors_read_the_same_segments(void **state __rte_unused)
         assert_int_equal(hg_read_segments(&secret, parser, frames, count, &wide), found);
         for (; found; found &= found - 1) {
             unsigned i = rte_bsf64(found);
-            assert_int_equal(wide.hashes[i], narrow.hashes[i]);
-            assert_memory_equal(&wide.all[i], &narrow.all[i], offsetof(struct hg_segment, side) + 1);
+            assert_int_equal(wide.homes[i], narrow.homes[i]);
+            assert_memory_equal(&wide.all[i], &narrow.all[i], sizeof(struct hg_segment));
         }
         rte_pktmbuf_free_bulk(frames, count);
     }
@@ -443,8 +533,12 @@ int main(void)
         cmocka_unit_test(an_lcore_that_was_held_up_keeps_the_order),
         cmocka_unit_test(a_leg_that_is_dead_or_far_behind_stalls_nothing),
         cmocka_unit_test(a_server_that_speaks_first_waits_for_the_handshake),
+        cmocka_unit_test(what_is_left_of_a_connection_does_not_disorder_the_next_on_its_ports),
+        cmocka_unit_test(a_backlog_is_put_in_order_by_reading_the_leg_that_is_behind),
         cmocka_unit_test(a_dns_answer_follows_its_query),
         cmocka_unit_test(a_flood_is_bounded_and_delays_nothing_else),
+        cmocka_unit_test(a_flood_of_new_connections_leaves_established_ones_in_the_table),
+        cmocka_unit_test(a_usual_step_does_what_the_rules_do),
         cmocka_unit_test(vectors_read_the_same_segments),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
