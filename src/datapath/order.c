@@ -95,7 +95,8 @@ static bool advance_next_leg(struct hg_order *order, const struct hg_parser *par
 {
     struct leg *leg = &order->legs[order->next_leg];
     struct hg_queue_reader *reader = &order->readers[order->next_leg];
-    order->next_leg = order->next_leg + 1 < order->leg_count ? order->next_leg + 1 : 0;
+    if (++order->next_leg == order->leg_count)
+        order->next_leg = 0;
 
     bool was_stalled = is_stalled(leg), had_frames = was_stalled;
     if (!was_stalled) {

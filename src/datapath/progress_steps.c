@@ -24,7 +24,7 @@ static_assert(sizeof(struct hg_progress) == sizeof(four_words) &&
  * entry's state, if the tags are equal.
  */
 struct step {
-    uint32_t ignored[4];        /* bits of the difference */
+    uint32_t ignored[4];        /* bits of the difference, in words whose span is 0 */
     uint32_t least[4], span[4]; /* each word of the difference must be from least to least + span */
     uint32_t kept[4];           /* bits of the entry; the others come from the segment */
     uint32_t new_state[4];
@@ -96,8 +96,8 @@ static inline bool take_step(const struct hg_progress_table *table, uint32_t hom
         return false;
     const struct step *step = &steps[segment->kind];
     four_words words = load(segment), kept = load(step->kept);
-    four_words difference = (*entry - words) & ~load(step->ignored);
-    two_halves outside = (two_halves)(difference - load(step->least) > load(step->span));
+    four_words above_least = (*entry - words - load(step->least)) & ~load(step->ignored);
+    two_halves outside = (two_halves)(above_least > load(step->span));
     if (outside[0] | outside[1])
         return false;
     *entry = (*entry & kept) | (words & ~kept) | load(step->new_state);
@@ -115,12 +115,12 @@ static __rte_always_inline HG_WIDE __m512i for_each_way(const void *words)
 static __rte_always_inline HG_WIDE bool take_step_wide(struct hg_progress_bucket *bucket,
                                                        const struct hg_segment *segment)
 {
-    enum { FIRST_CHOOSES_SECOND_OR_THIRD = 0xca };
+    enum { FIRST_CHOOSES_SECOND_OR_THIRD = 0xca, FIRST_TWO_DIFFER_BUT_NOT_THIRD = 0x14 };
     const struct step *step = &steps[segment->kind];
     __m512i entries = _mm512_load_si512(bucket), words = for_each_way(segment),
             span = for_each_way(step->span);
-    __m512i difference = _mm512_andnot_si512(for_each_way(step->ignored), _mm512_sub_epi32(entries, words));
-    __m512i excess = _mm512_max_epu32(_mm512_sub_epi32(difference, for_each_way(step->least)), span) ^ span;
+    __m512i above_least = _mm512_sub_epi32(entries, _mm512_add_epi32(words, for_each_way(step->least)));
+    __m512i excess = _mm512_ternarylogic_epi32(_mm512_max_epu32(above_least, span), span, for_each_way(step->ignored), FIRST_TWO_DIFFER_BUT_NOT_THIRD);
     excess |= _mm512_shuffle_epi32(excess, _MM_PERM_BADC);
     __mmask8 fits = _mm512_testn_epi64_mask(excess, excess);
     __m512i after =
