@@ -27,9 +27,8 @@ An input's ring holds 16,384 frames in 32 MB. A frame of over 1,972 bytes waits 
 headgate has CAP_NET_ADMIN. Without that, raise *net.core.rmem_max* to 16777216 for jumbo frames or GRO. Polling slows the kernel, so
 an lcore that has emptied its rings sleeps for at least 50 µs, unless it is set to spin.
 
-With several RX lcores, the kernel spreads frames over up to 16 rings by their addresses. GRE, UDP on a tunnel's port and frames that
-are not IP all go to the first ring, so that both directions of a tunnelled mirror stay in order. If such a mirror sends UDP in
-fragments, or IPv6 with extension headers, use *--rx-lcores 1*.
+With several RX lcores, the kernel spreads TCP over up to 16 rings by its addresses. Everything else goes to the first ring, so that
+both directions and all fragments of a tunnelled mirror stay in order. The workers still share all of it.
 
 DPDK's spelling, *--vdev net_af_packet0,iface=eth1*, makes a numbered port that behaves in the same way. Its *qpairs* is how many
 lcores may read or send, from 1 (the default) to 16, and *framecnt* is the number of frames in each ring. With *qdisc_bypass=0* it
@@ -45,11 +44,12 @@ stamps frames, it first merges all frames by their time stamps. In every case th
 - The frames of one direction never change places, and no connection waits for another.
 
 Without time stamps, two segments of which neither acknowledges the other may change places, but the wire could have had that order
-too. Other frames change places by at most the 20 µs at which an idle lcore polls, as long as it keeps up.
+too. Other frames change places by at most the 20 µs at which an idle lcore polls, as long as it keeps up. Under load, an input
+that is ahead pauses for up to four bursts while the others catch up.
 
 A frame waits until every input has been read 7 ms past its arrival, and then goes on. With a dead leg or one-way traffic, frames
-that acknowledge something new are therefore 7 to 9 ms late. Each RX lcore holds at most 4,096 frames, and remembers up to 262,144
-connections in 5 MB. When it is three quarters full, a connection that it does not remember passes unordered unless the frame is a
+that acknowledge something new are therefore 7 to 9 ms late. Each RX lcore holds at most 4,096 frames, and remembers up to 524,288
+connections in 9 MB. When it is three quarters full, a connection that it does not remember passes unordered unless the frame is a
 SYN-ACK. When it is full, the oldest frame goes on.
 
 One lcore must read both legs of a connection. So several lcores read only if all inputs have the same driver and number of queues.

@@ -25,6 +25,8 @@ SENSORS = [f"--sensor={sensor}" for sensor in agents()]
 EXCHANGES = 8
 LIFETIME = 0.9  # Of a short connection, as a share of the loop.
 BACKLOG = 100_000
+RING_FRAMES, SLOT_KB = 65536, 2
+RECORD_HEADER = 16
 
 
 def _conversation(number: int) -> list[bytes]:
@@ -116,6 +118,13 @@ def _generate(testbed: Testbed, interface: str, *options: Word) -> Process:
     return testbed.start(program("headgate-gen"), *flags, "--", "-o", interface, "--linger=1us", *options)
 
 
+def _tcpdump(testbed: Testbed, interface: str, ring_kb: int, capture: Path) -> Process:
+    options = ["-Z", "root", "-B", str(ring_kb), "-i", interface, "-w", str(capture)]
+    reader = testbed.start("taskset", "-c", FORWARDING_CPU, "tcpdump", *options)
+    reader.wait_for_output("listening on")
+    return reader
+
+
 @dataclass(frozen=True)
 class Capturing:
     """A program on one CPU writes to a file what a generator on the other can push through a veth."""
@@ -127,9 +136,7 @@ class Capturing:
         cable, capture = testbed.network.cable("mirror", 1500), testbed.path("capture.pcap")
         daemon: Primary | None = None
         if self.label == "tcpdump":
-            options = ["-Z", "root", "-B", "32768", "-i", cable.far, "-w", str(capture)]
-            reader = testbed.start("taskset", "-c", FORWARDING_CPU, "tcpdump", *options)
-            reader.wait_for_output("listening on")
+            reader = _tcpdump(testbed, cable.far, 32768, capture)
         else:
             testbed.placement = f"(0-1)@{FORWARDING_CPU}"
             daemon = testbed.daemon("-i", cable.far, "-s", f"pcap:{capture}", ports=[])
@@ -142,6 +149,38 @@ class Capturing:
             time.sleep(1.1)
             written = int(re.findall(r"(\d+) packets captured", reader.stop())[0])
         return {RATE: written / seconds / 1e6}
+
+
+def _time_to_last_growth(path: Path) -> float:
+    start = grew = time.monotonic()
+    size = 0
+    while (now := time.monotonic()) < grew + WARM_UP:
+        if (new_size := path.stat().st_size) > size:
+            size, grew = new_size, now
+    return grew - start
+
+
+@dataclass(frozen=True)
+class Draining:
+    """As Capturing, but the frames already wait in a ring of 128 MB, so the reader's one CPU is the limit."""
+
+    label: str
+    size: int
+
+    def measure(self, testbed: Testbed) -> Reading:
+        cable, capture = testbed.network.cable("mirror", 1500), testbed.path("capture.pcap")
+        if self.label == "tcpdump":
+            reader = _tcpdump(testbed, cable.far, RING_FRAMES * SLOT_KB, capture)
+        else:
+            testbed.placement = f"(0-1)@{FORWARDING_CPU}"
+            ports = [af_packet(cable.far, RING_FRAMES)]
+            reader = testbed.daemon("-i", 0, "-s", f"pcap:{capture}", ports=ports).process
+        reader.signal(signal.SIGSTOP)
+        _generate(testbed, cable.near, f"--size={self.size}", f"--count={RING_FRAMES * 9 // 10}").succeed()
+        reader.signal(signal.SIGCONT)
+        seconds = _time_to_last_growth(capture)
+        written = capture.stat().st_size // (RECORD_HEADER + self.size - captures.FCS)
+        return {RATE: written / seconds / 1e6, "written": written}
 
 
 def _forward_backlog(daemon: Primary, fill: Callable[[], object]) -> Reading:
@@ -177,7 +216,7 @@ class Backlog:
         testbed.placement = ",".join(
             [f"0@{CONTROL_CPU}", f"1@{FORWARDING_CPU}", f"2@{CONTROL_CPU}"][: 1 + self.lcores]
         )
-        ports = [f"{af_packet(cable.far, BACKLOG * 5 // 4 // self.lcores)},qpairs={self.lcores}", SINK]
+        ports = [f"{af_packet(cable.far, BACKLOG * 5 // 4)},qpairs={self.lcores}", SINK]
         daemon = testbed.daemon(
             "-i", 0, "-o", 1, *SENSORS, "--mode=parallel", ports=ports, lcores=self.lcores
         )
@@ -228,6 +267,10 @@ def inputs() -> Iterator[Row]:
         yield versus(
             f"interface-{size}", f"A veth into a file, {size} bytes", ours, peer, 1, same_share=False
         )
+    for size in (64, 1500):
+        title = f"A veth's backlog into a file, {size} bytes"
+        readers = Draining("headgate", size), Draining("tcpdump", size)
+        yield versus(f"interface-backlog-{size}", title, *readers, 1, same_share=False)
     yield versus(
         "interface-lcores", "A veth on two lcores against one", Backlog(2), Backlog(1), same_share=False
     )

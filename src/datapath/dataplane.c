@@ -124,9 +124,6 @@ void hg_dataplane_destroy(struct hg_dataplane *dataplane)
 
 uint64_t hg_dataplane_publish(struct hg_dataplane *dataplane, const struct hg_snapshot *snapshot)
 {
-    HG_FOR_EACH_INPUT (input, &dataplane->ports)
-        if (input->interface)
-            hg_interface_set_tunnel_ports(input->interface, &snapshot->parser.tunnel_ports.added);
     atomic_store_explicit(&dataplane->snapshot, snapshot, memory_order_release);
     return rte_rcu_qsbr_start(dataplane->rcu);
 }

@@ -100,8 +100,9 @@ bool hg_match_fragment(struct hg_worker *worker, struct rte_mbuf *frame, const s
     while (priv->levels) {
         const struct hg_fragment *level = &packet->fragments[priv->levels - 1];
         unsigned owner =
-            steering ? steering->fragment_owners[hg_steering_bucket(steering, level->addresses, level->width)]
-                     : worker->conf.index;
+            steering && !steering->fragments_stay
+                ? steering->fragment_owners[hg_steering_bucket(steering, level->addresses, level->width)]
+                : worker->conf.index;
         if (owner != worker->conf.index) {
             hg_batches_add(&worker->handover_batches, owner, frame);
             return false;

@@ -214,6 +214,7 @@ int hg_lcores_create(struct hg_dataplane *dataplane, const struct hg_dataplane_c
     rte_rcu_qsbr_init(dataplane->rcu, RTE_MAX_LCORE);
     hg_steering_init(&dataplane->steering, dataplane->spread, roles->rx_lcores, roles->first_worker,
                      roles->workers);
+    dataplane->steering.fragments_stay = !conf->is_agent && dataplane->ports.all[0].interface;
 
     if (!(dataplane->probes = make_ring("probes", 0, CONTROL_SLOTS, dataplane->ports.all[0].socket, error)))
         return -1;

@@ -63,10 +63,10 @@ struct step {
         }                                                                                                    \
     }
 
-/* It fits no entry. */
+/* No connection has all states at once. */
 #define NO_STEP                                                                                              \
     {                                                                                                        \
-        .ignored = {[REST] = ALL}, .least = { [REST] = 1 }                                                   \
+        .least = { [STATE] = HG_PROGRESS_STATES }                                                            \
     }
 
 /* By the segment's kind. */
@@ -120,7 +120,8 @@ static __rte_always_inline HG_WIDE bool take_step_wide(struct hg_progress_bucket
     __m512i entries = _mm512_load_si512(bucket), words = for_each_way(segment),
             span = for_each_way(step->span);
     __m512i above_least = _mm512_sub_epi32(entries, _mm512_add_epi32(words, for_each_way(step->least)));
-    __m512i excess = _mm512_ternarylogic_epi32(_mm512_max_epu32(above_least, span), span, for_each_way(step->ignored), FIRST_TWO_DIFFER_BUT_NOT_THIRD);
+    __m512i excess = _mm512_ternarylogic_epi32(_mm512_max_epu32(above_least, span), span,
+                                               for_each_way(step->ignored), FIRST_TWO_DIFFER_BUT_NOT_THIRD);
     excess |= _mm512_shuffle_epi32(excess, _MM_PERM_BADC);
     __mmask8 fits = _mm512_testn_epi64_mask(excess, excess);
     __m512i after =

@@ -13,6 +13,7 @@ struct hg_steering {
     uint8_t nibbles[4][16];                       /* the same by half bytes, to fit a vector */
     uint8_t workers[HG_STEERING_BUCKETS];         /* the worker that owns a bucket's connections */
     uint8_t fragment_owners[HG_STEERING_BUCKETS]; /* the RX lcore that matches its fragments */
+    bool fragments_stay; /* the inputs put all the fragments of a datagram, at any level, on one queue */
 };
 
 /* Fills the tables, before the lcores start. The RX lcores are those with the lowest indexes. */

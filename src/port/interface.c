@@ -45,9 +45,7 @@ struct hg_interface {
     struct hg_interface_plan plan;
     int control; /* a socket for ioctls */
     uint8_t mac[RTE_ETHER_ADDR_LEN];
-    int failure; /* errno of the last attempt to open it again */
-    struct hg_tunnel_ports tunnel_ports;
-    bool fanout_is_outdated;
+    int failure;   /* errno of the last attempt to open it again */
     bool cuts_udp; /* new rings do */
     bool needs_new_rings;
     uint64_t kernel_drops;
@@ -164,7 +162,7 @@ static int open_rings(struct hg_interface *interface, const struct link *link)
          count++)
         sockets[count] = hg_packet_ring_socket(rings[count]);
     bool failed = count < wanted || open_address_filter(interface, link, sockets[0]) ||
-                  (count > 1 && hg_packet_fanout(sockets, count, &interface->plan, &interface->tunnel_ports));
+                  (count > 1 && hg_packet_fanout(sockets, count, &interface->plan));
 
     /* A loopback interface shows each frame on its way out and again on its way in. */
     enum hg_interface_reading reading =
@@ -217,24 +215,6 @@ static bool is_bound_to(int socket, const struct link *link)
     return getsockname(socket, (struct sockaddr *)&address, &size) == 0 && address.sll_ifindex == link->index;
 }
 
-/* Returns 0, or -1 with errno. */
-static int update_fanout(struct hg_interface *interface)
-{
-    const struct hg_packet_ring *first = interface->rx[0].newest;
-    if (interface->fanout_is_outdated && first && ring_count(interface) > 1 &&
-        hg_packet_fanout_update(hg_packet_ring_socket(first), &interface->plan, &interface->tunnel_ports))
-        return -1;
-    interface->fanout_is_outdated = false;
-    return 0;
-}
-
-void hg_interface_set_tunnel_ports(struct hg_interface *interface, const struct hg_tunnel_ports *added)
-{
-    interface->fanout_is_outdated |= memcmp(&interface->tunnel_ports, added, sizeof *added) != 0;
-    interface->tunnel_ports = *added;
-    update_fanout(interface);
-}
-
 /* Brings the sockets in line with the interface as it is now. Returns 0, or -1 with errno. */
 static int follow(struct hg_interface *interface, const struct link *link)
 {
@@ -257,7 +237,7 @@ static int follow(struct hg_interface *interface, const struct link *link)
     bool can_open = ring_count(interface) == 1 || (ring_count(interface) && link->flags & IFF_UP);
     if (!close_old_rings(interface) || !can_open ||
         (first && !interface->needs_new_rings && is_bound_to(hg_packet_ring_socket(first), link)))
-        return update_fanout(interface);
+        return 0;
     return open_rings(interface, link);
 }
 

@@ -49,14 +49,6 @@ int hg_interface_start(struct hg_interface *interface, const struct hg_interface
  */
 bool hg_interface_watch(struct hg_interface *interface);
 
-struct hg_tunnel_ports;
-
-/*
- * Has the first RX queue take the tunnels on these ports, as it does those on the standard ones. It must not
- * run at the same time as hg_interface_watch, which reports a failure and tries again.
- */
-void hg_interface_set_tunnel_ports(struct hg_interface *interface, const struct hg_tunnel_ports *added);
-
 /* The bytes received so far, and the frames that were lost before they could be read. */
 uint64_t hg_interface_bytes(const struct hg_interface *interface);
 uint64_t hg_interface_missed(struct hg_interface *interface);

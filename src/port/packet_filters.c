@@ -6,17 +6,17 @@
 #include <linux/filter.h>
 #include <linux/if_ether.h>
 #include <linux/if_packet.h>
-#include <rte_ip.h>
 #include <rte_thash.h>
 
 #define MOST_TAGS 3
+#define MOST_EXTENSIONS 4
 #define FOLDED_BITS 16
 
-enum { IPV4_FRAGMENT = 6, IPV4_PROTOCOL = 9, IPV4_ADDRESSES = 12, IPV4_SIZE = 20 };
+enum { IPV4_PROTOCOL = 9, IPV4_ADDRESSES = 12, IPV4_SIZE = 20 };
 enum { IPV6_PROTOCOL = 6, IPV6_ADDRESSES = 8, IPV6_SIZE = 40 };
 
 /* The scratch memory of the fanout program. */
-enum { IP_HEADER, FOLDED };
+enum { IP_HEADER, FOLDED, NEXT_HEADER };
 
 struct program {
     unsigned short length;
@@ -96,51 +96,38 @@ static void add_tag_skipping(struct program *program)
     add(program, BPF_STX, IP_HEADER);
 }
 
-/*
- * The two directions of a mirrored connection may come in tunnels with different ends. They stay in order
- * only on one queue, so all such tunnels go to the first.
+/* Sends the frame to the first queue unless the accumulator names TCP. */
+static void add_tcp_check(struct program *program)
+{
+    add_branch(program, BPF_JEQ, IPPROTO_TCP, 1, 0);
+    add(program, BPF_RET, 0);
+}
+
+/* Leaves the protocol in the accumulator. It goes no further than a fragment header, as a later one cannot.
  */
-static void add_port_check(struct program *program, int udp_at, const struct hg_tunnel_port_map *tunnels)
+static void add_extension_skipping(struct program *program)
 {
-    /* As in the parser, either port counts. That also keeps both directions of other UDP on them together. */
-    for (int port_at = 0; port_at <= 2; port_at += 2) {
-        add_load(program, BPF_H, ETH_HLEN + udp_at + port_at);
-        for (unsigned i = 0; i < tunnels->count; i++)
-            add_return_if(program, tunnels->all[i].port, 0);
+    enum { AT_NEXT = ETH_HLEN + IPV6_SIZE, AT_LENGTH = AT_NEXT + 1, LENGTH_UNIT = 8 };
+    unsigned done[MOST_EXTENSIONS];
+    add_load(program, BPF_B, ETH_HLEN + IPV6_PROTOCOL);
+    for (unsigned i = 0; i < MOST_EXTENSIONS; i++) {
+        add_branch(program, BPF_JEQ, IPPROTO_HOPOPTS, 3, 0);
+        add_branch(program, BPF_JEQ, IPPROTO_ROUTING, 2, 0);
+        add_branch(program, BPF_JEQ, IPPROTO_DSTOPTS, 1, 0);
+        done[i] = add_jump(program);
+        add_load(program, BPF_B, AT_NEXT);
+        add(program, BPF_ST, NEXT_HEADER);
+        add_load(program, BPF_B, AT_LENGTH);
+        add(program, BPF_ALU | BPF_ADD, 1);
+        add(program, BPF_ALU | BPF_MUL, LENGTH_UNIT);
+        add(program, BPF_ALU | BPF_ADD | BPF_X, 0);
+        add(program, BPF_MISC | BPF_TAX, 0);
+        add(program, BPF_LD | BPF_MEM, NEXT_HEADER);
     }
-}
-
-/* Sends GRE to the first queue, and goes on for UDP. Returns the jump that other protocols take. */
-static unsigned add_protocol_check(struct program *program, int protocol_at)
-{
-    add_load(program, BPF_B, ETH_HLEN + protocol_at);
-    add_return_if(program, IPPROTO_GRE, 0);
-    add_branch(program, BPF_JEQ, IPPROTO_UDP, 1, 0);
-    return add_jump(program);
-}
-
-static void add_ipv4_tunnel_check(struct program *program, const struct hg_tunnel_port_map *tunnels)
-{
-    unsigned not_udp = add_protocol_check(program, IPV4_PROTOCOL);
-    add_load(program, BPF_H, ETH_HLEN + IPV4_FRAGMENT);
-    add_branch(program, BPF_JSET, RTE_IPV4_HDR_OFFSET_MASK, 0, 1);
-    unsigned has_no_ports = add_jump(program);
-
-    add_load(program, BPF_B, ETH_HLEN);
-    add(program, BPF_ALU | BPF_AND, RTE_IPV4_HDR_IHL_MASK);
-    add(program, BPF_ALU | BPF_MUL, RTE_IPV4_IHL_MULTIPLIER);
-    add(program, BPF_ALU | BPF_ADD | BPF_X, 0);
-    add(program, BPF_MISC | BPF_TAX, 0);
-    add_port_check(program, 0, tunnels);
-    end_jump(program, not_udp);
-    end_jump(program, has_no_ports);
-}
-
-static void add_ipv6_tunnel_check(struct program *program, const struct hg_tunnel_port_map *tunnels)
-{
-    unsigned not_udp = add_protocol_check(program, IPV6_PROTOCOL);
-    add_port_check(program, IPV6_SIZE, tunnels);
-    end_jump(program, not_udp);
+    for (unsigned i = 0; i < MOST_EXTENSIONS; i++)
+        end_jump(program, done[i]);
+    add_branch(program, BPF_JEQ, IPPROTO_FRAGMENT, 0, 1);
+    add_load(program, BPF_B, AT_NEXT);
 }
 
 /* Leaves the exclusive or of the addresses' 32-bit words in the accumulator and in FOLDED. */
@@ -178,21 +165,26 @@ static void add_toeplitz_hash(struct program *program)
     }
 }
 
-/* The kernel takes the result modulo the number of sockets. What is not IP goes to the first. */
-static void write_fanout(struct program *program, struct hg_rss_spread spread,
-                         const struct hg_tunnel_port_map *tunnels)
+/*
+ * The two directions of a mirrored connection may come in tunnels with different ends, and stay in order only
+ * on one queue. A later fragment does not show whether its UDP is a tunnel, so only TCP is spread. The kernel
+ * takes the result modulo the number of sockets.
+ */
+static void write_fanout(struct program *program, struct hg_rss_spread spread)
 {
     add_tag_skipping(program);
     add_branch(program, BPF_JEQ, ETH_P_IP, 1, 0);
     unsigned not_ipv4 = add_jump(program);
-    add_ipv4_tunnel_check(program, tunnels);
+    add_load(program, BPF_B, ETH_HLEN + IPV4_PROTOCOL);
+    add_tcp_check(program);
     add_address_folding(program, IPV4_ADDRESSES, IPV4_SIZE);
     unsigned folded = add_jump(program);
 
     end_jump(program, not_ipv4);
     add_branch(program, BPF_JEQ, ETH_P_IPV6, 1, 0);
     add(program, BPF_RET, 0);
-    add_ipv6_tunnel_check(program, tunnels);
+    add_extension_skipping(program);
+    add_tcp_check(program);
     add_address_folding(program, IPV6_ADDRESSES, IPV6_SIZE);
 
     end_jump(program, folded);
@@ -214,21 +206,7 @@ static void write_fanout_by_sender(struct program *program, unsigned queues)
     add(program, BPF_RET | BPF_A, 0);
 }
 
-int hg_packet_fanout_update(int socket, const struct hg_interface_plan *plan,
-                            const struct hg_tunnel_ports *added)
-{
-    struct hg_tunnel_port_map tunnels;
-    hg_tunnel_port_map_init(&tunnels, added);
-    struct program program = {0};
-    if (plan->by_sender)
-        write_fanout_by_sender(&program, plan->rx_queues);
-    else
-        write_fanout(&program, plan->spread, &tunnels);
-    return attach(socket, SOL_PACKET, PACKET_FANOUT_DATA, &program);
-}
-
-int hg_packet_fanout(const int sockets[], unsigned count, const struct hg_interface_plan *plan,
-                     const struct hg_tunnel_ports *added)
+int hg_packet_fanout(const int sockets[], unsigned count, const struct hg_interface_plan *plan)
 {
     /* The kernel picks the group's id, so that it is no other process's. */
     uint32_t group = (PACKET_FANOUT_CBPF | PACKET_FANOUT_FLAG_UNIQUEID) << 16;
@@ -238,5 +216,10 @@ int hg_packet_fanout(const int sockets[], unsigned count, const struct hg_interf
             getsockopt(sockets[i], SOL_PACKET, PACKET_FANOUT, &group, &size))
             return -1;
     }
-    return hg_packet_fanout_update(sockets[0], plan, added);
+    struct program program = {0};
+    if (plan->by_sender)
+        write_fanout_by_sender(&program, plan->rx_queues);
+    else
+        write_fanout(&program, plan->spread);
+    return attach(sockets[0], SOL_PACKET, PACKET_FANOUT_DATA, &program);
 }

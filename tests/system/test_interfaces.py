@@ -143,33 +143,61 @@ def with_ip_options(frame):
     return frame[:14] + b"\x46\0" + length + frame[18:34] + b"\1\1\1\0" + frame[34:]
 
 
-def test_one_lcore_reads_all_tunnels_whatever_their_ends(lab):
-    mirror, settings = lab.network.cable("mirror"), lab.write("ports.yaml", "tunnel-ports: [vxlan=4800]")
-    options = ["-c", settings, "--mode=pipeline", "--rx-lcores=2"]
-    daemon, _ = recording(lab, "-i", mirror.far, *options, lcores=4)
+def with_extensions(frame, *kinds):
+    """An untagged IPv6 frame with these extension headers, of 16 bytes each."""
+    chain = b"".join(bytes([following, 1]) + bytes(14) for following in (*kinds[1:], frame[20]))
+    length = (int.from_bytes(frame[18:20], "big") + len(chain)).to_bytes(2, "big")
+    return frame[:18] + length + bytes([kinds[0]]) + frame[21:54] + chain + frame[54:]
+
+
+def test_one_lcore_reads_all_that_may_be_a_tunnel_and_tcp_keeps_its_lcore(lab):
+    mirror = lab.network.cable("mirror")
+    daemon, _ = recording(lab, "-i", mirror.far, "--mode=pipeline", "--rx-lcores=2", lcores=5)
 
     def read_by_second(traffic):
         before = daemon.stats()["lcores"][1]["packets"]
         return lab.send(mirror.near, traffic, daemon)["lcores"][1]["packets"] - before
 
-    def on_ports(*ports):
-        ipv4 = [frames.udp(*frames.hosts(number), *ports) for number in range(16)]
-        ipv6 = [frames.udp(f"fd00::{number:x}", "fd00::1:0", *ports) for number in range(16)]
-        return [*ipv4, *ipv6, *(frames.tagged(with_ip_options(frame), 5, 6) for frame in ipv4)]
+    def in_every_form(make, *ports):
+        ipv4 = [make(*frames.hosts(number), *ports, bytes(100)) for number in range(16)]
+        ipv6 = [make(f"fd00::{number:x}", "fd00::1:0", *ports, bytes(100)) for number in range(16)]
+        first, later = zip(*(frames.fragments(frame, 64, 7) for frame in ipv4 + ipv6), strict=True)
+        extended = [with_extensions(frame, socket.IPPROTO_HOPOPTS, socket.IPPROTO_DSTOPTS) for frame in ipv6]
+        return [
+            ipv4 + ipv6,
+            first,
+            later,
+            [*(frames.tagged(with_ip_options(f), 5, 6) for f in ipv4), *extended],
+        ]
 
-    for port in (4789, 6081, 8472, 4790, 4754, 37008, 4800):
-        assert read_by_second(on_ports(50000, port) + on_ports(port, 50000)) == 0, port
-    assert read_by_second(on_ports(50000, 4801)) > 0
-    settings.write_text(f"tunnel-ports: {[f'gre={4801 + number}' for number in range(32)]}")
-    daemon.ctl("reload")
-    assert read_by_second(on_ports(50000, 4801) + on_ports(50000, 4832)) == 0
-    assert read_by_second(on_ports(50000, 4800)) > 0
+    for ports in ((50000, 4789), (6081, 50000), (50000, 4800)):
+        assert [read_by_second(form) for form in in_every_form(frames.udp, *ports)] == [0] * 4
+    whole, *others = [read_by_second(form) for form in in_every_form(frames.tcp, 50000, 80)]
+    assert 0 < whole < 32 and others == [whole] * 3
 
-    # In these later fragments, the payload reads as VXLAN's port.
-    whole = [frames.udp(*frames.hosts(number), 1, 2, b"\x12\xb5" * 100) for number in range(16)]
-    pieces = [piece for frame in whole for piece in frames.fragments(frame, 104, 1)]
-    assert len(pieces) == 2 * len(whole)
-    assert read_by_second(pieces) == 2 * read_by_second(whole) > 0
+
+def test_a_tunnel_in_fragments_stays_in_order_on_several_lcores(lab, mode):
+    mirror = lab.network.cable("mirror")
+    options = ["--rx-lcores=2"] if mode == "pipeline" else []
+    daemon, capture = recording(lab, "-i", mirror.far, "--mode", mode, *options, lcores=2 + 3 * len(options))
+    connections = []
+    for number in range(16):
+        connections.append([])
+        for turn in range(10):
+            inner = frames.udp(*frames.hosts(number), 4000, 5000, bytes([turn]) * 100)
+            frame = frames.vxlan(inner, f"10.9.{number}.1", "10.9.99.2")
+            connections[-1] += frames.fragments(frame, 104, turn) if turn % 2 else [frame]
+    traffic = frames.interleave(connections)
+    daemon.process.signal(signal.SIGSTOP)
+    with lab.network.socket(mirror.near) as link:
+        for frame in traffic:
+            link.send(frame)
+    daemon.process.signal(signal.SIGCONT)
+    daemon.rest(len(traffic))
+    daemon.stop()
+    got = pcap.read(capture)
+    for sent in connections:
+        assert [frame for frame in got if frame in sent] == sent
 
 
 def test_both_directions_are_read_but_not_headgates_own_frames(lab):
