@@ -20,7 +20,7 @@
 #define MOST_TURNS 128
 
 /* A part of a burst costs the later passes nearly as much as a whole one, so a call tries to fill it. */
-#define TURNS_TO_FILL 4
+#define TURNS_TO_FILL 8
 
 struct leg {
     struct hg_incoming burst;

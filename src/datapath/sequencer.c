@@ -105,7 +105,6 @@ static void hold(struct hg_sequencer *sequencer, struct hg_progress *connection,
                  const struct hg_segment *segment, struct rte_mbuf *frame, uint64_t since)
 {
     hg_waiting_add(&sequencer->waiting, connection, segment, frame, since);
-    sequencer->stats->waited++;
     while (sequencer->waiting.load > HG_MOST_WAITING || hg_waiting_is_full(&sequencer->waiting))
         give_up_on_oldest(sequencer);
 }
@@ -143,7 +142,7 @@ static bool find_turn(struct hg_sequencer *sequencer, struct hg_progress *connec
 }
 
 /* Takes the burst's first frame, which has a segment. Returns false if it leaves it, which needs may_stop. */
-static __rte_noinline bool add_segment(struct hg_sequencer *sequencer, const struct hg_incoming *burst,
+static __rte_noinline bool add_segment(struct hg_sequencer *sequencer, struct hg_incoming *burst,
                                        bool may_stop)
 {
     const struct hg_segment *segment = &burst->segments.all[burst->first];
@@ -156,9 +155,11 @@ static __rte_noinline bool add_segment(struct hg_sequencer *sequencer, const str
     if (find_turn(sequencer, connection, segment)) {
         hg_progress_record(connection, segment);
         make_ready(sequencer, frame);
-    } else if (may_stop && !(connection->state & HG_HAS_WAITING)) {
-        return false;
     } else {
+        sequencer->stats->waited += !(burst->waited >> burst->first & 1);
+        burst->waited |= UINT64_C(1) << burst->first;
+        if (may_stop && !(connection->state & HG_HAS_WAITING))
+            return false;
         hold(sequencer, connection, segment, frame, burst->read_at);
     }
     if (segment->kind & HG_TCP_SYN)
@@ -180,6 +181,7 @@ void hg_sequencer_prepare(const struct hg_sequencer *sequencer, const struct hg_
 {
     burst->first = 0;
     burst->end = count;
+    burst->waited = 0;
     burst->read_at = now;
     burst->ordered =
         count ? hg_read_segments(&sequencer->secret, parser, burst->frames, count, &burst->segments) : 0;

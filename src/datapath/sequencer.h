@@ -13,7 +13,7 @@
 
 /* Part of an lcore's block of counters. */
 struct hg_order_stats {
-    uint64_t waited;  /* frames that were set aside until what they answer had come */
+    uint64_t waited;  /* frames that were read ahead of what they answer, or may have been */
     uint64_t gave_up; /* those that went on without it, for want of time or room */
 };
 
@@ -23,6 +23,7 @@ struct hg_incoming {
     struct rte_mbuf *frames[2 * HG_BURST]; /* the second half is for copies that go too far */
     unsigned first, end;                   /* the frames that are left */
     uint64_t ordered;                      /* a bit for each of them that has a segment */
+    uint64_t waited;                       /* a bit for each frame that has been counted as waiting */
     uint64_t read_at;
 };
 

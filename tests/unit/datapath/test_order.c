@@ -44,7 +44,7 @@ static const char *const shapes[] = {
 static struct {
     struct tap tap;
     struct record records[MOST_FRAMES]; /* in the order of the wire */
-    unsigned count, unread[2], left, held;
+    unsigned count, unread[2], left, held, most_held;
     uint64_t now;
     struct hg_order_stats stats;
 } wire;
@@ -94,13 +94,14 @@ static struct hg_burst_read read_leg(void *context __rte_unused, unsigned leg,
             frames[count++] = frame_of(record);
     }
     wire.held += count;
+    wire.most_held = RTE_MAX(wire.most_held, wire.held);
     return (struct hg_burst_read){count, count};
 }
 
 static void begin(struct tap tap)
 {
     wire.tap = tap;
-    wire.count = wire.unread[0] = wire.unread[1] = wire.left = wire.held = 0;
+    wire.count = wire.unread[0] = wire.unread[1] = wire.left = wire.held = wire.most_held = 0;
     wire.stats = (struct hg_order_stats){0};
     wire.now = START;
 }
@@ -377,10 +378,13 @@ static void a_backlog_is_put_in_order_by_reading_the_leg_that_is_behind(void **s
 {
     uint64_t random = 1;
     begin((struct tap){.longest_pause = HG_MILLISECOND});
-    talk(3000, &random);
+    enum { LAG = 1000 };
+    for (unsigned i = 0; i < LAG; i++)
+        capture((struct record){.connection = CONNECTIONS, .end = 1, .flags = HG_TCP_SYN}, &random);
+    talk(4 * LAG, &random);
     run(LONGEST_DELAY, &random);
     check_order(CAUSES_FIRST);
-    assert_in_range(wire.stats.waited, 0, HG_BURST);
+    assert_in_range(wire.most_held, HG_BURST, LAG / 2);
 }
 
 static void a_dns_answer_follows_its_query(void **state __rte_unused)
