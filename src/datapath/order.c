@@ -23,7 +23,7 @@
 #define TURNS_TO_FILL 8
 
 struct leg {
-    struct hg_incoming burst;
+    struct hg_segmented_burst burst;
     uint64_t sequenced_through; /* all that had arrived at this time has entered the sequencer */
     unsigned stalls;            /* of this burst */
     bool flows;                 /* its last turn finished a burst, and more seems to be coming */

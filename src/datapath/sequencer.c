@@ -142,7 +142,7 @@ static bool find_turn(struct hg_sequencer *sequencer, struct hg_progress *connec
 }
 
 /* Takes the burst's first frame, which has a segment. Returns false if it leaves it, which needs may_stop. */
-static __rte_noinline bool add_segment(struct hg_sequencer *sequencer, struct hg_incoming *burst,
+static __rte_noinline bool add_segment(struct hg_sequencer *sequencer, struct hg_segmented_burst *burst,
                                        bool may_stop)
 {
     const struct hg_segment *segment = &burst->segments.all[burst->first];
@@ -177,7 +177,7 @@ static inline void copy_burst(struct rte_mbuf **to, struct rte_mbuf *const from[
 }
 
 void hg_sequencer_prepare(const struct hg_sequencer *sequencer, const struct hg_parser *parser,
-                          struct hg_incoming *burst, unsigned count, uint64_t now)
+                          struct hg_segmented_burst *burst, unsigned count, uint64_t now)
 {
     burst->first = 0;
     burst->end = count;
@@ -188,7 +188,7 @@ void hg_sequencer_prepare(const struct hg_sequencer *sequencer, const struct hg_
     hg_progress_prefetch(&sequencer->table, &burst->segments, burst->ordered);
 }
 
-void hg_sequencer_add(struct hg_sequencer *sequencer, struct hg_incoming *burst, bool may_stop)
+void hg_sequencer_add(struct hg_sequencer *sequencer, struct hg_segmented_burst *burst, bool may_stop)
 {
     if (sequencer->ready_first >= MOST_TAKEN) {
         copy_burst(sequencer->ready, sequencer->ready + sequencer->ready_first);

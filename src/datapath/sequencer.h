@@ -18,7 +18,7 @@ struct hg_order_stats {
 };
 
 /* A burst on its way into the sequencer, which may take it in several parts. */
-struct hg_incoming {
+struct hg_segmented_burst {
     struct hg_segments segments;
     struct rte_mbuf *frames[2 * HG_BURST]; /* the second half is for copies that go too far */
     unsigned first, end;                   /* the frames that are left */
@@ -34,13 +34,13 @@ void hg_sequencer_destroy(struct hg_sequencer *sequencer);
 
 /* Fills in the rest of a burst, into whose frames this many have just been read. */
 void hg_sequencer_prepare(const struct hg_sequencer *sequencer, const struct hg_parser *parser,
-                          struct hg_incoming *burst, unsigned count, uint64_t now);
+                          struct hg_segmented_burst *burst, unsigned count, uint64_t now);
 
 /*
  * Takes the frames that are left of a burst. With may_stop, it leaves them from the first one on that would
  * be its connection's first to wait. Call it only while less than a burst is ready.
  */
-void hg_sequencer_add(struct hg_sequencer *sequencer, struct hg_incoming *burst, bool may_stop);
+void hg_sequencer_add(struct hg_sequencer *sequencer, struct hg_segmented_burst *burst, bool may_stop);
 
 /* Makes ready the frames that were read before this time and still wait. */
 void hg_sequencer_expire(struct hg_sequencer *sequencer, uint64_t time);
