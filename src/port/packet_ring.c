@@ -26,7 +26,7 @@
 #define SLOT_SIZE 2048u
 #define BLOCK_SLOTS 64u
 #define QUEUE_BYTES (16 << 20)
-#define PREFETCH_SLOTS 4
+#define PREFETCH_SLOTS 8
 
 #define ADDRESSES_SIZE ((size_t)2 * RTE_ETHER_ADDR_LEN)
 /* An IP packet's limit, and room for any link header. */
@@ -231,7 +231,9 @@ unsigned hg_packet_ring_read(struct hg_packet_ring *ring, struct hg_packet_reade
         if (count >= PREFETCH_SLOTS) {
             const uint8_t *ahead = (const uint8_t *)slot_at(ring, PREFETCH_SLOTS);
             hg_prefetch_for_writing(ahead);
+            /* Behind the slot's header, even the shortest frame reaches into a third line. */
             rte_prefetch0(ahead + RTE_CACHE_LINE_SIZE);
+            rte_prefetch0(ahead + (size_t)2 * RTE_CACHE_LINE_SIZE);
         }
     }
     return count;

@@ -24,21 +24,32 @@ static unsigned frames_that_fit(const struct hg_capture_files *files, struct rte
     return fit || files->length > sizeof(struct pcap_file_header) ? fit : 1;
 }
 
+/* The kernel takes longer over each part of a write than it takes to copy a short frame, so those are joined.
+ */
 static bool append_records(struct hg_sensor *sensor, struct rte_mbuf *const frames[], size_t count)
 {
-    struct record records[64];
-    struct iovec parts[2 * RTE_DIM(records)];
-    size_t size = 0;
+    enum { MOST_FRAMES = 64, LONGEST_COPIED = 512 };
+    uint8_t joined[MOST_FRAMES * (sizeof(struct record) + LONGEST_COPIED)], *start = joined, *end = joined;
+    struct iovec parts[2 * MOST_FRAMES];
+    size_t part_count = 0, size = 0;
     for (size_t i = 0; i < count; i++) {
         uint32_t length = frames[i]->data_len;
         struct hg_stamp stamp = hg_stamp_at(hg_arrived_at(frames[i]));
-        records[i] =
-            (struct record){stamp.seconds, stamp.nanoseconds / 1000, length, hg_original_length(frames[i])};
-        parts[2 * i] = (struct iovec){&records[i], sizeof records[i]};
-        parts[2 * i + 1] = (struct iovec){hg_bytes(frames[i]), length};
-        size += sizeof records[i] + length;
+        struct record record = {stamp.seconds, stamp.nanoseconds / 1000, length,
+                                hg_original_length(frames[i])};
+        end = mempcpy(end, &record, sizeof record);
+        size += sizeof record + length;
+        if (length <= LONGEST_COPIED) {
+            end = mempcpy(end, hg_bytes(frames[i]), length);
+            continue;
+        }
+        parts[part_count++] = (struct iovec){start, (size_t)(end - start)};
+        parts[part_count++] = (struct iovec){hg_bytes(frames[i]), length};
+        start = end;
     }
-    return hg_capture_files_append(&sensor->files, sensor->io_thread.descriptor, parts, 2 * count, size);
+    if (start != end)
+        parts[part_count++] = (struct iovec){start, (size_t)(end - start)};
+    return hg_capture_files_append(&sensor->files, sensor->io_thread.descriptor, parts, part_count, size);
 }
 
 /* The oldest file goes first, because the next may need its room on the disk. */
