@@ -36,9 +36,11 @@ def _make_realtime(thread: int) -> None:
     os.sched_setscheduler(thread, os.SCHED_FIFO, os.sched_param(1))
 
 
-def _preemptions(thread: int) -> int:
-    status = Path(f"/proc/{thread}/status").read_text()
-    return int(re.findall(r"nonvoluntary_ctxt_switches:\s*(\d+)", status)[0])
+def _milliseconds_away(thread: int) -> dict[str, float]:
+    """For how long other threads have kept it from its CPU, and the hypervisor that CPU from running."""
+    waited = int(Path(f"/proc/{thread}/schedstat").read_text().split()[1])
+    times = re.findall(rf"^cpu{FORWARDING_CPU} (.*)", Path("/proc/stat").read_text(), re.MULTILINE)[0]
+    return {"preempted": waited / 1e6, "stolen": 1000 * int(times.split()[7]) / os.sysconf("SC_CLK_TCK")}
 
 
 @dataclass(frozen=True)
@@ -71,11 +73,11 @@ class Endurance:
         )
         _make_realtime(lcore)
         _make_realtime(reader.pid)
-        preempted = _preemptions(lcore)
+        before = _milliseconds_away(lcore)
         start.touch()
         testbed.run_measured_interval(daemon.process, settings.endurance)
         daemon.process.wait_for_output("the source lost")
-        preempted = _preemptions(lcore) - preempted
+        away = {cause: time - before[cause] for cause, time in _milliseconds_away(lcore).items()}
         report = re.findall(r"lost (\d+) frames in (\d+) overflows.* (\S+) ms", daemon.process.output())[0]
         refused = int(report[0])
         sent = count - refused
@@ -87,8 +89,8 @@ class Endurance:
         )
         losses = {"loss": lost, "port": refused, "daemon": lost - refused}
         reading = {place: 100 * count / wanted for place, count in losses.items()} | dropped
-        gaps = {"overflows": int(report[1]), "gap": float(report[2]), "preempted": preempted}
-        return reading | gaps | {"offered": settings.gbits}
+        gaps = {"overflows": int(report[1]), "gap": float(report[2])}
+        return reading | gaps | away | {"offered": settings.gbits}
 
 
 @dataclass(frozen=True)

@@ -187,6 +187,8 @@ def endurance() -> Iterator[Row]:
     yield Row("endurance-port", "at the full input port", Figure(run, "port", "%"))
     yield Row("endurance-daemon", "in the daemon, for the reasons printed above", Figure(run, "daemon", "%"))
     yield Row("endurance-gap", "the longest time between two reads of the port", Figure(run, "gap", "ms"))
+    yield Row("endurance-preempted", "other threads had the lcore's CPU", Figure(run, "preempted", "ms"))
+    yield Row("endurance-stolen", "the hypervisor had it", Figure(run, "stolen", "ms"))
 
 
 def highest() -> Iterator[Row]:
