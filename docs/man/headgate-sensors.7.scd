@@ -94,6 +94,8 @@ or user, headgate says so, renames it to end in _.damaged_, and starts without i
 
 A draining sensor also keeps its connections over a restart. headgate lists them in a second file just after the drain begins, every
 10 s, and when it stops. All other connections are placed afresh, so a restart moves those that are not where the hash now puts them.
+That file has a version and checksums too. If it is damaged, or is of another version or user, headgate says so and starts without the
+lists that it cannot trust.
 
 # RELOADING
 

@@ -9,15 +9,42 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include <headgate/limits.h>
+
 #include "base/error.h"
 #include "base/list.h"
 
 #define FIRST_LINE "headgate drained connections 1\n"
 #define LONGEST_LINE 8192
 
-/* Returns false if the line is damaged. The identity points into it. */
-static bool parse_line(char *line, struct hg_drain_list *list)
+/* A listing can meet a connection twice while a table grows. */
+#define LONGEST_LIST (2 * (size_t)HG_MAX_FLOWS)
+
+/*
+ * The checksum also covers the signatures of two sample connections. So a list is refused by a program that
+ * signs connections differently, or has another byte order.
+ */
+static uint64_t checksum_of(const struct hg_drain_list *list)
 {
+    static const uint8_t addresses[2 * HG_IPV6] = {1, 2, 3, 4, 5, 6, 7, 8, 9, [2 * HG_IPV6 - 1] = 10};
+    struct hg_tuple ipv4 = {
+        .addresses = addresses, .ports = 0x01020304, .protocol = 6, .width = HG_IPV4, .has_ports = true};
+    struct hg_tuple ipv6 = ipv4;
+    ipv6.width = HG_IPV6;
+    const uint64_t numbers[] = {list->expiry, hg_sign(&list->secret, &ipv4).value,
+                                hg_sign(&list->secret, &ipv6).value};
+    uint64_t checksum = XXH3_64bits(numbers, sizeof numbers);
+    checksum = XXH3_64bits_withSeed(list->identity, strlen(list->identity), checksum);
+    return XXH3_64bits_withSeed(list->signatures, list->count * sizeof *list->signatures, checksum);
+}
+
+/* Returns false if the line is damaged. The identity points into it. */
+static bool parse_line(char *line, struct hg_drain_list *list, uint64_t *checksum)
+{
+    *checksum = strtoull(line, &line, 16);
     list->expiry = strtoull(line, &line, 10);
     list->count = strtoull(line, &line, 10);
     for (size_t i = 0; i < sizeof list->secret.words / sizeof *list->secret.words; i++)
@@ -27,7 +54,7 @@ static bool parse_line(char *line, struct hg_drain_list *list)
         return false;
     *end = '\0';
     list->identity = line + 1;
-    return true;
+    return list->count <= LONGEST_LIST;
 }
 
 static const char *read_lists(FILE *file, void (*take)(void *context, const struct hg_drain_list *list),
@@ -42,17 +69,21 @@ static const char *read_lists(FILE *file, void (*take)(void *context, const stru
         return "it does not start as a list of version 1";
     while (fgets(line, sizeof line, file)) {
         struct hg_drain_list list;
-        if (!parse_line(line, &list) || list.count > (size_t)status.st_size / sizeof *list.signatures)
+        uint64_t checksum;
+        if (!parse_line(line, &list, &checksum))
             return "it is damaged";
+        if (list.count > (size_t)status.st_size / sizeof *list.signatures)
+            return "it is cut short";
         list.signatures = hg_need(calloc(list.count + 1, sizeof *list.signatures));
         bool whole = fread(list.signatures, sizeof *list.signatures, list.count, file) == list.count;
-        if (whole)
+        bool sound = whole && checksum == checksum_of(&list);
+        if (sound)
             take(context, &list);
         free(list.signatures);
-        if (!whole)
-            return "it is cut short";
+        if (!sound)
+            return whole ? "a list does not match its checksum" : "it is cut short";
     }
-    return NULL;
+    return ferror(file) ? strerror(errno) : NULL;
 }
 
 const char *hg_drain_file_read(const char *path,
@@ -79,7 +110,7 @@ static int write_new_file(const char *path, const struct hg_drain_list lists[], 
     for (const struct hg_drain_list *list = lists; list < lists + count; list++) {
         if (!list->count)
             continue;
-        fprintf(file, "%" PRIu64 " %zu", list->expiry, list->count);
+        fprintf(file, "%" PRIx64 " %" PRIu64 " %zu", checksum_of(list), list->expiry, list->count);
         for (size_t i = 0; i < sizeof list->secret.words / sizeof *list->secret.words; i++)
             fprintf(file, " %" PRIx64, list->secret.words[i]);
         fprintf(file, " %s\n", list->identity);

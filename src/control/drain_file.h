@@ -1,7 +1,7 @@
 /*
  * The file that lists the connections of draining sensors. After its first line come the lists. Each is a
- * line with its expiry, its length, the four words of its secret and the sensor's identity, and then its
- * signatures in the host's byte order. Any thread may call these functions.
+ * line with its checksum, its expiry, its length, the four words of its secret and the sensor's identity, and
+ * then its signatures in the host's byte order. Any thread may call these functions.
  */
 #pragma once
 
@@ -15,8 +15,10 @@ struct hg_drain_list {
     uint64_t *signatures;
 };
 
-/* Calls take for each list, which lasts only for that call. A missing file has none. Returns NULL, or what is
- * wrong. */
+/*
+ * Calls take for each list up to the first damaged one. A list lasts only for that call, and a missing file
+ * has none. Returns NULL, or what is wrong.
+ */
 const char *hg_drain_file_read(const char *path,
                                void (*take)(void *context, const struct hg_drain_list *list), void *context);
 

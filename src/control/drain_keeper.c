@@ -54,6 +54,12 @@ static char *path_for(const struct hg_control *control)
     return hg_format("%s" FILE_SUFFIX, control->config->state_file);
 }
 
+/* When a list that is made now runs out. Its connections may go on until the next save, and then time out. */
+static uint64_t expiry_of_new_list(const struct hg_control *control)
+{
+    return hg_journal_now() + SAVE_PERIOD_MS + control->config->flow_timeout / HG_MILLISECOND;
+}
+
 static struct hg_inherited *inherit(const struct hg_drain_list *list, unsigned slot)
 {
     size_t slot_count = 2 * list->count + 1;
@@ -74,11 +80,13 @@ static void take_list(void *context, const struct hg_drain_list *list)
 {
     struct hg_control *control = context;
     struct hg_drain_keeper *keeper = control->drain_keeper;
+    /* The clock may have been set back since, and a drain must not wait for it to catch up. */
+    uint64_t expiry = RTE_MIN(list->expiry, expiry_of_new_list(control));
     HG_FOR_EACH_SENSOR (entry, &control->sensor_table)
         if (entry->draining && strcmp(entry->sensor.config.identity, list->identity) == 0 &&
-            list->expiry > hg_journal_now() && keeper->inherited_count < HG_MAX_SENSORS)
-            keeper->inherited[keeper->inherited_count++] = (struct inheritance){
-                .connections = inherit(list, entry->sensor.slot), .expiry = list->expiry};
+            expiry > hg_journal_now() && keeper->inherited_count < HG_MAX_SENSORS)
+            keeper->inherited[keeper->inherited_count++] =
+                (struct inheritance){.connections = inherit(list, entry->sensor.slot), .expiry = expiry};
 }
 
 void hg_drain_keeper_open(struct hg_control *control)
@@ -128,14 +136,15 @@ static void run_save(void *argument)
     struct save *save = argument;
     fill_lists(save);
     save->stage = WRITING;
+    /* The old file goes first, since the two paths may be spellings of the same one. */
+    if (strcmp(save->old_path, save->path) != 0)
+        unlink(save->old_path);
+    free(save->old_path);
     int failure = hg_drain_file_write(save->path, save->lists, save->count);
     if (failure && failure != save->failure)
         warnx("cannot write %s: %s; a restart would move the connections of draining sensors", save->path,
               strerror(failure));
     save->failure = failure;
-    if (strcmp(save->old_path, save->path) != 0)
-        unlink(save->old_path);
-    free(save->old_path);
     for (unsigned i = 0; i < save->count; i++) {
         free(save->lists[i].signatures);
         free(save->lists[i].identity);
@@ -162,7 +171,7 @@ static void start_save(struct hg_control *control)
     save->old_path = save->path;
     save->path = path_for(control);
     save->count = 0;
-    uint64_t expiry = hg_journal_now() + SAVE_PERIOD_MS + control->config->flow_timeout / HG_MILLISECOND;
+    uint64_t expiry = expiry_of_new_list(control);
     HG_FOR_EACH_SENSOR (entry, table) {
         keeper->saved_draining[entry->sensor.slot] = entry->draining;
         if (entry->draining)
@@ -179,14 +188,22 @@ static void start_save(struct hg_control *control)
     hg_run_in_background(run_save, save);
 }
 
-/* With always, any drain makes it due. */
-static bool save_is_due(const struct hg_control *control, bool always)
+static bool has_state_moved(const struct hg_control *control)
+{
+    char *path = path_for(control);
+    bool has_moved = strcmp(path, control->drain_keeper->save.path) != 0;
+    free(path);
+    return has_moved;
+}
+
+/* At the stop, the connections of a draining sensor are saved however fresh their list is. */
+static bool save_is_due(const struct hg_control *control, bool stopping)
 {
     const struct hg_drain_keeper *keeper = control->drain_keeper;
     bool is_old = hg_dataplane_now(control->dataplane) - keeper->saved_at >= SAVE_PERIOD_MS * HG_MILLISECOND;
     HG_FOR_EACH_SENSOR (entry, &control->sensor_table)
         if (entry->draining != keeper->saved_draining[entry->sensor.slot] ||
-            (entry->draining && (always || is_old)))
+            (entry->draining && (stopping || is_old || has_state_moved(control))))
             return keeper->save.stage == IDLE;
     return false;
 }

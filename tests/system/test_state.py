@@ -141,6 +141,20 @@ def test_a_damaged_list_of_connections_stops_no_start(lab, mirror, length):
     assert draining(daemon) == ["a"]
 
 
+def test_the_list_of_connections_moves_with_the_state(lab, mirror):
+    first, second = lab.folder / "first", lab.folder / "second"
+    config = lab.write("state.yaml", f"state: {first}")
+    daemon = lab.daemon(*OPTIONS, "-c", config, ports=[af_packet(mirror.far)])
+    traffic, before = begin_drain(lab, mirror, daemon, first)
+    config.write_text(f"state: {second}")
+    daemon.ctl("reload")
+    wait_until((second / "headgate.state.connections").exists, "the connections to be saved")
+    assert not [*first.glob("*.connections*")]
+    crash_and_restart(daemon)
+    lab.send(mirror.near, traffic, daemon)
+    assert places(daemon, traffic) == before
+
+
 def test_a_drain_ends_with_its_sensor(lab, mirror):
     site = Reloadable(lab, SENSORS, "-i", 0, ports=[af_packet(mirror.far)])
     site.daemon.ctl("drain", "a")
