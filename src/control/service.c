@@ -155,6 +155,8 @@ static void stop_dataplane(struct hg_control *control)
     /* A thread that is stuck may wake at any time, so nothing that it uses can be freed. */
     if (!hg_dataplane_stop(control->dataplane))
         errx(HG_FAILED, "a forwarding lcore does not stop");
+    if (ran)
+        hg_shunt_list_finish_removals(control);
     hg_incidents_stop(control);
     hg_drain_keeper_close(control);
     json_t *ledger = ran ? hg_ledger(control) : NULL;

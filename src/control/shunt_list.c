@@ -180,9 +180,7 @@ static unsigned clear_scope(struct hg_control *control, struct scope *scope, uns
     return removed;
 }
 
-/*
- * Returns the group's scope, which it makes if need be. An ended scope is cleared at once if no other is
- * free, or if it has the same name, since its removals would erase the new shunts from the state file.
+/* Returns the group's scope, which it makes if need be. An ended one is cleared at once if no other is free.
  */
 static unsigned scope_for(struct hg_control *control, const char *group)
 {
@@ -190,8 +188,6 @@ static unsigned scope_for(struct hg_control *control, const char *group)
     for (struct scope *scope = scopes; scope < scopes + HG_SHUNT_SCOPES; scope++) {
         if (is_scope_of(scope, group))
             return (unsigned)(scope - scopes);
-        if (scope->ended && strcmp(scope->group, group) == 0)
-            clear_scope(control, scope, HG_MAX_SHUNTS);
         if (!scope->group || (scope->ended && !chosen))
             chosen = scope;
     }
@@ -210,6 +206,26 @@ static uint64_t signature_of(const struct hg_control *control, const struct hg_k
                            : hg_sign_pair(secret, tuple.addresses, tuple.width);
 }
 
+/*
+ * Keeps the shunts of groups that are gone out of a new one's way. If an earlier group of the same name had
+ * the same shunt, removing that later would erase the new one from the state file. They also take up room.
+ */
+static void make_way(struct hg_control *control, const char *group, uint64_t signature)
+{
+    struct hg_shunt_list *list = control->shunts;
+    for (struct scope *scope = list->scopes; scope < list->scopes + HG_SHUNT_SCOPES; scope++) {
+        if (!scope->ended)
+            continue;
+        struct entry *old = strcmp(scope->group, group) == 0 ? find(scope, signature) : NULL;
+        if (old) {
+            keep(control, old, 0);
+            remove_entry(control, old, "delete");
+        } else if (list->count == HG_MAX_SHUNTS) {
+            clear_scope(control, scope, 1);
+        }
+    }
+}
+
 /* Returns NULL if the list is full. A shunt that is renewed keeps its ends, and so its key in the state file.
  */
 static struct entry *enter(struct hg_control *control, const struct hg_shunt *shunt)
@@ -218,6 +234,7 @@ static struct entry *enter(struct hg_control *control, const struct hg_shunt *sh
     struct entry wanted = {.signature = signature_of(control, &shunt->ends),
                            .scope = scope_for(control, shunt->group),
                            .ends = shunt->ends};
+    make_way(control, shunt->group, wanted.signature);
     struct entry *entry = find(&list->scopes[wanted.scope], wanted.signature);
     if (entry) {
         RB_REMOVE(by_expiry, &list->by_expiry, entry);
@@ -307,4 +324,12 @@ void hg_shunt_list_regroup(struct hg_control *control, const struct hg_config *n
         scope->ended |= scope->group && !hg_config_has_group(next, scope->group);
     if (list->count)
         hg_shunt_table_outdate_all(list->table);
+}
+
+void hg_shunt_list_finish_removals(struct hg_control *control)
+{
+    struct hg_shunt_list *list = control->shunts;
+    for (struct scope *scope = list->scopes; scope < list->scopes + HG_SHUNT_SCOPES; scope++)
+        if (scope->ended)
+            clear_scope(control, scope, HG_MAX_SHUNTS);
 }

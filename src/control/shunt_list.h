@@ -50,3 +50,6 @@ bool hg_shunt_list_restore(struct hg_control *control, struct hg_journal_record 
 
 /* Before next replaces the configuration: ends the shunts of the groups that it does not have. */
 void hg_shunt_list_regroup(struct hg_control *control, const struct hg_config *next);
+
+/* At the stop: removes the remaining shunts of groups that are gone, lest one of the same name get them. */
+void hg_shunt_list_finish_removals(struct hg_control *control);

@@ -149,7 +149,8 @@ def test_a_group_that_comes_back_keeps_only_its_new_shunts(lab):
     groups = {name: {"sensors": f"tap:{name},health=off"} for name in ("a", "b")}
     config = lab.write("groups.yaml", json.dumps({"groups": groups}))
     daemon = lab.daemon("-i", 0, "-c", config, SMALL, ports=[lab.memif()])
-    assert add(daemon, lines(range(20_000)), "--group", "b") == (0, [])
+    # So many are still being removed when the group is back.
+    assert add(daemon, lines(range(100_000)), "--group", "b") == (0, [])
     for names in ("a", "ab"):
         config.write_text(json.dumps({"groups": {name: groups[name] for name in names}}))
         daemon.ctl("reload")
