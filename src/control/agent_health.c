@@ -9,14 +9,28 @@ static bool is_probed_on(const struct hg_sensor_entry *entry, const struct hg_po
     return hg_entry_is_probed(entry) && entry->sensor.port == port->id;
 }
 
+/* Answers with the same boot come from one agent. Each group is still told of that agent's loss. */
+static void count_loss_once(struct hg_sensor_table *table, const struct hg_sensor_entry *answered)
+{
+    HG_FOR_EACH_SENSOR (entry, table)
+        if (entry != answered && hg_entry_is_probed(entry) && entry->group == answered->group &&
+            entry->path.boot == answered->path.boot)
+            hg_path_leave_loss_to(&entry->path, &answered->path);
+}
+
 static void take_answer(void *context, const struct hg_port *port, const struct hg_wire_answer *answer)
 {
     struct hg_control *control = context;
-    HG_FOR_EACH_SENSOR (entry, &control->sensor_table)
-        if (is_probed_on(entry, port) &&
-            memcmp(entry->sensor.config.mac, answer->control.ethernet.source, HG_MAC) == 0)
-            hg_path_take_answer(&entry->path, answer,
-                                hg_entry_stats(&control->sensor_table, entry).delivered);
+    HG_FOR_EACH_SENSOR (entry, &control->sensor_table) {
+        if (!is_probed_on(entry, port) ||
+            memcmp(entry->sensor.config.mac, answer->control.ethernet.source, HG_MAC) != 0)
+            continue;
+        /* A first answer only says where the agent's count stands. */
+        bool continues = answer->session == entry->path.session && answer->boot == entry->path.boot;
+        hg_path_take_answer(&entry->path, answer, hg_entry_stats(&control->sensor_table, entry).delivered);
+        if (continues)
+            count_loss_once(&control->sensor_table, entry);
+    }
 }
 
 static void send_probe(const struct hg_control *control, struct hg_sensor_entry *entry,

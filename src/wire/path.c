@@ -140,6 +140,12 @@ void hg_path_take_answer(struct hg_path *path, const struct hg_wire_answer *answ
         path->lost = MAX(path->lost, sent - arrived);
 }
 
+void hg_path_leave_loss_to(struct hg_path *other, const struct hg_path *path)
+{
+    other->reported_loss = MAX(other->reported_loss, path->reported_loss);
+    other->agent_waiting = other->agent_stranded = 0;
+}
+
 struct hg_path_loss hg_path_loss(const struct hg_path *path, uint64_t sent)
 {
     if (!hg_path_is_silent(path))

@@ -49,6 +49,12 @@ void hg_path_reroute(struct hg_path *path);
  */
 void hg_path_take_answer(struct hg_path *path, const struct hg_wire_answer *answer, uint64_t sent_by_now);
 
+/*
+ * An agent with several inputs reports all its loss on each. Call this after path has taken an answer, for
+ * another path to the same agent, so that the two count that loss once.
+ */
+void hg_path_leave_loss_to(struct hg_path *other, const struct hg_path *path);
+
 /* Frames that did not get to a sensor, although the daemon had sent them. */
 struct hg_path_loss {
     uint64_t on_wire, in_agent;

@@ -102,6 +102,25 @@ def test_all_drops_of_an_agent_that_does_not_tell_loss_apart_are_loss(lab):
     await_sensor(daemon, "a", agent_dropped=107, agent_lost=7)
 
 
+def test_the_loss_of_an_agent_with_two_inputs_counts_once(lab):
+    uplink = lab.network.cable("uplink", 1500)
+    inputs = {"east": "02:00:00:00:77:01", "west": "02:00:00:00:77:02"}
+    sensors = [f"--sensor=agent:{address},name={name}" for name, address in inputs.items()]
+    with listen(lab, uplink.near) as wire:
+        daemon = lab.daemon("-i", 0, "-o", 1, *sensors, SMALL, ports=[lab.memif(), af_packet(uplink.far)])
+        sessions = {}
+        while len(sessions) < len(inputs):
+            probe = wire.recv(2000)
+            sessions[probe[:6]] = probe[18:22]
+        for lost, stranded in [(100, 0), (107, 5)]:
+            counts = struct.pack("!QHBxI6Q", 0, 0, READY, 0x4C000001, 0, 0, lost, lost, stranded, stranded)
+            for address, session in sessions.items():
+                wire.send(control(mac(uplink.mac) + address, ANSWER, session + counts))
+    for name in inputs:
+        await_sensor(daemon, name, agent_dropped=107)
+    assert status(daemon)["loss"] == 7 + 5
+
+
 def test_frames_in_a_ring_that_is_removed_unread_are_loss(lab):
     site = Reloadable(lab, ["ring:r"], "-i", 0, ports=[lab.memif()])
     lab.generate(site.daemon, "--count=40", read=False)
