@@ -30,11 +30,11 @@ static int read_top_level(const struct hg_settings *settings, struct hg_config *
     for (size_t i = 0; i < HG_LENGTH(private_networks) && !config->home_given; i++)
         if (hg_option_read(hg_option_find("home", HG_IN_FILE), private_networks[i], config, error))
             return -1;
-    /* The packaged units turn the history on in this way, so that the file can still move it or turn it off.
-     */
+    /* The packaged units turn the history on here, so that the YAML file can move it or turn it off. */
     const char *history = getenv("HEADGATE_HISTORY");
-    if (history && *history && !hg_settings_find(settings, "history", HG_TOP_LEVEL))
-        config->history = hg_format("%s", history);
+    if (history && *history && !hg_settings_find(settings, "history", HG_TOP_LEVEL) &&
+        hg_option_read(hg_option_find("history", HG_IN_FILE), history, config, error))
+        return -1;
     if (!config->control)
         config->control = hg_default_control_path(hg_program_names[config->program]);
     config->state_file = hg_state_path(config->state, config->control, hg_program_names[config->program]);

@@ -34,6 +34,14 @@ static void remove_option(struct hg_settings *settings, const struct hg_option *
     settings->count = kept;
 }
 
+/* Where "off" is a value, users also try "on". */
+static bool means_on(const struct hg_option *option, const char *text)
+{
+    struct hg_error ignored;
+    bool on;
+    return option->may_be_off && hg_read_switch(text, &on, &ignored) == 0 && on;
+}
+
 int hg_settings_add(struct hg_settings *settings, const struct hg_option *option, const char *text,
                     unsigned line, int group, struct hg_error *error)
 {
@@ -41,6 +49,10 @@ int hg_settings_add(struct hg_settings *settings, const struct hg_option *option
     if (!*text) {
         hg_error_set(error, HG_BAD_USAGE, "the value is empty; write %s",
                      option->argument ? option->argument : "true or false");
+        return hg_setting_locate_error(settings, &setting, error);
+    }
+    if (option->type->path && means_on(option, text)) {
+        hg_error_set(error, HG_BAD_USAGE, "'%s' names no file; write a path, or off", text);
         return hg_setting_locate_error(settings, &setting, error);
     }
     if (settings->count == MAX_SETTINGS) {

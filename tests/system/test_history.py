@@ -445,6 +445,12 @@ def test_the_file_can_turn_off_and_move_the_packaged_history(lab):
     assert "is no history" in refused["error"]
 
 
+def test_the_environment_can_turn_the_history_off(lab):
+    lab.environment["HEADGATE_HISTORY"] = "off"
+    daemon = lab.daemon("-i", 0, "-s", SINK, SMALL, ports=["net_null0,no-rx=1"])
+    assert "file" not in daemon.stats()["history"]
+
+
 def test_times_are_local_and_until_includes_its_minute(tmp_path):
     path, now = tmp_path / "history", datetime.now(UTC).strftime("%FT%T.%fZ")
     times = [f"2020-06-01T{time}Z" for time in ("12:04:59.999999", "12:05:00.000000", "12:05:59.500000")]

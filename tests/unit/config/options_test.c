@@ -67,6 +67,7 @@ static const struct row refused[] = {
     DAEMON("", "there is no input; give --input PORT"),
     DAEMON("-i 0 --check", "there is no sensor"),
     OPTION("-s ring:a;b", "ipfixprobe cannot name a ring that holds a semicolon"),
+    OPTION("--history on", "--history: 'on' names no file; write a path, or off"),
     OPTION("--colour 3", "--colour is not an option; 'headgate --help' lists them"),
     OPTION("--snaplem 3", "--snaplem is not an option; did you mean --snaplen?"),
     OPTION("-x", "-x is not an option"),
