@@ -1,5 +1,6 @@
 """What ordering two inputs costs, and how fast a kernel interface is read."""
 
+import os
 import random
 import re
 import signal
@@ -19,7 +20,7 @@ from . import captures
 from .daemon import agents, check_drops, delivered
 from .rows import RATE, Reading, Row, versus
 from .sources import SINK, SPARE_BUFFERS
-from .testbed import CONTROL_CPU, FORWARDING_CPU, WARM_UP, Testbed, require
+from .testbed import CONTROL_CPU, CPUS, FORWARDING_CPU, WARM_UP, Testbed, require
 
 SENSORS = [f"--sensor={sensor}" for sensor in agents()]
 EXCHANGES = 8
@@ -151,13 +152,18 @@ class Capturing:
         return {RATE: written / seconds / 1e6}
 
 
-def _time_to_last_growth(path: Path) -> float:
+def _resume_and_watch(reader: Process, path: Path) -> tuple[int, float]:
+    """How many bytes the file then grows by, and in how many seconds. This watches from the other CPU."""
+    os.sched_setaffinity(0, {CONTROL_CPU})
+    size = before = path.stat().st_size
     start = grew = time.monotonic()
-    size = 0
+    reader.signal(signal.SIGCONT)
     while (now := time.monotonic()) < grew + WARM_UP:
         if (new_size := path.stat().st_size) > size:
             size, grew = new_size, now
-    return grew - start
+    os.sched_setaffinity(0, CPUS)
+    require(size > before, "nothing reached the file")
+    return size - before, grew - start
 
 
 @dataclass(frozen=True)
@@ -175,12 +181,14 @@ class Draining:
             testbed.placement = f"(0-1)@{FORWARDING_CPU}"
             ports = [af_packet(cable.far, RING_FRAMES)]
             reader = testbed.daemon("-i", 0, "-s", f"pcap:{capture}", ports=ports).process
-        reader.signal(signal.SIGSTOP)
-        _generate(testbed, cable.near, f"--size={self.size}", f"--count={RING_FRAMES * 9 // 10}").succeed()
-        reader.signal(signal.SIGCONT)
-        seconds = _time_to_last_growth(capture)
-        written = capture.stat().st_size // (RECORD_HEADER + self.size - captures.FCS)
-        return {RATE: written / seconds / 1e6, "written": written}
+        sent, readings = RING_FRAMES * 9 // 10, []
+        for _ in range(3):
+            reader.signal(signal.SIGSTOP)
+            _generate(testbed, cable.near, f"--size={self.size}", f"--count={sent}").succeed()
+            size, seconds = _resume_and_watch(reader, capture)
+            written = size / (RECORD_HEADER + self.size - captures.FCS)
+            readings.append({RATE: written / seconds / 1e6, "written": written / sent})
+        return max(readings, key=lambda reading: reading[RATE])
 
 
 def _forward_backlog(daemon: Primary, fill: Callable[[], object]) -> Reading:
