@@ -39,6 +39,7 @@ struct hg_packet_ring {
     int socket;
     uint8_t *slots;
     unsigned slot_count, next;
+    bool has_backlog;          /* the last read was a full one */
     unsigned description_size; /* of the virtio_net_hdr before each frame; 0 if there is none */
 
     /* A frame that needs more than copying lies here, with its tag, until all its segments are read. */
@@ -228,7 +229,7 @@ unsigned hg_packet_ring_read(struct hg_packet_ring *ring, struct hg_packet_reade
         reader->bytes += frames[count]->pkt_len;
         /* Only behind a backlog, since it would otherwise take the lines that the kernel is about to write.
          */
-        if (count >= PREFETCH_SLOTS) {
+        if (ring->has_backlog || count >= PREFETCH_SLOTS) {
             const uint8_t *ahead = (const uint8_t *)slot_at(ring, PREFETCH_SLOTS);
             hg_prefetch_for_writing(ahead);
             /* Behind the slot's header, even the shortest frame reaches into a third line. */
@@ -236,6 +237,7 @@ unsigned hg_packet_ring_read(struct hg_packet_ring *ring, struct hg_packet_reade
             rte_prefetch0(ahead + (size_t)2 * RTE_CACHE_LINE_SIZE);
         }
     }
+    ring->has_backlog = count == room;
     return count;
 }
 
