@@ -25,7 +25,7 @@ static unsigned count_rx_lcores(const struct hg_roles *roles, const struct hg_da
 {
     if (conf->is_agent) {
         /* Unless told otherwise, one lcore reads all the inputs, so that it can keep their order. */
-        unsigned inputs = conf->ports.input_count, wanted = MAX(conf->rx_lcores, 1);
+        unsigned inputs = MAX(conf->ports.input_count, 1), wanted = MAX(conf->rx_lcores, 1);
         return wanted <= inputs ? wanted : inputs * MIN(wanted / inputs, rx_queues);
     }
     if (conf->rx_lcores)
