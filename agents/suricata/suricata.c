@@ -148,18 +148,18 @@ static void write_threading(FILE *out, cpu_set_t spare, int threads)
         hg_write_comment(out,
                          "There is no CPU %d. Naming it keeps Suricata from taking CPU %d from the workers.",
                          online, first);
-    fprintf(
-        out,
-        "# Off the forwarding CPUs, if enough remain. On cores of the workers' own, use mode: exclusive.\n"
-        "threading:\n"
-        "  set-cpu-affinity: yes\n"
-        "  cpu-affinity:\n"
-        "    - management-cpu-set:\n"
-        "        cpu: [%d]\n"
-        "    - worker-cpu-set:\n"
-        "        cpu: [%s%s]\n"
-        "        mode: balanced\n",
-        first, list, beyond);
+    fprintf(out,
+            "# The workers avoid headgate's CPUs if enough others remain. If each has a core to itself, set\n"
+            "# mode: exclusive.\n"
+            "threading:\n"
+            "  set-cpu-affinity: yes\n"
+            "  cpu-affinity:\n"
+            "    - management-cpu-set:\n"
+            "        cpu: [%d]\n"
+            "    - worker-cpu-set:\n"
+            "        cpu: [%s%s]\n"
+            "        mode: balanced\n",
+            first, list, beyond);
     free(beyond);
     free(list);
 }

@@ -72,9 +72,14 @@ static bool is_anonymous(const json_t *count)
            (strcmp(reason, "no_buffer") != 0 || !*hg_text_at(count, "sensor"));
 }
 
+static bool has_time_limit(const struct hg_history_search *search)
+{
+    return *search->since.text || *search->until.text;
+}
+
 static bool is_meanwhile(const struct report *report, uint64_t time)
 {
-    return *report->search->since.text || *report->search->until.text || !report->own_records ||
+    return has_time_limit(report->search) || !report->own_records ||
            (time + MARGIN >= report->first_own && time <= report->last_own + MARGIN);
 }
 
@@ -185,7 +190,8 @@ void hg_history_report(struct hg_history_search *search, const char *host, bool 
         report_line(&report, &search->lines[i]);
     print_loss(&report);
     if (host && !report.own_records && !as_json)
-        hg_print_line(stdout, "No record names %s. The history reaches back to %s.", host,
+        hg_print_line(stdout, "No record %snames %s. The history reaches back to %s.",
+                      has_time_limit(search) ? "within these times " : "", host,
                       *search->oldest.text ? search->oldest.text : "no time yet");
     if (search->damaged)
         fprintf(stderr, "headgatectl: damaged lines that were left out: %zu\n", search->damaged);

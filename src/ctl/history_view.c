@@ -74,19 +74,32 @@ static void put_shunt(FILE *out, const json_t *record)
         fputs(has(record, "action", "expire") ? " expired" : " deleted", out);
 }
 
-static void put_loss(FILE *out, const json_t *record)
+/* Prints either the stranded counts or the others, after the heading. Returns whether there were any. */
+static bool put_counts(FILE *out, const json_t *record, bool stranded, const char *separator,
+                       const char *heading)
 {
+    bool any = false;
     size_t index;
     json_t *count;
     json_array_foreach (json_object_get(record, "counts"), index, count) {
-        fprintf(out, "%s%s %s",
-                index ? ", " : "frames lost: ", hg_figure_count(hg_count_at(count, "frames")).text,
-                hg_text_at(count, "reason"));
+        if (has(count, "reason", "stranded") != stranded)
+            continue;
+        fprintf(out, "%s%s%s %s", any ? "" : separator, any ? ", " : heading,
+                hg_figure_count(hg_count_at(count, "frames")).text, hg_text_at(count, "reason"));
         put_if_any(out, " at ", count, "sensor");
         put_if_any(out, " at input ", count, "input");
+        any = true;
     }
+    return any;
+}
+
+/* Stranded frames are told apart, because a reader that returns still gets them. */
+static void put_loss(FILE *out, const json_t *record)
+{
+    bool any = put_counts(out, record, false, "", "frames lost: ");
+    any |= put_counts(out, record, true, any ? "; " : "", "frames waiting for a reader: ");
     if (hg_count_at(record, "skipped"))
-        fprintf(out, "%s%s records skipped", index ? "; " : "",
+        fprintf(out, "%s%s records skipped", any ? "; " : "",
                 hg_figure_count(hg_count_at(record, "skipped")).text);
 }
 
@@ -95,8 +108,11 @@ static void put_rules(FILE *out, const json_t *record)
     size_t index;
     json_t *set;
     json_array_foreach (json_object_get(record, "rules"), index, set) {
-        fprintf(out, "%s%s", index ? ", " : "rules ", hg_text_at(set, "checksum"));
-        put_if_any(out, " for ", set, "group");
+        long long count = hg_count_at(set, "count");
+        fprintf(out, "%s%s", index ? ", " : "rules: ", hg_figure_count(count).text);
+        put_if_any(out, " for group ", set, "group");
+        if (count)
+            fprintf(out, " (checksum %s)", hg_text_at(set, "checksum"));
     }
 }
 

@@ -290,7 +290,7 @@ def test_a_line_cut_by_a_kill_leaves_the_rest_readable(lab):
     assert "--history FILE" in box.daemon.ctl("history", status=1)
     box.daemon.start()
     box.await_history(lambda now: now["records"])
-    assert box.daemon.ctl("history").count(" started, with rules ") == 2
+    assert box.daemon.ctl("history").count(" started, with rules: ") == 2
     assert all(map(json.loads, box.path.read_text().splitlines()))
 
 
@@ -346,6 +346,53 @@ def test_a_file_that_is_truncated_while_it_is_read_ends_the_answer_early(tmp_pat
     assert (reader.returncode, set(lines)) == (0, {STOP})
 
 
+def write_story(path, story):
+    """Writes a day's history, and returns a function that gives the lines of `history` without their date."""
+    with path.open("w") as file:
+        for moment, event, fields in story:
+            record = {"time": f"2020-06-01T{moment}.000000Z", "event": event, "version": 1, **fields}
+            print(json.dumps(record, separators=(",", ":")), file=file)
+
+    def told(*words):
+        lines = ctl("history", *words, "--history", path).splitlines()
+        return [line.removeprefix("2020-06-01 ") for line in lines]
+
+    return told
+
+
+def test_stranded_frames_are_told_apart_from_lost_ones(tmp_path):
+    def loss(time, skipped, *counts):
+        counts = [{"reason": reason, "frames": 5, "sensor": sensor} for reason, sensor in counts]
+        return time, "loss", {"frames": 5 * len(counts), "skipped": skipped, "counts": counts}
+
+    story = [
+        loss("10:00:00", 0, ("stranded", "a"), ("shed", "a"), ("stranded", "b"), ("shed", "b")),
+        loss("11:00:00", 2, ("stranded", "a")),
+        loss("12:00:00", 2),
+    ]
+    assert write_story(tmp_path / "history", story)() == [
+        "10:00:00.000  frames lost: 5 shed at a, 5 shed at b; "
+        "frames waiting for a reader: 5 stranded at a, 5 stranded at b",
+        "11:00:00.000  frames waiting for a reader: 5 stranded at a; 2 records skipped",
+        "12:00:00.000  2 records skipped",
+    ]
+
+
+def test_a_start_says_how_many_rules_there_are(tmp_path):
+    rules = [{"count": 0, "checksum": "aa"}, {"group": "ids", "count": 2, "checksum": "bb"}]
+    story = [("10:00:00", "start", {"program": "headgate", "release": "1.0.0", "rules": rules})]
+    assert write_story(tmp_path / "history", story)() == [
+        "10:00:00.000  headgate 1.0.0 started, with rules: 0, 2 for group ids (checksum bb)"
+    ]
+
+
+def test_a_host_with_records_at_other_times_is_not_said_to_have_none(tmp_path):
+    ends = {"src_ip": "10.0.0.1", "dest_ip": SERVER, "reason": "shed", "sensor": "near"}
+    told = write_story(tmp_path / "history", [("10:00:00", "connection", ends)])
+    for limit in (("--since", "2020-06-01T11:00Z"), ("--until", "2020-06-01T09:00Z")):
+        assert told("10.0.0.1", *limit)[0].startswith("No record within these times names 10.0.0.1.")
+
+
 def test_loss_that_names_no_connection_is_shown_for_every_host(tmp_path):
     def loss(time, reason, **place):
         counts = [{"reason": reason, "frames": 5, **place}, {"reason": "shed", "frames": 7, "sensor": "far"}]
@@ -360,15 +407,7 @@ def test_loss_that_names_no_connection_is_shown_for_every_host(tmp_path):
         loss("13:00:00", "lost", sensor="agent0"),
     ]
     path = tmp_path / "history"
-    with path.open("w") as file:
-        for moment, event, fields in story:
-            record = {"time": f"2020-06-01T{moment}.000000Z", "event": event, "version": 1, **fields}
-            print(json.dumps(record, separators=(",", ":")), file=file)
-
-    def told(host):
-        return [
-            line.removeprefix("2020-06-01 ") for line in ctl("history", host, "--history", path).splitlines()
-        ]
+    told = write_story(path, story)
 
     def doubts(host):
         return [
