@@ -69,8 +69,8 @@ and otherwise the tunnel's ends.
 Only a datagram's first fragment holds its ports and inner headers, so the others take their sensor and their verdict from it. This
 works for a tunnel's outer packet, its inner packet or both, for CAPWAP's own fragments, and for the copies of a mirror that doubles them.
 
-- A fragment that comes before its first waits up to 100 ms. Then it goes by its own addresses and counts as *unmatched*. A rule
-  drops it only if the missing ports and protocol could not have changed the verdict.
+- A fragment that comes before its datagram's first fragment waits up to 100 ms. Then it goes by its own addresses and counts as
+  *unmatched*. A rule drops it only if the missing ports and protocol could not have changed the verdict.
 - Once a first fragment has passed the rules, later fragments with its id pass too, even if the datagram seemed whole in between.
 - If two first fragments of one datagram name different connections, the rest follow the later one and are not shunted.
 - An id can be used again as soon as its datagram has been seen whole, or after 60 s.
@@ -78,7 +78,8 @@ works for a tunnel's outer packet, its inner packet or both, for CAPWAP's own fr
 
 # LIMITS
 
-- Up to 16 tunnels and quotes can nest, and 4 levels of fragmentation. Beyond that, the deepest header that was reached decides.
+- Up to 16 tunnels and packets quoted by ICMP errors can nest, and 4 levels of fragmentation. Beyond that, the deepest header that was
+  reached decides.
 - Each lcore holds 2,048 buffers of waiting fragments, and 512 of fragments to be joined. When they are full, the oldest goes on as it
   is. It remembers 16,384 datagrams, and then forgets one that has long been silent.
 - Encrypted tunnels (ESP, WireGuard, encrypted MACsec), unlisted ones such as L2TPv3, and Teredo between peers on other ports go by

@@ -28,7 +28,8 @@ not know. Lines can be slightly out of order, and *headgatectl history* sorts th
 - *drain* and *resume* have the *sensor* and its *group*.
 - *shunt* has the ends and *proto* as above, the *action* (*add*, *delete* or *expire*), the *group* and the *seconds*.
 
-*rules* has an element for the top level and for each *group* with rules. It gives their *count*, and a *checksum* of their text and lists.
+In these events, *rules* has an element for the top level and for each *group* with rules. It gives their *count*, and a *checksum* of
+their text and lists.
 
 # CONNECTIONS
 
@@ -41,7 +42,7 @@ The *reason* of a connection is one of these:
 - *shunted*: it lost a frame to *headgatectl shunt*, for the first time or after it had been delivered again.
 - *rule* or *passed*: it met a rule that ends in *log*, and was dropped or passed.
 
-After a reload, a live connection gets the last two kinds of record once more.
+After a reload, a live connection gets a *shunted*, *rule* or *passed* record once more.
 
 The source is that of the frame which caused the record. The addresses are the innermost ones, or those that the rule saw. The
 fields are spelt as in Suricata's _eve.json_, and *community_id* is version 1 with seed 0, so the logs can be joined on it.
@@ -56,7 +57,7 @@ fields are spelt as in Suricata's _eve.json_, and *community_id* is version 1 wi
 - Frames that the NIC missed or the wire lost are only counted. So are those sent to a dead agent before its death is noticed.
   What was lost behind an agent is in that agent's history; the daemon's has only the count, as *agent_lost*.
 - A crash can lose the last few milliseconds. A line that it cut is ignored, and is removed at the next start.
-  headgate refuses a file that holds anything else than records, or than the zeros that a power cut can leave among them.
+  headgate refuses a file that holds anything but records and the zeros that a power cut can leave among them.
 
 # SEE ALSO
 

@@ -28,7 +28,7 @@ headgate-host - prepare a server for headgate or its agent
 	that was written or edited by hand. One machine can hold a plan for each role.
 
 	After you have edited the configuration, run *apply* again without *-i*. It plans for what the file now says, and changes only the
-	cores, NICs and memory under *eal*. Options still replace their keys, but not one that you edited.
+	cores, NICs and memory under *eal*. An option on the command line replaces its key in the file, unless you have edited that key.
 
 *undo*
 	Removes what *apply* wrote, except files that were edited since. Disable the services too, and reboot.

@@ -15,11 +15,12 @@ sends, so one interface can be both an input and an output.
 - TCP, UDP and GRE checksums that the kernel left to a NIC are filled in. Wrong checksums stay wrong.
 - TCP segments that GRO, GSO or LRO has joined are cut to the MTU again, inside tunnels too. If you need the original boundaries, run
   *ethtool -K eth1 gro off lro off*.
-- UDP that GSO or GRO has joined, as QUIC servers send it, is cut into the datagrams that were sent. That needs Linux 6.2, and ends if
-  the interface carries joined frames that the kernel cannot describe, such as SCTP. Then up to 0.2 s of frames are lost once, and the log
-  says so. Uncut UDP arrives as one datagram, or is *oversize*; turn off *gro* on the input and *tx-udp-segmentation* where it is sent.
-- *missed* counts the frames that found the ring full, and the NIC's own overruns. Those are the highest of *rx_missed_errors*,
-  *rx_fifo_errors* and *rx_over_errors*; some drivers show them only in *ethtool -S*.
+- UDP that GSO or GRO has joined, as QUIC servers send it, is cut into the datagrams that were sent. That needs Linux 6.2. headgate
+  stops cutting UDP if the interface carries joined frames that the kernel cannot describe, such as SCTP. Up to 0.2 s of frames are
+  lost at that moment, and the log says so. Uncut UDP arrives as one datagram, or is *oversize*; turn off *gro* on the input and
+  *tx-udp-segmentation* where it is sent.
+- *missed* counts the frames that found the kernel's receive ring full, and the NIC's own overruns. Those are the highest of
+  *rx_missed_errors*, *rx_fifo_errors* and *rx_over_errors*; some drivers show them only in *ethtool -S*.
 - An interface that is down at the start, or is removed and made again, is read within 0.1 s of its return.
 - A frame that is too long to send, or finds no carrier, counts as *send_failed*.
 
@@ -47,7 +48,7 @@ Without time stamps, two segments of which neither acknowledges the other may ch
 too. Other frames change places by at most the 20 µs at which an idle lcore polls, as long as it keeps up. Under load, an input
 that is ahead pauses for up to four bursts while the others catch up.
 
-A frame waits until every input has been read 7 ms past its arrival, and then goes on. With a dead leg or one-way traffic, frames
+A frame gives up waiting once every input has been read to 7 ms past its arrival. With a dead leg or one-way traffic, frames
 that acknowledge something new are therefore 7 to 9 ms late. Each RX lcore holds at most 4,096 frames, and remembers up to 524,288
 connections in 9 MB. When it is three quarters full, a connection that it does not remember passes unordered unless the frame is a
 SYN-ACK. When it is full, the oldest frame goes on.

@@ -18,7 +18,7 @@ _Loss_ is a frame that a sensor should have got and did not. A frame that two gr
 
 - *missed*: the NIC or the kernel lost the frame before headgate could read it.
 - *oversize*: it was longer than 9,216 bytes. Turn off receive offloads before the mirror.
-- *no_buffer*: no buffer was free for a long frame, a group's copy or a piece. Raise *--buffers*.
+- *no_buffer*: no buffer was free for a long frame, a group's copy, or a piece of a frame that was cut for an agent. Raise *--buffers*.
 - *shed*: its sensor's queue was nearly full, so it made room for the start of other connections.
 - *queue_full*: in a group, the sensor's queue was full. Before the groups, one pair of hosts sent more than a worker can take, or a
   ring between two lcores was full. See *headgate-overload*(7).
@@ -35,7 +35,8 @@ These reasons are not loss:
 - *bad_control*: it was a control frame that is malformed or of another version. Run one version everywhere.
 - *joined*: it was a fragment of a wrapper, which *--decap* joined with the others. One of them counts as delivered.
 - *parked*: it opens a connection and is waiting for room. This count falls again when the frame is delivered or shed.
-- *retired*: it went to a sensor that a reload has since taken out of the group, or passed before a reload added the group.
+- *retired*: it went to a sensor that a reload has since taken out of the group, or passed before a reload added the group. This
+  count only keeps the equation above true.
 
 ## Loss after delivery
 
@@ -48,8 +49,9 @@ A frame is *delivered* once it is in the sensor's ring, feed, tap, port or file.
 - *stranded* counts frames that wait for a reader which is down. It falls again when a reader returns and takes them.
 - *retired_lost* keeps the loss of sensors and groups that reloads have removed, unless a group still shows it.
 
-An agent's counts lag by one probe under traffic. While an agent is silent, all that it has not confirmed counts as lost, so the
-counts can fall when it returns. A removed agent has half a second to confirm its last frames.
+Under traffic, an agent's counts are as old as its last answer to the daemon's probe, normally 50 ms at most. While an agent is
+silent, all that it has not confirmed counts as lost, so the counts can fall when it returns. A removed agent has half a second to
+confirm its last frames.
 
 # THE LEDGER
 

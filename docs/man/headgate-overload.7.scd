@@ -10,11 +10,11 @@ A few huge connections usually carry most of the packets, and a sensor learns mo
 is too slow, headgate drops the later frames of the longest connections, and counts them as *shed*. This is always on. An intruder
 who can overload a sensor can use it to hide the later part of a long connection, so alert on *shed*.
 
-Each ring, tap, file and output port has a queue of up to 8,000 frames, in which a frame of over 2 KB takes eight places. A feed's
-queue is measured in bytes. Every frame enters a queue that is at most 75% full. Above that, a frame enters only if its connection is
-short enough, and the limit halves in 16 steps: it is 524,288 packets at 76%, 4,096 at 87.5%, 256 at 93.75%, and 16 when the queue is
-nearly full. A FIN or RST enters as if its connection were short. If short connections alone fill the queue, frames are dropped
-blindly as *queue_full*, and you need more sensors.
+Each ring, *tap:* sensor, file and output port has a queue of up to 8,000 frames, in which a frame of over 2 KB takes eight places. A feed's
+queue is measured in bytes. Every frame enters a queue that is at most 75% full. Above that, a frame enters only if its connection has
+had few enough packets so far. That limit halves again and again as the queue fills, in 16 steps: it is 524,288 packets at 76%, 4,096
+at 87.5%, 256 at 93.75%, and 16 when the queue is nearly full. A FIN or RST enters as if its connection were short. If short
+connections alone fill the queue, frames are dropped blindly as *queue_full*, and you need more sensors.
 
 # PARKING
 
@@ -26,8 +26,8 @@ Those that find no slot are *parked*: headgate keeps a copy of up to three frame
 the second packet comes, it delivers them first and in order. They count as *shed* after 5 s of silence, or when newer ones push
 them out. A lone SYN waits only 0.75 s, because its client repeats it.
 
-Each sending lcore can park 262,144 connections and 32 MB of frames, in memory that it touches only under overload. A handshake
-outlasts about 80,000 other SYNs, which is 0.8 s in a flood of 100,000 a second. A slower one may lose its first packets.
+Each sending lcore can park 262,144 connections and 32 MB of frames, in memory that it touches only under overload. A parked frame
+is pushed out after about 80,000 other SYNs, which is 0.8 s in a flood of 100,000 a second. A slower handshake may lose its first packets.
 
 # AN OVERLOADED WORKER
 
@@ -43,15 +43,18 @@ A connection is _brief_ while it is TCP and has neither finished its handshake n
 another protocol and has had at most four packets. A brief or closed connection is forgotten after 30 s of silence, and any other
 after *--flow-timeout*.
 
-Brief connections may take twice the room of the others, and at most half of the table, or three quarters with balanced placement.
-Further ones start in an overflow table, in which the newest replaces the oldest, and leave it once they are no longer brief. So a
-flood of SYNs, probes or DNS queries pushes out no other connection. The overflow table is an eighth of the size, with at most
-524,288 entries a worker. While it is in use, balanced placement falls back on the hash.
+Brief connections may take twice as many entries as the others have. They never get over half of the table, or over three quarters
+with balanced placement.
 
-When the table is 97% full, a connection that is no longer brief replaces one of 32 neighbours, which counts as *evicted*. That is
-one that has ended, or else the one that has been idle longest, if that is over 30 s. If all are live, the newcomer stays in the
-overflow table and its frames count as *untracked*. They are delivered as usual. It moves in as soon as another entry can make way, even
-if it is silent. But if there is no room within 30 s of its last packet, it is forgotten, and a drain may move it.
+Further brief connections start in an overflow table, in which the newest replaces the oldest, and leave it once they are no longer
+brief. So a flood of SYNs, probes or DNS queries pushes out no other connection. The overflow table is an eighth of the size, with at
+most 524,288 entries a worker. While it is in use, balanced placement falls back on the hash.
+
+When the table is 97% full, a connection that is no longer brief replaces one of the 32 entries around its place, which counts
+as *evicted*. That is one that has ended, or else the one that has been idle longest, if that is over 30 s. If all are live, the
+newcomer stays in the overflow table and its frames count as *untracked*. They are delivered as usual. It moves in as soon as another
+entry can make way, even if it is silent. But if there is no room within 30 s of its last packet, it is forgotten, and a drain may
+move it.
 
 # SEE ALSO
 

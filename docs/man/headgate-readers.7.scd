@@ -6,8 +6,8 @@ headgate-readers - how Suricata, ipfixprobe, Zeek and other programs read from h
 
 # DESCRIPTION
 
-A _reader_ is an unmodified program that reads a local sensor. Its _primary_ is the daemon or agent that has the sensor.
-*headgatectl attach* prints what a reader needs, and *headgatectl run* starts it.
+A _reader_ is an unmodified program that takes the frames of a sensor on its own host. Its _primary_ is the daemon or agent that has
+the sensor. *headgatectl attach* prints what a reader needs, and *headgatectl run* starts it.
 
 # FEEDS
 
@@ -22,7 +22,7 @@ suricata --runmode=workers --pcap=feed:NAME0 --pcap=feed:NAME1
 softflowd -i 0:feed:NAME -n HOST:PORT
 ```
 
-Suricata warns that these are no interfaces, and softflowd needs the "0:". A feed takes one reader and refuses a second, so put the
+Suricata warns that it finds no such interfaces, and softflowd needs the "0:". A feed takes one reader and refuses a second, so put the
 feeds of two programs in different groups. In a Zeek cluster, give each worker a feed and leave out *lb_method* and *lb_procs*.
 zeekctl must run as root or in the group *headgate*.
 
@@ -82,7 +82,8 @@ Start it again; the primary needs no restart. The primary only lends its buffers
 has exited. It also clears a dead Suricata's port and pool, without which no successor could start. For this it must know who may be
 reading each ring:
 
-- Suricata reads the ports on which it has made its pool. ipfixprobe and *headgate-count* read the rings on their command lines.
+- Suricata reads the rings of each *suricata:* sensor for which it has made its pool. ipfixprobe and *headgate-count* read the rings
+  on their command lines.
 - Any other program that *headgatectl run* started reads the rings named there.
 - *dpdk-dumpcap* and *dpdk-proc-info* read none. Any other secondary process is assumed to read them all.
 
@@ -92,8 +93,8 @@ return of another's buffers, and of the 158 KB that DPDK allocates for each read
 ## When a reader is stopped
 
 *headgatectl status* names a reader that a signal, a debugger or its cgroup's freezer has stopped. It keeps its buffers, since it may wake.
-DPDK's shared heap cannot grow meanwhile, so the primary keeps 32 MB of hugepages spare, and other readers and reloads still work. DPDK leaves no cure for
-three cases, in which forwarding, probes and all commands but *reload* go on:
+DPDK's shared heap cannot grow meanwhile, so the primary keeps 32 MB of hugepages spare, and other readers and reloads still work.
+In three cases they do not, though forwarding, the probes of agents and all commands but *reload* go on:
 
 - A reader is stopped where the primary's _/proc_ does not show it. After about ten starts, other readers
   cannot start until it runs or ends. *status* names it from then on.
@@ -107,12 +108,12 @@ A ring's reader cannot follow to the next primary, so *headgatectl run* ends it.
 and exits cleanly. A new primary waits up to 2 s for the old readers, and then starts without them. Its log names those that remain,
 which get no frames and hold their hugepages until you end them.
 
-# TAPS
+# TAP SENSORS
 
-A tap exists until headgate stops or a reload removes it, so start its readers after headgate, and again when it restarts. Each reader
-gets all of its frames, and needs a snap length of 9,216. An interface that exists already is refused. headgate needs CAP_NET_ADMIN,
-_/dev/net/tun_, a writable _/proc/sys/net_, and the kernel modules sch_ingress and cls_bpf, which load by themselves. An ingress filter
-discards each frame once the readers have it, so nothing reaches the host's services or a bridge.
+The interface of a *tap:* sensor exists until headgate stops or a reload removes it, so start its readers after headgate, and again
+when it restarts. Each reader gets all of its frames, and needs a snap length of 9,216. An interface that exists already is refused.
+headgate needs CAP_NET_ADMIN, _/dev/net/tun_, a writable _/proc/sys/net_, and the kernel modules sch_ingress and cls_bpf, which load
+by themselves. An ingress filter discards each frame once the readers have it, so nothing reaches the host's services or a bridge.
 
 The kernel takes every frame, however slow the reader is. So a slow reader causes neither shedding nor failover, and what it loses
 shows only in its own figures. Each frame costs a system call and a copy, in a thread on the main lcore's CPUs. Prefer a feed.

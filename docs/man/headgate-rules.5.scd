@@ -78,9 +78,9 @@ It shunts nothing until both sides have finished the handshake and, under TCP, h
 - Of SSL 3 to TLS 1.3, the sensor gets the handshake, each side's first application data, and every record of another type, such
   as alerts. If a record's header is lost or late, it gets everything until two headers in a row have been found again.
 - Of SSH 2, it gets the banners, the key exchange, and the next 32 KB of each side, in which Zeek counts logins.
-- Of QUIC 1, QUIC 2 and the drafts from 23 on, it gets every datagram that starts with a long header, each side's first short
-  one, and those that lack the connection's ID. It also gets STUN, and whatever does not look random in its first 64 bytes.
-  After six of those in a row from one side, it gets all the rest.
+- Of QUIC 1, QUIC 2 and the drafts from 23 on, it gets every datagram that starts with a long header, each side's first with a short
+  header, and those that lack the connection's ID. It also gets STUN, and whatever does not look random in its first 64 bytes.
+  After six datagrams in a row from one side that do not look random, it gets all the rest.
 
 ACKs for shunted data are shunted too, and fragments never are. These pass whole:
 
@@ -96,9 +96,9 @@ One side alone cannot get a connection shunted, because the other must answer wi
 merely echoes does not do that. After a real handshake, one side can send text that is framed as ciphertext, which its peer rejects.
 
 Two hosts that fake a handshake together can hide cleartext after it. They must frame it as TLS records, or put QUIC's short
-header and 64 random bytes before it; after SSH they can send anything. So can two hosts that first offer a null cipher in a second
-handshake, which is encrypted. One host can do the same if it can forge its peer's packets past the mirror, or make the peer send
-bytes of its choosing from the first on.
+header and 64 random bytes before it; after SSH they can send anything. Two hosts can also hide cleartext by changing to a null
+cipher in a second handshake, because that handshake is encrypted. One host can do the same if it can forge its peer's packets past
+the mirror, or make the peer send bytes of its choosing from the first on.
 
 # SAFEGUARDS
 

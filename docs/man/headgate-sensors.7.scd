@@ -12,7 +12,7 @@ _KIND_*:*_TARGET_[*,name=*_NAME_][*,group=*_NAME_][*,weight=*_W_][*,*_PARAMETER_
 
 A sensor is a destination for whole conversations. headgate knows it by _KIND_:_TARGET_, so renaming it moves no traffic. Its *name*
 is the target by default, and can have 127 bytes of UTF-8 without commas or control characters. Its *weight*, from 1 (the default)
-to 1000, sets its share. There can be 256 sensors, of which each ring, thread and feed is one.
+to 1000, sets its share. There can be 256 sensors, and each ring, feed and thread of Suricata counts as one.
 
 # KINDS
 
@@ -77,16 +77,16 @@ When a sensor goes down or is removed, its connections move to the rest of its g
 added, is drained or gets another weight, live connections stay and only new ones follow the change. So a pair of hosts can span two
 sensors until its older connections end. A stopping agent says so first and works on for 100 ms, so it loses nothing.
 
-While a whole group is down, traffic is sent as if all its sensors were up, so a link that carries no answers still works. The first
-sensor to return waits 150 ms for the others. In whatever order they return, the connections from the outage end up where the hash
-puts them, and use another sensor only until their own is back. A sensor that fails again within a minute of its return must then
-work for 0.25 s before it is used. That time doubles with each further failure, up to 4 s.
+While a whole group is down, traffic is sent as if all its sensors were up. So agents still get it if their answers cannot come back.
+The first sensor to return waits 150 ms for the others. In whatever order they return, the connections from the outage end up where
+the hash puts them, and use another sensor only until their own is back. A sensor that fails again within a minute of its return must
+then work for 0.25 s before it is used. That time doubles with each further failure, up to 4 s.
 
 # DRAINS AND THE STATE FILE
 
-*headgatectl drain* keeps new connections from a sensor, unless all the others in its group go down. Drains, and shunts on request,
-are kept in a state file, and are in force from the first frame after a restart or a crash. A shunt still ends when it would have.
-Those of a sensor or group that is no longer configured are forgotten.
+*headgatectl drain* keeps new connections from a sensor, unless all the others in its group go down. Drains, and the shunts
+of *headgatectl shunt*, are kept in a state file, and are in force from the first frame after a restart or a crash. A shunt still ends
+when it would have. Those of a sensor or group that is no longer configured are forgotten.
 
 *headgatectl* returns once the change is in the file. On a full disk the change still takes effect, *status* shows an alarm, and it is
 written when there is room. The file is text, with a version and a checksum on each line. If it is damaged, or is of another version
@@ -121,9 +121,9 @@ count those few probes as errors. If the path's MTU shrinks, long frames are los
 
 # SEVERAL DAEMONS
 
-Up to 64 daemons can feed one agent through a switch, each counting once for every input that it feeds. They need not know of each
-other, and choose the same sensor, even if each sees
-only one direction, provided that they use *hash* placement and have the same sensors, weights, *key*, *home*, *tunnels* and
+Up to 64 daemons can feed one agent through a switch. A daemon counts once for each of the agent's inputs that it feeds.
+The daemons need not know of each other. They choose the same sensor, even if each sees only one direction, provided that
+they use *hash* placement and have the same sensors, weights, *key*, *home*, *tunnels* and
 *tunnel-ports*. Names and order do not matter. Reload and drain on all of them, because a connection that begins while they differ can
 stay split. No daemon wraps another's frames, and an agent takes only frames for its own MAC, so a flooding switch causes no duplicates.
 

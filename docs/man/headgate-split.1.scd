@@ -29,7 +29,7 @@ their interfaces differ in link type, the files are _DIR/sensor-0.pcapng_ and on
 type. The comments and names of a pcapng file are not kept. Frames keep their order, except that a fragment
 may wait for the others of its datagram.
 
-Every window and timeout goes by the time stamps. Where those step back, it goes on from there.
+*--dedup* and all timeouts go by the capture's time stamps. If those step back, time goes on from where they land.
 
 # OPTIONS
 
@@ -47,8 +47,8 @@ Every window and timeout goes by the time stamps. Where those step back, it goes
 
 *--rules*, *-F*, *-T*, *--key*, *--home*, *--tunnels*, *--tunnel-port*, *--placement*, *--shunt-after*, *--dedup*, *--snaplen*, *--strip-vlan*, *--decap*, *--flow-timeout*, *--flows*
 	As in *headgate*(8). *--decap* unwraps only Ethernet and Linux cooked captures. In the latter, the inner packet
-	gets the outer one's cooked header. A *bpf* rule sees the frames of several
-	link types, and of PPP, Cisco HDLC, NFLOG, PPI and 802.11, as untagged Ethernet. *--decap* and *--strip-vlan* take what
+	gets the outer one's cooked header. A *bpf* rule sees frames as untagged Ethernet if the captures mix
+	link types, or if the type is PPP, Cisco HDLC, NFLOG, PPI or 802.11. *--decap* and *--strip-vlan* take what
 	they remove off a frame's original length; *--snaplen* does not.
 
 *-h*, *--help*; *-V*, *--version*

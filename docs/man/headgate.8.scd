@@ -12,6 +12,9 @@ headgate - filter mirrored traffic and spread it over security sensors
 
 *headgate* reads mirror ports through DPDK or the kernel, drops what its rules name, and spreads the rest over sensors so that none
 sees half a conversation. A _group_ is a set of sensors that together see all the traffic, and each group gets its own copy.
+This program is the _daemon_. It reaches sensors on other hosts through the _agent_, *headgate-agent*(8).
+
+To _shunt_ a connection is to keep the rest of it from the sensors, and to _drain_ a sensor is to give it no new connections.
 
 An _lcore_ is one of DPDK's threads, usually on a CPU of its own. The main lcore runs control and the others forward; a single lcore
 does both. The daemon stays in the foreground and logs to standard error. *headgatectl*(1) watches and steers it.
@@ -89,8 +92,9 @@ together can number 32. See *headgate-inputs*(7).
 
 *--placement* *hash*|*balanced*
 	Choose how a new key gets its sensor. *hash*, the default, is a weighted hash that is the same on every machine. *balanced* takes
-	the sensor that lately got the fewest frames for its weight, where load counts half as much each second. It needs the key *pair*
-	or *flow*. It steers new connections away from a huge one, but a restart moves connections, and two daemons choose differently.
+	the sensor that lately got the fewest frames for its weight; a frame's part in that halves with each second of its age. It needs the
+	key *pair* or *flow*. It steers new connections away from a huge one, but a restart moves connections, and two daemons choose
+	differently.
 
 *--tunnels* *inner*|*outer*
 	Choose whether headgate looks into tunnels. The default is *inner*. See *headgate-conversations*(7).
@@ -136,7 +140,7 @@ together can number 32. See *headgate-inputs*(7).
 	Make the control socket here, for its owner and group only. See *FILES*.
 
 *--state* _DIR_
-	Keep drains and shunts on request in this folder, so that they outlast a restart or a crash. See *FILES*.
+	In this folder, keep the drains and shunts that *headgatectl* has set, so that they outlast a restart or a crash. See *FILES*.
 
 *--history* _FILE_
 	Keep a *headgate-history*(5) in this file. The default is _$HEADGATE_HISTORY_, which the packaged units set, or else *off*.
@@ -152,11 +156,12 @@ together can number 32. See *headgate-inputs*(7).
 What stands before *--* goes to DPDK, which checks the flags that headgate does not know. The usual ones are *-l* _CPUS_, *--lcores* _MAP_,
 *--vdev* _DEVICE_, *--socket-mem* _MB_ and *--huge-dir* _DIR_. Kernel interfaces need none. The defaults differ from DPDK's:
 
-- Only the PCI devices that are named as a port or by *-a* are probed. *-b* opens no other.
+- Only the PCI devices that are named as a port or by *-a* are probed. Blocking some with *-b* does not make DPDK probe the rest.
 - Without *-l*, *-c* or *--lcores*, headgate takes the first two CPUs that it may use.
 - The file prefix is the program's name, so a second daemon on a host needs its own *--file-prefix* and *--control*.
 - Only *ring:* and *suricata:* sensors and PCI ports need hugepages. Without those, headgate uses ordinary memory if fewer than
-  320 MB of hugepages are free, or with *--no-huge -m 1024*. Adding the first ring then takes a restart. Hugepage files are removed at exit.
+  320 MB of hugepages are free, or if you give *--no-huge -m 1024*. Adding the first ring then takes a restart. Hugepage files are
+  removed at exit.
 - DPDK logs only errors. *--log-level info* shows more.
 
 # SIGNALS

@@ -10,10 +10,10 @@ The package adds the users *headgate* and *headgate-reader*, and starts and enab
 the package stops the units; run *headgate-host undo* first, or the cores and NICs stay taken.
 
 *headgate*, *headgate-agent*
-	These primaries read _/etc/headgate/headgate.yaml_ and _/etc/headgate/agent.yaml_. Each keeps its state and history in
-	_/var/lib/PROGRAM_, and has the control socket _/run/PROGRAM/PROGRAM.sock_, which root and the group *headgate* may use.
-	*systemctl reload* waits for the result, and fails if the file was refused. systemd restarts a primary that exits or misses its
-	watchdog for 10 s, but not one that refuses its configuration.
+	These are the _primaries_, from which the other units get their frames. They read _/etc/headgate/headgate.yaml_ and
+	_/etc/headgate/agent.yaml_. Each keeps its state and history in _/var/lib/PROGRAM_, and has the control socket
+	_/run/PROGRAM/PROGRAM.sock_, which root and the group *headgate* may use. *systemctl reload* waits for the result, and fails if the
+	file was refused. systemd restarts a primary that exits or misses its watchdog for 10 s, but not one that refuses its configuration.
 
 *headgate-suricata@*_NAME_, *headgate-ipfixprobe@*_NAME_
 	These run the reader of the sensor _NAME_, with the settings that *headgatectl attach* gives at each start. Once enabled, they stop
@@ -40,8 +40,8 @@ the group *headgate*. The primaries have CAP_NET_RAW, for kernel interfaces. The
 
 # CAPABILITIES
 
-*headgate-host apply* adds CAP_NET_ADMIN if its plan has a kernel interface, a Mellanox card or a *tap:* sensor. To use a tap without
-it, add this with *systemctl edit headgate*:
+*headgate-host apply* adds CAP_NET_ADMIN if its plan has a kernel interface, a Mellanox card or a *tap:* sensor. To use a *tap:* sensor
+without *apply*, add this with *systemctl edit headgate*:
 
 ```
 [Service]

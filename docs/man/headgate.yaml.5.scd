@@ -35,8 +35,8 @@ _/usr/share/doc/headgate/examples_ has commented files. Two keys have no option:
 *groups*
 	A mapping from up to 8 names to groups. Each group has *sensors*, and may have *rules*, which see what the top-level rules
 	passed. It may set its own *key*, *placement*, *shunt-after*, *snaplen*, *strip-vlan*, *decap* and *optional*, and otherwise takes
-	them from the top level. *off* undoes a top-level *shunt-after* or *snaplen*. A group that headgate makes for a kind of sensor has
-	the settings of *default*, unless *groups* has that kind's name.
+	them from the top level. *off* undoes a top-level *shunt-after* or *snaplen*. Top-level sensors of several kinds get a group
+	for each kind; see *headgate-sensors*(7). Such a group has the settings of the group *default*, unless *groups* has that kind's name.
 
 # PRECEDENCE
 
@@ -52,11 +52,11 @@ ports, lcores and that memory are set up once. Such a change, like any mistake, 
 order, and may become *port:* sensors and back.
 
 - A new *key*, *placement*, *home* or weight applies to new connections.
-- After a change to *tunnels* or *tunnel-port*, what a tunnel carries counts as other connections, and is placed again.
+- After a change to *tunnels* or *tunnel-port*, the connections in an affected tunnel count as new ones, and get their sensors afresh.
 - When *shunt-after* is turned on, packets are counted from then on.
 - A rule whose text stays the same keeps its hits.
 - A new group gets the live connections from their next packet on.
-- A group is known by its sensors, or else by its name. So it keeps its connections and counts when it is renamed or moved, but
+- headgate recognises a group by its sensors, or else by its name. So it keeps its connections and counts when it is renamed or moved, but
   shunts that were given for its old name end.
 
 # SEE ALSO

@@ -13,16 +13,16 @@ headgatectl - watch and steer headgate or headgate-agent
 *headgatectl* talks to a running daemon or agent over its control socket, which only the socket's owner and group may use. Without
 *--control* it tries the daemon's socket, and then the agent's. *--help* and *--version* print the usage and the version.
 
-_SENSOR_ is a sensor's name, its _KIND_:_TARGET_, or the name that the rings or feeds of one *count=* or *threads=* share. _SRC_ and _DST_
-are IP addresses, and IPv6 with a port is written [_ADDRESS_]:_PORT_. _PROTO_ is a name or a number, and tcp by default. _HOST_ is an
-address or a prefix.
+_SENSOR_ is a sensor's name or its _KIND_:_TARGET_. For *feed:zeek,count=2*, the name zeek stands for both feeds, and likewise with
+*threads=*. _SRC_ and _DST_ are IP addresses, and IPv6 with a port is written [_ADDRESS_]:_PORT_. _PROTO_ is a name or a number, and
+tcp by default. _HOST_ is an address or a prefix.
 
 # WATCHING
 
 *status* [*--json*]
 	Says first whether anything is lost or down, in lines that start with *!!* if so. Then come the inputs, the sensors with their open
-	connections (CONNS), the drops by reason, and the load of each lcore. Rates are taken over half a second. *--json* prints the
-	ledger, with the members *loss* and *per_second* added.
+	connections (CONNS), the drops by reason, and the load of each lcore. Rates are taken over half a second. *--json* prints
+	what *stats* does, with the members *loss* and *per_second* added.
 
 *top*
 	Shows the same and renews it each second. The arrow and page keys scroll, and *q* quits.
@@ -38,17 +38,17 @@ address or a prefix.
 
 *explain* _SRC_[:_PORT_] _DST_[:_PORT_] [_PROTO_] [*--json*]
 	Says which rule matches such a packet, and which sensor gets it in each group. It does not consider rules on MAC addresses, VLANs,
-	EtherTypes or *bpf*. With both ports, it also says what the connection has lost, and whether it is shunted. With none, it lists up
-	to 200 rules that could match, for any protocol unless one is given. Otherwise _PROTO_ is tcp by default, and a single missing
-	port is taken for 49152.
+	EtherTypes or *bpf*. With both ports, it also says what the connection has lost, and whether it is shunted. With one port, the other
+	is taken to be 49152. With none, it lists up to 200 rules that could match, for any protocol unless one is given.
 	With *--json*, *packets* counts the connection's packets so far.
 
 *flows* [_HOST_] [*--limit* _N_] [*--json*]
 	Lists the _N_ connections with the most packets: 20 by default, and at most 10,000. Each worker keeps the addresses of up to 4,096
 	large connections. _HOST_ picks among those, and a last line says how many others there are.
 
-	LOST counts the frames that overload has cost each, and is known for the last 65,536 connections with loss on each lcore. In a flood
-	it leaves out opening packets. Frames for a group that is down are counted only while there is a history.
+	LOST counts the frames that overload has cost each connection, once for each group that lost them, so it can exceed PACKETS.
+	It is known for the last 65,536 connections with loss on each lcore. In a flood it leaves out opening packets. Frames for a group
+	that is down are counted only while there is a history.
 
 *history* [_HOST_] [*--since* _T_] [*--until* _T_] [*--history* _FILE_] [*--json*]
 	Tells what happened to a host, or without _HOST_ prints every record. You get the host's connections and shunts, the states and
@@ -56,10 +56,11 @@ address or a prefix.
 	host's first record to a minute after its last. Seconds with loss that follow each other are summed.
 
 	Some loss is tied to no connection: at an input, on the wire, behind an agent, at a dead reader, or while records were skipped. It is
-	always shown, with the words "this may have hit _HOST_".
+	always shown, with the words "this may have hit _HOST_". So are *stranded* frames, which a reader still gets if it returns.
 
 	_T_ is a local time such as 14:05, 2027-01-02 or '2027-01-02 14:05:30', an RFC 3339 time, or a duration such as 2h for that long
-	ago. *--until 14:10* includes that minute. With *--history*, headgate need not be running. *--json* prints the stored records.
+	ago. A time without a date is the latest one that has passed. *--until 14:10* includes that minute. With *--history*, headgate need
+	not be running. *--json* prints the stored records.
 
 *capture* [*--dropped*] [*--sensor* _SENSOR_] [*-c* _N_] *-w* _FILE_ [_FILTER_]
 	Writes live frames as pcapng with mode 0640, or to standard output if _FILE_ is *-*, until it is interrupted or has _N_ frames.
@@ -102,6 +103,8 @@ address or a prefix.
 	For *feed:* it is the commands for a shell, the systemd units, and Zeek's workers for _node.cfg_. See *headgate-readers*(7).
 
 *run* _SENSOR_[,_SENSOR_...] [*--user* _NAME_] *--* _COMMAND_...
+	Starts _COMMAND_ as the reader of these sensors.
+
 	For rings, it registers as their reader, waits until headgate has cleaned up after a dead predecessor, and becomes _COMMAND_. That
 	may be the reader, a wrapper that starts it, or a program that daemonizes. If a ring still has a reader after 2 s, the status is 1.
 	Once headgate has exited, _COMMAND_ and its descendants get SIGTERM, and SIGKILL 20 s later.
