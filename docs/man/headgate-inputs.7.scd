@@ -15,10 +15,9 @@ sends, so one interface can be both an input and an output.
 - TCP, UDP and GRE checksums that the kernel left to a NIC are filled in. Wrong checksums stay wrong.
 - TCP segments that GRO, GSO or LRO has joined are cut to the MTU again, inside tunnels too. If you need the original boundaries, run
   *ethtool -K eth1 gro off lro off*.
-- UDP that GSO or GRO has joined, as QUIC servers send it, is cut into the datagrams that were sent. That needs Linux 6.2. headgate
-  stops cutting UDP if the interface carries joined frames that the kernel cannot describe, such as SCTP. Up to 0.2 s of frames are
-  lost at that moment, and the log says so. Uncut UDP arrives as one datagram, or is *oversize*; turn off *gro* on the input and
-  *tx-udp-segmentation* where it is sent.
+- UDP that GSO or GRO has joined, as QUIC servers send it, is cut into the datagrams that were sent. That needs Linux 6.2.
+  With an older kernel it arrives as one datagram, or is *oversize*; turn off *gro* on the input and *tx-udp-segmentation* where it is
+  sent. A joined frame of up to about 2,000 bytes also stays whole if it is in a tunnel that has no UDP checksum.
 - *missed* counts the frames that found the kernel's receive ring full, and the NIC's own overruns. Those are the highest of
   *rx_missed_errors*, *rx_fifo_errors* and *rx_over_errors*; some drivers show them only in *ethtool -S*.
 - An interface that is down at the start, or is removed and made again, is read within 0.1 s of its return.

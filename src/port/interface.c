@@ -3,7 +3,6 @@
 #include <err.h>
 #include <net/if_arp.h>
 #include <sys/ioctl.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <bsd/string.h>
@@ -45,9 +44,7 @@ struct hg_interface {
     struct hg_interface_plan plan;
     int control; /* a socket for ioctls */
     uint8_t mac[RTE_ETHER_ADDR_LEN];
-    int failure;   /* errno of the last attempt to open it again */
-    bool cuts_udp; /* new rings do */
-    bool needs_new_rings;
+    int failure; /* errno of the last attempt to open it again */
     uint64_t kernel_drops;
     struct hg_overruns overruns;
     struct rx_queue rx[HG_MAX_INTERFACE_QUEUES];
@@ -148,30 +145,26 @@ static int open_address_filter(const struct hg_interface *interface, const struc
     return setsockopt(socket, SOL_PACKET, PACKET_ADD_MEMBERSHIP, &request, sizeof request);
 }
 
-/*
- * The rings take no frame until all have joined their group and the earlier ones are shut, since each would
- * get a copy. Sets errno.
- */
+/* The rings take no frame until all have joined their group, since each would get a copy. Sets errno. */
 static int open_rings(struct hg_interface *interface, const struct link *link)
 {
     struct hg_packet_ring *rings[HG_MAX_INTERFACE_QUEUES];
     int sockets[HG_MAX_INTERFACE_QUEUES] = {-1};
     unsigned wanted = ring_count(interface), count = 0;
     unsigned frames = hg_interface_ring_frames(interface, interface->plan.reading, wanted);
-    for (; count < wanted && (rings[count] = hg_packet_ring_open(link->index, frames, interface->cuts_udp));
-         count++)
+    for (; count < wanted && (rings[count] = hg_packet_ring_open(link->index, frames)); count++)
         sockets[count] = hg_packet_ring_socket(rings[count]);
     bool failed = count < wanted || open_address_filter(interface, link, sockets[0]) ||
                   (count > 1 && hg_packet_fanout(sockets, count, &interface->plan));
+    /* The group gives all but TCP to the first ring. */
+    if (count && !failed && interface->plan.reading == HG_READ_EVERYTHING)
+        failed = hg_packet_ring_cut_udp(rings[0], link->index);
 
     /* A loopback interface shows each frame on its way out and again on its way in. */
     enum hg_interface_reading reading =
         link->type == ARPHRD_LOOPBACK ? HG_READ_INCOMING : interface->plan.reading;
-    for (unsigned i = 0; i < count && !failed && interface->rx[i].newest; i++)
-        failed = hg_packet_filter(hg_packet_ring_socket(interface->rx[i].newest), HG_READ_NOTHING);
     for (unsigned i = 0; i < count && !failed; i++)
         failed = hg_packet_filter(sockets[i], reading);
-    interface->needs_new_rings &= failed;
 
     int cause = errno;
     for (unsigned i = 0; i < count; i++) {
@@ -236,7 +229,7 @@ static int follow(struct hg_interface *interface, const struct link *link)
     /* The kernel forms no fanout group on an interface that is down. */
     bool can_open = ring_count(interface) == 1 || (ring_count(interface) && link->flags & IFF_UP);
     if (!close_old_rings(interface) || !can_open ||
-        (first && !interface->needs_new_rings && is_bound_to(hg_packet_ring_socket(first), link)))
+        (first && is_bound_to(hg_packet_ring_socket(first), link)))
         return 0;
     return open_rings(interface, link);
 }
@@ -255,10 +248,6 @@ int hg_interface_start(struct hg_interface *interface, const struct hg_interface
                        struct hg_error *error)
 {
     interface->plan = *plan;
-    /* An older kernel drops the joined UDP that it is asked to describe. */
-    struct utsname system;
-    interface->cuts_udp =
-        plan->reading == HG_READ_EVERYTHING && uname(&system) == 0 && strverscmp(system.release, "6.2") >= 0;
     if (open_sockets(interface))
         return hg_fail(error, "cannot open the interface %s: %s; %s", interface->spec->name, strerror(errno),
                        errno == ENOMEM ? "free some memory, or lower framecnt"
@@ -276,26 +265,10 @@ int hg_interface_start(struct hg_interface *interface, const struct hg_interface
                          interface->spec->name, rte_strerror(rte_errno));
 }
 
-/* Reading every frame matters more than cutting UDP. */
-static void stop_cutting_udp_if_it_loses_frames(struct hg_interface *interface)
-{
-    for (unsigned i = 0; i < ring_count(interface) && interface->cuts_udp; i++) {
-        if (!interface->rx[i].newest || !hg_packet_ring_dropped_with_room(interface->rx[i].newest))
-            continue;
-        warnx("the interface %s carries joined frames that the kernel cannot describe, such as SCTP, so "
-              "joined UDP "
-              "stays joined from now on; turn tx-udp-segmentation off where it is sent",
-              interface->spec->name);
-        interface->cuts_udp = false;
-        interface->needs_new_rings = true;
-    }
-}
-
 bool hg_interface_watch(struct hg_interface *interface)
 {
     /* The kernel's count has only 32 bits. */
     hg_interface_missed(interface);
-    stop_cutting_udp_if_it_loses_frames(interface);
     struct link link = look_up(interface);
     int failure = follow(interface, &link) ? errno : 0;
     if (failure && failure != interface->failure)

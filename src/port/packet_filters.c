@@ -7,10 +7,16 @@
 #include <linux/if_ether.h>
 #include <linux/if_packet.h>
 #include <rte_thash.h>
+#include <rte_udp.h>
+
+#include "packet/fields.h"
 
 #define MOST_TAGS 3
 #define MOST_EXTENSIONS 4
 #define FOLDED_BITS 16
+
+/* A little less than fits a slot of a ring. */
+#define LONG_FRAME 1900
 
 enum { IPV4_PROTOCOL = 9, IPV4_ADDRESSES = 12, IPV4_SIZE = 20 };
 enum { IPV6_PROTOCOL = 6, IPV6_ADDRESSES = 8, IPV6_SIZE = 40 };
@@ -72,6 +78,69 @@ int hg_packet_filter(int socket, enum hg_interface_reading reading)
         add_return_if(&program, ETH_P_IPV6, 0);
     }
     add(&program, BPF_RET, reading == HG_READ_NOTHING ? 0 : UINT32_MAX);
+    return attach(socket, SOL_SOCKET, SO_ATTACH_FILTER, &program);
+}
+
+void hg_packet_set_queue(int socket, int bytes)
+{
+    if (setsockopt(socket, SOL_SOCKET, SO_RCVBUF, &bytes, sizeof bytes) == 0)
+        setsockopt(socket, SOL_SOCKET, SO_RCVBUFFORCE, &bytes, sizeof bytes);
+}
+
+static const struct ip_layout {
+    uint16_t type;
+    uint8_t protocol_at, addresses_at, size;
+} ip_layouts[] = {{ETH_P_IP, IPV4_PROTOCOL, IPV4_ADDRESSES, IPV4_SIZE},
+                  {ETH_P_IPV6, IPV6_PROTOCOL, IPV6_ADDRESSES, IPV6_SIZE}};
+
+bool hg_is_bare_tcp(const uint8_t *frame, uint32_t length)
+{
+    for (const struct ip_layout *ip = ip_layouts; ip < ip_layouts + RTE_DIM(ip_layouts); ip++)
+        if (length >= (uint32_t)ETH_HLEN + ip->size && hg_be16(frame + ETH_HLEN - 2) == ip->type)
+            return frame[ETH_HLEN + ip->protocol_at] == IPPROTO_TCP;
+    return false;
+}
+
+static void add_to_sum(struct program *program, unsigned at)
+{
+    add(program, BPF_MISC | BPF_TAX, 0);
+    add(program, BPF_LD | BPF_ABS | BPF_H, at);
+    add(program, BPF_ALU | BPF_ADD | BPF_X, 0);
+}
+
+/* Leaves 0 in the accumulator if UDP's checksum is the sum of the pseudo-header, as it is left for a NIC. */
+static void add_partial_checksum_test(struct program *program, const struct ip_layout *ip)
+{
+    const unsigned udp = ETH_HLEN + ip->size;
+    add(program, BPF_LD | BPF_ABS | BPF_H, udp + offsetof(struct rte_udp_hdr, dgram_cksum));
+    add(program, BPF_ALU | BPF_XOR, UINT16_MAX);
+    add(program, BPF_ALU | BPF_ADD, IPPROTO_UDP);
+    add_to_sum(program, udp + offsetof(struct rte_udp_hdr, dgram_len));
+    for (unsigned at = ETH_HLEN + ip->addresses_at; at < udp; at += 2)
+        add_to_sum(program, at);
+    add(program, BPF_ALU | BPF_MOD, UINT16_MAX);
+}
+
+int hg_packet_filter_joined_udp(int socket, uint32_t bytes)
+{
+    struct program program = {0};
+    for (const struct ip_layout *ip = ip_layouts; ip < ip_layouts + RTE_DIM(ip_layouts); ip++) {
+        add(&program, BPF_LD | BPF_ABS | BPF_H, ETH_HLEN - 2);
+        add_branch(&program, BPF_JEQ, ip->type, 1, 0);
+        unsigned other_type = add_jump(&program);
+        add(&program, BPF_LD | BPF_ABS | BPF_B, ETH_HLEN + ip->protocol_at);
+        add_return_if(&program, IPPROTO_TCP, 0);
+        add_branch(&program, BPF_JEQ, IPPROTO_UDP, 1, 0);
+        unsigned other_protocol = add_jump(&program);
+        add_partial_checksum_test(&program, ip);
+        add_return_if(&program, 0, bytes);
+        end_jump(&program, other_type);
+        end_jump(&program, other_protocol);
+    }
+    add(&program, BPF_LD | BPF_LEN, 0);
+    add_branch(&program, BPF_JGT, LONG_FRAME, 0, 1);
+    add(&program, BPF_RET, bytes);
+    add(&program, BPF_RET, 0);
     return attach(socket, SOL_SOCKET, SO_ATTACH_FILTER, &program);
 }
 

@@ -12,16 +12,12 @@
 
 #include <linux/if_ether.h>
 #include <linux/if_packet.h>
-#include <linux/virtio_net.h>
 #include <rte_ether.h>
 
 #include "buffer/arrival.h"
+#include "port/descriptions.h"
 #include "port/offloads.h"
 #include "port/packet_filters.h"
-
-#ifndef VIRTIO_NET_HDR_GSO_UDP_L4
-#define VIRTIO_NET_HDR_GSO_UDP_L4 5
-#endif
 
 #define SLOT_SIZE 2048u
 #define BLOCK_SLOTS 64u
@@ -39,34 +35,28 @@ struct hg_packet_ring {
     int socket;
     uint8_t *slots;
     unsigned slot_count, next;
-    bool has_backlog;          /* the last read was a full one */
-    unsigned description_size; /* of the virtio_net_hdr before each frame; 0 if there is none */
+    bool has_backlog;                     /* the last read was a full one */
+    struct hg_descriptions *descriptions; /* NULL unless it cuts UDP */
 
     /* A frame that needs more than copying lies here, with its tag, until all its segments are read. */
     struct hg_segmenter segmenter;
     struct hg_stamp stamp;
-    uint8_t scratch[sizeof(struct virtio_net_hdr) + RTE_VLAN_HLEN + LONGEST_READ];
-
-    bool was_half_empty; /* when the drops were last taken */
-    bool dropped_with_room;
+    uint8_t scratch[RTE_VLAN_HLEN + LONGEST_READ];
 };
 
 static int set_up(struct hg_packet_ring *ring, int interface)
 {
-    const int version = TPACKET_V2, on = 1, queue_bytes = QUEUE_BYTES;
+    const int version = TPACKET_V2, on = 1;
     const struct tpacket_req request = {.tp_block_size = BLOCK_SLOTS * SLOT_SIZE,
                                         .tp_block_nr = ring->slot_count / BLOCK_SLOTS,
                                         .tp_frame_size = SLOT_SIZE,
                                         .tp_frame_nr = ring->slot_count};
     const struct sockaddr_ll address = {
         .sll_family = AF_PACKET, .sll_protocol = RTE_BE16(ETH_P_ALL), .sll_ifindex = interface};
-    /* Without CAP_NET_ADMIN, the queue is no longer than net.core.rmem_max allows. */
-    if (setsockopt(ring->socket, SOL_SOCKET, SO_RCVBUF, &queue_bytes, sizeof queue_bytes) == 0)
-        setsockopt(ring->socket, SOL_SOCKET, SO_RCVBUFFORCE, &queue_bytes, sizeof queue_bytes);
+    hg_packet_set_queue(ring->socket, QUEUE_BYTES);
     if (hg_packet_filter(ring->socket, HG_READ_NOTHING) ||
         setsockopt(ring->socket, SOL_PACKET, PACKET_VERSION, &version, sizeof version) ||
         setsockopt(ring->socket, SOL_PACKET, PACKET_COPY_THRESH, &on, sizeof on) ||
-        (ring->description_size && setsockopt(ring->socket, SOL_PACKET, PACKET_VNET_HDR, &on, sizeof on)) ||
         setsockopt(ring->socket, SOL_PACKET, PACKET_RX_RING, &request, sizeof request))
         return -1;
     void *slots =
@@ -77,12 +67,10 @@ static int set_up(struct hg_packet_ring *ring, int interface)
     return bind(ring->socket, (const struct sockaddr *)&address, sizeof address);
 }
 
-struct hg_packet_ring *hg_packet_ring_open(int interface, unsigned frames, bool cuts_udp)
+struct hg_packet_ring *hg_packet_ring_open(int interface, unsigned frames)
 {
     struct hg_packet_ring *ring = hg_need(calloc(1, sizeof *ring));
     ring->slot_count = RTE_ALIGN_CEIL(frames, BLOCK_SLOTS);
-    ring->was_half_empty = true;
-    ring->description_size = cuts_udp ? sizeof(struct virtio_net_hdr) : 0;
     ring->socket = socket(AF_PACKET, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (ring->socket >= 0 && set_up(ring, interface) == 0)
         return ring;
@@ -90,6 +78,12 @@ struct hg_packet_ring *hg_packet_ring_open(int interface, unsigned frames, bool 
     hg_packet_ring_close(ring);
     errno = cause;
     return NULL;
+}
+
+int hg_packet_ring_cut_udp(struct hg_packet_ring *ring, int interface)
+{
+    ring->descriptions = hg_descriptions_open(interface, QUEUE_BYTES);
+    return ring->descriptions ? 0 : -1;
 }
 
 int hg_packet_ring_socket(const struct hg_packet_ring *ring)
@@ -129,17 +123,7 @@ static void restore_tag(uint8_t *start, const struct tpacket2_hdr *slot)
     memcpy(start + ADDRESSES_SIZE, tag, sizeof tag);
 }
 
-/* The payload of each of the UDP datagrams that the kernel has joined into this frame, or 0. */
-static unsigned datagram_size(const struct hg_packet_ring *ring, const struct tpacket2_hdr *slot)
-{
-    const struct virtio_net_hdr *description =
-        (const void *)((const uint8_t *)slot + slot->tp_mac - sizeof *description);
-    return ring->description_size && description->gso_type == VIRTIO_NET_HDR_GSO_UDP_L4
-               ? description->gso_size
-               : 0;
-}
-
-/* Returns the frame's length, or 0 if the socket's queue had no room for it. A description may precede it. */
+/* Returns the frame's length, or 0 if the socket's queue had no room for it. */
 static uint32_t fetch_whole(struct hg_packet_ring *ring, const struct tpacket2_hdr *slot, uint8_t *to)
 {
     if (slot->tp_snaplen == slot->tp_len) {
@@ -148,29 +132,30 @@ static uint32_t fetch_whole(struct hg_packet_ring *ring, const struct tpacket2_h
     }
     if (!(slot->tp_status & TP_STATUS_COPY))
         return 0;
-    const unsigned before = ring->description_size;
-    ssize_t length = recv(ring->socket, to - before, before + LONGEST_READ, 0);
+    ssize_t length = recv(ring->socket, to, LONGEST_READ, 0);
     if (length < 0) /* That call only reported that the interface had been down. */
-        length = recv(ring->socket, to - before, before + LONGEST_READ, 0);
-    return length < 0 ? 0 : (uint32_t)length - before;
+        length = recv(ring->socket, to, LONGEST_READ, 0);
+    return length < 0 ? 0 : (uint32_t)length;
 }
 
 static __rte_noinline void start_segmenting(struct hg_packet_ring *ring, struct hg_packet_reader *reader,
                                             const struct tpacket2_hdr *slot)
 {
-    uint8_t *start = ring->scratch + ring->description_size;
-    uint32_t length = fetch_whole(ring, slot, start + tag_size(slot));
+    uint8_t *untagged = ring->scratch + tag_size(slot);
+    uint32_t length = fetch_whole(ring, slot, untagged);
     if (!length) {
         reader->lost++;
         return;
     }
-    restore_tag(start, slot);
+    struct hg_offloads offloads = {.mtu = reader->mtu};
+    if (ring->descriptions)
+        offloads.datagram_size = hg_datagram_size(ring->descriptions, untagged, length);
+    restore_tag(ring->scratch, slot);
     ring->stamp = stamp_of(slot);
-    struct hg_offloads offloads = {.mtu = reader->mtu, .datagram_size = datagram_size(ring, slot)};
     /* LRO in a NIC leaves no mark but a checksum that is said to be right. */
     offloads.any = offloads.datagram_size || slot->tp_status & TP_STATUS_CSUMNOTREADY ||
                    (slot->tp_status & TP_STATUS_CSUM_VALID && length > HG_MAX_FRAME);
-    hg_segmenter_start(&ring->segmenter, start, length + tag_size(slot), offloads);
+    hg_segmenter_start(&ring->segmenter, ring->scratch, length + tag_size(slot), offloads);
 }
 
 /* Returns NULL if there is no buffer. A frame that needs a jumbo buffer is then lost, and any other waits. */
@@ -208,8 +193,7 @@ static struct rte_mbuf *next_frame(struct hg_packet_ring *ring, struct hg_packet
         if (!is_filled(slot))
             return NULL;
         struct rte_mbuf *frame = NULL;
-        if (unlikely(slot->tp_snaplen != slot->tp_len || slot->tp_status & TP_STATUS_CSUMNOTREADY ||
-                     datagram_size(ring, slot)))
+        if (unlikely(slot->tp_snaplen != slot->tp_len || slot->tp_status & TP_STATUS_CSUMNOTREADY))
             start_segmenting(ring, reader, slot);
         else if (!(frame = copy_slot(reader, slot)))
             return NULL;
@@ -238,31 +222,17 @@ unsigned hg_packet_ring_read(struct hg_packet_ring *ring, struct hg_packet_reade
         }
     }
     ring->has_backlog = count == room;
+    if (count && ring->descriptions)
+        hg_descriptions_keep_up(ring->descriptions, count);
     return count;
 }
 
-/* The filled slots lie in one run, which is shorter than half the ring if two opposite slots are free. */
-static bool is_half_empty(const struct hg_packet_ring *ring)
-{
-    return !is_filled((const void *)ring->slots) &&
-           !is_filled((const void *)(ring->slots + (size_t)ring->slot_count / 2 * SLOT_SIZE));
-}
-
-unsigned hg_packet_ring_take_drops(struct hg_packet_ring *ring)
+unsigned hg_packet_ring_take_drops(const struct hg_packet_ring *ring)
 {
     struct tpacket_stats stats = {0};
     socklen_t size = sizeof stats;
-    bool half_empty = is_half_empty(ring);
     getsockopt(ring->socket, SOL_PACKET, PACKET_STATISTICS, &stats, &size);
-    unsigned stored = stats.tp_packets - stats.tp_drops;
-    ring->dropped_with_room |= stats.tp_drops && ring->was_half_empty && stored < ring->slot_count / 4;
-    ring->was_half_empty = half_empty && is_half_empty(ring);
     return stats.tp_drops;
-}
-
-bool hg_packet_ring_dropped_with_room(const struct hg_packet_ring *ring)
-{
-    return ring->dropped_with_room;
 }
 
 void hg_packet_ring_close(struct hg_packet_ring *ring)
@@ -271,5 +241,6 @@ void hg_packet_ring_close(struct hg_packet_ring *ring)
         munmap(ring->slots, (size_t)ring->slot_count * SLOT_SIZE);
     if (ring->socket >= 0)
         close(ring->socket);
+    hg_descriptions_close(ring->descriptions);
     free(ring);
 }

@@ -13,11 +13,12 @@ struct hg_packet_reader {
     uint64_t lost; /* long frames for which the kernel or the pool had no room */
 };
 
-/*
- * Opens a ring on an interface. It takes no frame until it gets a filter. With cuts_udp, the kernel is asked
- * to describe each frame that it has joined. Returns NULL with errno on error.
+/* Opens a ring, which takes no frame until it gets a filter. Returns NULL with errno on error. */
+struct hg_packet_ring *hg_packet_ring_open(int interface, unsigned frames);
+
+/* Makes a ring that nobody reads yet cut joined UDP; see hg_descriptions_open. Returns 0, or -1 with errno.
  */
-struct hg_packet_ring *hg_packet_ring_open(int interface, unsigned frames, bool cuts_udp);
+int hg_packet_ring_cut_udp(struct hg_packet_ring *ring, int interface);
 
 int hg_packet_ring_socket(const struct hg_packet_ring *ring);
 
@@ -30,14 +31,7 @@ unsigned hg_packet_ring_read(struct hg_packet_ring *ring, struct hg_packet_reade
                              struct rte_mbuf *frames[], unsigned room);
 
 /* How many frames found the ring full since the last call. Any one thread may call it. */
-unsigned hg_packet_ring_take_drops(struct hg_packet_ring *ring);
-
-/*
- * Whether hg_packet_ring_take_drops has seen the kernel drop a frame for which there was room. Under cuts_udp
- * it drops the joined frames that it cannot describe, such as SCTP, and many versions then drop all that
- * follow.
- */
-bool hg_packet_ring_dropped_with_room(const struct hg_packet_ring *ring);
+unsigned hg_packet_ring_take_drops(const struct hg_packet_ring *ring);
 
 /* Nobody may read the ring any more. */
 void hg_packet_ring_close(struct hg_packet_ring *ring);

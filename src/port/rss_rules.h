@@ -17,6 +17,5 @@ bool hg_rss_add_address_rules(const struct hg_port *port);
 /* Makes the port hash the inner addresses of the tunnels that it can, and returns a bit for each of those. */
 unsigned hg_rss_add_tunnel_rules(const struct hg_port *port);
 
-/* Divides an agent's input by hg_sender_queue. Returns false if a rule is refused; its senders stay on queue
- * 0. */
+/* Divides an agent's input by hg_sender_queue. Returns false if the port refuses a rule. */
 bool hg_rss_add_sender_rules(const struct hg_port *port);

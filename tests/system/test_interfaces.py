@@ -7,7 +7,7 @@ import signal
 import socket
 import struct
 import threading
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import pytest
 from scapy.layers import inet6, vxlan  # noqa: F401
@@ -357,28 +357,52 @@ def test_joined_udp_arrives_as_the_datagrams_that_were_sent(lab, tunnel):
     assert udp_to_443(capture) == sent
 
 
-@needs_described_udp
-@pytest.mark.parametrize("lcores", [1, 2])
-def test_a_joined_frame_that_the_kernel_cannot_describe_is_read_from_then_on(lab, lcores):
-    """A virtual machine may hand its tap a UDP datagram that is still to be fragmented."""
+GSO_FRAGMENTS, GSO_DATAGRAMS = 3, 5
+
+
+def joined_by(kind, size):
+    """The virtio_net_hdr of UDP over IPv4 whose checksum is still to be made."""
+    return struct.pack("=BBHHHH", 1, kind, 42, size, 34, 6)
+
+
+@contextmanager
+def guest_tap(lab):
+    """The far side of the tap "guest", where each frame is written after its virtio_net_hdr."""
     tunsetiff, tap_with_descriptions = 0x400454CA, 0x5002
-    needs_checksum, fragment_udp = 1, 3
     with lab.network.entered(), open("/dev/net/tun", "wb", buffering=0) as guest:
         fcntl.ioctl(guest, tunsetiff, struct.pack("16sH", b"guest", tap_with_descriptions))
         lab.network.ip("link set dev guest up")
+        yield guest
+
+
+@pytest.mark.parametrize("lcores", [1, 2])
+def test_a_joined_frame_that_the_kernel_cannot_describe_costs_no_frame(lab, lcores):
+    """A virtual machine may hand its tap a UDP datagram that is still to be fragmented."""
+    with guest_tap(lab) as guest:
         daemon, capture = recording(lab, "-i", "guest", "--mode=parallel", lcores=lcores)
-        joined = struct.pack("=BBHHHH", needs_checksum, fragment_udp, 42, 1000, 34, 6) + datagram(3000)
-        guest.write(joined)
-        daemon.process.wait_for_output("cannot describe")
-        # The old rings may still be in use, and lose more.
-        daemon.wait_for(lambda now: now["received"] or not guest.write(joined), "the new rings")
-        traffic = [datagram(100, number) for number in range(50)]
+        traffic = [datagram(size, number) for number, size in enumerate([3000, 100, 100] * 20)]
         for frame in traffic:
-            guest.write(bytes(10) + frame)
-        daemon.wait_for(lambda _: all(frame in capture.read_bytes() for frame in traffic), "the later frames")
-        assert drops(daemon.rest()).keys() == {"missed"}
+            guest.write((joined_by(GSO_FRAGMENTS, 1000) if len(frame) > 100 else bytes(10)) + frame)
+        assert drops(daemon.rest(len(traffic))) == {}
         daemon.stop()
-    assert sorted(frame for frame in pcap.read(capture) if len(frame) == 100) == sorted(traffic)
+    assert sorted(frame[42:] for frame in pcap.read(capture)) == sorted(frame[42:] for frame in traffic)
+
+
+@needs_described_udp
+@pytest.mark.parametrize("lcores", [1, 2])
+def test_a_backlog_of_joined_udp_is_cut_among_frames_that_have_no_description(lab, lcores):
+    sizes = [*range(1000, 1030), 1000, 1000]
+    with guest_tap(lab) as guest:
+        daemon, capture = recording(lab, "-i", "guest", "--mode=parallel", lcores=lcores)
+        daemon.process.signal(signal.SIGSTOP)
+        for size in sizes:
+            guest.write(joined_by(GSO_FRAGMENTS, 1000) + datagram(3000))
+            guest.write(joined_by(GSO_DATAGRAMS, size) + datagram(42 + 10 * size))
+        daemon.process.signal(signal.SIGCONT)
+        assert drops(daemon.rest(11 * len(sizes))) == {}
+        daemon.stop()
+    expected = [length for size in sizes for length in [3000] + [42 + size] * 10]
+    assert sorted(map(len, pcap.read(capture))) == sorted(expected)
 
 
 def test_the_generator_sends_on_an_interface(lab):
