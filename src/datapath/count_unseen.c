@@ -1,7 +1,7 @@
 /* Counts the frames that are not IP, and those in tunnels that are not the site's own. */
 #include "datapath/passes.h"
 
-/* The same for both directions. */
+/* Returns a word for the tunnel's two ends that is the same for both directions. */
 static inline uint64_t name_ends(const struct hg_worker *worker, const struct hg_tuple *tunnel)
 {
     const struct hg_ends ends = hg_ends_of(&worker->conf.secret, tunnel);
@@ -42,7 +42,7 @@ void hg_count_unseen(struct hg_worker *worker)
     const uint64_t candidates = burst->owned & (burst->uncached | burst->not_ip);
     uint64_t tunnels =
         hg_frames_with_trait(burst, hg_frames_with_trait(burst, candidates, HG_FOREIGN), HG_TUNNELLED);
-    /* The others are in foreign tunnels for sure. */
+    /* Only these can be without IP, or quote a tunnel rather than be in one. */
     HG_FOR_EACH_FRAME (i, (candidates & ~tunnels) |
                               hg_frames_with_trait(burst, candidates, HG_ICMP_ERROR | HG_FRAGMENT)) {
         const struct hg_packet *packet = hg_packet_of(worker, i);

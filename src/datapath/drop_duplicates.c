@@ -49,8 +49,7 @@ void hg_drop_duplicates(struct hg_worker *worker)
         if (burst->traits[i] & HG_FRAGMENT)
             whole &= ~hg_bit(i);
 
-    /* The short frames go first, because a loop over the bytes is mispredicted whenever the length changes.
-     */
+    /* The short frames go first, because the hash's loop is mispredicted whenever the length changes. */
     uint64_t short_frames = 0;
     HG_FOR_EACH_FRAME (i, whole)
         short_frames |= (uint64_t)(burst->frames[i]->pkt_len <= SHORT_FRAME) << i;

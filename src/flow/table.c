@@ -9,7 +9,7 @@
 /* How many more brief entries the main table takes, in order to spare such a one. */
 #define ROOM_TO_SPARE 65536u
 
-/* As many as a stamp has for its flags. */
+/* A rank is a stamp shifted left by this many bits, which removes the flags and makes room for the way. */
 #define WAY_BITS 8
 
 static inline uint32_t overflow_idle_ms(const struct hg_flows *flows, const struct hg_flow *flow)
@@ -73,7 +73,6 @@ static inline bool main_table_has_room(const struct hg_flows *flows, uint32_t ex
 static __rte_always_inline uint32_t highest_rank(const struct hg_flows *flows, const struct hg_flow *set,
                                                  uint32_t turn, bool all_brief)
 {
-    /* The shift takes a stamp's flags away. */
     const uint32_t now = (flows->now_ms << WAY_BITS) + HG_OVERFLOW_WAYS;
     uint32_t highest = 0;
 #pragma GCC unroll 4

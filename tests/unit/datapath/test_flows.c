@@ -1,4 +1,5 @@
 #include "flow/capacity.h"
+#include "flow/listing.h"
 #include "harness.h"
 #include "unit.h"
 
@@ -296,6 +297,37 @@ static void the_sweep_forgets_verdicts_before_their_numbers_return(void **state)
     assert_int_equal(stats.connections[0], 1);
 }
 
+static void cross_out(void *sought, const struct hg_flow *flow)
+{
+    if (flow->signature == *(uint64_t *)sought)
+        *(uint64_t *)sought = 0;
+}
+
+/* Lookups move single entries out of the old table, in between the batches that empty it in order. */
+static void every_entry_is_found_and_listed_at_each_step_of_a_migration(void **state)
+{
+    (void)state;
+    make_table(1000000);
+    uint64_t count = 0, seed = 1;
+    while (!flows.old_table)
+        establish(count++);
+    unsigned steps = 0;
+    for (; flows.old_table; steps++) {
+        for (uint64_t connection = 0; connection < count; connection++)
+            assert_true(known(connection));
+        uint64_t sought = signature_of(random_below(&seed, (uint32_t)count));
+        hg_flows_list_open(&flows, cross_out, &sought);
+        assert_int_equal(sought, 0);
+        assert_false(see(random_below(&seed, (uint32_t)count), 0, HG_TCP_ACK));
+    }
+    assert_true(steps > 1);
+    for (uint64_t connection = 0; connection < count; connection++)
+        assert_false(see(connection, 1, HG_TCP_ACK));
+    sweep_twice();
+    assert_int_equal(stats.active, count);
+    assert_int_equal(stats.connections[0], count);
+}
+
 #define FLOOD(name, ...)                                                                                     \
     {                                                                                                        \
         "a flood evicts only its own kind: " name, a_flood_evicts_only_its_own_kind,                         \
@@ -310,6 +342,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_agrees_with_a_plain_list_while_entries_come_and_go),
         cmocka_unit_test(nothing_is_lost_while_the_table_grows),
+        cmocka_unit_test(every_entry_is_found_and_listed_at_each_step_of_a_migration),
         FLOOD("SYNs", 1, {HG_TCP_SYN}),
         FLOOD("answered SYNs", 3, {HG_TCP_SYN, HG_TCP_SYN | HG_TCP_ACK, HG_TCP_RST}),
         FLOOD("refused ACKs", 2, {HG_TCP_ACK, HG_TCP_RST}),

@@ -106,6 +106,18 @@ static void home_agrees_with_its_prefixes(void **state)
     }
 }
 
+static void home_holds_each_of_many_prefixes_and_nothing_else(void **state)
+{
+    (void)state;
+    struct hg_home home = {0};
+    for (unsigned added = 1; added <= HG_MAX_HOME_PREFIXES; added++) {
+        assert_true(hg_home_add(&home, &(struct hg_prefix){HG_IPV4, 16, {10, (uint8_t)added}}));
+        for (unsigned network = 0; network <= UINT8_MAX; network++)
+            assert_int_equal(hg_home_holds(&home, (const uint8_t[]){10, (uint8_t)network, 0, 1}, HG_IPV4),
+                             network >= 1 && network <= added);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -113,6 +125,7 @@ int main(void)
         cmocka_unit_test(each_key_joins_what_it_names),
         cmocka_unit_test(neighbours_spread),
         cmocka_unit_test(home_agrees_with_its_prefixes),
+        cmocka_unit_test(home_holds_each_of_many_prefixes_and_nothing_else),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -268,6 +268,21 @@ static void other_links(void **state)
           ROWS({"null " A6 " udp:1>2", "fd00::1>fd00::2 17 1>2"}));
 }
 
+/* 4789, 5045, 5301 and 5557 all end in the same byte. */
+static void tunnel_ports_that_share_their_low_byte(void **state)
+{
+    (void)state;
+    struct hg_parser parser = site_parser(HG_LINK_ETHERNET);
+    hg_tunnel_port_map_init(
+        &parser.tunnel_ports,
+        &(struct hg_tunnel_ports){2, {{5045, HG_TUNNEL_GENEVE}, {5301, HG_TUNNEL_VXLAN}}});
+    check(parser, describe_flow,
+          ROWS({"eth " OWN VXLAN "eth " WEB, SEEN_WEB " tunnelled"},
+               {"eth " OWN " udp:50000>5045 geneve eth " WEB, SEEN_WEB " tunnelled"},
+               {"eth " OWN " udp:50000>5301 vxlan eth " WEB, SEEN_WEB " tunnelled"},
+               {"eth " OWN " udp:6081>5557 vxlan eth " WEB, SEEN_OWN " 17 6081>5557 payload"}));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -283,6 +298,7 @@ int main(void)
         cmocka_unit_test(what_is_encrypted_or_no_data_is_not_looked_into),
         cmocka_unit_test(variants_of_headers),
         cmocka_unit_test(other_links),
+        cmocka_unit_test(tunnel_ports_that_share_their_low_byte),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
