@@ -27,6 +27,9 @@ An input's ring holds 16,384 frames in 32 MB. A frame of over 1,972 bytes waits 
 headgate has CAP_NET_ADMIN. Without that, raise *net.core.rmem_max* to 16777216 for jumbo frames or GRO. Polling slows the kernel, so
 an lcore that has emptied its rings sleeps for at least 50 µs, unless it is set to spin.
 
+After a stall, that ring may hold more than a sensor's queue. headgate then leaves frames in it for up to 5 ms at a time, and for
+0.1 s in all, while the reader of a ring, a tap or a file catches up. It does not wait when the kernel's ring is nearly full.
+
 With several RX lcores, the kernel spreads TCP over up to 16 rings by its addresses. Everything else goes to the first ring, so that
 both directions and all fragments of a tunnelled mirror stay in order. The workers still share all of it.
 

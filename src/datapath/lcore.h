@@ -4,6 +4,7 @@
 #include "datapath/dataplane.h"
 #include "datapath/heavy_pairs.h"
 #include "datapath/lcore_rings.h"
+#include "datapath/pacing.h"
 #include "datapath/receive.h"
 #include "datapath/worker.h"
 #include "queue/txq.h"
@@ -14,6 +15,7 @@ struct hg_lcore {
     uint64_t longest_sleep; /* kept here, since an lcore that sleeps may not look at a snapshot */
 
     struct hg_receiver receiver;
+    struct hg_pacing pacing;
 
     /*
      * The next hop is the destination itself if this lcore transmits to it. Otherwise it is HG_DESTINATIONS

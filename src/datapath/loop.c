@@ -96,6 +96,20 @@ static inline void forward_received(struct hg_lcore *lcore, struct rte_mbuf *fra
         hg_classify(&lcore->worker, frames, count, true);
 }
 
+/* Returns whether the inputs are kernel interfaces whose backlog can wait for a ring's reader, and should. */
+static bool pauses_for_readers(struct hg_lcore *lcore)
+{
+    if (!lcore->tx.more_waiting && !lcore->pacing.pause_ends)
+        return false;
+    const struct hg_snapshot *snapshot = lcore->worker.snapshot;
+    unsigned fullest = 0;
+    if (hg_receiver_can_wait(&lcore->receiver))
+        for (unsigned slot = 0; slot < snapshot->slots; slot++)
+            if (snapshot->rings[slot] && snapshot->keeps_flows_in[slot])
+                fullest = RTE_MAX(fullest, rte_ring_count(snapshot->rings[slot]->ring));
+    return hg_pacing_pauses(&lcore->pacing, fullest, snapshot->depth, lcore->worker.now);
+}
+
 /* During a stop it reads nothing, and only passes on the frames that were held for their order. */
 static unsigned poll_inputs_in_order(struct hg_lcore *lcore, bool stopping)
 {
@@ -186,8 +200,7 @@ static void idle(const struct hg_lcore *lcore, uint64_t idle_ns)
     const struct hg_receiver *receiver = &lcore->receiver;
     uint64_t longest =
         receiver->order && !receiver->by_time ? LONGEST_SLEEP_WITHOUT_STAMPS : lcore->longest_sleep;
-    bool reads_interface = receiver->queue_count && receiver->queues[0].port->interface;
-    uint64_t shortest = reads_interface ? SHORTEST_SLEEP_WITH_INTERFACES : 0;
+    uint64_t shortest = hg_receiver_reads_interfaces(receiver) ? SHORTEST_SLEEP_WITH_INTERFACES : 0;
     uint64_t sleep_ns = RTE_MAX(idle_ns / 4, shortest);
     if (lcore->dataplane->lcore_info[lcore->index].spins)
         rte_pause();
@@ -203,6 +216,7 @@ int hg_lcore_run(void *argument)
     struct hg_dataplane *dataplane = lcore->dataplane;
     struct hg_lcore_stats *stats = &lcore->stats;
     struct timers timers = {0};
+    const bool reads_interfaces = hg_receiver_reads_interfaces(&lcore->receiver);
     prctl(PR_SET_TIMERSLACK, (unsigned long)HG_MICROSECOND);
 
     uint64_t now = hg_clock_now(dataplane->clock);
@@ -214,9 +228,10 @@ int hg_lcore_run(void *argument)
             do_housekeeping(lcore, &timers, now);
 
         unsigned flushed = hg_flush_txqs(lcore), packets = poll_outbox(lcore) + poll_inbox(lcore);
-        if (lcore->receiver.order)
+        const bool pauses = reads_interfaces && phase == HG_RUNNING && pauses_for_readers(lcore);
+        if (lcore->receiver.order && !pauses)
             packets += poll_inputs_in_order(lcore, phase != HG_RUNNING);
-        else if (likely(phase == HG_RUNNING))
+        else if (likely(phase == HG_RUNNING && !pauses))
             packets += poll_input(lcore);
         if (unlikely(phase != HG_RUNNING) && !packets)
             drain_for_stop(lcore, now);

@@ -3,6 +3,7 @@
 #include <rte_ethdev.h>
 
 #include "base/text.h"
+#include "port/interface.h"
 
 /* How long input may wait for jumbo buffers to come back. After that, long frames are dropped. */
 #define JUMBO_WAIT (50 * HG_MILLISECOND)
@@ -136,4 +137,13 @@ void hg_receiver_expire(struct hg_receiver *receiver, uint64_t time)
 {
     if (receiver->unwrapper)
         *receiver->queues[0].received += hg_unwrapper_expire(receiver->unwrapper, time);
+}
+
+bool hg_receiver_can_wait(const struct hg_receiver *receiver)
+{
+    for (const struct hg_input_queue *input = receiver->queues;
+         input < receiver->queues + receiver->queue_count; input++)
+        if (!input->port->interface || !hg_interface_has_room(input->port->interface, input->queue))
+            return false;
+    return true;
 }

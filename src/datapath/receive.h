@@ -42,3 +42,11 @@ struct rte_mbuf **hg_receive_in_order(struct hg_receiver *receiver, const struct
 
 /* Drops and counts the frames whose pieces are overdue at this time. Only the owning lcore may call it. */
 void hg_receiver_expire(struct hg_receiver *receiver, uint64_t time);
+
+static inline bool hg_receiver_reads_interfaces(const struct hg_receiver *receiver)
+{
+    return receiver->queue_count && receiver->queues[0].port->interface;
+}
+
+/* Returns whether every queue is that of a kernel interface, and has room for more frames. */
+bool hg_receiver_can_wait(const struct hg_receiver *receiver);

@@ -277,6 +277,12 @@ bool hg_interface_watch(struct hg_interface *interface)
     return !failure && is_ethernet(&link) && link.flags & IFF_RUNNING;
 }
 
+bool hg_interface_has_room(const struct hg_interface *interface, unsigned queue)
+{
+    const struct hg_packet_ring *ring = interface->rx[queue].reading;
+    return !ring || hg_packet_ring_has_room(ring);
+}
+
 uint64_t hg_interface_bytes(const struct hg_interface *interface)
 {
     uint64_t bytes = 0;

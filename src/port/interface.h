@@ -49,6 +49,9 @@ int hg_interface_start(struct hg_interface *interface, const struct hg_interface
  */
 bool hg_interface_watch(struct hg_interface *interface);
 
+/* Whether an RX queue is not nearly full. Unlike the other functions, this is for the queue's lcore. */
+bool hg_interface_has_room(const struct hg_interface *interface, unsigned queue);
+
 /* The bytes received so far, and the frames that were lost before they could be read. */
 uint64_t hg_interface_bytes(const struct hg_interface *interface);
 uint64_t hg_interface_missed(struct hg_interface *interface);

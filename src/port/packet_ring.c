@@ -22,7 +22,7 @@
 #define SLOT_SIZE 2048u
 #define BLOCK_SLOTS 64u
 #define QUEUE_BYTES (16 << 20)
-#define PREFETCH_SLOTS 8
+#define PREFETCH_SLOTS 16
 
 #define ADDRESSES_SIZE ((size_t)2 * RTE_ETHER_ADDR_LEN)
 /* An IP packet's limit, and room for any link header. */
@@ -225,6 +225,11 @@ unsigned hg_packet_ring_read(struct hg_packet_ring *ring, struct hg_packet_reade
     if (count && ring->descriptions)
         hg_descriptions_keep_up(ring->descriptions, count);
     return count;
+}
+
+bool hg_packet_ring_has_room(const struct hg_packet_ring *ring)
+{
+    return !is_filled(slot_at(ring, ring->slot_count - ring->slot_count / 16));
 }
 
 unsigned hg_packet_ring_take_drops(const struct hg_packet_ring *ring)

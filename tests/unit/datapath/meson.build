@@ -5,6 +5,7 @@ harness_dep = declare_dependency(
 
 unit_tests += {
   'balance': [files('test_balance.c'), [balance_dep, packet_dep]],
+  'pacing': [files('test_pacing.c'), [base_dep]],
   'bursts': [files('test_bursts.c'), [harness_dep]],
   'campus': [files('test_campus.c'), [harness_dep]],
   'flows': [files('test_flows.c'), [harness_dep]],
