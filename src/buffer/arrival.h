@@ -42,7 +42,11 @@ static inline struct hg_stamp hg_stamp_at(uint64_t time)
 
 static inline void hg_stamp(struct rte_mbuf *frame, struct hg_stamp stamp)
 {
-    *hg_stamp_of(frame) = stamp;
+    /* Assigned whole, a new stamp goes through the stack, where reading it back stalls. */
+    struct hg_stamp *own = hg_stamp_of(frame);
+    own->nanoseconds = stamp.nanoseconds;
+    own->seconds = stamp.seconds;
+    own->cut = stamp.cut;
     frame->ol_flags |= HG_STAMPED;
 }
 

@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "sensor/sensor.h"
 
-#define BATCH 64
 #define MIN_SLEEP_US 50u
 #define MAX_SLEEP_US 1600u
 #define RETRY_WRITING_AFTER HG_SECOND
@@ -14,13 +13,17 @@
 static void write_batch(struct hg_sensor *sensor, struct rte_mbuf *frames[], unsigned count)
 {
     struct hg_io_thread *io_thread = &sensor->io_thread;
-    uint64_t failed = io_thread->writer->write(sensor, frames, count), bytes = 0;
-    if (failed)
-        io_thread->failure = errno;
+    uint64_t bytes = 0;
     unsigned written = 0;
-    for (unsigned i = 0; i < count; i++, failed >>= 1) {
-        written += !(failed & 1);
-        bytes += failed & 1 ? 0 : frames[i]->data_len;
+    for (unsigned at = 0; at < count; at++) {
+        unsigned end = at + io_thread->writer->write(sensor, frames + at, count - at);
+        if (end < count)
+            io_thread->failure = errno;
+        written += end - at;
+        for (; at < end; at++)
+            bytes += frames[at]->data_len;
+        if (io_thread->writer->fails_whole_batch)
+            break;
     }
     io_thread->written_bytes += bytes;
     io_thread->written += written;
@@ -33,11 +36,11 @@ static void *thread_main(void *argument)
     struct hg_sensor *sensor = argument;
     struct hg_io_thread *io_thread = &sensor->io_thread;
     for (unsigned sleep_us = MIN_SLEEP_US;;) {
-        struct rte_mbuf *frames[BATCH];
+        struct rte_mbuf *frames[HG_WRITE_BATCH];
         bool stopping = io_thread->stopping;
         if (io_thread->writer->tidy)
             io_thread->writer->tidy(sensor);
-        unsigned count = rte_ring_sc_dequeue_burst(sensor->ring->ring, (void **)frames, BATCH, NULL);
+        unsigned count = rte_ring_sc_dequeue_burst(sensor->ring->ring, (void **)frames, HG_WRITE_BATCH, NULL);
         if (count) {
             write_batch(sensor, frames, count);
             sleep_us = MIN_SLEEP_US;

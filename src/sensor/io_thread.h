@@ -7,10 +7,14 @@
 
 struct hg_sensor;
 
+/* A call of the kernel costs a file system as much as copying a hundred short frames. */
+#define HG_WRITE_BATCH 448
+
 /* What the thread does for one kind of sensor. */
 struct hg_writer {
-    /* Writes up to 64 frames. Returns a mask with a bit for each that failed, and leaves errno to say why. */
-    uint64_t (*write)(struct hg_sensor *sensor, struct rte_mbuf *const frames[], unsigned count);
+    /* Writes up to a batch, and stops at the first frame that fails. Returns its index, with errno set. */
+    unsigned (*write)(struct hg_sensor *sensor, struct rte_mbuf *const frames[], unsigned count);
+    bool fails_whole_batch;                 /* the frames after one that fails need not be tried */
     void (*tidy)(struct hg_sensor *sensor); /* if not NULL, is called before each look at the ring */
 };
 

@@ -28,11 +28,15 @@ static unsigned frames_that_fit(const struct hg_capture_files *files, struct rte
  */
 static bool append_records(struct hg_sensor *sensor, struct rte_mbuf *const frames[], size_t count)
 {
-    enum { MOST_FRAMES = 64, LONGEST_COPIED = 512 };
-    uint8_t joined[MOST_FRAMES * (sizeof(struct record) + LONGEST_COPIED)], *start = joined, *end = joined;
-    struct iovec parts[2 * MOST_FRAMES];
+    enum { LONGEST_COPIED = 512, FETCH_AHEAD = 8 };
+    uint8_t joined[HG_WRITE_BATCH * (sizeof(struct record) + LONGEST_COPIED)], *start = joined, *end = joined;
+    struct iovec parts[2 * HG_WRITE_BATCH];
     size_t part_count = 0, size = 0;
     for (size_t i = 0; i < count; i++) {
+        if (i + FETCH_AHEAD < count) {
+            rte_prefetch0(hg_stamp_of(frames[i + FETCH_AHEAD]));
+            rte_prefetch0(hg_bytes(frames[i + FETCH_AHEAD]));
+        }
         uint32_t length = frames[i]->data_len;
         struct hg_stamp stamp = hg_stamp_at(hg_arrived_at(frames[i]));
         struct record record = {stamp.seconds, stamp.nanoseconds / 1000, length,
@@ -68,15 +72,15 @@ static bool start_next_file(struct hg_sensor *sensor)
     return *file >= 0;
 }
 
-static uint64_t write_records(struct hg_sensor *sensor, struct rte_mbuf *const frames[], unsigned count)
+static unsigned write_records(struct hg_sensor *sensor, struct rte_mbuf *const frames[], unsigned count)
 {
     for (unsigned done = 0, fit; done < count; done += fit) {
         fit = sensor->io_thread.descriptor < 0 ? 0
                                                : frames_that_fit(&sensor->files, frames + done, count - done);
         if (fit ? !append_records(sensor, frames + done, fit) : !start_next_file(sensor))
-            return UINT64_MAX << done;
+            return done;
     }
-    return 0;
+    return count;
 }
 
 static void prune_if_due(struct hg_sensor *sensor)
@@ -108,7 +112,8 @@ static void remove_file(const struct hg_sensor *sensor)
 
 static int open_pcap(struct hg_sensor *sensor, struct hg_error *error)
 {
-    static const struct hg_writer writer = {.write = write_records, .tidy = prune_if_due};
+    static const struct hg_writer writer = {
+        .write = write_records, .fails_whole_batch = true, .tidy = prune_if_due};
     const char *path = sensor->config.target;
     struct stat status;
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))

@@ -16,13 +16,13 @@
 /* The kernel's list can skip a socket if another closes while it is read, so one miss proves nothing. */
 #define MISSES_TOLERATED 1
 
-static uint64_t write_frames(struct hg_sensor *sensor, struct rte_mbuf *const frames[], unsigned count)
+static unsigned write_frames(struct hg_sensor *sensor, struct rte_mbuf *const frames[], unsigned count)
 {
     int tap = sensor->io_thread.descriptor;
-    uint64_t failed = 0;
-    for (unsigned i = 0; i < count; i++)
-        failed |= (uint64_t)(write(tap, hg_bytes(frames[i]), frames[i]->data_len) < 0) << i;
-    return failed;
+    unsigned written = 0;
+    while (written < count && write(tap, hg_bytes(frames[written]), frames[written]->data_len) >= 0)
+        written++;
+    return written;
 }
 
 static int bring_up(struct ifreq request, struct hg_error *error)
