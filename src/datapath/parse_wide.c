@@ -252,7 +252,7 @@ STEP __mmask8 find_owners(struct hg_worker *worker, size_t first, words addresse
 
 /* Each byte of these is the mask of eight frames. */
 struct findings {
-    uint8_t tcp[LANES], udp[LANES], own[LANES], with_payload[LANES];
+    uint8_t tcp[LANES], udp[LANES], own[LANES], with_payload[LANES], with_control[LANES];
 };
 
 STEP void parse_lanes(struct hg_worker *worker, size_t first, const uint8_t *const windows[LANES],
@@ -266,6 +266,7 @@ STEP void parse_lanes(struct hg_worker *worker, size_t first, const uint8_t *con
     const __mmask8 udp = lanes_equal(network.protocols, IPPROTO_UDP);
     found->tcp[first / LANES] = tcp & lanes_at_least(network.lengths, HG_IPV4_SIZE + HG_TCP_SIZE);
     found->udp[first / LANES] = udp & lanes_at_least(network.lengths, HG_IPV4_SIZE + HG_UDP_SIZE);
+    found->with_control[first / LANES] = tcp & ~lanes_equal(fields.transport >> 40 & HG_TCP_CONTROL, 0);
     if (worker->snapshot->counts_payloads)
         found->with_payload[first / LANES] = lanes_with_payload(network.lengths, fields.transport, tcp);
     _mm256_storeu_si256((__m256i *)ports, _mm512_cvtepi64_epi32((__m512i)fields.checks));
@@ -299,6 +300,7 @@ HG_WIDE struct hg_wide_result hg_parse_wide(struct hg_worker *worker, uint64_t s
         hg_load64(found.tcp) | (udp & ~find_tunnel_ports(&worker->snapshot->parser.tunnel_ports, ports, udp));
     burst->measured = worker->snapshot->counts_payloads ? plain : 0;
     burst->with_payload = hg_load64(found.with_payload);
+    burst->with_control = hg_load64(found.with_control) & plain;
     return (struct hg_wide_result){judged, plain, plain & hg_load64(found.own)};
 }
 

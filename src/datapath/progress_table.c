@@ -4,7 +4,7 @@
 
 /* The table starts small, so that few connections take few cache lines and pages. */
 #define FEWEST_BUCKETS 1024u
-#define CACHED_BUCKETS 8192u
+#define CACHED_CONNECTIONS 4096u
 
 #define ALL_WAYS ((1u << HG_PROGRESS_WAYS) - 1)
 
@@ -57,6 +57,7 @@ struct hg_progress *hg_progress_make_room(struct hg_progress_table *table, uint3
         double_table(table);
     struct hg_progress_bucket *bucket = hg_progress_bucket_of(table, home);
     unsigned vacant = vacant_ways(bucket), ways = vacant ? vacant : dispensable_ways(bucket);
+    table->connections += vacant != 0;
     unsigned from_victim_on = ways & ALL_WAYS << table->victim++ % HG_PROGRESS_WAYS;
     return &bucket->ways[rte_bsf32(from_victim_on ? from_victim_on : ways)];
 }
@@ -64,7 +65,7 @@ struct hg_progress *hg_progress_make_room(struct hg_progress_table *table, uint3
 void hg_progress_prefetch(const struct hg_progress_table *table, const struct hg_segments *segments,
                           uint64_t set)
 {
-    if (table->mask < CACHED_BUCKETS)
+    if (table->connections < CACHED_CONNECTIONS)
         return;
     for (; set; set &= set - 1)
         rte_prefetch0(hg_progress_bucket_of(table, segments->homes[rte_bsf64(set)]));

@@ -15,7 +15,8 @@ struct hg_progress_bucket {
 
 struct hg_progress_table {
     struct hg_progress_bucket *buckets;
-    uint32_t mask;   /* the number of buckets in use, less one */
+    uint32_t mask; /* the number of buckets in use, less one */
+    unsigned connections;
     unsigned victim; /* goes round the ways */
 };
 

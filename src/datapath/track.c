@@ -49,8 +49,9 @@ static __rte_always_inline void track(struct hg_worker *worker, uint32_t revisit
     const bool flooded = hg_count_frames(burst->created) > HG_BURST / 2;
     if (flooded)
         prefetch_overflow(worker, burst->owned);
-    uint64_t slow = 0, flagged = 0;
-    HG_FOR_EACH_FRAME (i, burst->owned) {
+    /* Leaving out the frames that are known to be slow saves a mispredicted branch for each. */
+    uint64_t slow = burst->owned & burst->with_control, flagged = 0;
+    HG_FOR_EACH_FRAME (i, burst->owned & ~slow) {
         struct hg_flow *flow = hg_flow_fast_update(burst->entries[i], burst->signatures[i],
                                                    burst->flows[i].tcp_flags, now, since_refresh, revisit);
         if (unlikely(!flow)) {

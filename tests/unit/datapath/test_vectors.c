@@ -66,6 +66,8 @@ static void check_frame(struct hg_worker *worker, size_t i)
     hg_parse(&worker->snapshot->parser, hg_bytes(frame), frame->pkt_len, &packet);
     bool is_plain = hg_parse_plain(&worker->snapshot->parser, hg_bytes(frame), frame->pkt_len, &flow);
     assert_int_equal(burst->plain >> i & 1, is_plain);
+    if (burst->with_control & hg_bit(i))
+        assert_true(packet.flow.tcp_flags & HG_TCP_CONTROL);
     if (is_plain)
         assert_int_equal(hg_plain_has_payload(&flow), (packet.traits & HG_PAYLOAD) != 0);
     if (is_plain && (burst->measured & hg_bit(i)))
