@@ -33,6 +33,7 @@ struct hg_burst {
     uint64_t aggregates; /* they may hold more packets than the one that was parsed, so nothing drops them */
     uint64_t measured;   /* if such a frame is plain, with_payload says whether it has any */
     uint64_t with_payload;
+    uint64_t untagged;     /* these are plain and have no VLAN tag; others may be so too */
     uint64_t with_control; /* these have SYN, FIN or RST; others may too */
     struct hg_tuple flows[HG_BURST];
     struct hg_tuple trusted[HG_BURST]; /* what the rules see of a frame that is not plain */

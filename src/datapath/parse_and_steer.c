@@ -151,8 +151,8 @@ void hg_parse_and_steer(struct hg_worker *worker, struct rte_mbuf *frames[], uns
     const bool tracks = worker->conf.flows.capacity != 0;
     burst->frames = frames;
     burst->owned = count ? UINT64_MAX >> (HG_BURST - count) : 0;
-    burst->plain = burst->parsed = burst->not_ip = burst->aggregates = burst->measured = burst->with_control =
-        0;
+    burst->plain = burst->parsed = burst->not_ip = burst->aggregates = 0;
+    burst->measured = burst->untagged = burst->with_control = 0;
     memset(burst->traits, 0, sizeof burst->traits);
 
     uint64_t leaving = 0;

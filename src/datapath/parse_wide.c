@@ -37,7 +37,7 @@ static const uint8_t blank[WINDOW_SIZE];
 
 /* Returns the frames of the set that have IPv6, or IPv4 without options, and finds their windows. */
 STEP uint64_t find_windows(struct rte_mbuf *const frames[], uint64_t set, const uint8_t *windows[HG_BURST],
-                           uint64_t *ipv6)
+                           uint64_t *ipv6, uint64_t *tagged)
 {
     for (size_t i = 0; i < HG_BURST; i++)
         windows[i] = blank;
@@ -51,6 +51,7 @@ STEP uint64_t find_windows(struct rte_mbuf *const frames[], uint64_t set, const 
                 windows[i] = ip + IPV6_WINDOW_START;
                 *ipv6 |= hg_bit(i);
             } else if (room >= WINDOW_START + WINDOW_SIZE && hg_is_vlan(hg_be16(ip - 2))) {
+                *tagged |= hg_bit(i);
                 continue;
             } else {
                 set &= ~hg_bit(i);
@@ -283,8 +284,8 @@ HG_WIDE struct hg_wide_result hg_parse_wide(struct hg_worker *worker, uint64_t s
     struct hg_burst *burst = &worker->burst;
     const uint8_t *windows[HG_BURST];
     uint32_t ports[HG_BURST] = {0};
-    uint64_t ipv6 = 0;
-    const uint64_t judged = find_windows(burst->frames, set, windows, &ipv6);
+    uint64_t ipv6 = 0, tagged = 0;
+    const uint64_t judged = find_windows(burst->frames, set, windows, &ipv6, &tagged);
     const bool tracks = worker->conf.flows.capacity;
     struct findings found = {0};
     size_t first = 0;
@@ -300,6 +301,7 @@ HG_WIDE struct hg_wide_result hg_parse_wide(struct hg_worker *worker, uint64_t s
         hg_load64(found.tcp) | (udp & ~find_tunnel_ports(&worker->snapshot->parser.tunnel_ports, ports, udp));
     burst->measured = worker->snapshot->counts_payloads ? plain : 0;
     burst->with_payload = hg_load64(found.with_payload);
+    burst->untagged = plain & ~tagged;
     burst->with_control = hg_load64(found.with_control) & plain;
     return (struct hg_wide_result){judged, plain, plain & hg_load64(found.own)};
 }

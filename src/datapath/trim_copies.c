@@ -36,19 +36,30 @@ static struct rte_mbuf *trim_parsed_copy(struct hg_worker *worker, const struct 
     return copy;
 }
 
+static unsigned close_gaps(struct rte_mbuf *copies[], unsigned count)
+{
+    unsigned kept = 0;
+    for (unsigned i = 0; i < count; i++)
+        if (copies[i])
+            copies[kept++] = copies[i];
+    return kept;
+}
+
 unsigned hg_trim_copies(struct hg_worker *worker, unsigned group, uint64_t set, struct rte_mbuf *copies[])
 {
     const struct hg_trim trim = worker->snapshot->groups[group].trim;
     const uint32_t snaplen = trim.snaplen ? trim.snaplen : UINT32_MAX;
-    unsigned taken = 0, kept = 0;
-    HG_FOR_EACH_FRAME (i, set) {
-        struct rte_mbuf *copy = copies[taken++];
+    const uint64_t untouched = trim.snaplen      ? 0
+                               : trim.strip_vlan ? worker->burst.untagged
+                                                 : worker->burst.plain;
+    unsigned count = hg_count_frames(set);
+    bool some_are_held = false;
+    HG_FOR_EACH_FRAME (i, set & ~untouched) {
+        struct rte_mbuf **copy = &copies[hg_count_frames(set & (hg_bit(i) - 1))];
         if (worker->burst.traits[i])
-            copy = trim_parsed_copy(worker, &trim, i, copy);
-        else if (copy->pkt_len > snaplen || (trim.strip_vlan && hg_plain_has_tags(hg_bytes(copy))))
-            hg_trim_buffer(&trim, copy, NULL);
-        copies[kept] = copy;
-        kept += copy != NULL;
+            some_are_held |= !(*copy = trim_parsed_copy(worker, &trim, i, *copy));
+        else if ((*copy)->pkt_len > snaplen || (trim.strip_vlan && hg_plain_has_tags(hg_bytes(*copy))))
+            hg_trim_buffer(&trim, *copy, NULL);
     }
-    return kept;
+    return some_are_held ? close_gaps(copies, count) : count;
 }

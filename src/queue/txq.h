@@ -8,10 +8,9 @@
 
 /* What to count once the port has taken a buffer. The driver may have freed the buffer by then. */
 struct hg_tx_record {
-    /* As bit fields, they are written with one store. */
-    uint32_t bytes : 16;
-    uint32_t sensor : 8;
-    uint32_t frames : 8; /* 1, or 0 for a piece that is not the last */
+    uint16_t bytes;
+    uint8_t sensor;
+    uint8_t frames; /* 1, or 0 for a piece that is not the last */
 };
 
 struct hg_txq {

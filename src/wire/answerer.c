@@ -72,7 +72,6 @@ static void send_answer(struct hg_answerer *answerer, struct daemon *daemon, uin
                                         .stranded = htobe64(report->stranded)};
     uint32_t size = report->lost || report->waiting ? sizeof whole : sizeof whole.answer;
     whole.answer = (struct hg_wire_answer){
-        .control = hg_control_header(daemon->mac, port->mac, answerer->conf.ethertype, HG_WIRE_ANSWER, size),
         .session = daemon->session,
         .sent = daemon->sent,
         .probe_length = probe_length,
@@ -82,6 +81,8 @@ static void send_answer(struct hg_answerer *answerer, struct daemon *daemon, uin
         .delivered = htobe64(report->delivered),
         .dropped = htobe64(report->dropped),
     };
+    hg_write_control_header(&whole.answer.control, daemon->mac, port->mac, answerer->conf.ethertype,
+                            HG_WIRE_ANSWER, size);
     struct rte_mbuf *frame = port->tx_queues ? hg_buffer_of(&port->pools, &whole, size) : NULL;
     if (frame && rte_eth_tx_burst(port->id, 0, &frame, 1) == 0)
         rte_pktmbuf_free(frame);

@@ -20,7 +20,7 @@ void hg_send_probe(const struct hg_port *port, uint16_t ethertype, const struct 
         return;
 
     struct hg_wire_probe *wire = memset(hg_bytes(frame), 0, size);
-    wire->control = hg_control_header(probe->agent_mac, port->mac, ethertype, HG_WIRE_PROBE, size);
+    hg_write_control_header(&wire->control, probe->agent_mac, port->mac, ethertype, HG_WIRE_PROBE, size);
     wire->session = probe->session;
     wire->sent = htobe64(probe->sent);
     wire->key = (uint8_t)probe->key_settings.key;

@@ -13,9 +13,8 @@ unsigned hg_wrap_in_pieces(struct rte_mbuf *frame, const struct hg_wrapper *wrap
     unsigned count = hg_buffer_cut(pools, frame, size, pieces);
     for (unsigned i = 0; i < count; i++) {
         struct hg_wire_piece *header = hg_buffer_prepend(pieces[i], sizeof *header);
-        header->control =
-            hg_control_header(ethernet->destination, ethernet->source, rte_be_to_cpu_16(ethernet->type),
-                              HG_WIRE_PIECE, pieces[i]->data_len);
+        hg_write_control_header(&header->control, ethernet->destination, ethernet->source,
+                                rte_be_to_cpu_16(ethernet->type), HG_WIRE_PIECE, pieces[i]->data_len);
         header->stream = rte_cpu_to_be_16(label.stream);
         header->frame = rte_cpu_to_be_16(label.frame);
         header->offset = rte_cpu_to_be_16(i * size);

@@ -124,7 +124,9 @@ static void seed_frames(void)
 
 static struct hg_wire_control header(enum hg_wire_type type, size_t length)
 {
-    return hg_control_header(fuzz_agent_mac, (uint8_t[]){2, 0, 0, 0, 0, 2}, 0xf1f0, type, length);
+    struct hg_wire_control control;
+    hg_write_control_header(&control, fuzz_agent_mac, (uint8_t[]){2, 0, 0, 0, 0, 2}, 0xf1f0, type, length);
+    return control;
 }
 
 static void seed_pieces(uint16_t size, uint16_t count, uint8_t counter)

@@ -66,6 +66,8 @@ static void check_frame(struct hg_worker *worker, size_t i)
     hg_parse(&worker->snapshot->parser, hg_bytes(frame), frame->pkt_len, &packet);
     bool is_plain = hg_parse_plain(&worker->snapshot->parser, hg_bytes(frame), frame->pkt_len, &flow);
     assert_int_equal(burst->plain >> i & 1, is_plain);
+    if (burst->untagged & hg_bit(i))
+        assert_true(is_plain && !hg_plain_has_tags(hg_bytes(frame)));
     if (burst->with_control & hg_bit(i))
         assert_true(packet.flow.tcp_flags & HG_TCP_CONTROL);
     if (is_plain)
