@@ -30,7 +30,7 @@ static inline uint64_t fingerprint_of(struct hg_worker *worker, size_t i)
 /* The sets are fetched a few at a time, so that the memory works on several while the lcore hashes on. */
 static void fingerprint_and_fetch(struct hg_worker *worker, uint64_t frames, uint64_t fingerprints[HG_BURST])
 {
-    enum { AT_A_TIME = 8 };
+    enum { AT_A_TIME = 16 };
     while (frames) {
         uint64_t some[AT_A_TIME] = {0};
         for (unsigned count = 0; frames && count < AT_A_TIME; frames &= frames - 1)
