@@ -53,7 +53,8 @@ class Looped:
 
         # A secondary process gets only 63 bytes of these arguments, and DPDK may crash on what is left.
         files = (
-            testbed.cached_file(f"{hash(self) % 2**32:08x}-{n}.pcap", partial(write, n)) for n in range(self.queues)
+            testbed.cached_file(f"{hash(self) % 2**32:08x}-{n}.pcap", partial(write, n))
+            for n in range(self.queues)
         )
         return f"net_pcap0,{','.join(f'rx_pcap={file}' for file in files)},infinite_rx=1"
 
