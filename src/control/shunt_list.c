@@ -13,7 +13,7 @@
 #define REMOVALS_AT_A_TIME 1000
 
 /* One tree of a million entries would cost a dozen cache misses, so the signature's top bits choose one. */
-#define TREE_BITS 16
+#define TREE_BITS 19
 #define TREES (1u << TREE_BITS)
 
 struct entry {
@@ -40,19 +40,15 @@ struct hg_shunt_list {
     bool changed; /* since the last view */
 };
 
-static int compare(uint64_t a, uint64_t b)
-{
-    return (a > b) - (a < b);
-}
-
 static int compare_signatures(const struct entry *a, const struct entry *b)
 {
-    return compare(a->signature, b->signature);
+    return (a->signature > b->signature) - (a->signature < b->signature);
 }
 
+/* No two are equal: a new entry goes behind those that expire with it, where the tree is in the cache. */
 static int compare_expiries(const struct entry *a, const struct entry *b)
 {
-    return a->expiry != b->expiry ? compare(a->expiry, b->expiry) : compare((uintptr_t)a, (uintptr_t)b);
+    return a->expiry < b->expiry ? -1 : 1;
 }
 
 RB_GENERATE_INTERNAL(by_signature, entry, by_signature, compare_signatures, __rte_unused static)
@@ -87,7 +83,8 @@ static struct entry *first_from(const struct scope *scope, uint64_t signature)
 {
     struct entry from = {.signature = signature}, *entry = NULL;
     for (size_t tree = signature >> (64 - TREE_BITS); scope->group && !entry && tree < TREES; tree++)
-        entry = RB_NFIND(by_signature, &scope->trees[tree], &from);
+        if (!RB_EMPTY(&scope->trees[tree]))
+            entry = RB_NFIND(by_signature, &scope->trees[tree], &from);
     return entry;
 }
 

@@ -29,7 +29,9 @@ static int parse_endpoint(char *text, json_t *request, const char *side, const c
     if (port && hg_parse_number(port, 0, UINT16_MAX, &number, error) < 0)
         return hg_error_locate(error, "port");
     char canonical[HG_PREFIX_TEXT_SIZE];
-    json_object_set_new(request, side, json_string(hg_prefix_format(&address, canonical)));
+    /* Only IPv6 has several spellings, and formatting is slow for a million shunts. */
+    json_object_set_new(request, side,
+                        json_string(address.width == HG_IPV4 ? text : hg_prefix_format(&address, canonical)));
     if (port)
         json_object_set_new(request, port_key, json_integer((json_int_t)number));
     return address.width;
@@ -40,7 +42,7 @@ static int fill(json_t *request, char *const words[], struct hg_error *error)
     static const char *const keys[2][2] = {{"source", "source_port"}, {"destination", "destination_port"}};
     int widths[2];
     for (unsigned side = 0; side < 2; side++) {
-        char *text = hg_format("%s", words[side]);
+        char *text = hg_need(strdup(words[side]));
         widths[side] = parse_endpoint(text, request, keys[side][0], keys[side][1], error);
         free(text);
         if (widths[side] < 0)
