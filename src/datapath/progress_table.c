@@ -17,6 +17,8 @@ void hg_progress_table_init(struct hg_progress_table *table)
 {
     *table = (struct hg_progress_table){.buckets = hg_need(hg_zeroed_table(TABLE_SIZE)),
                                         .mask = FEWEST_BUCKETS - 1};
+    /* Any real link soon fills it, and the lcore should not wait for pages then. */
+    hg_populate(table->buckets, TABLE_SIZE);
 }
 
 void hg_progress_table_free(struct hg_progress_table *table)
