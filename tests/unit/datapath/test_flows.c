@@ -309,7 +309,7 @@ static void every_entry_is_found_and_listed_at_each_step_of_a_migration(void **s
     (void)state;
     make_table(1000000);
     uint64_t count = 0, seed = 1;
-    while (!flows.old_table)
+    while (!count || !flows.old_table)
         establish(count++);
     unsigned steps = 0;
     for (; flows.old_table; steps++) {

@@ -460,7 +460,8 @@ static void a_usual_step_does_what_the_rules_do(void **state __rte_unused)
         uint64_t random = seed;
         struct hg_progress_bucket bucket = {0};
         struct hg_progress *entry = &bucket.ways[random_below(&random, HG_PROGRESS_WAYS)];
-        uint32_t states = (uint32_t)(random_next(&random) & random_next(&random) & HG_PROGRESS_STATES);
+        uint32_t states = (uint32_t)random_next(&random) & HG_PROGRESS_STATES;
+        states &= (uint32_t)random_next(&random);
         *entry =
             (struct hg_progress){{edgy_number(&random), edgy_number(&random)}, HG_TAG_MARK | states, 7, 9};
         struct hg_segments segments = {
