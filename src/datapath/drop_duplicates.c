@@ -44,10 +44,9 @@ void hg_drop_duplicates(struct hg_worker *worker)
 {
     struct hg_burst *burst = &worker->burst;
     struct hg_dedup *dedup = dedup_table(worker);
-    uint64_t whole = burst->owned & ~burst->aggregates, fingerprints[HG_BURST];
-    HG_FOR_EACH_FRAME (i, whole & ~burst->plain)
-        if (burst->traits[i] & HG_FRAGMENT)
-            whole &= ~hg_bit(i);
+    const uint64_t fragments = hg_frames_with_trait(burst, burst->owned & ~burst->plain, HG_FRAGMENT);
+    const uint64_t whole = burst->owned & ~burst->aggregates & ~fragments;
+    uint64_t fingerprints[HG_BURST];
 
     /* The short frames go first, because the hash's loop is mispredicted whenever the length changes. */
     uint64_t short_frames = 0;
