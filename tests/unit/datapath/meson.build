@@ -12,6 +12,7 @@ unit_tests += {
   'handover': [files('test_handover.c'), [harness_dep]],
   'order': [files('test_order.c'), [harness_dep]],
   'queues': [files('test_queues.c'), [harness_dep]],
+  'segments': [files('test_segments.c'), [harness_dep]],
   'shunts': [files('test_shunts.c'), [flow_dep]],
   'vectors': [files('test_vectors.c'), [harness_dep]],
   'wire': [files('test_wire.c'), [harness_dep]],
