@@ -57,11 +57,10 @@ class Testbed(Lab):
         super().__init__()
         self.settings = settings
         self.placement: str | None = PINNED
-        self.reader_cpus = str(CONTROL_CPU)
         self.memif_slots = 1024
 
     def eal(self, prefix: str | None = None, lcores: str = "0", ports: Sequence[str] = ()) -> list[str]:
-        placement = f"{lcores}@{self.reader_cpus}" if lcores == READER_LCORE else self.placement
+        placement = f"{lcores}@{CONTROL_CPU}" if lcores == READER_LCORE else self.placement
         flags = super().eal(prefix, lcores, ports)
         if placement is None:
             return flags

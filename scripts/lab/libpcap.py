@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 from .build import program
 from .process import LabError
 
-ERROR, BREAK = -1, -2
+BREAK = -2
 
 
 class Header(ctypes.Structure):

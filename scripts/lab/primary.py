@@ -27,6 +27,7 @@ class Primary:
         self.lab = lab
         self.prefix = lab.prefix()
         self.control = lab.folder / f"{self.prefix}.sock"
+        self.runtime_directory = lab.folder / "dpdk" / self.prefix
         flags = [*lab.eal(self.prefix, f"0-{lcores}", ports), *eal]
         self.command = [program(name), *flags, "--", "--control", self.control, *options]
         self.process = self.start()
@@ -66,6 +67,15 @@ class Primary:
         if "error" in reply:
             raise LabError(reply["error"])
         return reply["result"]
+
+    def telemetry(self, command: str) -> Any:
+        """Ask DPDK's telemetry socket."""
+        with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as link:
+            link.settimeout(PATIENCE)
+            link.connect(str(self.runtime_directory / "dpdk_telemetry.v2"))
+            size = json.loads(link.recv(1024))["max_output_len"]
+            link.send(command.encode())
+            return json.loads(link.recv(size))[command.partition(",")[0]]
 
     def stats(self) -> Ledger:
         ledger: Ledger = self.request("stats")

@@ -36,6 +36,11 @@ def lab(plain_lab):
     return plain_lab
 
 
+@pytest.fixture
+def mirror(lab):
+    return lab.network.cable("mirror")
+
+
 @pytest.fixture(params=["pipeline", "parallel"])
 def mode(request):
     """Runs the test once for each --mode. Give the daemon three lcores or more."""

@@ -38,6 +38,25 @@ def capture(items, link=1, tick=1000, order="<", snaplen=65535):
     return b"".join(parts)
 
 
+def block(kind, body, order="<"):
+    """A pcapng block."""
+    body += bytes(-len(body) % 4)
+    length = struct.pack(order + "I", len(body) + 12)
+    return struct.pack(order + "I", kind) + length + body + length
+
+
+def section(order="<"):
+    return block(0x0A0D0D0A, struct.pack(order + "IHHq", 0x1A2B3C4D, 1, 0, -1), order)
+
+
+def packet(index, record, order="<"):
+    """A pcapng block that holds a frame of the interface with this index."""
+    ticks, frame, wire_length = record
+    return block(
+        6, struct.pack(order + "5I", index, *divmod(ticks, 1 << 32), len(frame), wire_length) + frame, order
+    )
+
+
 def read(path):
     data = path.read_bytes()
     tick = {pcap.NANOSECONDS: 1, pcap.MICROSECONDS: 1000}[pcap.FILE_HEADER.unpack_from(data)[0]]

@@ -9,8 +9,8 @@ from datetime import UTC, datetime
 import pytest
 
 from lab import Ipfixprobe, frames, pcap
+from wiring import SMALL
 
-SMALL = "--flows=16k"
 PRECISION = 0.001
 
 

@@ -15,11 +15,6 @@ def folder(lab):
     return lab.folder / "captures"
 
 
-@pytest.fixture
-def mirror(lab):
-    return lab.network.cable("mirror")
-
-
 def names(folder):
     return {path.name for path in folder.iterdir()}
 

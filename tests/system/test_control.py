@@ -34,10 +34,15 @@ def rules(lab):
 
 
 @pytest.fixture
-def daemon(lab, rules):
-    mirror = lab.network.cable("mirror")
+def flow_timeout():
+    """Longer than any test, unless the test has a parameter of this name."""
+    return "10m"
+
+
+@pytest.fixture
+def daemon(lab, mirror, rules, flow_timeout):
     options = ["-i", "0", "-s", "ring:a", "-s", "ring:b", "--rules", rules, "--metrics", "127.0.0.1:9477"]
-    made = lab.daemon(*options, "--flow-timeout", "2s", ports=[af_packet(mirror.far)])
+    made = lab.daemon(*options, "--flow-timeout", flow_timeout, ports=[af_packet(mirror.far)])
     made.reader = Counter(made, "a", "b")
     made.send = lambda packets, **options: lab.send(mirror.near, packets, made, **options)
     return made
@@ -171,6 +176,7 @@ def test_shunts_come_and_go(daemon, ends):
     assert shunted() == 4
 
 
+@pytest.mark.parametrize("flow_timeout", ["2s"])
 def test_drain_waits_for_the_last_connection(daemon):
     ledger = daemon.send(datagrams(5))
     [name] = [entry["name"] for entry in ledger["sensors"] if entry["delivered"]]

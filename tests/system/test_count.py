@@ -10,11 +10,6 @@ TRAFFIC = [frames.udp(*frames.hosts(number), 4000, 5000, bytes(number)) for numb
 
 
 @pytest.fixture
-def mirror(lab):
-    return lab.network.cable("mirror")
-
-
-@pytest.fixture
 def daemon(lab, mirror):
     return lab.daemon("-i", 0, "-s", "ring:r,count=2", "--flows=4k", ports=[af_packet(mirror.far)])
 

@@ -18,7 +18,7 @@ from lab import LabError, af_packet, check_balance, drops, frames, sensor, wait_
 from lab.feeds import FeedTcpdump
 from lab.libpcap import Capture
 from lab.process import PATIENCE
-from wiring import Reloadable, await_sensor, datagrams
+from wiring import SMALL, Reloadable, await_sensor, datagrams
 
 pytestmark = pytest.mark.needs("tcpdump")
 
@@ -75,13 +75,8 @@ class RawReader:
                     struct.pack_into("=Q", self.cursor, place, max(self.written() - draw.randrange(50), 0))
 
 
-@pytest.fixture
-def mirror(lab):
-    return lab.network.cable("mirror")
-
-
 def start(lab, mirror, *options):
-    return lab.daemon("-i", 0, "--flows=16k", *options, ports=[af_packet(mirror.far)])
+    return lab.daemon("-i", 0, SMALL, *options, ports=[af_packet(mirror.far)])
 
 
 def start_two_groups(lab, mirror):

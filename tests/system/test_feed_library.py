@@ -11,14 +11,14 @@ import pytest
 from lab import LabError, af_packet, drops, frames, pcap, program, wait_until
 from lab.libpcap import BREAK, Capture, Header
 from lab.process import PATIENCE
-from wiring import datagrams
+from wiring import SMALL, datagrams
 
 HANDLER = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.POINTER(Header), ctypes.c_void_p)
 NANOSECONDS = 1
 
 
 def start(lab, *options, sensor="feed:f"):
-    return lab.daemon("-i", 0, "-s", sensor, "--flows=16k", *options, ports=[lab.memif()])
+    return lab.daemon("-i", 0, "-s", sensor, SMALL, *options, ports=[lab.memif()])
 
 
 def write(lab, traffic):
@@ -65,7 +65,7 @@ def test_a_timeout_passes_before_a_read_gives_up(lab):
 
 def test_the_descriptor_is_readable_exactly_while_frames_wait(lab):
     mirror, traffic = lab.network.cable("mirror"), datagrams(5)
-    daemon = lab.daemon("-i", 0, "-s", "feed:f", "--flows=16k", ports=[af_packet(mirror.far)])
+    daemon = lab.daemon("-i", 0, "-s", "feed:f", SMALL, ports=[af_packet(mirror.far)])
     with Capture(daemon.control, "f") as capture:
         descriptor = capture.call("get_selectable_fd")
         capture.check("setnonblock", 1, capture.errors)

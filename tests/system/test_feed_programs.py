@@ -13,13 +13,14 @@ import pytest
 from lab import Cluster, Suricata, drops, frames, pcap, program, samples
 from lab.feeds import USER, FeedSuricata, FeedTcpdump, folder_for_user, run_as_user
 from rings import assert_whole
+from wiring import SMALL
 
 CONNECTIONS = 60
 TRAFFIC = frames.interleave(samples.leaks(CONNECTIONS))
 
 
 def start(lab, sensor, *options, **more):
-    return lab.daemon("-i", 0, "-s", sensor, "--flows=16k", *options, ports=[lab.memif()], **more)
+    return lab.daemon("-i", 0, "-s", sensor, SMALL, *options, ports=[lab.memif()], **more)
 
 
 def deliver(lab, daemon, traffic):

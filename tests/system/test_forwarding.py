@@ -4,6 +4,7 @@ import pytest
 
 from lab import Cluster, Counter, af_packet, drops, frames, sensor
 from rings import Rings, assert_whole
+from wiring import conversations
 
 # Forwarding lcores, queues of the input, and options.
 LAYOUTS = [
@@ -16,12 +17,8 @@ LAYOUTS = [
 ]
 
 
-def conversations(first, count):
-    return [frames.conversation(*frames.hosts(first + number), 40000, 80) for number in range(count)]
-
-
 def test_every_layout_delivers_the_same_frames_to_the_same_sensors(lab):
-    traffic = frames.interleave(conversations(0, 400))
+    traffic = frames.interleave(conversations(400))
     results = []
     for number, (lcores, queues, options) in enumerate(LAYOUTS):
         mirror = lab.network.cable(f"mirror{number}")
@@ -104,7 +101,7 @@ def test_a_full_flow_table_costs_no_packet_and_splits_no_connection(lab, mode):
     daemon = lab.daemon(*options, ports=[af_packet(mirror.far)], lcores=4)
     rings = Rings(daemon, 3)
     count = 3 * daemon.stats()["flows"]["capacity"]
-    connections = conversations(0, count)
+    connections = conversations(count)
     # All are open and established before the first one closes.
     traffic = [frame for one in connections for frame in one[:5]]
     traffic += frames.interleave(one[5:] for one in connections)
@@ -134,7 +131,7 @@ def test_an_agent_reads_its_inputs_on_several_lcores(lab, inputs):
         mirror = lab.network.cable(f"mirror{number}")
         daemon = lab.daemon("-i", mirror.far, "-o", output, "-s", f"agent:{link.mac}", ports=[])
         daemon.wait_for_state("up")
-        traffic = frames.interleave(conversations(100 * number, 20 + number))
+        traffic = frames.interleave(conversations(20 + number, 100 * number))
         traffic.append(frames.udp(*frames.hosts(number), 4000, 5000, bytes(1472)))
         lab.send(mirror.near, traffic, daemon)
         sent = len(traffic)

@@ -5,12 +5,12 @@ import json
 import os
 import signal
 import stat
-import subprocess
 
 import pytest
 
 from incidents import STOP, Box, ctl, files_of, records
 from lab import drops, program, wait_until
+from lab.disk import small_disk
 from wiring import SINK, SMALL, datagrams
 
 
@@ -30,25 +30,20 @@ def test_files_stay_within_their_size(lab):
 
 
 def test_a_full_disk_loses_no_frame_and_leaves_whole_lines(lab):
-    disk = lab.path("disk")
-    disk.mkdir()
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64k", "none", disk], check=True)
-    try:
-        (disk / "ballast").write_bytes(bytes(40_000))
-        box = Box(lab, rules="pass log\n", path=disk / "history.jsonl")
-        assert not drops(box.send(datagrams(1000)))
-        history = box.await_history(lambda now: now["records"] + now["skipped"] > 1000)
-        assert "No space left" in history["fault"]
-        assert "The history is skipping records" in box.daemon.ctl("status")
-        (disk / "ballast").unlink()
-        box.send(datagrams(1, first=5000))
-        box.await_history(lambda now: "fault" not in now)
-        box.daemon.stop()
-        kept = [json.loads(line) for line in box.path.read_text().splitlines()]
-        connections = sum(record["event"] == "connection" for record in kept)
-        assert 0 < connections < 1000 < connections + sum(record.get("skipped", 0) for record in kept)
-    finally:
-        subprocess.run(["umount", "--lazy", disk], check=True)
+    disk = small_disk(lab, 64 << 10)
+    (disk / "ballast").write_bytes(bytes(40_000))
+    box = Box(lab, rules="pass log\n", path=disk / "history.jsonl")
+    assert not drops(box.send(datagrams(1000)))
+    history = box.await_history(lambda now: now["records"] + now["skipped"] > 1000)
+    assert "No space left" in history["fault"]
+    assert "The history is skipping records" in box.daemon.ctl("status")
+    (disk / "ballast").unlink()
+    box.send(datagrams(1, first=5000))
+    box.await_history(lambda now: "fault" not in now)
+    box.daemon.stop()
+    kept = [json.loads(line) for line in box.path.read_text().splitlines()]
+    connections = sum(record["event"] == "connection" for record in kept)
+    assert 0 < connections < 1000 < connections + sum(record.get("skipped", 0) for record in kept)
 
 
 def test_a_stuck_disk_and_a_moved_file_lose_no_frame(lab):

@@ -15,8 +15,8 @@ from scapy.layers.inet import UDP
 from scapy.layers.l2 import Ether
 
 from lab import Counter, Network, Suricata, af_packet, drops, frames, pcap, program, samples, sensor
+from wiring import SMALL
 
-SMALL = "--flows=16k"
 PACKET_OUTGOING = 4
 
 

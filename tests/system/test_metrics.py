@@ -3,7 +3,6 @@
 import json
 import re
 import signal
-import socket
 import subprocess
 from http.client import HTTPConnection
 from urllib.parse import urlencode
@@ -225,29 +224,20 @@ def test_a_counter_of_loss_does_not_fall_when_a_silent_agent_answers(lab):
         assert served() == total
 
 
-def telemetry(primary, command):
-    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as link:
-        link.settimeout(30)
-        link.connect(str(primary.lab.folder / "dpdk" / primary.prefix / "dpdk_telemetry.v2"))
-        size = json.loads(link.recv(1024))["max_output_len"]
-        link.send(command.encode())
-        return json.loads(link.recv(size))[command.split(",")[0]]
-
-
 def test_telemetry_serves_the_ledger(daemon):
     ledger = daemon.wait_for(lambda now: now["inputs"][0]["link"] == "up", "the link to be noticed")
-    totals = telemetry(daemon, "/headgate/stats")
+    totals = daemon.telemetry("/headgate/stats")
     for key in ("received", "missed", "dropped", "reloads", "version"):
         assert totals[key] == ledger[key]
     assert [totals[key] for key in ("inputs", "outputs", "groups", "sensors", "lcores")] == [1, 0, 1, 1, 1]
-    assert telemetry(daemon, "/headgate/input,0") == ledger["inputs"][0]
-    assert telemetry(daemon, "/headgate/group,default") == {"name": "default", **ledger["groups"]["default"]}
-    row = telemetry(daemon, f"/headgate/sensor,{ODD_NAME}")
+    assert daemon.telemetry("/headgate/input,0") == ledger["inputs"][0]
+    assert daemon.telemetry("/headgate/group,default") == {"name": "default", **ledger["groups"]["default"]}
+    row = daemon.telemetry(f"/headgate/sensor,{ODD_NAME}")
     assert (row.keys(), row["delivered"]) == (ledger["sensors"][0].keys(), 50)
     assert row["name"] == r'\303\251"\134{}'
-    assert 0 <= telemetry(daemon, "/headgate/lcore,0")["busy_milli"] <= 1000
+    assert 0 <= daemon.telemetry("/headgate/lcore,0")["busy_milli"] <= 1000
     for command in ("/headgate/sensor", "/headgate/sensor,1", "/headgate/sensor,nobody"):
-        assert telemetry(daemon, command) is None
+        assert daemon.telemetry(command) is None
 
 
 def test_256_sensors_fit_every_exporter(lab):
@@ -256,8 +246,8 @@ def test_256_sensors_fit_every_exporter(lab):
         "-i", "0", "-s", f"ring:r,count=256,name={stem}", "--metrics", "127.0.0.1:9477", ports=[lab.memif()]
     )
     names = [entry["name"] for entry in daemon.stats()["sensors"]]
-    assert len(names) == telemetry(daemon, "/headgate/stats")["sensors"] == 256
-    assert [telemetry(daemon, f"/headgate/sensor,{index}")["name"] for index in range(256)] == names
+    assert len(names) == daemon.telemetry("/headgate/stats")["sensors"] == 256
+    assert [daemon.telemetry(f"/headgate/sensor,{index}")["name"] for index in range(256)] == names
     assert (
         re.findall(r'^headgate_sensor_weight{sensor="(\w+)"', get(lab, 9477, "/metrics")[1], re.MULTILINE)
         == names

@@ -32,23 +32,8 @@ def start_daemon(lab, *sensors):
     return lab.daemon("-i", 0, *(f"--sensor={name}" for name in sensors), ports=[lab.memif()])
 
 
-def runtime_directory(daemon):
-    return daemon.lab.folder / "dpdk" / daemon.prefix
-
-
 def heap_in_use(daemon):
-    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as link:
-        link.connect(str(runtime_directory(daemon) / "dpdk_telemetry.v2"))
-        link.recv(9999)
-        link.send(b"/eal/heap_info,0")
-        return json.loads(link.recv(9999))["/eal/heap_info"]["Alloc_size"]
-
-
-def read_if_there(path):
-    try:
-        return path.read_text()
-    except OSError:
-        return ""
+    return daemon.telemetry("/eal/heap_info,0")["Alloc_size"]
 
 
 def stop_reader(daemon, reader):
@@ -66,7 +51,7 @@ def test_readers_restart_beside_a_stopped_one(lab):
         Counter(daemon, "b").process.kill()
     stopped.process.signal(signal.SIGCONT)
     daemon.wait_for(lambda ledger: not ledger["stopped_readers"], "the reader to go on")
-    assert list(runtime_directory(daemon).glob(f"mp_socket_{stopped.process.pid}_*"))
+    assert list(daemon.runtime_directory.glob(f"mp_socket_{stopped.process.pid}_*"))
     stopped.finish()
 
 
@@ -76,15 +61,11 @@ def test_a_stopped_reader_in_another_pid_namespace_is_named(lab):
     command = [program("headgate-count"), *lab.eal(daemon.prefix, "127"), "--", "-r", "a"]
     wrapper = lab.start("unshare", "--pid", "--kill-child", *command)
     wrapper.wait_for_output("reading")
-    pid = next(
-        int(status.parent.name)
-        for status in Path("/proc").glob("[0-9]*/status")
-        if f"PPid:\t{wrapper.pid}\n" in read_if_there(status)
-    )
+    pid = int(Path(f"/proc/{wrapper.pid}/task/{wrapper.pid}/children").read_text())
     os.kill(pid, signal.SIGSTOP)
     ledger = daemon.wait_for(lambda ledger: ledger["stopped_readers"], "the stop to be seen")
     assert ledger["stopped_readers"] == [{"pid": pid, "program": "headgate-count"}]
-    assert not list(runtime_directory(daemon).glob("mp_socket_*"))
+    assert not list(daemon.runtime_directory.glob("mp_socket_*"))
 
 
 @pytest.fixture(params=[2, 1], ids=["cgroup2", "cgroup1"])
@@ -115,7 +96,7 @@ def test_readers_restart_beside_a_frozen_one(lab, freezer):
     daemon.wait_for(lambda ledger: ledger["stopped_readers"], "the freeze to be seen")
     assert f"Process {frozen.process.pid} (headgate-count) is stopped" in daemon.ctl("status")
     # DPDK sends only to sockets of this name, so no number of starts can fill the reader's.
-    wait_until(lambda: not [*runtime_directory(daemon).glob("mp_socket_*")], "its socket to be hidden")
+    wait_until(lambda: not [*daemon.runtime_directory.glob("mp_socket_*")], "its socket to be hidden")
     Counter(daemon, "b").finish()
     set_frozen(False)
     daemon.wait_for(lambda ledger: not ledger["stopped_readers"], "the reader to go on")
@@ -125,7 +106,7 @@ def test_readers_restart_beside_a_frozen_one(lab, freezer):
 def test_a_reader_that_is_stopped_unseen_is_named_once_its_socket_is_full(lab):
     daemon = start_daemon(lab, "ring:a")
     # This process has a socket that it does not read, and does not look stopped.
-    path = runtime_directory(daemon) / f"mp_socket_{os.getpid()}_0"
+    path = daemon.runtime_directory / f"mp_socket_{os.getpid()}_0"
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as frozen:
         frozen.bind(str(path))
         assert not daemon.stats()["stopped_readers"]
@@ -193,7 +174,7 @@ def test_dead_readers_leave_nothing_in_the_heap_or_the_runtime_directory(lab):
         Counter(daemon, "b").process.kill()
     wait_until(lambda: heap_in_use(daemon) == with_neighbour, "just the dead readers' blocks to be freed")
     # A reader's files go at the next death after its parent has reaped it.
-    owners = {path.name.rpartition("_")[2] for path in runtime_directory(daemon).glob("fbarray_memseg-*_*")}
+    owners = {path.name.rpartition("_")[2] for path in daemon.runtime_directory.glob("fbarray_memseg-*_*")}
     assert len(owners) <= 3
     neighbour.finish()
     wait_until(lambda: heap_in_use(daemon) == empty, "the neighbour's blocks to be freed")

@@ -1,7 +1,6 @@
 """When frames must go, those that matter least go, and each is counted."""
 
 import json
-import struct
 import time
 
 import pytest
@@ -9,29 +8,26 @@ import pytest
 from lab import Cluster, Counter, Ipfixprobe, af_packet, drops, frames, pcap, sensor
 from lab.spread import busiest_over_mean
 from lab.survey import Survey
-from wiring import SMALL, datagrams
+from splitting import OWN, erspan
+from wiring import SMALL, conversations, datagrams
 
 ELEPHANTS = [frames.tcp("10.9.0.1", "172.31.0.1", 4000 + number, 873, b"bulk") for number in range(3)]
-
-
-def short(count):
-    return [frames.conversation(*frames.hosts(number), 40000, 80) for number in range(count)]
 
 
 def syns(count):
     return [frames.tcp(*frames.hosts(100_000 + n), 50000, 80, flags=frames.SYN) for n in range(count)]
 
 
-def among(background, conversations):
+def among(background, talks):
     """Two conversations at a time, spread evenly over the background."""
-    waves = range(0, len(conversations), 2)
-    mice = [frame for first in waves for frame in frames.interleave(conversations[first : first + 2])]
+    waves = range(0, len(talks), 2)
+    mice = [frame for first in waves for frame in frames.interleave(talks[first : first + 2])]
     return frames.interleave([background, mice])
 
 
-def whole(conversations, got):
+def whole(talks, got):
     seen = frames.by_connection(got)
-    return sum(seen.get(frames.endpoints(one[0]).connection()) == one for one in conversations)
+    return sum(seen.get(frames.endpoints(one[0]).connection()) == one for one in talks)
 
 
 class Intake:
@@ -57,7 +53,7 @@ def test_nothing_is_dropped_while_there_is_room_and_then_the_longest_go_first(la
 
     # Three quarters of the deepest queue, which nobody reads yet.
     assert not drops(send(ELEPHANTS[:1] * 4000 + syns(2000)))
-    middling, mice = ELEPHANTS[1:2] * 500, short(30)
+    middling, mice = ELEPHANTS[1:2] * 500, conversations(30)
     ledger = send(among(ELEPHANTS[:1] * 5000, mice) + middling)
     assert drops(ledger).keys() == {"default.shed"}
     assert sensor(ledger, "r")["dropped"]["shed"] > 3000
@@ -93,7 +89,7 @@ def slow_port(lab):
 def test_a_slow_sensor_gets_the_short_connections_whole(lab, build, flood):
     mirror, primary, ring = build(lab)
     idle_buffers = primary.stats()["buffers"]["in_use"]
-    mice = short(100)
+    mice = conversations(100)
     background = frames.interleave([ELEPHANTS * 7000, syns(20_000 * flood)])
     traffic = ELEPHANTS * 2000 + among(background, mice)
     counter = Counter(primary, ring, write=True, options=["--burn=200us"])
@@ -130,11 +126,6 @@ def test_shunting_evens_out_elephants(lab):
     assert busiest_over_mean(lab, 500_000, "--shunt-after=1000") <= 1.15
 
 
-def erspan(frame, sequence):
-    header = struct.pack("!HHIHHI", 0x1000, 0x88BE, sequence, 0x1000, 1, 0)
-    return frames.ip("10.255.0.1", "10.255.0.2", frames.GRE, header + frame)
-
-
 def one_hop_on(frame):
     """The copy that a second mirror makes behind a router."""
     header = frame[14:22] + bytes([frame[22] - 1]) + frame[23:24] + bytes(2) + frame[26:34]
@@ -150,8 +141,8 @@ def groups_daemon(lab, groups, *options, **how):
 
 @pytest.mark.needs("ipfixprobe")
 def test_two_erspan_copies_are_one_and_ipfixprobe_exports_what_is_inside(lab, mode):
-    inner = frames.interleave(short(50))
-    traffic = [erspan(copy, n) for n, frame in enumerate(inner) for copy in (frame, one_hop_on(frame))]
+    inner = frames.interleave(conversations(50))
+    traffic = [erspan(copy, *OWN, n) for n, frame in enumerate(inner) for copy in (frame, one_hop_on(frame))]
     untouched = lab.path("untouched.pcap")
     groups = {"flows": {"decap": True, "sensors": "ring:probe"}, "raw": {"sensors": f"pcap:{untouched}"}}
     daemon = groups_daemon(lab, groups, "--dedup=500ms", "--mode", mode, lcores=4)
@@ -166,7 +157,7 @@ def test_two_erspan_copies_are_one_and_ipfixprobe_exports_what_is_inside(lab, mo
 def test_trimming_for_one_group_changes_no_byte_for_another(lab):
     plain = datagrams(20, size=300) + datagrams(5, 20, size=9000)
     tagged = [frames.tagged(frame, 5, 6) for frame in plain]
-    traffic = tagged + [erspan(frame, 0) for frame in plain]
+    traffic = tagged + [erspan(frame, *OWN) for frame in plain]
     cases = {
         "first": ({}, traffic),
         "cut": ({"snaplen": 96}, [frame[:96] for frame in traffic]),

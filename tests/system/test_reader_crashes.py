@@ -63,7 +63,7 @@ class TwoGroups:
         return self.daemon.rest()
 
     def sockets(self):
-        return list((self.lab.folder / "dpdk" / self.daemon.prefix).glob("mp_socket_*"))
+        return list(self.daemon.runtime_directory.glob("mp_socket_*"))
 
     def disguised_counter(self, ring):
         """The command of a reader that the primary cannot know by its name."""

@@ -3,6 +3,7 @@
 import pytest
 
 from lab import Cluster, Counter, Ipfixprobe, Suricata, drops, frames, pcap, samples
+from rings import assert_whole
 
 CONNECTIONS = 150
 TRAFFIC = frames.interleave(samples.leaks(CONNECTIONS))
@@ -64,8 +65,4 @@ def test_ring_readers_get_whole_connections_byte_for_byte_and_in_order(lab, mode
     cluster = Cluster(lab)
     counters = [Counter(cluster.add_agent("-r", "r"), "r", write=True) for _ in range(2)]
     deliver(cluster, mode)
-    one, other = (frames.by_connection(counter.frames()) for counter in counters)
-    assert one
-    assert other
-    assert not one.keys() & other.keys()
-    assert one | other == frames.by_connection(TRAFFIC)
+    assert_whole([counter.frames() for counter in counters], TRAFFIC)

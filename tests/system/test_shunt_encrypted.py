@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import pytest
 
-from lab import Lab, drops, frames, missing_privilege, pcap, real_traffic, sensor_logs
-from lab.network import af_packet
+from lab import Lab, af_packet, drops, frames, missing_privilege, pcap, real_traffic, sensor_logs
 from splitting import OUTSIDER, OWN, Split, gre
+from wiring import mac
 
 pytestmark = pytest.mark.needs(*real_traffic.PROGRAMS)
 
@@ -18,13 +18,13 @@ LONG, SHORT = 1_200_000, 40_000
 
 class Traffic(NamedTuple):
     frames: list
-    servers: (
-        dict  # By name. Those of long encrypted transfers start with "long", and of cleartext with "clear".
-    )
+    # By name. Those of long encrypted transfers start with "long", and of cleartext with "clear".
+    servers: dict
 
     def of(self, name, among=None):
         address = frames.address(self.servers[name])
-        return [frame for frame in among or self.frames if address in (frame[26:30], frame[30:34])]
+        among = self.frames if among is None else among
+        return [frame for frame in among if address in (frame[26:30], frame[30:34])]
 
 
 def record_tls(recording, servers):
@@ -260,7 +260,7 @@ def test_an_agent_shunts_too(lab, traffic):
     agent = lab.agent(
         "-i", 0, "-s", sensor, "--rules", lab.write("rules", RULE), ports=[af_packet(cable.far)]
     )
-    header = bytes.fromhex(cable.mac.replace(":", "")) + frames.MACS[6:] + b"\xf1\xf0"
+    header = mac(cable.mac) + frames.MACS[6:] + b"\xf1\xf0"
     assert shunted > 150
     assert drops(lab.send(cable.near, [header + frame for frame in sent], agent)) == {
         "default.shunted": shunted

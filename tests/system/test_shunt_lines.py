@@ -18,11 +18,6 @@ SCRIPT = ROOT / "configs/shunt-from-eve"
 
 
 @pytest.fixture
-def mirror(lab):
-    return lab.network.cable("mirror")
-
-
-@pytest.fixture
 def daemon(lab, mirror):
     sensors = ("-s", "tap:a,health=off,group=ids", "-s", "tap:b,health=off,group=flows")
     return lab.daemon("-i", 0, *sensors, SMALL, ports=[af_packet(mirror.far)])

@@ -11,7 +11,7 @@ import subprocess
 import pytest
 
 from lab import frames, wait_until
-from splitting import START, Record, Split, capture, command, read, records, run
+from splitting import START, Record, Split, block, capture, command, packet, read, records, run, section
 from wrapping import LINKS
 
 TALKS = [frames.conversation(*frames.hosts(number), 4000, 80) for number in range(100)]
@@ -20,16 +20,8 @@ TRAFFIC = frames.interleave(TALKS)
 
 def pcapng(items):
     """With time stamps in nanoseconds."""
-
-    def block(kind, body):
-        body += bytes(-len(body) % 4)
-        return struct.pack("<II", kind, len(body) + 12) + body + struct.pack("<I", len(body) + 12)
-
-    parts = [block(0x0A0D0D0A, struct.pack("<IHHq", 0x1A2B3C4D, 1, 0, -1))]
-    parts += [block(1, struct.pack("<HHIHHB3xI", 1, 0, 0, 9, 1, 9, 0))]
-    for time, frame, wire_length in items:
-        parts += [block(6, struct.pack("<5I", 0, *divmod(time, 1 << 32), len(frame), wire_length) + frame)]
-    return b"".join(parts)
+    interface = block(1, struct.pack("<HHIHHB3xI", 1, 0, 0, 9, 1, 9, 0))
+    return section() + interface + b"".join(packet(0, record) for record in items)
 
 
 def written(folder):

@@ -11,7 +11,21 @@ import pytest
 from scapy.utils import RawPcapNgReader
 
 from lab import frames
-from splitting import MILLISECOND, OWN, START, Record, Split, capture, gre, read, records, run
+from splitting import (
+    MILLISECOND,
+    OWN,
+    START,
+    Record,
+    Split,
+    block,
+    capture,
+    gre,
+    packet,
+    read,
+    records,
+    run,
+    section,
+)
 from wrapping import LINKS
 
 TALKS = [frames.conversation(*frames.hosts(number), 4000, (80, 873)[number % 2]) for number in range(48)]
@@ -19,26 +33,9 @@ TRAFFIC = list(records(frames.interleave(TALKS)))
 SECOND = 1000 * MILLISECOND
 
 
-def block(kind, body, order="<"):
-    body += bytes(-len(body) % 4)
-    length = struct.pack(order + "I", len(body) + 12)
-    return struct.pack(order + "I", kind) + length + body + length
-
-
-def section(order="<"):
-    return block(0x0A0D0D0A, struct.pack(order + "IHHq", 0x1A2B3C4D, 1, 0, -1), order)
-
-
 def interface(link, snaplen=0, resolution=9, offset=0, order="<"):
     return block(
         1, struct.pack(order + "HHIHHB3xHHq", link, 0, snaplen, 9, 1, resolution, 14, 8, offset), order
-    )
-
-
-def packet(index, record, order="<"):
-    ticks, frame, wire_length = record
-    return block(
-        6, struct.pack(order + "5I", index, *divmod(ticks, 1 << 32), len(frame), wire_length) + frame, order
     )
 
 

@@ -14,11 +14,6 @@ OPTIONS = ["-i", 0, *(f"--sensor={sensor}" for sensor in SENSORS), SMALL]
 PAIR, CONNECTION = ["10.0.0.1", "10.0.0.2"], ["[2001:db8::1]:1", "[2001:db8::2]:65535", "udp"]
 
 
-@pytest.fixture
-def mirror(lab):
-    return lab.network.cable("mirror")
-
-
 def crash_and_restart(daemon):
     daemon.process.kill()
     daemon.start()

@@ -22,7 +22,6 @@ from wrapping import (
 )
 
 TALKS = [frames.conversation(*frames.hosts(number), 4000, (80, 873)[number % 2]) for number in range(48)]
-WANTED = frames.interleave(TALKS[::2])
 STATIONS = bytes.fromhex("02bb00000001 02bb00000002")
 
 

@@ -45,6 +45,10 @@ def datagrams(count, first=0, size=0):
     return [frames.udp(*frames.hosts(first + number), 4000, 5000, bytes(size)) for number in range(count)]
 
 
+def conversations(count, first=0):
+    return [frames.conversation(*frames.hosts(first + number), 40000, 80) for number in range(count)]
+
+
 def total(ledger, field):
     return sum(entry[field] for entry in ledger["sensors"])
 
