@@ -1,6 +1,7 @@
 #include "base/files.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -34,4 +35,14 @@ int hg_make_parents(const char *path, mode_t mode)
     }
     free(copy);
     return result;
+}
+
+bool hg_read_first_line(const char *path, char *line, int size)
+{
+    FILE *file = fopen(path, "re");
+    bool has_line = file && fgets(line, size, file);
+    if (file)
+        (void)fclose(file);
+    line[has_line ? strcspn(line, "\n") : 0] = '\0';
+    return has_line;
 }

@@ -1,20 +1,24 @@
 #include "base/list.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/error.h"
 
-char *hg_format(const char *format, ...)
+char *hg_vformat(const char *format, va_list arguments)
 {
     char *text;
+    return hg_need(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
+char *hg_format(const char *format, ...)
+{
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    char *text = hg_vformat(format, arguments);
     va_end(arguments);
-    return hg_need(length < 0 ? NULL : text);
+    return text;
 }
 
 void hg_strings_take(struct hg_strings *list, char *text)

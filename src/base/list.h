@@ -1,6 +1,7 @@
 /* Strings in fresh memory, and lists that own them. */
 #pragma once
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -9,8 +10,10 @@ struct hg_strings {
     size_t count;
 };
 
-/* Formats like printf into memory that the caller frees. */
+/* These format like printf and vprintf, into memory that the caller frees. */
 char *hg_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+char *hg_vformat(const char *format, va_list arguments)
+    __attribute__((format(printf, 1, 0), returns_nonnull));
 
 /* Appends a copy. */
 void hg_strings_add(struct hg_strings *list, const char *text);

@@ -27,7 +27,7 @@ int hg_parse_protocol(const char *text, uint8_t *protocol, struct hg_error *erro
 /* NULL for a protocol that is known only by number. */
 const char *hg_protocol_name(uint8_t protocol);
 
-/* Returns how many characters must be inserted, deleted, replaced or swapped to turn a into b. */
+/* Returns how many characters must be inserted, deleted, replaced or swapped to turn word into name. */
 size_t hg_edit_distance(const char *word, const char *name);
 
 /* Returns the name that a misspelt word most likely meant, or NULL if none resembles it. */

@@ -27,8 +27,9 @@ static int list_ports(struct hg_error *error)
     RTE_ETH_FOREACH_DEV (port) {
         char name[RTE_ETH_NAME_MAX_LEN] = "";
         rte_eth_dev_get_name_by_port(port, name);
-        if (hg_eal_interface_of(port))
-            strlcpy(name, hg_eal_interface_of(port)->port_name, sizeof name);
+        const struct hg_interface_spec *interface = hg_eal_interface_of(port);
+        if (interface)
+            strlcpy(name, interface->port_name, sizeof name);
         char *entry = hg_format("%s %u (%s)", count++ ? "," : ". The ports are", port, name);
         strlcat(error->text, entry, sizeof error->text);
         free(entry);

@@ -28,5 +28,5 @@ int hg_eal_start_private(size_t heap_bytes, struct hg_error *error);
 /* Finds a port of the running EAL by its number or its name. The error lists the ports that exist. */
 int hg_eal_find_port(const char *name, unsigned short *port, struct hg_error *error);
 
-/* The same, but for the name of a kernel interface it makes a new port, at each call. */
+/* The same, but it also takes the name of a kernel interface, for which each call makes a new port. */
 int hg_eal_take_port(const char *name, unsigned short *port, struct hg_error *error);

@@ -69,8 +69,11 @@ static bool holds_dpdk_files(const char *folder)
     return any;
 }
 
-/* Reserves pages in a hugetlbfs folder, as DPDK is about to, and gives them back. */
-static int try_folder(const char *folder, size_t size, bool counts_on_dead, struct hg_error *error)
+/*
+ * Reserves pages in a hugetlbfs folder, as DPDK is about to, and gives them back. With leftovers_will_do, too
+ * few free pages are no error if the folder holds files that DPDK may yet delete.
+ */
+static int try_folder(const char *folder, size_t size, bool leftovers_will_do, struct hg_error *error)
 {
     char *path = hg_format("%s/headgate-XXXXXX", folder);
     int file = mkostemp(path, O_CLOEXEC), cause = errno;
@@ -86,12 +89,12 @@ static int try_folder(const char *folder, size_t size, bool counts_on_dead, stru
     close(file);
     if (pages != MAP_FAILED)
         munmap(pages, size);
-    else if (!counts_on_dead || !holds_dpdk_files(folder))
+    else if (!leftovers_will_do || !holds_dpdk_files(folder))
         return hg_fail(error, "there are too few free hugepages in %s; " HG_RESERVE_HUGEPAGES, folder);
     return 0;
 }
 
-static int try_folders(const struct hg_eal_plan *plan, size_t bytes, bool counts_on_dead,
+static int try_folders(const struct hg_eal_plan *plan, size_t bytes, bool leftovers_will_do,
                        struct hg_error *error)
 {
     struct hg_strings folders = {0};
@@ -101,7 +104,7 @@ static int try_folders(const struct hg_eal_plan *plan, size_t bytes, bool counts
         struct statfs mount;
         if (statfs(folders.items[i], &mount) == 0 && mount.f_type == HUGETLBFS_MAGIC)
             result =
-                try_folder(folders.items[i], roundup(bytes, (size_t)mount.f_bsize), counts_on_dead, error);
+                try_folder(folders.items[i], roundup(bytes, (size_t)mount.f_bsize), leftovers_will_do, error);
     }
     hg_strings_clear(&folders);
     return result;

@@ -4,7 +4,7 @@
 static bool could_match(const struct hg_rule *rule, const struct hg_subject *subject, bool knows_protocol)
 {
     struct hg_rule relaxed = *rule;
-    relaxed.conditions &= (1u << HG_IF_SPORT) - 1 + (knows_protocol ? 1u << HG_IF_PROTO : 0);
+    relaxed.conditions &= HG_ADDRESS_CONDITIONS | (knows_protocol ? 1u << HG_IF_PROTO : 0);
     for (unsigned i = 0; i < HG_END_COUNT; i++)
         if (relaxed.ends[i].prefix.width == HG_MAC)
             relaxed.ends[i] = (struct hg_end){0};

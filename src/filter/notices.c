@@ -1,22 +1,18 @@
 #include "filter/notices.h"
 
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 
-#include "base/error.h"
 #include "base/list.h"
 
 void hg_notices_add(struct hg_notices *notices, const char *format, ...)
 {
     if (notices->count++ >= HG_MAX_NOTICES)
         return;
-    char *text;
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    notices->texts[notices->count - 1] = hg_vformat(format, arguments);
     va_end(arguments);
-    notices->texts[notices->count - 1] = hg_need(length < 0 ? NULL : text);
 }
 
 void hg_notices_close(struct hg_notices *notices)

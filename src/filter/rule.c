@@ -159,7 +159,7 @@ bool hg_rule_matches(const struct hg_rule *rule, const struct hg_subject *subjec
     if (hg_rule_has(rule, HG_IF_PROTO) &&
         (!hg_tuple_is_ip(tuple) || (tuple->protocol & rule->protocol_mask) != rule->protocol))
         return false;
-    bool has_ends = rule->conditions & ((1u << HG_IF_SPORT) - 1);
+    bool has_ends = rule->conditions & HG_ADDRESS_CONDITIONS;
     return (!hg_rule_has_ports(rule) || ports_hold(rule->ports, tuple)) &&
            (!has_ends || ends_hold(rule->ends, subject)) && (!subject->frame || frame_holds(rule, subject));
 }

@@ -6,7 +6,7 @@
 #include "filter/ranges.h"
 #include "filter/rules.h"
 
-enum hg_side { HG_SOURCE, HG_DESTINATION };
+enum { HG_SOURCE, HG_DESTINATION };
 
 /* The conditions that a rule can have. */
 enum hg_condition {
@@ -23,6 +23,9 @@ enum hg_condition {
     HG_IF_BPF,
     HG_CONDITION_COUNT,
 };
+
+/* The bits of from, to, host and between, among a rule's conditions. */
+#define HG_ADDRESS_CONDITIONS ((1u << HG_IF_SPORT) - 1)
 
 /* An address, a prefix or a list; all zero for any. */
 struct hg_end {
@@ -47,7 +50,7 @@ struct hg_rule {
     struct hg_span ports[3];          /* sport, dport, port */
     struct bpf_program bpf;
     bool bpf_reads_tags, logs;
-    const struct hg_rule *next; /* the next that is tried one by one for the same reason */
+    const struct hg_rule *next; /* in the chain of bpf rules */
 };
 
 /* From or to, host and one end of between can each name a list for the same side. */

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <limits.h>
-#include <net/ethernet.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -12,8 +11,8 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "filter/lines.h"
+#include "packet/fields.h"
 
-#define LEAST_ETHERTYPE 0x600
 #define ETHERTYPE_LLDP 0x88cc
 #define LAST_VLAN 4095
 
@@ -124,7 +123,7 @@ static int parse_vlan(const char *word, struct hg_rule *rule, struct hg_error *e
 static int parse_ethertype(const char *word, struct hg_rule *rule, struct hg_error *error)
 {
     uint64_t type;
-    if (hg_parse_number(word, LEAST_ETHERTYPE, UINT16_MAX, &type, error))
+    if (hg_parse_number(word, HG_TYPE_LEAST, UINT16_MAX, &type, error))
         return hg_refuse(error, "'%.80s' is not an EtherType; write one from 0x0600 to 0xffff, with its 0x",
                          word);
     rule->ethertype = (uint16_t)type;
@@ -337,7 +336,7 @@ int hg_check_rule(const struct hg_rule *rule, struct hg_error *error)
                          "protocol %u has no ports, so the rule can never match; leave the ports out, or use "
                          "tcp, udp, udplite or sctp",
                          rule->protocol);
-    if (hg_rule_needs_ip(rule) && (rule->ethertype == ETHERTYPE_ARP || rule->ethertype == ETHERTYPE_LLDP))
+    if (hg_rule_needs_ip(rule) && (rule->ethertype == HG_TYPE_ARP || rule->ethertype == ETHERTYPE_LLDP))
         return hg_refuse(error,
                          "EtherType 0x%04x carries no IP, so the rule can never match; leave out its IP "
                          "addresses, protocol and ports",

@@ -21,7 +21,7 @@ static void add_overflow(struct hg_table *table, const struct hg_row *row)
     table->overflow[table->overflow_count++] = *row;
 }
 
-/* Moves the rows of shapes that have few, which come last, to overflow. Returns how many others there are. */
+/* Moves the rows of the shapes with few rows, which are sorted last, to overflow. Returns how many remain. */
 static size_t set_few_rows_aside(struct hg_table *table, const struct hg_row *rows, size_t count)
 {
     size_t others = count;

@@ -11,6 +11,8 @@
 
 #include <headgate/limits.h>
 
+#include "base/files.h"
+
 /* A busy link of 10 Gbit/s leaves about 13,000 connections a second to time out, which takes ten minutes. */
 #define FLOWS_PER_MEGABIT 800
 #define LEAST_MEGABITS 10000
@@ -21,17 +23,6 @@
 
 #define CGROUPS "/sys/fs/cgroup"
 
-/* Leaves the line empty if the file cannot be read. */
-static void read_line(const char *path, char *line, int size)
-{
-    FILE *file = fopen(path, "re");
-    if (!file || !fgets(line, size, file))
-        *line = '\0';
-    line[strcspn(line, "\n")] = '\0';
-    if (file)
-        (void)fclose(file);
-}
-
 uint64_t hg_memory_at_hand(void)
 {
     uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
@@ -39,12 +30,12 @@ uint64_t hg_memory_at_hand(void)
     if (getrlimit(RLIMIT_DATA, &data) == 0 && getrlimit(RLIMIT_AS, &address_space) == 0)
         memory = MIN(memory, MIN(data.rlim_cur, address_space.rlim_cur));
     char group[PATH_MAX], path[2 * PATH_MAX], limit[32];
-    read_line("/proc/self/cgroup", group, sizeof group);
+    hg_read_first_line("/proc/self/cgroup", group, sizeof group);
     /* The line is "0::" and the group's path. Every group on that path may have a limit. */
     for (char *end = group + strlen(group); end && strncmp(group, "0::", 3) == 0; end = strrchr(group, '/')) {
         *end = '\0';
         (void)snprintf(path, sizeof path, CGROUPS "%s/memory.max", group + 3);
-        read_line(path, limit, sizeof limit);
+        hg_read_first_line(path, limit, sizeof limit);
         uint64_t bytes = strtoull(limit, NULL, 10);
         memory = bytes ? MIN(memory, bytes) : memory;
     }

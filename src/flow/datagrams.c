@@ -28,7 +28,7 @@ static void release_one(struct hg_datagrams *datagrams, struct hg_datagram_entry
     entry->first_waiting = held->next_waiting;
     datagrams->cost -= held->cost;
     datagrams->stats->unmatched += !entry->known;
-    /* What follows a whole datagram and is no copy may belong to another, whose first fragment is late. */
+    /* A new fragment after a complete datagram may belong to another one, whose first fragment is late. */
     if (entry->complete) {
         memset(entry->datagram.verdicts, 0, sizeof entry->datagram.verdicts);
         entry->datagram.is_duplicate = false;
@@ -184,8 +184,10 @@ const struct hg_datagram *hg_datagrams_later(struct hg_datagrams *datagrams, uin
                                              uint64_t now)
 {
     struct hg_datagram_entry *entry = find_or_add_entry(datagrams, signature, now);
-    /* A mirror that doubled the first fragment doubles the others, and the last copy follows a whole
-     * datagram. */
+    /*
+     * A mirror that sent the first fragment twice sends the others twice too. The last one's copy comes when
+     * the datagram is complete, and must not wait for another first fragment.
+     */
     if (note_piece(datagrams, signature, fragment, now) && entry->doubled && entry->complete)
         return &entry->datagram;
     bool ready = entry->known && !entry->complete;

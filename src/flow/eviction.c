@@ -16,7 +16,7 @@ static void remove_entry(struct hg_flows *flows, struct hg_flow *flow)
     hg_clear_slot(flows, flows->table, flow);
 }
 
-/* The higher the rank, the sooner an entry makes way. One of rank 0 never does. */
+/* The entry with the highest rank is evicted first. One of rank 0 is never evicted. */
 static uint32_t eviction_rank(const struct hg_flows *flows, const struct hg_flow *flow, bool for_proven)
 {
     uint32_t idle = hg_main_idle_seconds(flows, flow);

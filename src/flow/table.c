@@ -6,7 +6,7 @@
 /* An opening packet may still be answered after this many milliseconds. */
 #define ANSWER_WAIT 750u
 
-/* How many more brief entries the main table takes, in order to spare such a one. */
+/* The main table takes this many more brief entries rather than evict one that may still be answered. */
 #define ROOM_TO_SPARE 65536u
 
 /* A rank is a stamp shifted left by this many bits, which removes the flags and makes room for the way. */
@@ -57,7 +57,7 @@ static bool burst_uses(const struct hg_flows *flows, const struct hg_flow *flow)
     return false;
 }
 
-/* For a new, and so brief, entry. */
+/* Whether a new entry fits. It starts as brief, and extra raises the limit on those. */
 static inline bool main_table_has_room(const struct hg_flows *flows, uint32_t extra)
 {
     /* The limit grows with the lasting entries, so that the connections of a busy link all get in soon. */
@@ -159,8 +159,7 @@ static void claim_room(struct hg_flows *flows, const struct hg_flow *flow, bool 
     flows->claims[flows->claim_count++] = (struct hg_flow_claim){flow->signature, proven};
 }
 
-/* Call it for each packet of an entry that is no longer brief, and either was or is outside the main table.
- */
+/* Call it when an entry stops being brief, and then at each packet while it is outside the main table. */
 static void note_lasting(struct hg_flows *flows, struct hg_flow *flow, bool was_brief, bool proven)
 {
     /* The search for room is slow, so a long connection that has found none asks again only now and then. */

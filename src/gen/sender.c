@@ -26,7 +26,8 @@ struct sender {
     struct rte_mempool *pool;
     uint64_t start;
     uint64_t packets, bytes; /* that the port accepted */
-    uint64_t offered, spent; /* packets; and packets or bits, as the rate counts */
+    uint64_t offered;        /* packets */
+    uint64_t spent;          /* packets or bits, whichever the rate counts */
 };
 
 /* Sleeps for at most MAX_SLEEP, so that a signal delivered to another thread is noticed soon. */

@@ -7,11 +7,11 @@
 
 struct hg_sender_options {
     char *port;
-    uint64_t rate;            /* a second; 0 for as fast as the port takes them */
-    bool in_bits;             /* else in packets */
+    uint64_t rate;            /* per second; 0 for as fast as the port takes them */
+    bool in_bits;             /* the rate counts bits, not packets */
     bool lossy;               /* drop what a full port refuses, rather than wait */
-    uint64_t count, duration; /* UINT64_MAX for no limit; nanoseconds */
-    uint64_t linger;          /* for which the port stays up afterwards */
+    uint64_t count, duration; /* packets and nanoseconds; UINT64_MAX for no limit */
+    uint64_t linger;          /* nanoseconds for which the port stays up afterwards */
 };
 
 /* After the EAL has started. Prints what the port accepted, also after a failure. */

@@ -1,21 +1,17 @@
 #include "port/interface_overruns.h"
 
 #include <stdbool.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "base/files.h"
 #include "base/list.h"
 
 static bool read_attribute(const char *name, const char *attribute, uint64_t *value)
 {
     char *path = hg_format("/sys/class/net/%s/%s", name, attribute), line[32];
-    FILE *file = fopen(path, "re");
+    bool has_line = hg_read_first_line(path, line, sizeof line);
     free(path);
-    if (!file)
-        return false;
-    bool has_line = fgets(line, sizeof line, file) != NULL;
-    fclose(file);
     if (has_line)
         *value = strtoull(line, NULL, 10);
     return has_line;

@@ -12,8 +12,7 @@
 #define STRAGGLER_DISTANCE 512
 #define BATCH_SIZE 64u
 
-/* The mark of a frame that came back ahead of its turn. Its cost is in the low bits, and still in the load.
- */
+/* Marks a frame that came back out of order. The low bits hold its cost, which still counts in the load. */
 #define RETURNED 0x8000
 
 static_assert(HG_DEEPEST_QUEUE < HG_RING_SLOTS, "all that is admitted must fit the ring");
@@ -47,8 +46,8 @@ static uint64_t consumer_position(const struct hg_shared_ring *ring, uint64_t ea
 }
 
 /*
- * Returns whether the reader has freed the buffer, or force overrides that. If so,
- * it leaves the queue's load.
+ * Takes the buffer out of the queue's load if the reader has freed it, and returns whether it did. With
+ * force, it also takes back a buffer that a dead reader still held.
  */
 static inline bool take_back(struct hg_shared_ring *ring, struct rte_mbuf *frame, bool force)
 {

@@ -28,10 +28,9 @@ void hg_write_word(FILE *out, const char *before, const char *text)
 
 void hg_write_comment(FILE *out, const char *format, ...)
 {
-    char *text;
     va_list arguments;
     va_start(arguments, format);
-    char *rest = hg_need(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+    char *text = hg_vformat(format, arguments), *rest = text;
     va_end(arguments);
     while (rest)
         fprintf(out, "# %s\n", strsep(&rest, "\r\n"));

@@ -13,8 +13,7 @@
 #include "base/files.h"
 #include "base/hash.h"
 #include "base/list.h"
-
-#define MICROSECOND_MAGIC 0xa1b2c3d4
+#include "savefile/format.h"
 
 /* The number goes before the extension, so that tools still know the file by its name. */
 static size_t stem_length(const char *path)
@@ -35,7 +34,7 @@ static struct pcap_file_header header_of(const struct hg_capture_files *files, u
     uint64_t mark = hg_scramble(number + HG_GOLDEN);
     for (const char *c = basename(files->path); *c; c++)
         mark = hg_scramble(mark + (uint8_t)*c);
-    return (struct pcap_file_header){.magic = MICROSECOND_MAGIC,
+    return (struct pcap_file_header){.magic = HG_PCAP_MICROSECONDS,
                                      .version_major = PCAP_VERSION_MAJOR,
                                      .version_minor = PCAP_VERSION_MINOR,
                                      .sigfigs = (uint32_t)mark | 1,

@@ -3,7 +3,10 @@
 
 static int open_feed(struct hg_sensor *sensor, struct hg_error *error)
 {
-    /* A feed that is added again before it was closed starts its counts anew, but its reader's go on. */
+    /*
+     * A reload may bring a feed back before it was closed. The sensor's counters then restart from 0, but the
+     * count of drops that its reader sees must go on.
+     */
     if (sensor->feed)
         sensor->feed->lost_before = -sensor->feed->header->dropped;
     else

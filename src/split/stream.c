@@ -1,7 +1,7 @@
 /*
- * Every byte passes through zlib, which leaves alone what is not gzip, and through libarchive if it is no
- * capture yet. libarchive could read gzip too, but it does not verify the checksum, and loses up to 64 KiB of
- * whole frames from a file that is cut off.
+ * Every byte passes through zlib, which leaves alone what is not gzip, and through libarchive if the
+ * result is not a capture. libarchive could read gzip too, but it does not verify the checksum, and loses up
+ * to 64 KiB of whole frames from a file that is cut off.
  */
 #include "split/stream.h"
 

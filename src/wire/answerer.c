@@ -26,9 +26,8 @@ struct hg_answerer {
     uint32_t boot;
     struct hg_agent_report report;
     struct daemon daemons[HG_MAX_DAEMONS];
-    const struct daemon
-        /* The daemon whose key settings are in use. No other's are adopted until it falls silent. */
-        *adopted_from;
+    /* The daemon whose key settings are in use. No other's are adopted until it falls silent. */
+    const struct daemon *adopted_from;
     struct hg_key_settings key_settings;
 };
 

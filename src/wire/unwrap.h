@@ -62,5 +62,5 @@ struct hg_unwrapped hg_unwrap(struct hg_unwrapper *unwrapper, const uint8_t mac[
 /* Gives up on frames whose next piece is overdue at this time. Returns their number. */
 unsigned hg_unwrapper_expire(struct hg_unwrapper *unwrapper, uint64_t time);
 
-/* How many frames have come from this daemon to this input. Any thread. */
+/* Returns how many frames have come from this daemon to this input. Any thread may call it. */
 uint64_t hg_wire_arrived(const struct hg_wire_stats *stats, const uint8_t mac[6], const uint8_t input_mac[6]);
