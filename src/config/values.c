@@ -12,6 +12,7 @@
 
 #include "base/text.h"
 #include "eal/plan.h"
+#include "packet/link.h"
 
 int hg_read_choice(const char *text, const char *const names[], size_t count, unsigned *choice,
                    struct hg_error *error)
@@ -149,26 +150,33 @@ static int read_choice(const struct hg_option *option, const char *text, void *f
                                                                                : store(option, field, choice);
 }
 
+static bool is_well_known(uint16_t ethertype)
+{
+    /* These are the ones that the parser does not look through. */
+    static const uint16_t protocols[] = {
+        0x0800, 0x0806, 0x0842, 0x22ea, 0x22eb, 0x22f0, 0x22f3, 0x6003, 0x6558, 0x8035, 0x809b, 0x80f3,
+        0x8137, 0x86dd, 0x8808, 0x8809, 0x8863, 0x888e, 0x8892, 0x88a2, 0x88a4, 0x88b8, 0x88b9, 0x88ba,
+        0x88be, 0x88cc, 0x88f7, 0x88fb, 0x8902, 0x8906, 0x8914, 0x8915, 0x892f, 0x9000, 0x9200, 0x9300,
+    };
+    for (size_t i = 0; i < HG_LENGTH(protocols); i++)
+        if (protocols[i] == ethertype)
+            return true;
+    return hg_is_link_header(ethertype);
+}
+
 /* Mirrored frames of the chosen types are dropped as loops, so a type in real use would blind the sensors. */
 static int read_ethertype(const struct hg_option *option, const char *text, void *field,
                           struct hg_error *error)
 {
-    static const uint16_t taken[] = {
-        0x0800, 0x0806, 0x0842, 0x22ea, 0x22eb, 0x22f0, 0x22f3, 0x6003, 0x6558, 0x8035,
-        0x809b, 0x80f3, 0x8100, 0x8137, 0x86dd, 0x8808, 0x8809, 0x880b, 0x8847, 0x8848,
-        0x8863, 0x8864, 0x8870, 0x888e, 0x8892, 0x88a2, 0x88a4, 0x88a8, 0x88b8, 0x88b9,
-        0x88ba, 0x88be, 0x88cc, 0x88e5, 0x88e7, 0x88f7, 0x88fb, 0x8902, 0x8906, 0x8914,
-        0x8915, 0x8926, 0x892f, 0x893f, 0x894f, 0x9000, 0x9100, 0x9200, 0x9300,
-    };
     uint64_t type;
     if (hg_parse_number(text, 0x600, 0xfffd, &type, error))
         return hg_refuse(error, "'%.80s' is not a usable EtherType; write one from 0x0600 to 0xfffd", text);
-    for (size_t i = 0; i < HG_LENGTH(taken); i++)
-        if (taken[i] == type || taken[i] == type + 1)
+    for (uint16_t used = (uint16_t)type; used <= (uint16_t)(type + 1); used++)
+        if (is_well_known(used))
             return hg_refuse(error,
                              "headgate uses N and N+1, and real traffic uses 0x%04x; choose a free pair, "
                              "such as 0x88b5 or %s",
-                             taken[i], option->preset);
+                             used, option->preset);
     return store(option, field, type);
 }
 

@@ -20,8 +20,8 @@ struct hg_retired_snapshot {
     uint64_t token;
     struct hg_call *call; /* if not NULL, it gets the result once no lcore uses the snapshot */
     json_t *result;
-    uint64_t state_token,
-        called_at; /* the call also waits, for a while, until its change is in the state file */
+    /* The call also waits, for a while, until its change is in the state file. */
+    uint64_t state_token, called_at;
     struct hg_retired_snapshot *next;
 };
 

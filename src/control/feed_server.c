@@ -7,8 +7,8 @@
 #include <bsd/sys/queue.h>
 
 #include "base/background.h"
+#include "base/plural.h"
 #include "control/feed_listener.h"
-#include "queue/feed_memory.h"
 
 /* A resized feed keeps its connections for this long, while its reader finishes the old queue. */
 #define TIME_TO_CHANGE_QUEUES (2 * HG_SECOND)
@@ -63,7 +63,8 @@ static void close_queue(struct hg_feed_server *server, struct hg_feed_queue *que
         hg_feed_listener_disconnect(server->listener, queue);
     uint64_t lost = has_reader && !was_down ? 0 : hg_feed_queue_unread(queue);
     if (lost)
-        warnx("sensor %s is closed without a reader: its last %" PRIu64 " frames are lost", name, lost);
+        warnx("sensor %s is closed without a reader: its last %" PRIu64 " frame%s %s lost", name, lost,
+              hg_plural(lost), lost == 1 ? "is" : "are");
     server->control->sensor_table.past_lost += lost;
     queue->header->written = queue->written;
     hg_feed_listener_disconnect(server->listener, queue);

@@ -143,8 +143,8 @@ static uint64_t add_up(const struct hg_sensor_table *table, struct hg_group_sums
 }
 
 /* Corrects a group whose counts lack this many frames, or have too many if it is negative. */
-static void settle_group(struct hg_sensor_table *table, const struct hg_group_sums *sums, unsigned index,
-                         int64_t lacking)
+static void correct_group_counts(struct hg_sensor_table *table, const struct hg_group_sums *sums,
+                                 unsigned index, int64_t lacking)
 {
     /* A sensor that came from another group has delivered some of that group's frames in this one's name. */
     HG_FOR_EACH_SENSOR (entry, table) {
@@ -171,7 +171,7 @@ void hg_groups_add_up(struct hg_sensor_table *table, struct hg_group_sums *sums)
         !hg_dataplane_has_passed(table->dataplane, table->published))
         return;
     for (unsigned i = 0; i < table->group_count; i++)
-        settle_group(table, sums, i, (int64_t)(after.passed - frames_in(&sums->groups[i])));
+        correct_group_counts(table, sums, i, (int64_t)(after.passed - frames_in(&sums->groups[i])));
     table->unsettled = false;
     add_up(table, sums);
 }

@@ -7,12 +7,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 
 #define CHECKSUM_WIDTH 9 /* with its space */
@@ -20,9 +20,7 @@
 
 uint64_t hg_journal_now(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+    return hg_wall_clock_now() / HG_MILLISECOND;
 }
 
 void hg_journal_format(struct evbuffer *lines, struct hg_journal_record record)

@@ -8,6 +8,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "base/clock.h"
+#include "base/plural.h"
 #include "control/agent_health.h"
 #include "control/dataplane_builder.h"
 #include "control/feed_server.h"
@@ -96,8 +97,7 @@ static void *prepare_then_free(void *argument)
     hg_feed_reserve_clear(&reloader->feed_reserve);
     hg_rule_lineage_free(&reloader->lineage);
     hg_policy_free(reloader->policy);
-    if (reloader->config)
-        hg_config_free(reloader->config);
+    hg_config_free(reloader->config);
     reloader->step = FREED;
     return NULL;
 }
@@ -117,7 +117,7 @@ static void report_outcome(struct hg_control *control)
         uint32_t rules = hg_policy_rule_count(control->policy), sensors = control->config->sensor_count;
         result = json_pack("{si si sO}", "rules", rules, "sensors", sensors, "notices", notices);
         hg_policy_print_notices(control->policy);
-        warnx("reloaded: %u rules, %u sensors", rules, sensors);
+        warnx("reloaded: %u rule%s, %u sensor%s", rules, hg_plural(rules), sensors, hg_plural(sensors));
         control->reloads_done++;
     }
     json_decref(notices);
@@ -162,8 +162,10 @@ static void swap_in(struct hg_control *control)
     hg_feed_server_resize(control->feed_server);
 }
 
-/* Once the caller has its answer, every sensor that was added and works gets its share, and a state file that
- * moves has moved. */
+/*
+ * Whether the caller may have its answer. By then, every new sensor that works must get its share, and the
+ * state file must be in its new place.
+ */
 static bool is_in_effect(struct hg_control *control)
 {
     struct hg_reloader *reloader = control->reloader;

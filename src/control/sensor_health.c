@@ -2,9 +2,8 @@
 
 #include <err.h>
 
-#include "control/incidents.h"
-
 #include "control/group_table.h"
+#include "control/incidents.h"
 
 #define RECOVERY_HOLD_DOWN (3 * HG_PROBE_INTERVAL_MS * HG_MILLISECOND)
 

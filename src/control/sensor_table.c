@@ -69,7 +69,7 @@ uint64_t hg_sensor_table_retired_loss(const struct hg_sensor_table *table)
 }
 
 /* An agent that is no longer probed can confirm nothing, so what counts as lost now stays so. */
-static void settle_loss(const struct hg_sensor_table *table, struct hg_sensor_entry *entry)
+static void make_loss_final(const struct hg_sensor_table *table, struct hg_sensor_entry *entry)
 {
     if (!hg_entry_is_probed(entry))
         return;
@@ -158,7 +158,7 @@ static int fill_slot(struct hg_sensor_table *table, struct hg_sensor_entry *entr
                      const struct hg_sensor_config *sensor, struct hg_error *error)
 {
     hg_entry_join_group(table, entry, entry->group);
-    settle_loss(table, entry);
+    make_loss_final(table, entry);
     table->past_lost += all_loss(table, entry);
 
     entry->sensor.config = *sensor;
@@ -201,7 +201,7 @@ static void commit_sensors(struct hg_sensor_table *table, const struct hg_config
     }
     for (unsigned i = 0; i < config->sensor_count; i++) {
         if (!config->sensors[i].health)
-            settle_loss(table, chosen[i]);
+            make_loss_final(table, chosen[i]);
         chosen[i]->sensor.config = config->sensors[i];
         if (!hg_entry_ops(chosen[i])->open)
             route_to_port(chosen[i], config, port_of(table, config, &config->sensors[i]));
@@ -211,7 +211,7 @@ static void commit_sensors(struct hg_sensor_table *table, const struct hg_config
 }
 
 /* After a failure, closes the sensors that were opened for the new configuration. */
-static void undo(struct hg_sensor_entry *const chosen[], unsigned count)
+static void close_new_sensors(struct hg_sensor_entry *const chosen[], unsigned count)
 {
     for (unsigned i = 0; i < count; i++) {
         if (!chosen[i]->retired || !chosen[i]->sensor.io_thread.running)
@@ -249,7 +249,7 @@ int hg_sensor_table_apply(struct hg_sensor_table *table, const struct hg_config 
                 "removed; remove first and add in another reload, or restart",
                 HG_MAX_SENSORS);
         if (!chosen[i] || (chosen[i]->removed && fill_slot(table, chosen[i], sensor, error))) {
-            undo(chosen, i);
+            close_new_sensors(chosen, i);
             return hg_error_locate(error, "sensor %s", sensor->identity);
         }
         wanted[chosen[i]->sensor.slot] = true;
@@ -282,7 +282,7 @@ bool hg_sensor_table_retire(struct hg_sensor_table *table, uint64_t removed_befo
         if (!entry->removed || entry->retired)
             continue;
         if (entry->removed_at < removed_before && hg_io_thread_stop(&entry->sensor.io_thread)) {
-            settle_loss(table, entry);
+            make_loss_final(table, entry);
             entry->retired = true;
         }
         all &= entry->retired;

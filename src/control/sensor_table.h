@@ -38,8 +38,8 @@ struct hg_sensor_entry {
     bool on_trial; /* an agent that a reload added, until it is up or has shown a fault */
     bool awaited;  /* it has not worked since the start, or since its whole group was down */
     struct hg_sensor_stats baseline; /* what the slot had counted before this sensor */
-    unsigned
-        group; /* whose ledger it is in. Unlike config.group, it stays right after the sensor's removal. */
+    /* The group in whose ledger it counts. Unlike config.group, this is still valid once it is removed. */
+    unsigned group;
     struct hg_sensor_stats before_group; /* what it had counted when it joined that group */
 
     struct hg_path path; /* to an agent */

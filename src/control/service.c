@@ -9,6 +9,7 @@
 #include <rte_pdump.h>
 #include <systemd/sd-daemon.h>
 
+#include "base/plural.h"
 #include "control/agent_health.h"
 #include "control/commands.h"
 #include "control/dataplane_builder.h"
@@ -160,9 +161,9 @@ static void stop_dataplane(struct hg_control *control)
     hg_incidents_stop(control);
     hg_drain_keeper_close(control);
     json_t *ledger = ran ? hg_ledger(control) : NULL;
+    json_int_t received = json_integer_value(json_object_get(ledger, "received"));
     if (ledger)
-        warnx("stopped after %" JSON_INTEGER_FORMAT " frames",
-              json_integer_value(json_object_get(ledger, "received")));
+        warnx("stopped after %" JSON_INTEGER_FORMAT " frame%s", received, hg_plural(received));
     json_decref(ledger);
 
     pthread_mutex_lock(&control->lock);
@@ -181,10 +182,8 @@ static void stop(struct service *service)
         stop_dataplane(control);
     hg_reloader_destroy(control->reloader);
     hg_state_close(control->state);
-    if (control->metrics)
-        hg_metrics_close(control->metrics);
-    if (control->server)
-        hg_server_close(control->server);
+    hg_metrics_close(control->metrics);
+    hg_server_close(control->server);
     hg_feed_server_close(control->feed_server);
     bool readers_remain = hg_readers_close(control->readers);
     if (control->dataplane)

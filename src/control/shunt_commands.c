@@ -123,64 +123,43 @@ void hg_command_shunt_del(void *context, struct hg_call *call, const json_t *req
 /* A page takes the control thread a millisecond or two. */
 #define SHUNTS_A_PAGE 1000
 
-/* How far one client has got through the shunts. */
-struct listing {
-    const struct hg_control *control;
-    struct hg_shunt_cursor cursor;
-};
-
-/* Returns the next shunt, or NULL at the end. */
-static json_t *next_shunt(struct listing *listing)
+static json_t *shunt_json(const struct hg_shunt *shunt, uint64_t now)
 {
-    struct hg_shunt shunt;
-    if (!hg_shunt_list_next(listing->control->shunts, &listing->cursor, &shunt))
-        return NULL;
-    struct hg_tuple tuple = hg_tuple_of(&shunt.ends);
-    uint64_t now = hg_dataplane_now(listing->control->dataplane),
-             left = shunt.expiry - RTE_MIN(now, shunt.expiry);
+    struct hg_tuple tuple = hg_tuple_of(&shunt->ends);
+    uint64_t left = shunt->expiry - RTE_MIN(now, shunt->expiry);
     json_t *element = hg_endpoints_json(&tuple, tuple.has_ports);
     json_object_set_new(element, "seconds", json_integer((json_int_t)((left + HG_SECOND - 1) / HG_SECOND)));
-    json_object_set_new(element, "group", *shunt.group ? hg_json_text(shunt.group) : json_null());
+    json_object_set_new(element, "group", *shunt->group ? hg_json_text(shunt->group) : json_null());
     return element;
 }
 
-static int stream_shunt(void *listing, json_t **element, struct hg_error *error __rte_unused)
+static int read_cursor(const json_t *request, struct hg_shunt_cursor *cursor, struct hg_error *error)
 {
-    *element = next_shunt(listing);
-    return 0;
-}
-
-/* The result has "next", for the following request's "from", unless the list has ended. */
-static void answer_with_page(struct hg_call *call, struct listing listing, const json_t *from)
-{
+    json_t *from = json_object_get(request, "from");
     json_int_t scope = 0, signature = 0;
-    if (!json_is_null(from) &&
-        (json_unpack((json_t *)from, "[II!]", &scope, &signature) || scope < 0 || scope > HG_SHUNT_SCOPES)) {
-        struct hg_error error;
-        hg_error_set(&error, HG_BAD_USAGE, "from must be null for the first page, or the last page's next");
-        hg_call_fail(call, &error);
-        return;
-    }
-    listing.cursor = (struct hg_shunt_cursor){(unsigned)scope, (uint64_t)signature};
-    json_t *shunts = json_array(), *result = json_pack("{so}", "shunts", shunts), *shunt;
-    while (json_array_size(shunts) < SHUNTS_A_PAGE && (shunt = next_shunt(&listing)))
-        json_array_append_new(shunts, shunt);
-    if (json_array_size(shunts) == SHUNTS_A_PAGE)
-        json_object_set_new(
-            result, "next",
-            json_pack("[II]", (json_int_t)listing.cursor.scope, (json_int_t)listing.cursor.signature));
-    hg_call_answer(call, result);
+    if (from && !json_is_null(from) &&
+        (json_unpack(from, "[II!]", &scope, &signature) || scope < 0 || scope > HG_SHUNT_SCOPES))
+        return hg_refuse(error, "from must be null for the first page, or the last page's next");
+    *cursor = (struct hg_shunt_cursor){(unsigned)scope, (uint64_t)signature};
+    return 0;
 }
 
 void hg_command_shunt_list(void *context, struct hg_call *call, const json_t *request)
 {
-    const struct listing start = {.control = context};
-    const json_t *from = json_object_get(request, "from");
-    if (from) {
-        answer_with_page(call, start, from);
+    const struct hg_control *control = context;
+    struct hg_shunt_cursor cursor;
+    struct hg_error error;
+    if (read_cursor(request, &cursor, &error)) {
+        hg_call_fail(call, &error);
         return;
     }
-    struct listing *listing = hg_need(malloc(sizeof *listing));
-    *listing = start;
-    hg_call_stream(call, json_object(), (struct hg_stream){"shunts", stream_shunt, free, listing});
+    uint64_t now = hg_dataplane_now(control->dataplane);
+    json_t *shunts = json_array(), *result = json_pack("{so}", "shunts", shunts);
+    struct hg_shunt shunt;
+    while (json_array_size(shunts) < SHUNTS_A_PAGE && hg_shunt_list_next(control->shunts, &cursor, &shunt))
+        json_array_append_new(shunts, shunt_json(&shunt, now));
+    if (json_array_size(shunts) == SHUNTS_A_PAGE)
+        json_object_set_new(result, "next",
+                            json_pack("[II]", (json_int_t)cursor.scope, (json_int_t)cursor.signature));
+    hg_call_answer(call, result);
 }

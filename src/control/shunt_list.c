@@ -140,7 +140,7 @@ struct hg_shunts *hg_shunt_list_view(struct hg_control *control)
 }
 
 /* Brings the state file up to date with the shunt. One that simply expires needs no entry. */
-static void keep(struct hg_control *control, const struct entry *entry, uint64_t expiry)
+static void save_expiry(struct hg_control *control, const struct entry *entry, uint64_t expiry)
 {
     char key[HG_JOURNAL_KEY_SIZE];
     uint64_t now = hg_dataplane_now(control->dataplane);
@@ -162,6 +162,13 @@ static void remove_entry(struct hg_control *control, struct entry *entry, const 
     list->changed = true;
 }
 
+/* Ends a shunt before its time. */
+static void delete_entry(struct hg_control *control, struct entry *entry)
+{
+    save_expiry(control, entry, 0);
+    remove_entry(control, entry, "delete");
+}
+
 /* Removes up to so many shunts of a scope that has ended, and frees it once it is empty. Returns how many. */
 static unsigned clear_scope(struct hg_control *control, struct scope *scope, unsigned most)
 {
@@ -170,8 +177,7 @@ static unsigned clear_scope(struct hg_control *control, struct scope *scope, uns
         if (removed == most)
             return removed;
         scope->cleared_to = entry->signature;
-        keep(control, entry, 0);
-        remove_entry(control, entry, "delete");
+        delete_entry(control, entry);
     }
     close_scope(scope);
     return removed;
@@ -214,18 +220,16 @@ static void make_way(struct hg_control *control, const char *group, uint64_t sig
         if (!scope->ended)
             continue;
         struct entry *old = strcmp(scope->group, group) == 0 ? find(scope, signature) : NULL;
-        if (old) {
-            keep(control, old, 0);
-            remove_entry(control, old, "delete");
-        } else if (list->count == HG_MAX_SHUNTS) {
+        if (old)
+            delete_entry(control, old);
+        else if (list->count == HG_MAX_SHUNTS)
             clear_scope(control, scope, 1);
-        }
     }
 }
 
 /* Returns NULL if the list is full. A shunt that is renewed keeps its ends, and so its key in the state file.
  */
-static struct entry *enter(struct hg_control *control, const struct hg_shunt *shunt)
+static struct entry *insert_or_renew(struct hg_control *control, const struct hg_shunt *shunt)
 {
     struct hg_shunt_list *list = control->shunts;
     struct entry wanted = {.signature = signature_of(control, &shunt->ends),
@@ -251,12 +255,12 @@ static struct entry *enter(struct hg_control *control, const struct hg_shunt *sh
 
 int hg_shunt_list_add(struct hg_control *control, const struct hg_shunt *shunt, struct hg_error *error)
 {
-    const struct entry *entry = enter(control, shunt);
+    const struct entry *entry = insert_or_renew(control, shunt);
     if (!entry)
         return hg_refuse(error,
                          "there are %d shunts already; delete some, or write rules for the lasting ones",
                          HG_MAX_SHUNTS);
-    keep(control, entry, entry->expiry);
+    save_expiry(control, entry, entry->expiry);
     hg_record_shunt(control, "add", &entry->ends, shunt->group, entry->expiry);
     return 0;
 }
@@ -268,10 +272,8 @@ bool hg_shunt_list_remove(struct hg_control *control, const struct hg_shunt *shu
     unsigned before = list->count;
     for (struct scope *scope = list->scopes; scope < list->scopes + HG_SHUNT_SCOPES; scope++) {
         struct entry *entry = find(scope, signature);
-        if (entry && (!*shunt->group || is_scope_of(scope, shunt->group))) {
-            keep(control, entry, 0);
-            remove_entry(control, entry, "delete");
-        }
+        if (entry && (!*shunt->group || is_scope_of(scope, shunt->group)))
+            delete_entry(control, entry);
     }
     return list->count != before;
 }
@@ -311,7 +313,7 @@ bool hg_shunt_list_restore(struct hg_control *control, struct hg_journal_record 
                                        RTE_MIN(left, HG_LONGEST_SHUNT / HG_MILLISECOND) * HG_MILLISECOND};
     shunt.group = hg_shunt_key_parse(record.key, &shunt.ends);
     return shunt.group && (!*shunt.group || hg_config_has_group(control->config, shunt.group)) &&
-           enter(control, &shunt);
+           insert_or_renew(control, &shunt);
 }
 
 void hg_shunt_list_regroup(struct hg_control *control, const struct hg_config *next)

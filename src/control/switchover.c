@@ -17,8 +17,7 @@ static bool differ(const char *a, const char *b)
 /* The old address is given up first, since the new one may have the same port. */
 static int serve_metrics(struct hg_control *control, const char *address, struct hg_error *error)
 {
-    if (control->metrics)
-        hg_metrics_close(control->metrics);
+    hg_metrics_close(control->metrics);
     control->metrics =
         address ? hg_metrics_open(control->events, address, hg_ledger_with_rule_hits, control, error) : NULL;
     return address && !control->metrics ? -1 : 0;
@@ -57,8 +56,7 @@ int hg_switch_over(struct hg_control *control, const struct hg_config *next, str
          !(server = hg_server_open(control->events, next->control, hg_commands, control, error))) ||
         (differ(running->state_file, next->state_file) && !(state = hg_state_claim(next, error))) ||
         apply_metrics_and_sensors(control, next, error)) {
-        if (server)
-            hg_server_close(server);
+        hg_server_close(server);
         hg_state_close(state);
         return -1;
     }

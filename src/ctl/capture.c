@@ -15,6 +15,7 @@
 #include <headgate/capture.h>
 #include <headgate/limits.h>
 
+#include "base/plural.h"
 #include "base/text.h"
 #include "ctl/figure.h"
 #include "ctl/table.h"
@@ -152,7 +153,7 @@ static int write_capture(FILE *stream, const char *path, uint64_t count, struct 
     uint64_t skipped = copy_frames(stream, &output, count);
     hg_output_close(&output);
     fprintf(stderr, "headgatectl: %s frame%s captured, %s skipped\n",
-            hg_figure_count((long long)output.frames).text, output.frames == 1 ? "" : "s",
+            hg_figure_count((long long)output.frames).text, hg_plural(output.frames),
             hg_figure_count((long long)skipped).text);
     if (output.failure && output.failure != EPIPE)
         return hg_fail(error, "%.500s: %s; make room, or give -w another file", path,
@@ -178,7 +179,9 @@ int hg_ctl_capture(struct hg_invocation *invocation, struct hg_error *error)
     json_t *reply = request ? hg_ctl_ask(&invocation->client, "capture", request, error) : NULL;
     FILE *stream = invocation->client.stream;
     /* The frames follow the newline that ends the reply. */
-    int result = reply && getc(stream) != EOF ? write_capture(stream, path, count, error) : -1;
+    if (reply)
+        getc(stream);
+    int result = reply ? write_capture(stream, path, count, error) : -1;
     json_decref(reply);
     if (stream)
         fclose(stream);

@@ -108,8 +108,7 @@ json_t *hg_ctl_ask(struct hg_ctl_client *client, const char *command, json_t *ar
     client->answered = reply != NULL;
     if (reply && !result)
         hg_error_set(error, hg_count_at(reply, "status") == HG_BAD_USAGE ? HG_BAD_USAGE : HG_FAILED, "%s",
-                     *hg_text_at(reply, "error") ? hg_text_at(reply, "error")
-                                                 : "the reply is not headgate's");
+                     hg_text_or(reply, "error", "the reply is not headgate's"));
     json_decref(reply);
     json_decref(request);
     return result;

@@ -29,20 +29,10 @@ static void put_if_any(FILE *out, const char *before, const json_t *record, cons
         fprintf(out, "%s%s", before, hg_text_at(record, key));
 }
 
-static void put_end(FILE *out, const json_t *record, const char *address_key, const char *port_key)
-{
-    const char *address = hg_text_at(record, address_key);
-    if (json_object_get(record, port_key))
-        fprintf(out, strchr(address, ':') ? "[%s]:%lld" : "%s:%lld", address, hg_count_at(record, port_key));
-    else
-        fputs(address, out);
-}
-
 static void put_ends(FILE *out, const json_t *record, const char *between)
 {
-    put_end(out, record, "src_ip", "src_port");
-    fputs(between, out);
-    put_end(out, record, "dest_ip", "dest_port");
+    fprintf(out, "%s%s%s", hg_endpoint_at(record, "src_ip", "src_port").text, between,
+            hg_endpoint_at(record, "dest_ip", "dest_port").text);
     put_if_any(out, " ", record, "proto");
 }
 

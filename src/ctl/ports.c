@@ -7,7 +7,7 @@
 
 static const char *reported(const json_t *object, const char *key)
 {
-    return *hg_text_at(object, key) ? hg_text_at(object, key) : "not reported";
+    return hg_text_or(object, key, "not reported");
 }
 
 static void print_link(FILE *out, const json_t *port)

@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "base/plural.h"
 #include "ctl/figure.h"
 #include "ctl/reply.h"
 #include "ctl/sample.h"
@@ -66,10 +67,13 @@ static void print_summary(FILE *out, const json_t *ledger)
     warn_of_down(out, ledger, "inputs", "link");
     warn_of_down(out, ledger, "outputs", "link");
     warn_of_down(out, ledger, "sensors", "state");
-    if (hg_count_at(ledger, "stranded"))
+    long long stranded = hg_count_at(ledger, "stranded");
+    if (stranded == 1)
+        fputs(HG_ALARM "1 frame waits for a reader that is down, and counts as lost until it returns\n", out);
+    else if (stranded)
         fprintf(out,
                 HG_ALARM "%s frames wait for a reader that is down, and count as lost until it returns\n",
-                hg_figure_count(hg_count_at(ledger, "stranded")).text);
+                hg_figure_count(stranded).text);
     warn_of_stopped_readers(out, ledger);
     hg_print_poor_spread(out, ledger);
     const char *history_fault = hg_text_at(json_object_get(ledger, "history"), "fault");
@@ -205,8 +209,9 @@ static void print_tables_in_use(FILE *out, const json_t *ledger)
     const json_t *flows = json_object_get(ledger, "flows"), *buffers = json_object_get(ledger, "buffers");
     fprintf(out, "\nConnections: %s of %s", hg_figure_count(hg_count_at(flows, "active")).text,
             hg_figure_count(hg_count_at(flows, "capacity")).text);
-    if (hg_count_at(flows, "untracked"))
-        fprintf(out, ", and %s frames untracked", hg_figure_count(hg_count_at(flows, "untracked")).text);
+    long long untracked = hg_count_at(flows, "untracked");
+    if (untracked)
+        fprintf(out, ", and %s frame%s untracked", hg_figure_count(untracked).text, hg_plural(untracked));
     fprintf(out, "\nBuffers: %s of %s\n", hg_figure_count(hg_count_at(buffers, "in_use")).text,
             hg_figure_count(hg_count_at(buffers, "total")).text);
 }

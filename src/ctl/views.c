@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/plural.h"
 #include "base/text.h"
 #include "ctl/figure.h"
 #include "ctl/reply.h"
@@ -11,11 +12,6 @@
 static bool flag_at(const json_t *object, const char *key)
 {
     return json_is_true(json_object_get(object, key));
-}
-
-static const char *text_or(const json_t *object, const char *key, const char *otherwise)
-{
-    return *hg_text_at(object, key) ? hg_text_at(object, key) : otherwise;
 }
 
 static void add_rule(struct hg_table *table, const json_t *rule)
@@ -52,7 +48,7 @@ static void print_losses(FILE *out, const json_t *result)
     json_array_foreach (json_object_get(result, "losses"), index, loss)
         hg_print_line(out, "It has lost %s frame%s on the way to %s, the last %s ago.",
                       hg_figure_count(hg_count_at(loss, "frames")).text,
-                      hg_count_at(loss, "frames") == 1 ? "" : "s", text_or(loss, "sensor", "its worker"),
+                      hg_plural(hg_count_at(loss, "frames")), hg_text_or(loss, "sensor", "its worker"),
                       hg_figure_seconds(hg_number_at(loss, "seconds_ago")).text);
 }
 
@@ -71,7 +67,7 @@ void hg_view_explanation(FILE *out, json_t *result)
         hg_table_text(&table, name);
         hg_table_text(&table, verdict_of(group));
         char *sensor =
-            hg_format("%s%s", text_or(group, "sensor", "?"), flag_at(group, "down") ? " (down)" : "");
+            hg_format("%s%s", hg_text_or(group, "sensor", "?"), flag_at(group, "down") ? " (down)" : "");
         hg_table_text(&table, dropped ? "-" : sensor);
         free(sensor);
         add_rule(&table, json_object_get(group, "rule"));
@@ -103,7 +99,7 @@ void hg_view_rules(FILE *out, json_t *result)
     json_t *rule;
     json_array_foreach (json_object_get(result, "rules"), index, rule) {
         hg_table_count(&table, hg_count_at(rule, "hits"));
-        hg_table_text(&table, text_or(rule, "group", "(all)"));
+        hg_table_text(&table, hg_text_or(rule, "group", "(all)"));
         hg_table_text(&table, hg_text_at(rule, "origin"));
         hg_table_text(&table, hg_text_at(rule, "text"));
     }
@@ -114,19 +110,10 @@ void hg_view_rules(FILE *out, json_t *result)
     hg_table_finish(&table, out);
 }
 
-static void add_endpoint(struct hg_table *table, const json_t *row, const char *side, const char *port)
-{
-    const char *address = hg_text_at(row, side);
-    const char *format = !hg_count_at(row, port) ? "%s" : strchr(address, ':') ? "[%s]:%lld" : "%s:%lld";
-    char text[80];
-    snprintf(text, sizeof text, format, address, hg_count_at(row, port));
-    hg_table_text(table, text);
-}
-
 void hg_table_connection(struct hg_table *table, const json_t *row)
 {
-    add_endpoint(table, row, "source", "source_port");
-    add_endpoint(table, row, "destination", "destination_port");
+    hg_table_text(table, hg_endpoint_at(row, "source", "source_port").text);
+    hg_table_text(table, hg_endpoint_at(row, "destination", "destination_port").text);
     const json_t *protocol = json_object_get(row, "protocol");
     const char *name = json_is_integer(protocol) ? hg_protocol_name(json_integer_value(protocol)) : "any";
     if (name)
@@ -197,8 +184,8 @@ void hg_view_reload(FILE *out, json_t *result)
         if (json_is_string(notice))
             hg_print_line(out, "%s", json_string_value(notice));
     long long rules = hg_count_at(result, "rules"), sensors = hg_count_at(result, "sensors");
-    fprintf(out, "Reloaded: %s rule%s, %lld sensor%s\n", hg_figure_count(rules).text, rules == 1 ? "" : "s",
-            sensors, sensors == 1 ? "" : "s");
+    fprintf(out, "Reloaded: %s rule%s, %lld sensor%s\n", hg_figure_count(rules).text, hg_plural(rules),
+            sensors, hg_plural(sensors));
 }
 
 void hg_view_text(FILE *out, json_t *result)

@@ -8,6 +8,7 @@
 #include <headgate/ledger.h>
 
 #include "base/list.h"
+#include "base/plural.h"
 
 /* Loss has ended after this many seconds without any, so that loss on and off does not fill the log. */
 #define QUIET_SECONDS 3
@@ -25,7 +26,7 @@ struct hg_loss_watch {
     sem_t stop;
 
     json_t *highest; /* what each counter has reached */
-    json_int_t skipped, lost_in_period;
+    json_int_t skipped, lost_in_period, stranded_in_period;
     unsigned seconds_in_period, quiet_seconds;
 };
 
@@ -34,6 +35,7 @@ struct reading {
     const json_t *before;
     json_t *highest, *counts;
     json_int_t lost;
+    json_int_t stranded; /* the part of lost that a returning reader still gets */
 };
 
 static json_int_t count_at(const json_t *object, const char *key)
@@ -98,7 +100,7 @@ static void read_counters(struct reading *reading, const json_t *ledger)
         for (size_t i = 0; i < RTE_DIM(group_losses); i++)
             by_sensors +=
                 read_counter(reading, "sensor", row, json_object_get(row, "dropped"), group_losses[i]);
-        read_counter(reading, "sensor", row, row, "stranded");
+        reading->stranded += read_counter(reading, "sensor", row, row, "stranded");
         for (size_t i = 0; i < RTE_DIM(losses_after_delivery); i++) {
             by_sensors += read_counter(reading, "sensor", row, row, losses_after_delivery[i]);
             in_groups += count_at(row, losses_after_delivery[i]);
@@ -117,10 +119,19 @@ static void log_beginning(const struct reading *reading)
     const char *kind = json_object_get(largest, "input") ? "input" : "sensor";
     const char *name = json_string_value(json_object_get(largest, kind));
     char *place = name ? hg_format(" at %s %s", kind, name) : hg_format("%s", "");
-    warnx("loss began: %lld frames in the last second, %s as %s%s; see headgatectl status", reading->lost,
-          json_array_size(reading->counts) > 1 ? "most" : "all",
+    warnx("loss began: %lld frame%s in the last second, %s as %s%s; see headgatectl status", reading->lost,
+          hg_plural(reading->lost), json_array_size(reading->counts) > 1 ? "most" : "all",
           json_string_value(json_object_get(largest, "reason")), place);
     free(place);
+}
+
+static void log_end(const struct hg_loss_watch *watch)
+{
+    json_int_t stranded = watch->stranded_in_period, lost = watch->lost_in_period - stranded;
+    char *queued = stranded ? hg_format(", and %lld queued for a reader that was down", stranded) : NULL;
+    warnx("loss ended: %lld frame%s lost in %u s%s", lost, hg_plural(lost),
+          watch->seconds_in_period - watch->quiet_seconds, queued ? queued : "");
+    free(queued);
 }
 
 static void log_period(struct hg_loss_watch *watch, const struct reading *reading, bool is_last)
@@ -128,15 +139,15 @@ static void log_period(struct hg_loss_watch *watch, const struct reading *readin
     if (reading->lost && !watch->lost_in_period)
         log_beginning(reading);
     watch->lost_in_period += reading->lost;
+    watch->stranded_in_period += reading->stranded;
     if (!watch->lost_in_period)
         return;
     watch->seconds_in_period++;
     watch->quiet_seconds = reading->lost ? 0 : watch->quiet_seconds + 1;
     if (watch->quiet_seconds < QUIET_SECONDS && !is_last)
         return;
-    warnx("loss ended: %lld frames were lost in %u s", watch->lost_in_period,
-          watch->seconds_in_period - watch->quiet_seconds);
-    watch->lost_in_period = watch->seconds_in_period = 0;
+    log_end(watch);
+    watch->lost_in_period = watch->stranded_in_period = watch->seconds_in_period = 0;
 }
 
 static void read_ledger(struct hg_loss_watch *watch, bool is_last)

@@ -147,6 +147,14 @@ static const struct link_header {
     {HG_TYPE_RADIOTAP, .skip = hg_skip_radiotap},
 };
 
+bool hg_is_link_header(uint16_t ethertype)
+{
+    for (size_t i = 0; i < sizeof headers / sizeof *headers; i++)
+        if (headers[i].type == ethertype)
+            return true;
+    return hg_is_vlan(ethertype) || hg_is_mpls(ethertype);
+}
+
 static bool skip_by_table(struct hg_cursor *cursor)
 {
     uint32_t type = cursor->type < HG_TYPE_LEAST ? HG_TYPE_LLC : cursor->type;

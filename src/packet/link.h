@@ -97,6 +97,9 @@ bool hg_skip_snap(struct hg_cursor *cursor);
 /* What NSH and VXLAN-GPE mean by a number in their Next Protocol field. */
 uint32_t hg_type_of_next_protocol(uint8_t protocol);
 
+/* Whether this EtherType announces a tag, a label or another header below IP that the parser can pass. */
+bool hg_is_link_header(uint16_t ethertype);
+
 /* Passes one header below IP, other than MPLS. If there is none to pass, it leaves the cursor and returns
  * false. */
 bool hg_skip_tag(struct hg_cursor *cursor, struct hg_packet *trusted);

@@ -1,5 +1,6 @@
 #include "port/notices.h"
 
+#include "base/plural.h"
 #include "port/rss_setup.h"
 
 /* What a site with jumbo frames commonly has. */
@@ -17,7 +18,7 @@ char *hg_port_spread_limit(const struct hg_port *port)
                              ? "and may reorder connections; use a pipeline with one RX lcore"
                              : "and so uses one queue");
     if (port->rx_queues < port->spread.owners)
-        return hg_format("has %u queue%s for %u lcores", port->rx_queues, port->rx_queues == 1 ? "" : "s",
+        return hg_format("has %u queue%s for %u lcores", port->rx_queues, hg_plural(port->rx_queues),
                          port->spread.owners);
     if (port->rss.result == HG_RSS_PORTS_TOO)
         return hg_format("hashes ports as well as addresses");

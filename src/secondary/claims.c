@@ -86,7 +86,7 @@ static bool release_buffers(struct hg_claims *claims, unsigned index)
  * Without address randomisation, every process seems to have made every pool. So once a process has finished
  * starting, it loses the ports that its threads are not named after, and can take no further ones.
  */
-static void settle_ports(const struct hg_claims *claims, struct hg_ring_reader *reader)
+static void rule_out_unnamed_ports(const struct hg_claims *claims, struct hg_ring_reader *reader)
 {
     struct hg_strings threads = hg_process_threads(reader->process.pid);
     bool unnamed[HG_MAX_SENSORS], any_named = false;
@@ -116,11 +116,11 @@ static pid_t known_reader_of(const struct hg_claims *claims, unsigned index)
 
 void hg_claims_begin_scan(struct hg_claims *claims)
 {
-    /* This comes first, so that the pools below include all that a settled process has made. */
+    /* This comes first, so that the pools below include every one of a process that has finished starting. */
     struct hg_ring_reader *reader;
     LIST_FOREACH (reader, &claims->readers, link)
         if (reader->process.reads == HG_READS_PORTS && !reader->took_all_ports)
-            settle_ports(claims, reader);
+            rule_out_unnamed_ports(claims, reader);
     for (unsigned i = 0; i < claims->ring_count; i++) {
         struct hg_watched_ring *ring = &claims->rings[i];
         ring->next_position = hg_shared_ring_position(ring->sensor->ring);

@@ -16,7 +16,7 @@ struct hg_metrics;
 struct hg_metrics *hg_metrics_open(struct event_base *events, const char *address, hg_ledger_fn *ledger,
                                    void *context, struct hg_error *error);
 
-/* Closes the port and its connections. Only the event loop's thread may call it. */
+/* Closes the port and its connections. It accepts NULL. Only the event loop's thread may call it. */
 void hg_metrics_close(struct hg_metrics *metrics);
 
 /* Registers the /headgate/ commands with DPDK telemetry. Call it once, after the EAL has started. */

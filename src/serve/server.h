@@ -30,7 +30,7 @@ struct hg_command {
 struct hg_server *hg_server_open(struct event_base *events, const char *path,
                                  const struct hg_command *commands, void *context, struct hg_error *error);
 
-/* Stops listening and removes the socket. Calls that are still open may be answered afterwards. */
+/* Stops listening and removes the socket. Open calls may still be answered afterwards. It accepts NULL. */
 void hg_server_close(struct hg_server *server);
 
 /* Sends {"result": result}, and takes over the reference. */

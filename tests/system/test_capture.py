@@ -9,7 +9,8 @@ import subprocess
 
 import pytest
 
-from lab import LabError, af_packet, drops, frames, pcap, wait_until
+from lab import LabError, af_packet, drops, frames, pcap, program, wait_until
+from lab.process import PATIENCE
 from wiring import SINK, SMALL, datagrams
 
 SERVER = "172.16.0.1"
@@ -183,3 +184,19 @@ def test_bad_requests_are_refused(lab):
     assert not path.exists()
     with pytest.raises(LabError, match="no valid program"):
         daemon.request("capture", program=[[21, 9, 9, 0]])
+
+
+def test_a_connection_that_ends_right_after_the_reply_is_an_error(tmp_path):
+    path = tmp_path / "control"
+    command = [program("headgatectl"), "--control", path, "capture", "-w", tmp_path / "frames.pcapng"]
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.settimeout(PATIENCE)
+        listener.bind(str(path))
+        listener.listen()
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as client:
+            with listener.accept()[0] as link, link.makefile("rb") as requests:
+                requests.readline()
+                link.sendall(b'{"result":{}}')
+            _, errors = client.communicate(timeout=PATIENCE)
+    assert client.returncode == 1
+    assert "the capture was ended from the other side" in errors

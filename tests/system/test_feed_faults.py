@@ -149,6 +149,19 @@ def test_frames_that_nobody_will_read_are_reported(lab, mirror):
     assert "sensor f is closed without a reader: its last 7 frames are lost" in daemon.stop()
 
 
+def test_the_log_does_not_call_a_frame_lost_that_was_read_later(lab, mirror):
+    daemon = start(lab, mirror, "-s", "feed:f")
+    traffic = datagrams(1)
+    lab.send(mirror.near, traffic, daemon, read=False)
+    began = "1 frame in the last second, all as stranded at sensor f"
+    wait_until(lambda: began in daemon.process.output(), "the line in the log")
+    assert "1 frame waits for a reader that is down" in daemon.ctl("status")
+    assert FeedTcpdump(lab, daemon.control, "f").frames(1) == traffic
+    log = daemon.stop()
+    assert "loss ended: 0 frames lost in 1 s, and 1 queued for a reader that was down" in log
+    assert "stopped after 1 frame\n" in log
+
+
 def test_a_stopped_reader_costs_its_neighbour_nothing(lab, mirror):
     (daemon, good), traffic = start_two_groups(lab, mirror), datagrams(1000, size=1000)
     FeedTcpdump(lab, daemon.control, "bad").process.signal(signal.SIGSTOP)

@@ -30,7 +30,10 @@ def add(daemon, data, *options):
 
 
 def shunts(daemon):
-    return daemon.request("shunt-list")["shunts"]
+    pages = [daemon.request("shunt-list")]
+    while "next" in pages[-1]:
+        pages.append(daemon.request("shunt-list", **{"from": pages[-1]["next"]}))
+    return [shunt for page in pages for shunt in page["shunts"]]
 
 
 def lines(numbers):
@@ -113,6 +116,13 @@ def test_many_are_in_force_listed_and_kept(lab, mirror, daemon, count):
     assert json.loads(daemon.ctl("shunt", "list", "--json")) == {"shunts": []}
     daemon.ctl("shunt", "add", "10.9.9.1", "10.9.9.2")
     assert drops(lab.send(mirror.near, sample, daemon)) == {"ids.shunted": 100}
+
+
+def test_a_shunt_on_port_0_is_listed_as_del_takes_it(daemon):
+    daemon.ctl("shunt", "add", "10.0.0.1:0", "10.0.0.2:53", "udp")
+    _, row = daemon.ctl("shunt", "list").splitlines()
+    daemon.ctl("shunt", "del", *row.split()[:3])
+    assert shunts(daemon) == []
 
 
 def test_a_list_that_a_restart_cuts_short_says_so(daemon):
