@@ -92,10 +92,14 @@ when it would have. Those of a sensor or group that is no longer configured are 
 written when there is room. The file is text, with a version and a checksum on each line. If it is damaged, or is of another version
 or user, headgate says so, renames it to end in _.damaged_, and starts without it.
 
-A draining sensor also keeps its connections over a restart. headgate lists them in a second file just after the drain begins, every
-10 s, and when it stops. All other connections are placed afresh, so a restart moves those that are not where the hash now puts them.
-That file has a version and checksums too. If it is damaged, or is of another version or user, headgate says so and starts without the
-lists that it cannot trust.
+Live connections stay with their sensors over a restart or a crash. The hash sees to that for most. The others began before a drain,
+a failover or a reload changed the placement, or were placed by *balanced*. headgate lists those in a second file two seconds after the
+change (at once for a drain), every 30 s while any of them lasts, and when it stops. So a crash can move only what began, or was changed,
+since the last list. To change sensors, weights or keys without moving a connection, reload rather than restart.
+
+A reader that is new knows no connection, so those of rings, and of sensors that are still down 3 s after the start, are placed afresh unless
+their sensor is draining. The second file has a version and checksums too. If it is damaged, or is of another version or user, headgate says
+so and starts without the lists that it cannot trust.
 
 # RELOADING
 

@@ -93,8 +93,7 @@ together can number 32. See *headgate-inputs*(7).
 *--placement* *hash*|*balanced*
 	Choose how a new key gets its sensor. *hash*, the default, is a weighted hash that is the same on every machine. *balanced* takes
 	the sensor that lately got the fewest frames for its weight; a frame's part in that halves with each second of its age. It needs the
-	key *pair* or *flow*. It steers new connections away from a huge one, but a restart moves connections, and two daemons choose
-	differently.
+	key *pair* or *flow*. It steers new connections away from a huge one, but two daemons choose differently.
 
 *--tunnels* *inner*|*outer*
 	Choose whether headgate looks into tunnels. The default is *inner*. See *headgate-conversations*(7).
@@ -179,7 +178,7 @@ _DIR/headgate.state_
 	with _.state_ in place of _.sock_. To end them all, delete it while headgate is stopped.
 
 _DIR/headgate.state.connections_
-	The connections of draining sensors, while there are any. It holds keyed hashes and their key, so only its owner may read it.
+	The connections that a restart would otherwise move, while there are any. It holds keyed hashes and their key, so only its owner may read it.
 
 # EXIT STATUS
 

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "control/drain_keeper.h"
+#include "control/connection_keeper.h"
 #include "control/feed_server.h"
 #include "control/group_table.h"
 #include "control/incidents.h"
@@ -53,7 +53,7 @@ uint64_t hg_publish(struct hg_control *control)
         .depth = control->sensor_table.depth,
         .shunts = hg_shunt_list_view(control),
     });
-    control->snapshot->inherited_count = hg_drain_keeper_view(control, control->snapshot->inherited);
+    control->snapshot->inherited_count = hg_connection_keeper_view(control, control->snapshot->inherited);
     old->token = control->sensor_table.published =
         hg_dataplane_publish(control->dataplane, control->snapshot);
     return old->token;

@@ -51,7 +51,7 @@ struct hg_control {
     struct hg_sensor_table sensor_table;
     struct hg_shunt_list *shunts;
     struct hg_state *state;
-    struct hg_drain_keeper *drain_keeper;
+    struct hg_connection_keeper *connection_keeper;
     struct hg_history *history;
     struct hg_loss_watch *loss_watch;
     struct hg_capture_client *captures;

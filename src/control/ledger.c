@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "control/connection_keeper.h"
 #include "control/control.h"
-#include "control/drain_keeper.h"
 #include "control/group_table.h"
 #include "control/shunt_list.h"
 #include "control/state.h"
@@ -126,7 +126,7 @@ static json_t *sensor_json(const struct hg_control *control, const struct hg_sen
                                hg_json_text(config->identity), "kind", hg_sensor_kind_names[config->kind],
                                "group", hg_json_text(control->config->groups[config->group].name), "weight",
                                config->weight, "state", hg_entry_state(entry));
-    uint64_t connections = hg_drain_keeper_unseen(control, entry->sensor.slot);
+    uint64_t connections = hg_connection_keeper_unseen(control, entry->sensor.slot);
     for (unsigned i = 0; i < dataplane->roles.lcores; i++)
         connections += dataplane->lcore_info[i].stats->flows.connections[entry->sensor.slot];
     set_count(object, "delivered", stats->delivered);

@@ -13,7 +13,7 @@ control_dep = declare_dependency(
   link_with: static_library('control',
     'agent_health.c', 'commands.c', 'control.c', 'endpoints.c', 'group_table.c', 'inspect.c', 'journal.c', 'journal_file.c',
     'ledger.c', 'state.c', 'reload.c',
-    'drain_file.c', 'drain_keeper.c',
+    'connection_file.c', 'connection_keeper.c', 'connection_save.c',
     'feed_cursor.c', 'feed_listener.c', 'feed_reserve.c', 'feed_server.c',
     'port_report.c', 'sensor_health.c', 'sensor_table.c', 'service.c', 'shunt_commands.c', 'shunt_key.c', 'shunt_list.c',
     'rule_hits.c', 'switchover.c', 'watch.c',

@@ -12,8 +12,8 @@
 #include "base/plural.h"
 #include "control/agent_health.h"
 #include "control/commands.h"
+#include "control/connection_keeper.h"
 #include "control/dataplane_builder.h"
-#include "control/drain_keeper.h"
 #include "control/feed_server.h"
 #include "control/incidents.h"
 #include "control/inspect.h"
@@ -96,10 +96,10 @@ static int start(struct service *service, struct hg_error *error)
     if (hg_incidents_open(control, error) || hg_apply_sensors(control, config, error))
         return -1;
     hg_state_restore(control);
-    hg_drain_keeper_open(control);
 
     hg_readers_start(control->readers, control->dataplane->ports.all[0].socket);
     control->started_at = control->lcores_seen_at = hg_dataplane_now(control->dataplane);
+    hg_connection_keeper_open(control);
     hg_publish(control);
     hg_probe_new_agents(control);
     hg_incidents_start(control);
@@ -159,7 +159,7 @@ static void stop_dataplane(struct hg_control *control)
     if (ran)
         hg_shunt_list_finish_removals(control);
     hg_incidents_stop(control);
-    hg_drain_keeper_close(control);
+    hg_connection_keeper_close(control);
     json_t *ledger = ran ? hg_ledger(control) : NULL;
     json_int_t received = json_integer_value(json_object_get(ledger, "received"));
     if (ledger)

@@ -6,7 +6,7 @@
 
 #include "control/agent_health.h"
 #include "control/captures.h"
-#include "control/drain_keeper.h"
+#include "control/connection_keeper.h"
 #include "control/feed_server.h"
 #include "control/reload.h"
 #include "control/sensor_health.h"
@@ -89,7 +89,7 @@ void hg_watch(struct hg_control *control)
     bool changed = hg_probe_agents(control, now);
     changed |= hg_watch_sensors(control, now);
     changed |= hg_sensor_table_update_depth(&control->sensor_table);
-    changed |= hg_drain_keeper_watch(control);
+    changed |= hg_connection_keeper_watch(control);
     changed |= hg_shunt_list_expire(control, now);
     if (control->answerer)
         changed |=

@@ -51,10 +51,10 @@ void hg_follow_epoch(struct hg_worker *worker);
 /* Brings the connections from an earlier epoch up to date with their groups' histories. */
 void hg_respread(struct hg_worker *worker);
 
-/* Gives the frame's MACs the sensor that its connection has in a group. */
-void hg_keep_sensor_for_macs(struct hg_worker *worker, size_t i, unsigned group);
+/* If a group remembers a sensor for each key, gives the frame's key the one that its connection has. */
+void hg_keep_sensor_for_key(struct hg_worker *worker, size_t i, unsigned group);
 
-/* Returns the draining sensor that had the frame's connection before the restart, or HG_NO_SENSOR. */
+/* Returns the sensor that had the frame's connection before the restart, or HG_NO_SENSOR. */
 unsigned hg_inherited_sensor(struct hg_worker *worker, size_t i, unsigned group);
 
 /* Gives each new entry that sensor, if there is one and it is up. */

@@ -133,12 +133,17 @@ static uint8_t *mac_affinity_sensor(struct hg_worker *worker, size_t i, unsigned
     return affinity_sensor(worker, i, key, group, is_new);
 }
 
-void hg_keep_sensor_for_macs(struct hg_worker *worker, size_t i, unsigned group)
+void hg_keep_sensor_for_key(struct hg_worker *worker, size_t i, unsigned index)
 {
+    const struct hg_group *group = &worker->snapshot->groups[index];
     bool is_new;
-    uint8_t *sensor = mac_affinity_sensor(worker, i, group, &is_new);
+    uint8_t *sensor = NULL;
+    if (group->key == HG_KEY_MAC)
+        sensor = mac_affinity_sensor(worker, i, index, &is_new);
+    else if (has_pair_affinity(group))
+        sensor = pair_affinity_sensor(worker, i, index, &is_new);
     if (sensor)
-        *sensor = worker->burst.entries[i]->sensors[worker->snapshot->groups[group].history.column];
+        *sensor = worker->burst.entries[i]->sensors[group->history.column];
 }
 
 static void place_by_macs(struct hg_worker *worker, unsigned group)

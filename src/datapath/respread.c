@@ -70,7 +70,7 @@ static unsigned catch_up(struct hg_worker *worker, size_t i, struct mark mark)
         if ((away & column) && mark.epoch < group->history.returned && send_home(worker, i, index))
             away &= ~column;
         if (group->key == HG_KEY_MAC && mark.epoch < group->history.by_macs && !(away & column))
-            hg_keep_sensor_for_macs(worker, i, index);
+            hg_keep_sensor_for_key(worker, i, index);
     }
     return away;
 }

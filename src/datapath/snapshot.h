@@ -2,6 +2,7 @@
 #pragma once
 
 #include "balance/rendezvous.h"
+#include "datapath/inherited.h"
 #include "datapath/policy.h"
 #include "flow/shunts.h"
 #include "flow/table.h"
@@ -71,5 +72,5 @@ struct hg_snapshot {
 
     struct hg_parser parser;
     struct hg_group groups[HG_MAX_GROUPS];
-    struct hg_inherited *inherited[HG_MAX_SENSORS]; /* borrowed */
+    struct hg_inherited *inherited[HG_MOST_INHERITED]; /* borrowed */
 };

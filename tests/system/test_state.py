@@ -4,23 +4,13 @@ import os
 
 import pytest
 
-from lab import af_packet, drops, frames, program, sensor, wait_until
+from lab import af_packet, drops, frames, program, wait_until
 from lab.disk import small_disk
-from lab.feeds import FeedTcpdump
-from wiring import SMALL, Reloadable, await_sensor, datagrams
+from wiring import SMALL, Reloadable, crash_and_restart, draining
 
 SENSORS = ["tap:a,health=off", "tap:b,health=off"]
 OPTIONS = ["-i", 0, *(f"--sensor={sensor}" for sensor in SENSORS), SMALL]
 PAIR, CONNECTION = ["10.0.0.1", "10.0.0.2"], ["[2001:db8::1]:1", "[2001:db8::2]:65535", "udp"]
-
-
-def crash_and_restart(daemon):
-    daemon.process.kill()
-    daemon.start()
-
-
-def draining(daemon):
-    return [entry["name"] for entry in daemon.stats()["sensors"] if entry["state"] == "draining"]
 
 
 def shunts(daemon):
@@ -53,101 +43,6 @@ def test_they_are_in_effect_after_a_crash_and_stay_ended(lab, mirror):
     crash_and_restart(daemon)
     assert not draining(daemon)
     assert shunts(daemon).keys() == {("2001:db8::1", "two words")}
-
-
-def places(daemon, traffic):
-    """The sensor that the table has for each frame's connection."""
-    answers = [
-        daemon.request(
-            "explain",
-            source=source,
-            destination=target,
-            source_port=4000,
-            destination_port=5000,
-            protocol=frames.UDP,
-        )
-        for source, target in map(frames.hosts, range(len(traffic)))
-    ]
-    assert all(answer["groups"]["default"]["sticky"] for answer in answers)
-    return [answer["groups"]["default"]["sensor"] for answer in answers]
-
-
-def begin_drain(lab, mirror, daemon, state):
-    """Returns traffic of connections from before a drain of a, and from after it, and their sensors."""
-    traffic = datagrams(200)
-    lab.send(mirror.near, traffic[:100] * 5, daemon)
-    daemon.ctl("drain", "a")
-    lab.send(mirror.near, traffic * 5, daemon)
-    before = places(daemon, traffic)
-    assert "a" in before[:100]
-    assert "a" not in before[100:]
-    wait_until((state / "headgate.state.connections").exists, "the connections to be saved")
-    return traffic, before
-
-
-@pytest.mark.parametrize("lcores", [1, 4])
-def test_a_draining_sensor_keeps_just_its_connections_over_restarts(lab, mirror, lcores):
-    state = lab.path("state")
-    daemon = lab.daemon(*OPTIONS, "--state", state, ports=[af_packet(mirror.far)], lcores=lcores)
-    traffic, before = begin_drain(lab, mirror, daemon, state)
-    crash_and_restart(daemon)
-    # Those that are silent still count, so that drain --wait does not return.
-    assert sensor(daemon.stats(), "a")["connections"] == before.count("a")
-    lab.send(mirror.near, traffic[:50], daemon)
-    assert places(daemon, traffic[:50]) == before[:50]
-    daemon.stop()
-    daemon.start()
-    ledger = lab.send(mirror.near, traffic, daemon)
-    assert places(daemon, traffic) == before
-    assert sensor(ledger, "a")["delivered"] == before.count("a")
-    await_sensor(daemon, "a", connections=before.count("a"))
-    daemon.ctl("resume", "a")
-    wait_until(lambda: not [*state.glob("*.connections*")], "the file to go")
-
-
-@pytest.mark.needs("tcpdump")
-@pytest.mark.parametrize("order", ["ab", "ba"])
-def test_a_draining_feed_gets_its_connections_back_in_whatever_order_readers_return(lab, mirror, order):
-    state = lab.path("state")
-    options = ["-i", 0, "-s", "feed:a", "-s", "feed:b", SMALL, "--state", state]
-    daemon = lab.daemon(*options, ports=[af_packet(mirror.far)])
-    readers = [FeedTcpdump(lab, daemon.control, name) for name in order]
-    traffic, before = begin_drain(lab, mirror, daemon, state)
-    for reader in readers:
-        reader.process.kill()
-    crash_and_restart(daemon)
-    for name in order:
-        lab.send(mirror.near, traffic, daemon, read=False)
-        FeedTcpdump(lab, daemon.control, name)
-        daemon.wait_for_state("draining" if name == "a" else "up", name)
-    lab.send(mirror.near, traffic, daemon)
-    assert places(daemon, traffic) == before
-
-
-@pytest.mark.parametrize("length", [0, 20, 60, -3])
-def test_a_damaged_list_of_connections_stops_no_start(lab, mirror, length):
-    state = lab.path("state")
-    daemon = lab.daemon(*OPTIONS, "--state", state, ports=[af_packet(mirror.far)])
-    begin_drain(lab, mirror, daemon, state)
-    daemon.stop()
-    file = state / "headgate.state.connections"
-    file.write_bytes(file.read_bytes()[:length])
-    assert f"cannot use {file}" in daemon.start().output()
-    assert draining(daemon) == ["a"]
-
-
-def test_the_list_of_connections_moves_with_the_state(lab, mirror):
-    first, second = lab.folder / "first", lab.folder / "second"
-    config = lab.write("state.yaml", f"state: {first}")
-    daemon = lab.daemon(*OPTIONS, "-c", config, ports=[af_packet(mirror.far)])
-    traffic, before = begin_drain(lab, mirror, daemon, first)
-    config.write_text(f"state: {second}")
-    daemon.ctl("reload")
-    wait_until((second / "headgate.state.connections").exists, "the connections to be saved")
-    assert not [*first.glob("*.connections*")]
-    crash_and_restart(daemon)
-    lab.send(mirror.near, traffic, daemon)
-    assert places(daemon, traffic) == before
 
 
 def test_a_drain_ends_with_its_sensor(lab, mirror):

@@ -109,3 +109,12 @@ class Reloadable:
     def reload(self, sensors, status=0):
         self.file.write_text(json.dumps({"groups": {"default": {"sensors": sensors}}}))
         return self.daemon.ctl("reload", status=status)
+
+
+def crash_and_restart(daemon):
+    daemon.process.kill()
+    daemon.start()
+
+
+def draining(daemon):
+    return [entry["name"] for entry in daemon.stats()["sensors"] if entry["state"] == "draining"]

@@ -1,4 +1,4 @@
-#include "control/drain_file.h"
+#include "control/connection_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,7 +17,7 @@
 #include "base/error.h"
 #include "base/list.h"
 
-#define FIRST_LINE "headgate drained connections 1\n"
+#define FIRST_LINE "headgate connections 1\n"
 #define LONGEST_LINE 8192
 
 /* A listing can meet a connection twice while a table grows. */
@@ -27,7 +27,7 @@
  * The checksum also covers the signatures of two sample connections. So a list is refused by a program that
  * signs connections differently, or has another byte order.
  */
-static uint64_t checksum_of(const struct hg_drain_list *list)
+static uint64_t checksum_of(const struct hg_connection_list *list)
 {
     static const uint8_t addresses[2 * HG_IPV6] = {1, 2, 3, 4, 5, 6, 7, 8, 9, [2 * HG_IPV6 - 1] = 10};
     struct hg_tuple ipv4 = {
@@ -42,7 +42,7 @@ static uint64_t checksum_of(const struct hg_drain_list *list)
 }
 
 /* Returns false if the line is damaged. The identity points into it. */
-static bool parse_line(char *line, struct hg_drain_list *list, uint64_t *checksum)
+static bool parse_line(char *line, struct hg_connection_list *list, uint64_t *checksum)
 {
     *checksum = strtoull(line, &line, 16);
     list->expiry = strtoull(line, &line, 10);
@@ -57,7 +57,7 @@ static bool parse_line(char *line, struct hg_drain_list *list, uint64_t *checksu
     return list->count <= LONGEST_LIST;
 }
 
-static const char *read_lists(FILE *file, void (*take)(void *context, const struct hg_drain_list *list),
+static const char *read_lists(FILE *file, void (*take)(void *context, const struct hg_connection_list *list),
                               void *context)
 {
     struct stat status;
@@ -68,7 +68,7 @@ static const char *read_lists(FILE *file, void (*take)(void *context, const stru
     if (!fgets(line, sizeof line, file) || strcmp(line, FIRST_LINE) != 0)
         return "it does not start as a list of version 1";
     while (fgets(line, sizeof line, file)) {
-        struct hg_drain_list list;
+        struct hg_connection_list list;
         uint64_t checksum;
         if (!parse_line(line, &list, &checksum))
             return "it is damaged";
@@ -77,17 +77,18 @@ static const char *read_lists(FILE *file, void (*take)(void *context, const stru
         list.signatures = hg_need(calloc(list.count + 1, sizeof *list.signatures));
         bool whole = fread(list.signatures, sizeof *list.signatures, list.count, file) == list.count;
         bool sound = whole && checksum == checksum_of(&list);
-        if (sound)
-            take(context, &list);
-        free(list.signatures);
-        if (!sound)
+        if (!sound) {
+            free(list.signatures);
             return whole ? "a list does not match its checksum" : "it is cut short";
+        }
+        take(context, &list);
     }
     return ferror(file) ? strerror(errno) : NULL;
 }
 
-const char *hg_drain_file_read(const char *path,
-                               void (*take)(void *context, const struct hg_drain_list *list), void *context)
+const char *hg_connection_file_read(const char *path,
+                                    void (*take)(void *context, const struct hg_connection_list *list),
+                                    void *context)
 {
     int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     if (descriptor < 0)
@@ -99,7 +100,7 @@ const char *hg_drain_file_read(const char *path,
 }
 
 /* Returns 0, or the errno. Only its owner may read the file, because it holds the table's secret. */
-static int write_new_file(const char *path, const struct hg_drain_list lists[], unsigned count)
+static int write_new_file(const char *path, const struct hg_connection_list lists[], unsigned count)
 {
     unlink(path);
     int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -107,7 +108,7 @@ static int write_new_file(const char *path, const struct hg_drain_list lists[], 
         return errno;
     FILE *file = hg_need(fdopen(descriptor, "w"));
     fputs(FIRST_LINE, file);
-    for (const struct hg_drain_list *list = lists; list < lists + count; list++) {
+    for (const struct hg_connection_list *list = lists; list < lists + count; list++) {
         if (!list->count)
             continue;
         fprintf(file, "%" PRIx64 " %" PRIu64 " %zu", checksum_of(list), list->expiry, list->count);
@@ -121,7 +122,7 @@ static int write_new_file(const char *path, const struct hg_drain_list lists[], 
     return failure;
 }
 
-int hg_drain_file_write(const char *path, const struct hg_drain_list lists[], unsigned count)
+int hg_connection_file_write(const char *path, const struct hg_connection_list lists[], unsigned count)
 {
     while (count && !lists[count - 1].count)
         count--;
