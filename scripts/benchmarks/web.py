@@ -43,11 +43,16 @@ def _between(original: list[bytes], number: int) -> list[bytes]:
     return [frame[:26] + ends[frame[26:30]] + frame[34:] for frame in original]
 
 
+def _mix(connections: int) -> list[tuple[str, int]]:
+    """Each kind and size in its exact share. Drawn by chance, the few long cleartext ones vary widely."""
+    shares = [(kind, size) for kind in KINDS for size in SIZES for _ in range(KINDS[kind] * SIZES[size])]
+    return [shares[(2 * number + 1) * len(shares) // (2 * connections)] for number in range(connections)]
+
+
 def _frames(connections: int, seed: int) -> Iterator[bytes]:
     rng = random.Random(seed)
-    kinds = rng.choices(list(KINDS), list(KINDS.values()), k=connections)
-    sizes = rng.choices(list(SIZES), list(SIZES.values()), k=connections)
-    waiting = (iter(_between(_originals()[each], n)) for n, each in enumerate(zip(kinds, sizes, strict=True)))
+    mix = rng.sample(_mix(connections), connections)
+    waiting = (iter(_between(_originals()[each], number)) for number, each in enumerate(mix))
     live = [connection for _, connection in zip(range(CONCURRENT), waiting, strict=False)]
     while live:
         turn = rng.randrange(len(live))
