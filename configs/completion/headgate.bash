@@ -13,7 +13,7 @@ _headgate_choices() {
     --tunnel-port) echo {vxlan,vxlan-gpe,geneve,gtp,gre,mpls,tzsp,capwap,l2tp,teredo}= ;;
     --tunnels) echo inner outer ;;
     --placement) echo hash balanced ;;
-    --idle) echo sleep spin ;;
+    --idle) echo auto sleep spin ;;
     --mode) echo pipeline parallel ;;
     --mix) echo uniform realistic elephants syn-flood churn ;;
     --wrap) echo none vlan qinq vxlan gre gtp-u ;;
