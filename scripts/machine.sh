@@ -14,7 +14,7 @@ build_packages+=(gcc libc6-dev ninja-build)
     test_packages=(bash-completion clang clang-format clang-tidy dpdk libcap2-bin libclang-rt-dev libcmocka-dev
         prometheus python3-pytest python3-pytest-xdist python3-scapy python3-venv python3-yaml shellcheck
         softflowd systemd curl dropbear-bin jq lz4 ngtcp2-client ngtcp2-server openssh-client openssl
-        tcpdump tmux tshark zstd)
+        logrotate tcpdump tmux tshark zstd)
     bench_packages=(curl dpdk-dev dpdk-doc ngtcp2-client ngtcp2-server openssl openvswitch-switch-dpdk tcpdump)
     python_linters=(mypy==2.5.0 ruff==0.17.8)
 }

@@ -13,7 +13,8 @@ the package stops the units; run *headgate-host undo* first, or the cores and NI
 	These are the _primaries_, from which the other units get their frames. They read _/etc/headgate/headgate.yaml_ and
 	_/etc/headgate/agent.yaml_. Each keeps its state and history in _/var/lib/PROGRAM_, and has the control socket
 	_/run/PROGRAM/PROGRAM.sock_, which root and the group *headgate* may use. *systemctl reload* waits for the result, and fails if the
-	file was refused. systemd restarts a primary that exits or misses its watchdog for 10 s, but not one that refuses its configuration.
+	file was refused. systemd restarts a primary that exits or misses its watchdog for 10 s. It also tries a failed start again each second,
+	since an interface, a mount or a list may be missing only for a moment.
 
 *headgate-suricata@*_NAME_, *headgate-ipfixprobe@*_NAME_
 	These run the reader of the sensor _NAME_, with the settings that *headgatectl attach* gives at each start. Once enabled, they stop
@@ -25,7 +26,8 @@ the package stops the units; run *headgate-host undo* first, or the cores and NI
 	This runs the *COMMAND=* in _/etc/headgate/feed-NAME.env_ on the feed _NAME_. It does not stop with the primary.
 
 Behind an agent, the readers' units are *headgate-agent-suricata@*, *headgate-agent-ipfixprobe@* and *headgate-agent-feed@*. A reader
-runs in _/var/log/PROGRAM/NAME_. Nothing rotates the logs there, so add them to logrotate, followed by *systemctl kill -s HUP* for Suricata.
+runs in _/var/log/PROGRAM/NAME_. _/etc/logrotate.d/headgate_ keeps 14 days of Suricata's _eve.json_, _fast.log_, _stats.log_ and
+_suricata.log_ there. Files that your own *COMMAND=* or *OPTIONS=* name are yours to rotate.
 
 # THE SANDBOX
 
@@ -37,6 +39,8 @@ The primaries and the readers of rings run as *headgate*, and share memory, so t
 may lock memory, use the VFIO devices of the plan, and write to _/dev/hugepages_, which a primary's start makes sticky and writable for
 the group *headgate*. The primaries have CAP_NET_RAW, for kernel interfaces. The unit of a feed starts as root and runs its command as
 *headgate-reader*, which has none of this and cannot reach the control socket.
+
+A primary's start raises *net.core.rmem_max* to 16777216 if it is lower, so that long frames from a kernel interface have room to wait.
 
 # CAPABILITIES
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -29,6 +30,49 @@ def test_a_unit_is_sound_and_sandboxed(unit):
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert not re.search(r"^/\S*headgate\S*:\d+: ", done.stderr, re.MULTILINE), done.stderr
     assert float(re.search(r"Overall exposure level for \S+ ([\d.]+)", done.stdout)[1]) <= 3.0
+
+
+def settings_of(unit, key):
+    return re.findall(rf"^{key}=(.*)", (BUILD / "configs/systemd" / unit).read_text(), re.MULTILINE)
+
+
+def stand_in(folder, name, script):
+    """Returns an environment in which this script takes the place of a program that changes the machine."""
+    (folder / name).write_text(f"#!/bin/sh\n{script}\n")
+    (folder / name).chmod(0o755)
+    return {"PATH": f"{folder}:{os.environ['PATH']}"}
+
+
+@pytest.mark.parametrize("unit", UNITS)
+def test_a_unit_never_gives_up_and_needs_no_hugepages_folder(unit):
+    keys = ("Restart", "StartLimitIntervalSec", "RestartPreventExitStatus")
+    assert [settings_of(unit, key) for key in keys] == [["always"], ["0"], []]
+    assert all(value.startswith("-") for value in settings_of(unit, r"\w+") if "/dev/hugepages" in value)
+
+
+@pytest.mark.parametrize(("limit", "change"), [(212992, "-qw net.core.rmem_max=16777216\n"), (1 << 26, "")])
+def test_a_primary_raises_the_limit_of_socket_queues_and_never_lowers_it(tmp_path, limit, change):
+    [line] = [line for line in settings_of("headgate.service", "ExecStartPre") if "rmem_max" in line]
+    environment = stand_in(tmp_path, "sysctl", f'if [ "$1" = -n ]; then echo {limit}; else echo "$@"; fi')
+    command = shlex.split(line.removeprefix("-+").replace("$$", "$"))
+    assert subprocess.check_output(command, text=True, env=environment) == change
+
+
+@pytest.mark.needs("logrotate")
+def test_a_rotated_log_is_opened_again_by_its_own_reader(tmp_path):
+    log = tmp_path / "headgate-agent/ids/eve.json"
+    log.parent.mkdir(mode=0o750, parents=True)
+    log.write_text("alert\n")
+    config = tmp_path / "logrotate.conf"
+    config.write_text((ROOT / "scripts/debian/logrotate").read_text().replace("/var/log", str(tmp_path)))
+    config.chmod(0o644)
+    environment = stand_in(tmp_path, "systemctl", 'echo "$@"')
+    command = ["logrotate", "--force", "--state", tmp_path / "state", config]
+    assert subprocess.check_output(command, text=True, env=environment).splitlines() == [
+        f"kill --kill-who=main --signal=HUP headgate-agent-{reader}@ids.service"
+        for reader in ("suricata", "feed")
+    ]
+    assert {path.name: path.read_text() for path in log.parent.iterdir()} == {"eve.json.1": "alert\n"}
 
 
 @pytest.mark.skipif(not BASH_COMPLETION.exists(), reason="bash-completion is not installed")
