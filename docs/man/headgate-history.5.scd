@@ -54,10 +54,12 @@ fields are spelt as in Suricata's _eve.json_, and *community_id* is version 1 wi
 - In a second, each lcore records at most 20,000 established connections, 1,000 that are still opening, and 2,000 for *log* rules.
   So a SYN flood crowds out nothing else. An lcore may use ten seconds' worth at once. The rest counts as *skipped*, and so does
   what a full or slow disk does not take. Forwarding never waits.
-- Frames that the NIC missed or the wire lost are only counted. So are those sent to a dead agent before its death is noticed.
+- Frames that the NIC missed, that the wire lost, or that a port, tap or file would not take are only counted. So are those
+  sent to a dead agent before its death is noticed.
   What was lost behind an agent is in that agent's history; the daemon's has only the count, as *agent_lost*.
 - A crash can lose the last few milliseconds. A line that it cut is ignored, and is removed at the next start.
-  headgate refuses a file that holds anything but records and the zeros that a power cut can leave among them.
+- headgate refuses a file that does not begin like a history, apart from the zeros that a power cut can leave. At the packaged units'
+  path, such a file stops no start: it is left alone, and records are skipped, with an alarm in *status*, until you move it away.
 
 # SEE ALSO
 

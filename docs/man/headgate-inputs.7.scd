@@ -10,7 +10,8 @@ headgate-inputs - kernel interfaces, the order of frames, and their time of arri
 headgate needs CAP_NET_RAW. An input reads both directions in promiscuous mode, as tcpdump does. It never reads what headgate itself
 sends, so one interface can be both an input and an output.
 
-- Frames of up to 9,216 bytes arrive whole if the interface's MTU lets them in. Fragments arrive as they are.
+- Frames of up to 9,216 bytes arrive whole if the interface's MTU lets them in, and the log names a NIC whose MTU is below 9,000.
+  Fragments arrive as they are.
 - A VLAN tag that the NIC or the kernel took off is put back.
 - TCP, UDP and GRE checksums that the kernel left to a NIC are filled in. Wrong checksums stay wrong.
 - TCP segments that GRO, GSO or LRO has joined are cut to the MTU again, inside tunnels too. If you need the original boundaries, run
@@ -18,13 +19,13 @@ sends, so one interface can be both an input and an output.
 - UDP that GSO or GRO has joined, as QUIC servers send it, is cut into the datagrams that were sent. That needs Linux 6.2.
   With an older kernel it arrives as one datagram, or is *oversize*; turn off *gro* on the input and *tx-udp-segmentation* where it is
   sent. A joined frame of up to about 2,000 bytes also stays whole if it is in a tunnel that has no UDP checksum.
-- *missed* counts the frames that found the kernel's receive ring full, and the NIC's own overruns. Those are the highest of
-  *rx_missed_errors*, *rx_fifo_errors* and *rx_over_errors*; some drivers show them only in *ethtool -S*.
+- *missed* counts the frames that found the kernel's receive ring full, the NIC's *rx_length_errors* and *rx_crc_errors*, and its
+  overruns. Those are the highest of *rx_missed_errors*, *rx_fifo_errors* and *rx_over_errors*; some drivers show them only in *ethtool -S*.
 - An interface that is down at the start, or is removed and made again, is read within 0.1 s of its return.
 - A frame that is too long to send, or finds no carrier, counts as *send_failed*.
 
 An input's ring holds 16,384 frames in 32 MB. A frame of over 1,972 bytes waits in the socket's queue instead, which holds 32 MB if
-headgate has CAP_NET_ADMIN. Without that, raise *net.core.rmem_max* to 16777216 for jumbo frames or GRO. Polling slows the kernel, so
+headgate has CAP_NET_ADMIN or *net.core.rmem_max* is at least 16777216, as the packaged units see to. Polling slows the kernel, so
 an lcore that has emptied its rings sleeps for at least 50 µs, unless it is set to spin.
 
 After a stall, that ring may hold more than a sensor's queue. headgate then leaves frames in it for up to 5 ms at a time, and for

@@ -53,6 +53,12 @@ Under traffic, an agent's counts are as old as its last answer to the daemon's p
 silent, all that it has not confirmed counts as lost, so the counts can fall when it returns. A removed agent has half a second to
 confirm its last frames.
 
+## Loss that is not counted
+
+Nothing tells headgate what the reader of a *tap:* sensor drops, or the receiver of a *vxlan:* or *port:* sensor, or an agent with
+*health=off*. The same goes for a DPDK driver that has no counter of overflows, or that headgate does not know. These sensors and inputs
+have *hides_loss* in the ledger, and *status* names them in a line that begins "Not counted here".
+
 # THE LEDGER
 
 - *program*, *version*, *mode* and *uptime* say what runs, and for how many seconds it has.
@@ -70,6 +76,7 @@ confirm its last frames.
 - *lcores* each have an *id*, *role*, *idle* (*spin* or *sleep*), *packets*, *received*, *handed_over* and *busy_seconds*. *busy* is the
   share of the last half second that was spent on packets, which *top*(1) cannot show for a polling core.
 - *flows* describes the connection table: its *capacity*, and the connections that are *active* and were *created* and *evicted*.
+  *moved* counts the times that a live connection changed its sensor in a group, for the causes that *headgate-history*(5) lists.
   *untracked* counts the frames of connections that found no room. Each sensor's *connections* comes from a walk through the table,
   and *census* counts the finished walks, so that a script can wait for a fresh number.
 - *unseen* counts frames that are *not_ip*, with their commonest *ethertypes*; frames in *foreign_tunnels*, with their commonest
@@ -93,7 +100,7 @@ the others are gauges. They mean what the ledger's members do.
 For the whole process:
 	*build_info* (labelled with program, version and mode), *uptime_seconds*, *received_packets_total*, *missed_packets_total*,
 	*dropped_packets_total* (by reason), *retired_lost_packets_total*, *flows_capacity*, *flows_active*, *flows_created_total*,
-	*flows_evicted_total*, *flows_untracked_packets_total*, *fragments_held_total*, *fragments_unmatched_total*,
+	*flows_evicted_total*, *flows_moved_total*, *flows_untracked_packets_total*, *fragments_held_total*, *fragments_unmatched_total*,
 	*not_ip_packets_total*, *foreign_tunnel_packets_total*, *left_wrapped_packets_total*, *order_waited_total*, *order_gave_up_total*,
 	*buffers_capacity*, *buffers_in_use*, *jumbo_buffers_capacity*, *jumbo_buffers_in_use*, *reloads_done_total*,
 	*reloads_failed_total*, *history_records_total*, *history_skipped_total*, *history_failing*, *state_failing*,

@@ -34,6 +34,7 @@ is pushed out after about 80,000 other SYNs, which is 0.8 s in a flood of 100,00
 One worker lcore handles all the traffic between two hosts. When it falls behind, the lcores that feed it stop reading for a moment,
 and the input holds the frames. If it stays behind for 8,192 frames while other traffic waits, they drop the frames of each pair of
 hosts that makes over a sixteenth of its load. These count as *queue_full*, and the traffic of all other hosts goes on.
+With one forwarding lcore, which is the default, all hosts lose frames, as *missed*.
 
 # A FULL CONNECTION TABLE
 

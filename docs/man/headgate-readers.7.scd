@@ -58,19 +58,22 @@ all of the primary's memory.
 ## Suricata
 
 The file that *attach* prints replaces three sections of _suricata.yaml_, and leaves the rules, outputs and HOME_NET alone. Give
-*--include* its full path. *If that file is missing, Suricata carries on as a DPDK primary, and probes every PCI device.*
+*--include* its full path. Without that file Suricata would be a DPDK primary and probe every PCI device, so *headgatectl run* refuses
+a *suricata* command whose file cannot be read.
 
 - *dpdk* gets the primary's EAL settings, a thread for each ring, and a tiny pool, on which Suricata insists but which it never uses.
 - *vlan* turns tracking off, because a mirror may tag a connection's two directions differently.
 - *threading* names a CPU for each thread. They are neither isolated nor forwarding if there are enough. Edit them to use others.
+
+Suricata decodes neither ERSPAN III nor GTP-U, so give its group *decap* for them.
 
 Threshold and scan rules count within one Suricata. If they matter, spread over several hosts with the key *home* or *remote*.
 
 ## ipfixprobe
 
 *attach* prints a command with a *dpdk-ring* input for each ring, to which you add output and process plugins. If you raise an input's
-burst size *b=*, raise *-q* with it. ipfixprobe cannot read ERSPAN, so its group may need *decap*. It should count every packet, so keep
-shunts and *snaplen* out of its group.
+burst size *b=*, raise *-q* with it. ipfixprobe decodes none of ERSPAN III, GTP-U, VXLAN and Geneve, so give its group *decap* for them.
+It should count every packet, so keep shunts and *snaplen* out of its group.
 
 ipfixprobe always keys flows by their VLAN id, so it exports two one-way flows if a connection's directions have different tags. Give
 its group *strip-vlan*, unless your VLANs reuse addresses, whose flows would then merge. It never frees its last burst, so *reclaimed*

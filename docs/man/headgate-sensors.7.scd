@@ -49,7 +49,8 @@ to 1000, sets its share. There can be 256 sensors, and each ring, feed and threa
 	headgate deletes only files that have its mark in their header and still have their names, so a copied or renamed file is safe.
 
 	On a full disk the file keeps only whole records, the rest counts as *send_failed*, and headgate tries again after a second.
-	A full disk stops no start, but a folder that is missing or closed to headgate does.
+	If the file cannot be created at the start, the sensor is down, and headgate tries again each second. A folder that is missing or
+	closed to headgate is refused only in a reload that adds the sensor, or if there is no other sensor.
 
 # GROUPS
 
@@ -68,14 +69,17 @@ A sensor is up only while something reads it, and the log gives the cause of eac
 - A tap is switched off, or no packet socket is bound to it. A capture on the device "any" does not count.
 - An agent has not answered for 300 ms, is stopping, or has a group without a reader. The daemon probes it every 50 ms.
 - The port of an agent, a VXLAN sensor or a *port:* sensor has no link.
-- Writing a file fails, or stalls for 200 ms.
+- A file cannot be created, or writing it fails or stalls for 200 ms.
+
+headgate cannot see the reader of a *vxlan:* or *port:* sensor, which is up while its port has a link.
 
 *health=off* is for a consumer that headgate cannot see. With it, a ring, Suricata or a tap needs no known reader, and an agent need
 not answer.
 
 When a sensor goes down or is removed, its connections move to the rest of its group, and no others move. When a sensor returns, is
 added, is drained or gets another weight, live connections stay and only new ones follow the change. So a pair of hosts can span two
-sensors until its older connections end. A stopping agent says so first and works on for 100 ms, so it loses nothing.
+sensors until its older connections end. A stopping agent says so first and works on for 100 ms, so that nothing is lost if
+its readers keep up and its group has another sensor that is up.
 
 While a whole group is down, traffic is sent as if all its sensors were up. So agents still get it if their answers cannot come back.
 The first sensor to return waits 150 ms for the others. In whatever order they return, the connections from the outage end up where
@@ -90,7 +94,8 @@ when it would have. Those of a sensor or group that is no longer configured are 
 
 *headgatectl* returns once the change is in the file. On a full disk the change still takes effect, *status* shows an alarm, and it is
 written when there is room. The file is text, with a version and a checksum on each line. If it is damaged, or is of another version
-or user, headgate says so, renames it to end in _.damaged_, and starts without it.
+or user, headgate says so, renames it to end in _.damaged_, and starts without it. If only its last line is cut, the lines before it
+still hold.
 
 Live connections stay with their sensors over a restart or a crash. The hash sees to that for most. The others began before a drain,
 a failover or a reload changed the placement, or were placed by *balanced*. headgate lists those in a second file two seconds after the

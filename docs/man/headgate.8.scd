@@ -159,8 +159,8 @@ What stands before *--* goes to DPDK, which checks the flags that headgate does 
 - Without *-l*, *-c* or *--lcores*, headgate takes the first two CPUs that it may use.
 - The file prefix is the program's name, so a second daemon on a host needs its own *--file-prefix* and *--control*.
 - Only *ring:* and *suricata:* sensors and PCI ports need hugepages. Without those, headgate uses ordinary memory if fewer than
-  320 MB of hugepages are free, or if you give *--no-huge -m 1024*. Adding the first ring then takes a restart. Hugepage files are
-  removed at exit.
+  320 MB of hugepages are free, or if you give *--no-huge -m 1024*. The first ring then takes a restart, and in the former case a reload
+  that adds one is refused. Hugepage files are removed at exit.
 - DPDK logs only errors. *--log-level info* shows more.
 
 # SIGNALS

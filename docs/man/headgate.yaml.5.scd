@@ -47,9 +47,9 @@ flags on the command line replace all of *eal*, and sensors there replace the to
 # RELOADING
 
 A reload reads the file, the rules and the lists again, and the command line still wins. It loses no frame, and live connections stay
-on their sensors. A change to *eal*, *input*, *output*, *mode*, *rx-lcores*, *tx-lcores*, *buffers* or *flows* needs a restart, because
-ports, lcores and that memory are set up once. Such a change, like any mistake, refuses the whole reload. Outputs may change their
-order, and may become *port:* sensors and back.
+on their sensors, unless *tunnels* or *tunnel-port* changes. A change to *eal*, *input*, *output*, *mode*, *rx-lcores*, *tx-lcores*,
+*buffers* or *flows* needs a restart, because ports, lcores and that memory are set up once. Such a change, like any mistake, refuses
+the whole reload. Outputs may change their order, and may become *port:* sensors and back.
 
 - A new *key*, *placement*, *home* or weight applies to new connections.
 - After a change to *tunnels* or *tunnel-port*, the connections in an affected tunnel count as new ones, and get their sensors afresh.

@@ -20,9 +20,9 @@ tcp by default. _HOST_ is an address or a prefix.
 # WATCHING
 
 *status* [*--json*]
-	Says first whether anything is lost or down, in lines that start with *!!* if so. Then come the inputs, the sensors with their open
-	connections (CONNS), the drops by reason, and the load of each lcore. Rates are taken over half a second. *--json* prints
-	what *stats* does, with the members *loss* and *per_second* added.
+	Says first whether anything is lost or down, in lines that start with *!!* if so, and names the inputs and sensors whose own loss it
+	cannot count. Then come the inputs, the sensors with their open connections (CONNS), the drops by reason, and the load of each lcore.
+	Rates are taken over half a second. *--json* prints what *stats* does, with the members *loss* and *per_second* added.
 
 *top*
 	Shows the same and renews it each second. The arrow and page keys scroll, and *q* quits.

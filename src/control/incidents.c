@@ -1,5 +1,6 @@
 #include "control/incidents.h"
 
+#include <err.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -81,8 +82,13 @@ int hg_incidents_check(const struct hg_config *running, const struct hg_config *
 int hg_incidents_open(struct hg_control *control, struct hg_error *error)
 {
     const struct hg_config *config = control->config;
-    if (hg_incidents_check(NULL, config, error))
-        return -1;
+    if (hg_incidents_check(NULL, config, error)) {
+        /* The user did not ask for the packaged units' history, so it must not cost the sensors traffic. */
+        const char *packaged = getenv("HEADGATE_HISTORY");
+        if (!packaged || strcmp(packaged, config->history) != 0)
+            return -1;
+        warnx("starting without a history until this is put right: %s", error->text);
+    }
     control->history = hg_history_create(control->dataplane->roles.lcores);
     hg_history_configure(control->history, config->history, config->history_size);
     json_t *sensors = json_array();

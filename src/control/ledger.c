@@ -73,6 +73,8 @@ static void add_ports(json_t *ledger, const struct hg_control *control)
         set_count(object, "bytes", counts.bytes);
         set_count(object, "missed", counts.missed);
         add_spread(object, port);
+        if (hg_port_hides_loss(port))
+            json_object_set_new(object, "hides_loss", json_true());
         all_received += received;
         all_missed += counts.missed;
     }
@@ -117,6 +119,13 @@ static void add_kind_specific_counts(json_t *object, const struct hg_sensor_entr
     }
 }
 
+/* Whether the sensor's receiver or reader can drop frames without telling headgate. */
+static bool hides_loss(const struct hg_sensor_entry *entry)
+{
+    return hg_entry_ops(entry)->open ? entry->sensor.config.kind == HG_SENSOR_TAP
+                                     : !hg_entry_is_probed(entry);
+}
+
 static json_t *sensor_json(const struct hg_control *control, const struct hg_sensor_entry *entry,
                            const struct hg_sensor_stats *stats)
 {
@@ -144,6 +153,8 @@ static json_t *sensor_json(const struct hg_control *control, const struct hg_sen
         set_count(object, "agent_lost", loss.in_agent);
     if (hg_entry_is_probed(entry) || hg_entry_ops(entry)->open)
         set_count(object, "stranded", hg_entry_stranded(entry));
+    if (hides_loss(entry))
+        json_object_set_new(object, "hides_loss", json_true());
     return object;
 }
 
@@ -220,6 +231,7 @@ static void add_flows_and_fragments(json_t *ledger, const struct hg_dataplane *d
         add_count(flows, "active", active - RTE_MIN(affinities, active));
         add_count(flows, "created", counts->created);
         add_count(flows, "evicted", counts->evicted);
+        add_count(flows, "moved", stats->moved);
         add_count(flows, "untracked", counts->untracked);
         add_count(fragments, "held", stats->fragments.held);
         add_count(fragments, "unmatched", stats->fragments.unmatched);

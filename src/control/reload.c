@@ -17,6 +17,7 @@
 #include "control/sensor_health.h"
 #include "control/state.h"
 #include "control/switchover.h"
+#include "eal/eal.h"
 #include "secondary/shared_heap.h"
 
 enum step { IDLE, PREPARING, PREPARED, SWAPPED, FREEING, FREED };
@@ -72,6 +73,17 @@ static void answer_all(struct calls *calls, json_t *result, const struct hg_erro
     *calls = (struct calls){0};
 }
 
+static int check_readers_can_attach(const struct hg_config *config, struct hg_error *error)
+{
+    for (unsigned i = 0; i < config->sensor_count && hg_eal_chose_ordinary_memory(); i++)
+        if (hg_sensor_ops(config->sensors[i].kind)->shared)
+            return hg_refuse(error,
+                             "sensor %s: its reader needs hugepages, and this process started without any; "
+                             "reserve some with 'headgate-host apply' and restart, or use a feed: sensor",
+                             config->sensors[i].identity);
+    return 0;
+}
+
 static void *prepare_then_free(void *argument)
 {
     const struct hg_control *control = argument;
@@ -81,6 +93,7 @@ static void *prepare_then_free(void *argument)
     reloader->failed =
         !(reloader->config = hg_config_load(control->config->program, control->argc, control->argv, error)) ||
         hg_config_check_reload(control->config, reloader->config, error) ||
+        check_readers_can_attach(reloader->config, error) ||
         hg_incidents_check(control->config, reloader->config, error) ||
         !(reloader->policy = hg_policy_read(reloader->config, HG_LINK_ETHERNET, error)) ||
         hg_policy_compile(reloader->policy, control->policy, control->dataplane->roles.lcores,

@@ -248,6 +248,8 @@ int hg_sensor_table_apply(struct hg_sensor_table *table, const struct hg_config 
                 "there is room for %d sensors, with rings that were removed and sensors that are being "
                 "removed; remove first and add in another reload, or restart",
                 HG_MAX_SENSORS);
+        if (chosen[i])
+            chosen[i]->sensor.may_open_later = !table->dataplane->running && config->sensor_count > 1;
         if (!chosen[i] || (chosen[i]->removed && fill_slot(table, chosen[i], sensor, error))) {
             close_new_sensors(chosen, i);
             return hg_error_locate(error, "sensor %s", sensor->identity);

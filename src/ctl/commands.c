@@ -16,6 +16,7 @@
 #include "ctl/reply.h"
 #include "ctl/run_feed.h"
 #include "ctl/run_guard.h"
+#include "ctl/run_suricata.h"
 #include "ctl/sample.h"
 #include "ctl/shunt_lines.h"
 #include "ctl/shunt_pages.h"
@@ -247,7 +248,7 @@ static int run(struct hg_invocation *invocation, struct hg_error *error)
     char **command = invocation->operands + 1;
     const char *user = invocation->options[HG_CTL_USER];
     bool reads_feeds;
-    if (announce_reader(invocation, &reads_feeds, error))
+    if (hg_check_suricata_includes(command, error) || announce_reader(invocation, &reads_feeds, error))
         return -1;
     if (user && !reads_feeds)
         return hg_refuse(error, "--user: the reader of a ring must be the primary's user; leave it out");

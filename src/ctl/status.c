@@ -1,3 +1,4 @@
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/plural.h"
@@ -51,6 +52,24 @@ static void warn_of_stopped_readers(FILE *out, const json_t *ledger)
                       json_array_size(stopped) ? "" : ": restart this process");
 }
 
+static void print_hidden_loss(FILE *out, const json_t *ledger)
+{
+    static const char *const lists[] = {"inputs", "sensors"};
+    size_t index, named = 0;
+    json_t *row;
+    for (size_t list = 0; list < sizeof lists / sizeof *lists; list++) {
+        json_array_foreach (json_object_get(ledger, lists[list]), index, row) {
+            if (!json_is_true(json_object_get(row, "hides_loss")))
+                continue;
+            char *name = hg_printable(hg_text_at(row, "name"));
+            fprintf(out, "%s%s", named++ ? ", " : "Not counted here: what is dropped inside ", name);
+            free(name);
+        }
+    }
+    if (named)
+        fputc('\n', out);
+}
+
 static void print_summary(FILE *out, const json_t *ledger)
 {
     hg_print_line(out, "%s %s, %s mode, up %s", hg_text_at(ledger, "program"), hg_text_at(ledger, "version"),
@@ -64,6 +83,7 @@ static void print_summary(FILE *out, const json_t *ledger)
         fprintf(out, "No loss now, but %s lost earlier, %s received\n", loss.text, received.text);
     else
         fprintf(out, "Nothing lost, %s received\n", received.text);
+    print_hidden_loss(out, ledger);
     warn_of_down(out, ledger, "inputs", "link");
     warn_of_down(out, ledger, "outputs", "link");
     warn_of_down(out, ledger, "sensors", "state");
@@ -209,7 +229,9 @@ static void print_tables_in_use(FILE *out, const json_t *ledger)
     const json_t *flows = json_object_get(ledger, "flows"), *buffers = json_object_get(ledger, "buffers");
     fprintf(out, "\nConnections: %s of %s", hg_figure_count(hg_count_at(flows, "active")).text,
             hg_figure_count(hg_count_at(flows, "capacity")).text);
-    long long untracked = hg_count_at(flows, "untracked");
+    long long moved = hg_count_at(flows, "moved"), untracked = hg_count_at(flows, "untracked");
+    if (moved)
+        fprintf(out, ", %s moved to another sensor so far", hg_figure_count(moved).text);
     if (untracked)
         fprintf(out, ", and %s frame%s untracked", hg_figure_count(untracked).text, hg_plural(untracked));
     fprintf(out, "\nBuffers: %s of %s\n", hg_figure_count(hg_count_at(buffers, "in_use")).text,

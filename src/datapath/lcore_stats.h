@@ -34,4 +34,5 @@ struct hg_lcore_stats {
     struct hg_unseen_stats unseen;
     struct hg_sensor_stats sensors[HG_MAX_SENSORS];
     struct hg_wire_stats wire; /* only in an agent's RX lcore */
+    uint64_t moved;            /* times that a live connection changed its sensor in a group */
 } __rte_cache_aligned;

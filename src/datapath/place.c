@@ -92,6 +92,7 @@ static __rte_noinline uint8_t move_connection(struct hg_worker *worker, size_t i
                                               uint8_t from)
 {
     uint8_t to = assign_sensor(worker, i, group);
+    worker->conf.stats->moved += to != from;
     if (worker->snapshot->recording)
         hg_record_move(worker, i, group, from, to);
     return to;

@@ -50,6 +50,7 @@ static bool send_home(struct hg_worker *worker, size_t i, unsigned index)
     if (accepts_in[home] != index + 1)
         return false;
     uint8_t *sensor = &worker->burst.entries[i]->sensors[group->history.column];
+    worker->conf.stats->moved += *sensor != home;
     if (worker->snapshot->recording && *sensor != home)
         hg_record_move(worker, i, index, *sensor, (uint8_t)home);
     *sensor = (uint8_t)home;

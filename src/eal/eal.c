@@ -20,6 +20,8 @@
 /* A heap in ordinary memory cannot grow, so it gets room for the largest rules. Unused pages cost nothing. */
 #define SPARE_HEAP ((size_t)1536 << 20)
 
+static bool fell_back_to_ordinary_memory;
+
 /* Appends the list of existing ports to the error, and returns -1. */
 static int list_ports(struct hg_error *error)
 {
@@ -155,11 +157,18 @@ int hg_eal_start_on_any_memory(char *const flags[], size_t flag_count, char *con
 {
     struct hg_eal_plan plan;
     int result = hg_eal_plan(flags, flag_count, ports, port_count, &plan, error);
-    if (!result && !plan.pci.count && !plan.chooses_memory && !hg_eal_has_hugepages(&plan, heap_bytes))
+    fell_back_to_ordinary_memory =
+        !result && !plan.pci.count && !plan.chooses_memory && !hg_eal_has_hugepages(&plan, heap_bytes);
+    if (fell_back_to_ordinary_memory)
         hg_eal_plan_without_hugepages(&plan, heap_bytes + SPARE_HEAP);
     result = result ? -1 : start(&plan, error);
     hg_eal_plan_free(&plan);
     return result;
+}
+
+bool hg_eal_chose_ordinary_memory(void)
+{
+    return fell_back_to_ordinary_memory;
 }
 
 int hg_eal_start_private(size_t heap_bytes, struct hg_error *error)

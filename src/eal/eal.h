@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "base/error.h"
@@ -21,6 +22,9 @@ int hg_eal_start(char *const flags[], size_t flag_count, char *const ports[], si
  */
 int hg_eal_start_on_any_memory(char *const flags[], size_t flag_count, char *const ports[], size_t port_count,
                                size_t heap_bytes, struct hg_error *error);
+
+/* Returns whether that start found too few hugepages, so that no reader can attach. Any thread. */
+bool hg_eal_chose_ordinary_memory(void);
 
 /* Starts an EAL that needs no root, hugepages, device or file, and leaves the thread's CPUs as they were. */
 int hg_eal_start_private(size_t heap_bytes, struct hg_error *error);

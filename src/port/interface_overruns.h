@@ -1,4 +1,4 @@
-/* Counts the frames that a NIC with a kernel driver had no room for, and that no socket ever saw. */
+/* Counts the frames that a NIC with a kernel driver had no room for or refused, which no socket ever saw. */
 #pragma once
 
 #include <stdint.h>
@@ -15,3 +15,6 @@ struct hg_overruns {
  * where its count stands. For the control thread.
  */
 void hg_overruns_update(struct hg_overruns *overruns, const char *name, int index);
+
+/* Returns the MTU of an interface that is a NIC, which refuses longer frames, or else 0. Any thread. */
+unsigned hg_nic_mtu(const char *name);

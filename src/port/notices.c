@@ -1,6 +1,8 @@
 #include "port/notices.h"
 
 #include "base/plural.h"
+#include "eal/interfaces.h"
+#include "port/interface_overruns.h"
 #include "port/rss_setup.h"
 
 /* What a site with jumbo frames commonly has. */
@@ -25,8 +27,26 @@ char *hg_port_spread_limit(const struct hg_port *port)
     return port->rss.table_refused ? hg_format("refused the redirection table") : NULL;
 }
 
+bool hg_port_hides_loss(const struct hg_port *port)
+{
+    return port->driver->hides_overflows || (port->is_hardware && port->driver == &hg_unknown_driver);
+}
+
+static void add_interface_notices(const struct hg_port *port, struct hg_strings *notices)
+{
+    const char *name = hg_eal_interface_of(port->id)->name;
+    unsigned mtu = port->use == HG_PORT_MIRROR && !port->wishes.mtu ? hg_nic_mtu(name) : 0;
+    if (mtu && mtu < JUMBO_MTU)
+        hg_strings_take(notices,
+                        hg_format("cannot receive jumbo frames: its MTU is %u; if the mirror has any, "
+                                  "run 'ip link set %s mtu %u'",
+                                  mtu, name, JUMBO_MTU));
+}
+
 void hg_port_notices(const struct hg_port *port, struct hg_strings *notices)
 {
+    if (port->interface)
+        add_interface_notices(port, notices);
     if (!port->is_hardware)
         return;
     if (port->driver == &hg_unknown_driver)

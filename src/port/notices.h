@@ -12,3 +12,6 @@ void hg_port_notices(const struct hg_port *port, struct hg_strings *notices);
  * port's name, in memory that the caller frees. Returns NULL if it can, or if it is no NIC.
  */
 char *hg_port_spread_limit(const struct hg_port *port);
+
+/* Returns whether the input can lose frames that no counter shows. Any thread. */
+bool hg_port_hides_loss(const struct hg_port *port);

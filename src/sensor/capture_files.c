@@ -10,6 +10,7 @@
 #include <bsd/string.h>
 #include <pcap/pcap.h>
 
+#include "base/clock.h"
 #include "base/files.h"
 #include "base/hash.h"
 #include "base/list.h"
@@ -96,11 +97,17 @@ void hg_capture_files_init(struct hg_capture_files *files, const char *path)
 {
     *files = (struct hg_capture_files){0};
     strlcpy(files->path, path, sizeof files->path);
+    hg_capture_files_skip_existing(files);
+}
+
+void hg_capture_files_skip_existing(struct hg_capture_files *files)
+{
     size_t count, newest = 0;
     uint64_t *numbers = list_numbers(files, &count);
     while (newest < count && !is_ours(files, numbers[newest]))
         newest++;
-    files->number = newest < count ? numbers[newest] + 1 : 0;
+    if (newest < count && numbers[newest] >= files->number)
+        files->number = numbers[newest] + 1;
     free(numbers);
 }
 
@@ -139,12 +146,15 @@ static int create_with_header(struct hg_capture_files *files, const char *path)
 
 int hg_capture_files_create(struct hg_capture_files *files)
 {
+    files->tried_at = hg_monotonic_now();
     for (;; files->number++) {
         char *path = hg_capture_files_path(files);
         int file = create_with_header(files, path);
         free(path);
-        if (file >= 0 || errno != EEXIST)
-            return file;
+        if (file < 0 && errno == EEXIST)
+            continue;
+        files->failure = file < 0 ? errno : 0;
+        return file;
     }
 }
 

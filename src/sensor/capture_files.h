@@ -19,10 +19,15 @@ struct hg_capture_files {
     _Atomic uint64_t size;     /* these two are the sensor's parameters */
     atomic_uint kept;
     atomic_bool prune_due;
+    atomic_int failure; /* errno of the last attempt to create a file; 0 if that worked */
+    uint64_t tried_at;  /* when that was */
 };
 
 /* Starts after the newest file that headgate has made of this path. */
 void hg_capture_files_init(struct hg_capture_files *files, const char *path);
+
+/* Goes on after that file too, for a folder that may have appeared since. */
+void hg_capture_files_skip_existing(struct hg_capture_files *files);
 
 /* Returns the path of the open file, which the caller frees. */
 char *hg_capture_files_path(const struct hg_capture_files *files);

@@ -1,4 +1,5 @@
 /* pcap: capture files. Not through pcap_dump, which cannot take back half a record when the disk is full. */
+#include <err.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -6,8 +7,11 @@
 
 #include <pcap/pcap.h>
 
+#include "base/clock.h"
 #include "buffer/arrival.h"
 #include "sensor/sensor.h"
+
+#define RETRY_CREATING_AFTER HG_SECOND
 
 struct record {
     uint32_t seconds, microseconds, length, wire_length;
@@ -65,6 +69,8 @@ static bool start_next_file(struct hg_sensor *sensor)
     if (*file >= 0) {
         close(*file);
         files->number++;
+    } else {
+        hg_capture_files_skip_existing(files);
     }
     if (kept)
         hg_capture_files_prune(files, kept - 1);
@@ -83,9 +89,12 @@ static unsigned write_records(struct hg_sensor *sensor, struct rte_mbuf *const f
     return count;
 }
 
-static void prune_if_due(struct hg_sensor *sensor)
+static void tidy_files(struct hg_sensor *sensor)
 {
     struct hg_capture_files *files = &sensor->files;
+    /* A sensor without a file is down, so it may get no frame that would make it try again. */
+    if (files->failure && hg_monotonic_now() - files->tried_at >= RETRY_CREATING_AFTER)
+        start_next_file(sensor);
     if (!files->prune_due)
         return;
     files->prune_due = false;
@@ -113,7 +122,7 @@ static void remove_file(const struct hg_sensor *sensor)
 static int open_pcap(struct hg_sensor *sensor, struct hg_error *error)
 {
     static const struct hg_writer writer = {
-        .write = write_records, .fails_whole_batch = true, .tidy = prune_if_due};
+        .write = write_records, .fails_whole_batch = true, .tidy = tidy_files};
     const char *path = sensor->config.target;
     struct stat status;
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
@@ -122,18 +131,27 @@ static int open_pcap(struct hg_sensor *sensor, struct hg_error *error)
 
     hg_capture_files_init(&sensor->files, path);
     int file = hg_capture_files_create(&sensor->files);
-    /* A full disk must not keep the other sensors from their traffic. Each write tries again. */
-    if (file < 0 && errno != ENOSPC && errno != EDQUOT)
+    int failure = sensor->files.failure;
+    if (failure && failure != ENOSPC && failure != EDQUOT && !sensor->may_open_later)
         return hg_refuse(error, "cannot create %s: %s; name a file in a writable folder", path,
-                         strerror(errno));
+                         strerror(failure));
+    if (failure)
+        warnx("cannot create %s: %s; its sensor is down until that works", path, strerror(failure));
     if (hg_io_thread_start(sensor, file, &writer, error) == 0)
         return 0;
     remove_file(sensor);
     return -1;
 }
 
+static const char *pcap_fault(struct hg_sensor *sensor, uint64_t now)
+{
+    const char *fault = hg_io_thread_fault(sensor, now);
+    int failure = sensor->files.failure;
+    return failure ? strerror(failure) : fault;
+}
+
 const struct hg_sensor_ops hg_pcap_ops = {.open = open_pcap,
                                           .undo = remove_file,
                                           .configure = configure_pcap,
-                                          .fault = hg_io_thread_fault,
+                                          .fault = pcap_fault,
                                           .needs_arrival = true};

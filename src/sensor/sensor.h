@@ -26,6 +26,7 @@ struct hg_sensor {
     struct hg_sensor_config config;
     uint8_t slot; /* its number in tags and connection tables */
     int socket;
+    bool may_open_later; /* a refusal would keep other sensors from starting; set before each call of open */
 
     /* These are for a sensor that is fed out of a port. */
     uint16_t port, ethertype;

@@ -101,6 +101,7 @@ static const struct metric {
     NUMBER("flows_active", flows, "active", "Connections in the table."),
     NUMBER("flows_created_total", flows, "created", "Connections entered into the table."),
     NUMBER("flows_evicted_total", flows, "evicted", "Connections that made room for others."),
+    NUMBER("flows_moved_total", flows, "moved", "Times that a live connection changed its sensor."),
     NUMBER("flows_untracked_packets_total", flows, "untracked", "Frames of connections that found no room."),
     NUMBER("fragments_held_total", fragments, "held", "Fragments that waited for their datagram's first."),
     NUMBER("fragments_unmatched_total", fragments, "unmatched", "Fragments placed by their own addresses."),

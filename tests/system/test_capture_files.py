@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from lab import af_packet, drops, pcap, sensor, wait_until
+from lab import af_packet, drops, pcap, program, sensor, wait_until
 from lab.disk import small_disk
 from wiring import SMALL, Reloadable, datagrams
 
@@ -70,6 +70,36 @@ def test_a_full_disk_stops_no_start(lab, mirror):
     (disk / "ballast").unlink()
     lab.send(mirror.near, datagrams(7), daemon)
     assert pcap.read(disk / "a.pcap") == datagrams(7)
+
+
+def test_a_missing_folder_stops_no_other_sensor_and_is_used_once_it_is_there(lab, folder, mirror):
+    sensors = [
+        "-s",
+        f"pcap:{folder}/a.pcap,name=late,size=1k,files=2",
+        "-s",
+        f"pcap:{lab.path('b.pcap')},name=b",
+    ]
+    daemon = lab.daemon("-i", 0, *sensors, SMALL, ports=[af_packet(mirror.far)])
+    lab.send(mirror.near, datagrams(20, size=900), daemon)
+    daemon.stop()
+    newest = max(int(path.suffixes[0][1:]) for path in folder.iterdir())
+    away = folder.rename(lab.path("away"))
+
+    assert f"cannot create {folder}/a.pcap: No such file" in daemon.start().output()
+    ledger = lab.send(mirror.near, datagrams(20), daemon)
+    assert (sensor(ledger, "late")["state"], sensor(ledger, "b")["delivered"]) == ("down", 20)
+    daemon.ctl("reload")
+    away.rename(folder)
+    daemon.wait_for_state("up")
+    late = sensor(lab.send(mirror.near, datagrams(10, first=100), daemon), "late")
+    assert late["file"] == f"{folder}/a.{newest + 1}.pcap"
+    assert len(pcap.read(folder / f"a.{newest + 1}.pcap")) == late["delivered"] > 0
+
+
+def test_a_missing_folder_is_refused_if_there_is_no_other_sensor(lab, folder):
+    options = ["-i", 0, "-s", f"pcap:{folder}/missing/a.pcap", SMALL]
+    refused = lab.start(program("headgate"), *lab.eal(ports=["net_null0,no-rx=1"]), "--", *options)
+    assert (refused.wait(), "cannot create" in refused.output()) == (2, True)
 
 
 def test_what_is_no_ordinary_file_is_refused(lab, folder):

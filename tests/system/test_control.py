@@ -197,6 +197,26 @@ def test_run_becomes_the_command(daemon):
     assert "nobody" in daemon.ctl("run", "nobody", "--", "true", status=2)
 
 
+def test_run_refuses_a_suricata_whose_overlay_is_missing(lab, daemon):
+    daemon.reader.finish()
+    suricata, folder = lab.folder / "suricata", lab.folder / "etc"
+    suricata.symlink_to("/bin/echo")
+    folder.mkdir()
+    overlay = folder / "overlay.yaml"
+    spellings = [
+        ["--include", overlay],
+        [f"--include={overlay}"],
+        ["--include", overlay.name, "-c", folder / "s.yaml"],
+    ]
+    for words in spellings:
+        assert f"--include {overlay}: No such file" in daemon.ctl(
+            "run", "a", "--", suricata, *words, status=2
+        )
+    overlay.touch()
+    for words in spellings:
+        assert overlay.name in daemon.ctl("run", "a", "--", suricata, *words)
+
+
 def test_what_attach_prints_runs_as_it_stands(lab):
     folder = lab.folder / 'it\'s $HOME; "x"'
     lab.environment["RUNTIME_DIRECTORY"] = str(folder)

@@ -130,3 +130,14 @@ def test_the_environment_can_turn_the_history_off(lab):
     lab.environment["HEADGATE_HISTORY"] = "off"
     daemon = lab.daemon("-i", 0, "-s", SINK, SMALL, ports=["net_null0,no-rx=1"])
     assert "file" not in daemon.stats()["history"]
+
+
+def test_a_foreign_file_at_the_packaged_path_stops_no_start(lab):
+    packaged = lab.write("packaged.jsonl", "keep this")
+    lab.environment["HEADGATE_HISTORY"] = str(packaged)
+    daemon = lab.daemon("-i", 0, "-s", SINK, SMALL, ports=["net_null0,no-rx=1"])
+    daemon.wait_for(lambda now: "is no history" in now["history"].get("fault", ""), "the alarm")
+    daemon.ctl("reload")
+    assert packaged.rename(lab.path("aside")).read_text() == "keep this"
+    daemon.stop()
+    assert records(packaged)[-1]["event"] == "stop"

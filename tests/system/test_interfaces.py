@@ -81,7 +81,7 @@ def test_what_overflows_its_ring_is_missed(lab):
     assert ledger["missed"] == ledger["inputs"][0]["missed"] > 0
 
 
-def test_the_nics_own_overruns_are_missed_once_each(lab):
+def test_the_nics_own_overruns_and_errors_are_missed_once_each(lab):
     """A veth has no overruns, so the daemon is shown a folder in place of the driver's counters."""
     mirror, shown = lab.network.cable("mirror"), lab.path("net")
     statistics = shown / mirror.far / "statistics"
@@ -92,7 +92,9 @@ def test_the_nics_own_overruns_are_missed_once_each(lab):
         for name, count in counts.items():
             lab.write("count", f"{count}\n").replace(statistics / f"rx_{name}_errors")
 
-    report(missed=100, fifo=100, over=0)
+    (shown / mirror.far / "device").mkdir()
+    (shown / mirror.far / "mtu").write_text("1500\n")
+    report(missed=100, fifo=100, over=0, length=50, crc=50)
     daemon, _ = recording(lab, "-i", mirror.far)
     daemon.stop()
     script = 'mount --bind "$0" /sys/class/net && exec "$@"'
@@ -103,7 +105,10 @@ def test_the_nics_own_overruns_are_missed_once_each(lab):
     daemon.wait_for(lambda ledger: ledger["missed"] == 7, "the overruns")
     report(fifo=110)
     daemon.wait_for(lambda ledger: ledger["missed"] == 10, "those that only one counter shows")
+    report(length=53, crc=52)
+    daemon.wait_for(lambda ledger: ledger["missed"] == 15, "frames that are too long or damaged")
     assert "Nothing lost" not in daemon.ctl("status")
+    assert "cannot receive jumbo frames: its MTU is 1500" in daemon.process.output()
 
 
 def test_long_frames_that_find_no_room_are_missed_and_never_cut(lab):

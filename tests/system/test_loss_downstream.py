@@ -197,3 +197,21 @@ def test_one_port_of_a_daemon_feeds_two_inputs_of_one_agent(lab, rx_lcores):
             await_sensor(daemon, name, state="up", arrived=sensor(ledger, name)["delivered"], lost=0)
     assert agent.process.output().count("probes this agent") == 2
     assert "Nothing lost" in daemon.ctl("status")
+
+
+def test_status_names_the_sensors_whose_own_loss_it_cannot_count(lab):
+    hiding = {
+        "tapped": "tap:sink,health=off",
+        "tunnel": "vxlan:192.0.2.9,mac=02:00:00:00:01:03,src=192.0.2.1",
+        "plain": "port:2",
+        "mute": "agent:02:00:00:00:01:01,health=off",
+    }
+    counted = ["agent:02:00:00:00:01:02", "feed:f", "ring:r,health=off", f"pcap:{lab.path('a.pcap')}"]
+    sensors = [
+        f"--sensor={text}" for text in counted + [f"{text},name={name}" for name, text in hiding.items()]
+    ]
+    ports = [f"net_null{number},no-rx=1" for number in range(3)]
+    daemon = lab.daemon("-i", 0, "-o", 1, *sensors, SMALL, ports=ports)
+    summary, line = daemon.ctl("status").splitlines()[1:3]
+    assert summary == "Nothing lost, 0 received"
+    assert set(line.removeprefix("Not counted here: what is dropped inside ").split(", ")) == hiding.keys()

@@ -1,5 +1,7 @@
 """After a whole group was down, its connections end up spread by the hash, however its sensors return."""
 
+from itertools import pairwise
+
 import pytest
 
 from lab import Cluster, Counter, af_packet, frames
@@ -62,6 +64,29 @@ def test_sensors_that_fail_and_return_one_by_one(lab, key, lcores):
     assert taps.ask([*OLD, *IDLE]) == by_hash
     if key != "mac":
         assert set(taps.ask(NEW).values()) == {"b"}
+
+
+def test_connections_that_change_sensors_are_counted(lab):
+    taps = Taps(lab)
+    for name in "abc":
+        taps.start(name)
+    places = [taps.ask(OLD)]
+    assert "moved" not in taps.daemon.ctl("status")
+
+    def assert_moves_counted():
+        places.append(taps.ask(OLD))
+        moves = sum(old[number] != new[number] for old, new in pairwise(places) for number in OLD)
+        assert places[-1] != places[-2]
+        assert taps.daemon.stats()["flows"]["moved"] == moves
+        assert f", {moves} moved to another sensor" in taps.daemon.ctl("status")
+
+    taps.stop("a")
+    assert_moves_counted()
+    taps.stop("b")
+    taps.stop("c")
+    for name in "abc":
+        taps.start(name)
+    assert_moves_counted()
 
 
 def test_readers_that_start_one_by_one_share_what_was_live_before_them(lab):

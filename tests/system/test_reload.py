@@ -8,7 +8,7 @@ import pytest
 
 from lab import Cluster, af_packet, drops, frames, pcap, sensor
 from lab.survey import Survey
-from wiring import SINK, SMALL, Background, await_sensor, datagrams, listen, status
+from wiring import SINK, SMALL, Background, Reloadable, await_sensor, datagrams, listen, status
 
 LIVE = range(90)
 # None of these drops or changes a frame of the test's traffic.
@@ -255,3 +255,15 @@ def test_the_control_socket_and_the_state_move_and_a_failure_moves_nothing(lab):
     daemon.start()
     assert {path.name for path in lab.folder.glob("[fs]*.s*")} == {"second.sock", "second.state"}
     assert sensor(daemon.stats(), "a")["state"] == "draining"
+
+
+def test_a_first_ring_is_refused_where_no_reader_could_attach(lab):
+    site = Reloadable(lab, ["feed:f"], "-i", 0, ports=["net_null0,no-rx=1"])
+    site.daemon.stop()
+    script = 'umount -a -t hugetlbfs && exec "$@"'
+    site.daemon.command = ["unshare", "--mount", "sh", "-c", script, "sh", *site.daemon.command]
+    site.daemon.start()
+    for shared in ("ring:r", "suricata:ids"):
+        assert f"sensor {shared}" in (refusal := site.reload(["feed:f", shared], status=2))
+        assert "needs hugepages" in refusal
+    site.reload(["feed:f", "feed:g"])

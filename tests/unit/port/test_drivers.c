@@ -143,6 +143,7 @@ static void assert_loss_is_counted_once(const struct nic_model *model)
     fake_nic_receive_bad_checksums(nic, 1000);
     assert_int_equal(hg_port_read_counts(input).missed, !hidden + 10 + corrupt);
     assert_int_equal(has_notice("does not count"), hidden);
+    assert_int_equal(hg_port_hides_loss(input), hidden || has_notice("does not know"));
     nic->stats_fail = true;
     assert_int_equal(hg_port_read_counts(input).missed, !hidden + 10 + corrupt);
 }
