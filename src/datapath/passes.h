@@ -51,8 +51,8 @@ void hg_follow_epoch(struct hg_worker *worker);
 /* Brings the connections from an earlier epoch up to date with their groups' histories. */
 void hg_respread(struct hg_worker *worker);
 
-/* If a group remembers a sensor for each key, gives the frame's key the one that its connection has. */
-void hg_keep_sensor_for_key(struct hg_worker *worker, size_t i, unsigned group);
+/* If the group of this index keeps a sensor for each key, gives the frame's key that of its connection. */
+void hg_keep_sensor_for_key(struct hg_worker *worker, size_t i, unsigned index);
 
 /* Returns the sensor that had the frame's connection before the restart, or HG_NO_SENSOR. */
 unsigned hg_inherited_sensor(struct hg_worker *worker, size_t i, unsigned group);
