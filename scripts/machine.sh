@@ -3,6 +3,7 @@
 
 top=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 export HEADGATE_BUILD=${HEADGATE_BUILD:-$top/build} PYTHONDONTWRITEBYTECODE=1
+export HEADGATE_VM_DIR=${HEADGATE_VM_DIR:-/var/tmp/headgate-vm}
 PATH=$PATH:/usr/sbin:/sbin
 
 # The build's packages are read from the Debian package's Build-Depends, so that they are listed once.

@@ -109,7 +109,7 @@ static int retry_later(struct hg_feed_connection *connection, const char *cause)
     return 0;
 }
 
-/* Returns a socket to the connector, or -1 if headgatectl run has left none. Only root starts one. */
+/* Returns a socket to the connector, or -1 if headgatectl run has left none. */
 static int join_connector(void)
 {
     const char *ticket = getenv(HG_CONNECTOR_VARIABLE);
@@ -122,7 +122,8 @@ static int join_connector(void)
         return -1;
     if (connect(connector, (struct sockaddr *)&address, sizeof address) == 0 &&
         getsockopt(connector, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
-        peer.uid == 0 && hg_send_with_descriptors(connector, ticket, HG_TICKET_SIZE, NULL, 0))
+        (peer.uid == 0 || peer.uid == geteuid()) &&
+        hg_send_with_descriptors(connector, ticket, HG_TICKET_SIZE, NULL, 0))
         return connector;
     close(connector);
     return -1;

@@ -43,8 +43,10 @@ cannot send, has no monitor mode, and is in no list of devices.
 ## Who may read
 
 The primary's user and group can read any feed that has no reader. To confine a program to its own feeds, start it as root with
-*headgatectl run* _NAME_ *--user* _USER_. A small process named *feed-connector* then stays behind as root, connects for the reader, and
-ends with it. It also serves programs that give up root by themselves, as tcpdump does.
+*headgatectl run* _NAME_ *--user* _USER_.
+
+*run* leaves a small process named *feed-connector* behind, under the user who started it. That connects for the reader, and ends
+with it. So a program can give up root by itself, as tcpdump does, and Debian's AppArmor profile for tcpdump needs no change.
 
 A reader cannot write to its feed's frames, and sees no other memory of the primary. Successive readers of one feed map the same
 memory, so use a new name when you hand a feed to somebody else.

@@ -119,7 +119,7 @@ tcp by default. _HOST_ is an address or a prefix.
   _PROGRAM/PROGRAM.sock_ in *XDG_RUNTIME_DIR*, for users other than root, and then in _/run_.
 - For the reader of a feed, *run* sets *LD_PRELOAD* to the library and *HEADGATE_CONTROL* to the control socket. Set them yourself where
   *run* cannot start the program. Without *HEADGATE_CONTROL*, the library tries the default sockets.
-- *run* also sets *HEADGATE_CONNECTOR*, by which a reader that has given up root reaches its *feed-connector*, and *HEADGATE_RUN_PID*,
+- *run* also sets *HEADGATE_CONNECTOR*, by which a reader reaches its *feed-connector*, and *HEADGATE_RUN_PID*,
   by which headgate knows a reader that has left its parent.
 
 # EXIT STATUS

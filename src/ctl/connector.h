@@ -1,6 +1,7 @@
 /*
  * A reader that gives up root, as tcpdump and Suricata do, could not reach the feed socket of the next
- * primary. So headgatectl run leaves a process behind that connects for it, and only to its own feeds.
+ * primary, and Debian's AppArmor profile keeps tcpdump from any. So headgatectl run leaves a process behind
+ * that connects for it, and only to its own feeds.
  */
 #pragma once
 

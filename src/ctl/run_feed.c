@@ -81,13 +81,23 @@ static int preload(const char *library, struct hg_error *error)
     return 0;
 }
 
+/* A user whom the socket refuses gets no connector, so that the reader fails with that cause. */
+static bool is_refused(const char *control)
+{
+    int primary = hg_feed_connect(control);
+    if (primary >= 0)
+        close(primary);
+    return primary == -EACCES;
+}
+
 int hg_prepare_feed_reader(const char *control, const char *sensors, const char *user, const char *program,
                            struct hg_error *error)
 {
     char *socket = control ? hg_absolute_path(control) : NULL, *library = hg_pcap_library_path();
     if (socket)
         setenv(HG_CONTROL_VARIABLE, socket, 1);
-    bool failed = (geteuid() == 0 && hg_connector_start(getenv(HG_CONTROL_VARIABLE), sensors, error)) ||
+    control = getenv(HG_CONTROL_VARIABLE);
+    bool failed = (!is_refused(control) && hg_connector_start(control, sensors, error)) ||
                   (user && become(user, error)) || preload(library, error);
     char *file = failed ? NULL : find_program(program);
     failed = failed || (file && check_preloadable(file, error));

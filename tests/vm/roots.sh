@@ -3,7 +3,7 @@
 
 # shellcheck source=scripts/machine.sh
 . "$(dirname "${BASH_SOURCE[0]}")/../../scripts/machine.sh"
-work=${HEADGATE_VM_DIR:-/var/tmp/headgate-vm}
+work=$HEADGATE_VM_DIR
 export DEBIAN_FRONTEND=noninteractive LC_ALL=C.UTF-8
 
 [ "$EUID" = 0 ] || die "making a Debian root needs root; run this with sudo"
