@@ -69,6 +69,8 @@ a *suricata* command whose file cannot be read.
 
 Suricata decodes neither ERSPAN III nor GTP-U, so give its group *decap* for them.
 
+Suricata 8 can hang as it stops, if its threads share their CPUs with other work. The units kill it after 20 s.
+
 Threshold and scan rules count within one Suricata. If they matter, spread over several hosts with the key *home* or *remote*.
 
 ## ipfixprobe

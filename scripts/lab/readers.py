@@ -7,13 +7,14 @@ With registered, a reader is started through `headgatectl run`.
 import json
 import re
 import shlex
+import signal
 from collections import Counter as Multiset
 from collections.abc import Sequence
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from . import pcap
+from . import pcap, threads
 from .build import program
 from .lab import Lab
 from .primary import Primary
@@ -132,8 +133,30 @@ class Suricata:
 
     def finish(self) -> Multiset[Alert]:
         """Stop it, and return its alerts."""
-        self.process.stop()
+        self.stop()
         return self.alerts()
+
+    def stop(self) -> None:
+        """Send SIGTERM, and wait for status 0.
+
+        Suricata 8's DPDK workers wait for each other before they end, and the first resets their count 20 us
+        after it is full. A second worker that has no CPU just then would wait for ever, so it is made
+        to come last.
+        """
+        workers = threads.named(self.process.pid, "W#")
+        if len(workers) != 2:
+            self.process.stop()
+            return
+        first, second = workers
+        with threads.held(second):
+            self.process.signal(signal.SIGTERM)
+            self.process.wait_for_output("Stopping engine")
+            enough = threads.user_ticks(first) + 3
+            self.process.wait_for(
+                lambda: threads.user_ticks(first) >= enough or not threads.is_runnable(first),
+                "its first worker to leave the loop",
+            )
+        self.process.succeed()
 
     @staticmethod
     def on_file(lab: Lab, capture: Path, rules: Path) -> Multiset[Alert]:

@@ -28,7 +28,7 @@ class Recording:
         self.lab = lab
         self._addresses = (f"127.0.1.{number}" for number in count(1))
         lab.network.ip("link set lo mtu 1500")
-        lab.network.run("ethtool", "-K", "lo", "tso", "off", "gso", "off")
+        lab.network.run("ethtool", "-K", "lo", "tso", "off", "gso", "off", "tx-udp-segmentation", "off")
         self.key, self.certificate = lab.path("key.pem"), lab.path("certificate.pem")
         subject = ("-subj", f"/CN={NAME}", "-addext", f"subjectAltName=DNS:{NAME}")
         files = ("-keyout", self.key, "-out", self.certificate)
@@ -71,7 +71,7 @@ class Recording:
         self.lab.run("curl", *options, f"{scheme}://{NAME}:{port}/{self.file(size)}")
 
     def quic_server(self, *options: Word) -> str:
-        address, plain = next(self._addresses), ("-q", "--max-gso-dgrams=1", "-d", self.lab.folder)
+        address, plain = next(self._addresses), ("-q", "-d", self.lab.folder)
         return self._serve(
             address, 443, "gtlsserver", *plain, *options, address, 443, self.key, self.certificate
         )

@@ -174,7 +174,7 @@ def test_dead_readers_leave_nothing_in_the_heap_or_the_runtime_directory(lab):
         Counter(daemon, "b").process.kill()
     wait_until(lambda: heap_in_use(daemon) == with_neighbour, "just the dead readers' blocks to be freed")
     # A reader's files go at the next death after its parent has reaped it.
-    owners = {path.name.rpartition("_")[2] for path in daemon.runtime_directory.glob("fbarray_memseg-*_*")}
+    owners = {path.name.split("_")[2] for path in daemon.runtime_directory.glob("fbarray_memseg-*_*")}
     assert len(owners) <= 3
     neighbour.finish()
     wait_until(lambda: heap_in_use(daemon) == empty, "the neighbour's blocks to be freed")

@@ -97,10 +97,10 @@ def test_suricata_returns_beside_another_suricata(lab, registered, kills):
     rules = lab.write("one.rules", 'alert tcp any any -> any 1 (msg:"unused"; sid:1;)\n')
     neighbour = Suricata(setup.daemon, "n", rules)
     setup.start_traffic()
-    for end in ["kill"] * kills + ["stop"]:
+    for end in [lambda reader: reader.process.kill()] * kills + [Suricata.stop]:
         reader = Suricata(setup.daemon, "a", rules, registered=registered)
         setup.await_reading()
-        getattr(reader.process, end)()
+        end(reader)
     Suricata(setup.daemon, "a", rules, registered=registered)
     ledger = setup.finish()
     assert neighbour.process.alive()

@@ -153,7 +153,7 @@ static void a_stream_is_one_list_in_the_result(void **state __attribute__((unuse
             continue;
         hg_reply_release(reply);
         evbuffer_add(output, "", 1);
-        assert_string_equal(evbuffer_pullup(output, -1), rows[i].reply);
+        assert_string_equal((const char *)evbuffer_pullup(output, -1), rows[i].reply);
         evbuffer_free(output);
     }
 }
