@@ -18,13 +18,13 @@ sends, so one interface can be both an input and an output.
   *ethtool -K eth1 gro off lro off*.
 - UDP that GSO or GRO has joined, as QUIC servers send it, is cut into the datagrams that were sent. That needs Linux 6.2.
   With an older kernel it arrives as one datagram, or is *oversize*; turn off *gro* on the input and *tx-udp-segmentation* where it is
-  sent. A joined frame of up to about 2,000 bytes also stays whole if it is in a tunnel that has no UDP checksum.
+  sent. A joined frame of up to about 1,900 bytes also stays whole if it is in a tunnel that has no UDP checksum.
 - *missed* counts the frames that found the kernel's receive ring full, the NIC's *rx_length_errors* and *rx_crc_errors*, and its
   overruns. Those are the highest of *rx_missed_errors*, *rx_fifo_errors* and *rx_over_errors*; some drivers show them only in *ethtool -S*.
 - An interface that is down at the start, or is removed and made again, is read within 0.1 s of its return.
 - A frame that is too long to send, or finds no carrier, counts as *send_failed*.
 
-An input's ring holds 16,384 frames in 32 MB. A frame of over 1,972 bytes waits in the socket's queue instead, which holds 32 MB if
+An input's ring holds about 16,400 frames in 31 MB. A frame of over about 1,900 bytes waits in the socket's queue instead, which holds 32 MB if
 headgate has CAP_NET_ADMIN or *net.core.rmem_max* is at least 16777216, as the packaged units see to. Polling slows the kernel, so
 an lcore that has emptied its rings sleeps for at least 50 µs, unless it is set to spin.
 

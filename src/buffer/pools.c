@@ -48,16 +48,7 @@ uint64_t hg_buffers_copy(const struct hg_pools *pools, struct rte_mbuf *const fr
             continue;
         }
         copy->pkt_len = copy->data_len = (uint16_t)length;
-        /* Two moves that may overlap are quicker than a call. */
-        enum { MOVE = 32 };
-        uint8_t *to = hg_bytes(copy);
-        const uint8_t *from = hg_bytes(frame);
-        if (length >= MOVE && length <= 2 * MOVE) {
-            memcpy(to, from, MOVE);
-            memcpy(to + length - MOVE, from + length - MOVE, MOVE);
-        } else {
-            memcpy(to, from, length);
-        }
+        hg_copy_frame(hg_bytes(copy), hg_bytes(frame), length);
         hg_stamp_like(copy, frame);
     }
     rte_pktmbuf_free_bulk(buffers, left);

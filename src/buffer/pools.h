@@ -45,6 +45,18 @@ static inline uint8_t *hg_bytes(const struct rte_mbuf *buffer)
     return rte_pktmbuf_mtod(buffer, uint8_t *);
 }
 
+/* As memcpy. For the shortest frames, two moves that may overlap are quicker than a call. */
+static inline void hg_copy_frame(uint8_t *to, const uint8_t *from, uint32_t length)
+{
+    enum { MOVE = 32 };
+    if (length >= MOVE && length <= 2 * MOVE) {
+        memcpy(to, from, MOVE);
+        memcpy(to + length - MOVE, from + length - MOVE, MOVE);
+    } else {
+        memcpy(to, from, length);
+    }
+}
+
 /* A buffer with a copy of these bytes; NULL if there is none. */
 static inline struct rte_mbuf *hg_buffer_of(const struct hg_pools *pools, const void *bytes, uint32_t length)
 {

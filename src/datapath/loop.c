@@ -103,10 +103,13 @@ static bool pauses_for_readers(struct hg_lcore *lcore)
         return false;
     const struct hg_snapshot *snapshot = lcore->worker.snapshot;
     unsigned fullest = 0;
-    if (hg_receiver_can_wait(&lcore->receiver))
-        for (unsigned slot = 0; slot < snapshot->slots; slot++)
-            if (snapshot->rings[slot] && snapshot->keeps_flows_in[slot])
-                fullest = RTE_MAX(fullest, rte_ring_count(snapshot->rings[slot]->ring));
+    for (unsigned slot = 0; slot < snapshot->slots; slot++)
+        if (snapshot->rings[slot] && snapshot->keeps_flows_in[slot])
+            fullest = RTE_MAX(fullest, rte_ring_count(snapshot->rings[slot]->ring));
+    /* Looking at the kernel's rings misses the cache, so it is left until it can matter. */
+    if (hg_pacing_is_crowded(&lcore->pacing, fullest, snapshot->depth) &&
+        !hg_receiver_can_wait(&lcore->receiver))
+        fullest = 0;
     return hg_pacing_pauses(&lcore->pacing, fullest, snapshot->depth, lcore->worker.now);
 }
 

@@ -20,11 +20,17 @@ struct hg_pacing {
     uint64_t pacing_ends, crowded_at;
 };
 
+/* Whether a queue of this depth, in which so many frames wait, calls for a pause or for its continuation. */
+static inline bool hg_pacing_is_crowded(const struct hg_pacing *pacing, unsigned waiting, unsigned depth)
+{
+    return waiting > depth / (pacing->pause_ends ? 8 : 4);
+}
+
 /* Returns whether to leave the inputs unread, given how many frames wait in the fullest of the queues. */
 static inline bool hg_pacing_pauses(struct hg_pacing *pacing, unsigned waiting, unsigned depth, uint64_t now)
 {
     const uint64_t pause_ends = pacing->pause_ends ? pacing->pause_ends : now + HG_LONGEST_PAUSE;
-    const bool is_crowded = waiting > depth / (pacing->pause_ends ? 8 : 4);
+    const bool is_crowded = hg_pacing_is_crowded(pacing, waiting, depth);
     pacing->pause_ends = 0;
     if (!is_crowded)
         return false;

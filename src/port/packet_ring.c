@@ -19,15 +19,18 @@
 #include "port/offloads.h"
 #include "port/packet_filters.h"
 
-#define SLOT_SIZE 2048u
-#define BLOCK_SLOTS 64u
+/* An odd number of cache lines. With a power of two, the slots' headers would share a few sets of each cache.
+ */
+#define SLOT_SIZE (31u * 64)
+#define BLOCK_SIZE (128u << 10)
+#define BLOCK_SLOTS (BLOCK_SIZE / SLOT_SIZE)
 #define QUEUE_BYTES (16 << 20)
-#define PREFETCH_SLOTS 16
 
 #define ADDRESSES_SIZE ((size_t)2 * RTE_ETHER_ADDR_LEN)
-/* An IP packet's limit, and room for any link header. */
-#define LONGEST_READ (UINT16_MAX + 256)
+#define LONGEST_LINK_HEADER 256u
+#define LONGEST_READ (UINT16_MAX + LONGEST_LINK_HEADER)
 
+static_assert(BLOCK_SLOTS >= HG_BURST, "a burst does not go round the ring");
 static_assert(HG_JUMBO_ROOM > HG_MAX_FRAME + RTE_ETHER_HDR_LEN,
               "a frame that was cut must count as oversize");
 
@@ -35,7 +38,6 @@ struct hg_packet_ring {
     int socket;
     uint8_t *slots;
     unsigned slot_count, next;
-    bool has_backlog;                     /* the last read was a full one */
     struct hg_descriptions *descriptions; /* NULL unless it cuts UDP */
 
     /* A frame that needs more than copying lies here, with its tag, until all its segments are read. */
@@ -44,10 +46,15 @@ struct hg_packet_ring {
     uint8_t scratch[RTE_VLAN_HLEN + LONGEST_READ];
 };
 
+static size_t mapped_size(const struct hg_packet_ring *ring)
+{
+    return (size_t)ring->slot_count / BLOCK_SLOTS * BLOCK_SIZE;
+}
+
 static int set_up(struct hg_packet_ring *ring, int interface)
 {
     const int version = TPACKET_V2, on = 1;
-    const struct tpacket_req request = {.tp_block_size = BLOCK_SLOTS * SLOT_SIZE,
+    const struct tpacket_req request = {.tp_block_size = BLOCK_SIZE,
                                         .tp_block_nr = ring->slot_count / BLOCK_SLOTS,
                                         .tp_frame_size = SLOT_SIZE,
                                         .tp_frame_nr = ring->slot_count};
@@ -59,8 +66,7 @@ static int set_up(struct hg_packet_ring *ring, int interface)
         setsockopt(ring->socket, SOL_PACKET, PACKET_COPY_THRESH, &on, sizeof on) ||
         setsockopt(ring->socket, SOL_PACKET, PACKET_RX_RING, &request, sizeof request))
         return -1;
-    void *slots =
-        mmap(NULL, (size_t)ring->slot_count * SLOT_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, ring->socket, 0);
+    void *slots = mmap(NULL, mapped_size(ring), PROT_READ | PROT_WRITE, MAP_SHARED, ring->socket, 0);
     if (slots == MAP_FAILED)
         return -1;
     ring->slots = slots;
@@ -70,7 +76,7 @@ static int set_up(struct hg_packet_ring *ring, int interface)
 struct hg_packet_ring *hg_packet_ring_open(int interface, unsigned frames)
 {
     struct hg_packet_ring *ring = hg_need(calloc(1, sizeof *ring));
-    ring->slot_count = RTE_ALIGN_CEIL(frames, BLOCK_SLOTS);
+    ring->slot_count = RTE_ALIGN_MUL_CEIL(frames, BLOCK_SLOTS);
     ring->socket = socket(AF_PACKET, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (ring->socket >= 0 && set_up(ring, interface) == 0)
         return ring;
@@ -91,10 +97,16 @@ int hg_packet_ring_socket(const struct hg_packet_ring *ring)
     return ring->socket;
 }
 
-static struct tpacket2_hdr *slot_at(const struct hg_packet_ring *ring, unsigned ahead)
+static unsigned index_of(const struct hg_packet_ring *ring, unsigned ahead)
 {
     unsigned at = ring->next + ahead;
-    return (void *)(ring->slots + (size_t)(at < ring->slot_count ? at : at - ring->slot_count) * SLOT_SIZE);
+    return at < ring->slot_count ? at : at - ring->slot_count;
+}
+
+static struct tpacket2_hdr *slot_at(const struct hg_packet_ring *ring, unsigned ahead)
+{
+    size_t at = index_of(ring, ahead);
+    return (void *)(ring->slots + at * SLOT_SIZE + at / BLOCK_SLOTS * (BLOCK_SIZE % SLOT_SIZE));
 }
 
 static bool is_filled(const struct tpacket2_hdr *slot)
@@ -144,7 +156,8 @@ static __rte_noinline void start_segmenting(struct hg_packet_ring *ring, struct 
     uint8_t *untagged = ring->scratch + tag_size(slot);
     uint32_t length = fetch_whole(ring, slot, untagged);
     if (!length) {
-        reader->lost++;
+        /* A joined frame stands for at least so many. */
+        reader->lost += 1 + slot->tp_len / (reader->mtu + LONGEST_LINK_HEADER);
         return;
     }
     struct hg_offloads offloads = {.mtu = reader->mtu};
@@ -174,54 +187,80 @@ static __rte_noinline struct rte_mbuf *next_segment(struct hg_packet_ring *ring,
     return frame;
 }
 
-static struct rte_mbuf *copy_slot(const struct hg_packet_reader *reader, const struct tpacket2_hdr *slot)
+/* Whether the slot holds a whole frame that needs only to be copied. */
+static bool is_ordinary(const struct tpacket2_hdr *slot)
 {
-    struct rte_mbuf *frame = hg_buffer_take(&reader->pools, slot->tp_len + tag_size(slot));
-    if (unlikely(!frame))
-        return NULL;
-    memcpy(hg_bytes(frame) + tag_size(slot), (const uint8_t *)slot + slot->tp_mac, slot->tp_len);
-    restore_tag(hg_bytes(frame), slot);
-    hg_stamp(frame, stamp_of(slot));
-    return frame;
+    return is_filled(slot) && slot->tp_snaplen == slot->tp_len && !(slot->tp_status & TP_STATUS_CSUMNOTREADY);
 }
 
-/* Returns NULL if the ring is empty or there is no buffer. */
-static struct rte_mbuf *next_frame(struct hg_packet_ring *ring, struct hg_packet_reader *reader)
+static void release_slot(struct tpacket2_hdr *slot)
 {
-    while (likely(!hg_segmenter_has_more(&ring->segmenter))) {
-        struct tpacket2_hdr *slot = slot_at(ring, 0);
-        if (!is_filled(slot))
-            return NULL;
-        struct rte_mbuf *frame = NULL;
-        if (unlikely(slot->tp_snaplen != slot->tp_len || slot->tp_status & TP_STATUS_CSUMNOTREADY))
-            start_segmenting(ring, reader, slot);
-        else if (!(frame = copy_slot(reader, slot)))
-            return NULL;
-        __atomic_store_n(&slot->tp_status, TP_STATUS_KERNEL, __ATOMIC_RELEASE);
-        ring->next = ring->next + 1 < ring->slot_count ? ring->next + 1 : 0;
-        if (likely(frame != NULL))
-            return frame;
+    __atomic_store_n(&slot->tp_status, TP_STATUS_KERNEL, __ATOMIC_RELEASE);
+}
+
+static void prefetch_slot(const struct tpacket2_hdr *slot)
+{
+    hg_prefetch_for_writing(slot);
+    rte_prefetch0((const uint8_t *)slot + RTE_CACHE_LINE_SIZE);
+}
+
+static void copy_slot(struct rte_mbuf *frame, const struct tpacket2_hdr *slot)
+{
+    frame->pkt_len = frame->data_len = (uint16_t)(slot->tp_len + tag_size(slot));
+    hg_copy_frame(hg_bytes(frame) + tag_size(slot), (const uint8_t *)slot + slot->tp_mac, slot->tp_len);
+    restore_tag(hg_bytes(frame), slot);
+    hg_stamp(frame, stamp_of(slot));
+}
+
+/* Reads up to the first slot that is not ordinary. Each step is a loop, so that its cache misses overlap. */
+static unsigned copy_ordinary(struct hg_packet_ring *ring, struct hg_packet_reader *reader,
+                              struct rte_mbuf *frames[], unsigned room)
+{
+    struct tpacket2_hdr *slots[HG_BURST];
+    unsigned count = 0;
+    while (count < RTE_MIN(room, (unsigned)HG_BURST) && is_ordinary(slots[count] = slot_at(ring, count)))
+        count++;
+    if (!count || rte_pktmbuf_alloc_bulk(reader->pools.plain, frames, count))
+        return 0;
+    for (unsigned i = 0; i < count; i++) {
+        hg_prefetch_for_writing(hg_stamp_of(frames[i]));
+        hg_prefetch_for_writing(hg_bytes(frames[i]));
     }
-    return next_segment(ring, reader);
+    ring->next = index_of(ring, count);
+    uint64_t bytes = 0;
+    for (unsigned i = 0; i < count; i++) {
+        /* Only behind a backlog, since it would otherwise take lines that the kernel is about to write. */
+        if (count == room)
+            prefetch_slot(slot_at(ring, i));
+        copy_slot(frames[i], slots[i]);
+        release_slot(slots[i]);
+        bytes += frames[i]->pkt_len;
+    }
+    reader->bytes += bytes;
+    return count;
 }
 
 unsigned hg_packet_ring_read(struct hg_packet_ring *ring, struct hg_packet_reader *reader,
                              struct rte_mbuf *frames[], unsigned room)
 {
     unsigned count = 0;
-    for (; count < room && (frames[count] = next_frame(ring, reader)); count++) {
-        reader->bytes += frames[count]->pkt_len;
-        /* Only behind a backlog, since it would otherwise take the lines that the kernel is about to write.
-         */
-        if (ring->has_backlog || count >= PREFETCH_SLOTS) {
-            const uint8_t *ahead = (const uint8_t *)slot_at(ring, PREFETCH_SLOTS);
-            hg_prefetch_for_writing(ahead);
-            /* Behind the slot's header, even the shortest frame reaches into a third line. */
-            rte_prefetch0(ahead + RTE_CACHE_LINE_SIZE);
-            rte_prefetch0(ahead + (size_t)2 * RTE_CACHE_LINE_SIZE);
+    while (count < room) {
+        struct tpacket2_hdr *slot = slot_at(ring, 0);
+        if (unlikely(hg_segmenter_has_more(&ring->segmenter))) {
+            if (!(frames[count] = next_segment(ring, reader)))
+                break;
+            reader->bytes += frames[count++]->pkt_len;
+        } else if (unlikely(is_filled(slot) && !is_ordinary(slot))) {
+            start_segmenting(ring, reader, slot);
+            release_slot(slot);
+            ring->next = index_of(ring, 1);
+        } else {
+            unsigned copied = copy_ordinary(ring, reader, frames + count, room - count);
+            if (!copied)
+                break;
+            count += copied;
         }
     }
-    ring->has_backlog = count == room;
     if (count && ring->descriptions)
         hg_descriptions_keep_up(ring->descriptions, count);
     return count;
@@ -243,7 +282,7 @@ unsigned hg_packet_ring_take_drops(const struct hg_packet_ring *ring)
 void hg_packet_ring_close(struct hg_packet_ring *ring)
 {
     if (ring->slots)
-        munmap(ring->slots, (size_t)ring->slot_count * SLOT_SIZE);
+        munmap(ring->slots, mapped_size(ring));
     if (ring->socket >= 0)
         close(ring->socket);
     hg_descriptions_close(ring->descriptions);

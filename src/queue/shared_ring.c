@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "buffer/rings.h"
 
 /*
@@ -11,6 +12,9 @@
  */
 #define STRAGGLER_DISTANCE 512
 #define BATCH_SIZE 64u
+
+/* More buffers than this would overflow the lcore's cache of the pool, and come back cold. */
+#define WAKING_FRAMES ((unsigned)HG_POOL_CACHE)
 
 /* Marks a frame that came back out of order. The low bits hold its cost, which still counts in the load. */
 #define RETURNED 0x8000
@@ -31,6 +35,7 @@ struct hg_shared_ring *hg_shared_ring_create(const char *name, int socket, struc
     struct hg_shared_ring *ring = hg_need(aligned_alloc(RTE_CACHE_LINE_SIZE, sizeof *ring));
     memset(ring, 0, offsetof(struct hg_shared_ring, lent));
     ring->ring = shared;
+    sem_init(&ring->wake_up, 0, 0);
     return ring;
 }
 
@@ -157,6 +162,25 @@ void hg_shared_ring_reclaim(struct hg_shared_ring *ring)
     }
 }
 
+void hg_shared_ring_sleep(struct hg_shared_ring *ring, uint64_t duration)
+{
+    uint64_t end = hg_monotonic_now() + duration;
+    ring->reader_sleeps = true;
+    sem_clockwait(
+        &ring->wake_up, CLOCK_MONOTONIC,
+        &(struct timespec){.tv_sec = (time_t)(end / HG_SECOND), .tv_nsec = (long)(end % HG_SECOND)});
+    ring->reader_sleeps = false;
+}
+
+/* That costs a system call, so a few frames wait for the end of the sleep instead. */
+static void wake_reader_if_needed(struct hg_shared_ring *ring, const struct hg_tx *tx)
+{
+    if (unlikely(atomic_load_explicit(&ring->reader_sleeps, memory_order_relaxed)) &&
+        rte_ring_count(ring->ring) > RTE_MIN(tx->depth / 8, WAKING_FRAMES) &&
+        atomic_exchange(&ring->reader_sleeps, false))
+        sem_post(&ring->wake_up);
+}
+
 void hg_shared_ring_flush(struct hg_shared_ring *ring, struct hg_tx *tx)
 {
     while (ring->published != ring->sent) {
@@ -170,6 +194,7 @@ void hg_shared_ring_flush(struct hg_shared_ring *ring, struct hg_tx *tx)
     tx->sensor_stats[ring->sensor].delivered += ring->uncounted_frames;
     tx->sensor_stats[ring->sensor].bytes += ring->uncounted_bytes;
     ring->uncounted_frames = ring->uncounted_bytes = 0;
+    wake_reader_if_needed(ring, tx);
 }
 
 void hg_shared_ring_send(struct hg_shared_ring *ring, struct hg_tx *tx, struct rte_mbuf *frames[],

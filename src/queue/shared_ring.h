@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <semaphore.h>
 #include <stdatomic.h>
 
 #include <rte_ring.h>
@@ -29,6 +30,10 @@ struct hg_shared_ring {
     _Alignas(RTE_CACHE_LINE_SIZE) _Atomic uint64_t release_before;
     _Atomic uint64_t position;
 
+    /* A reader that is a thread of this process sleeps on this; see hg_shared_ring_sleep. */
+    _Alignas(RTE_CACHE_LINE_SIZE) atomic_bool reader_sleeps;
+    sem_t wake_up;
+
     _Alignas(RTE_CACHE_LINE_SIZE) struct rte_mbuf *lent[HG_RING_SLOTS];
     /* For each place in lent: the lcore that lent it, or that it has come back ahead of its turn. */
     uint16_t marks[HG_RING_SLOTS];
@@ -52,6 +57,9 @@ struct hg_shared_ring *hg_shared_ring_create(const char *name, int socket, struc
  */
 void hg_shared_ring_send(struct hg_shared_ring *ring, struct hg_tx *tx, struct rte_mbuf *frames[],
                          unsigned count);
+
+/* Sleeps for so many nanoseconds, or until a burst of traffic has begun to fill the ring. For its reader. */
+void hg_shared_ring_sleep(struct hg_shared_ring *ring, uint64_t duration);
 
 /*
  * Frees the returned buffers that this lcore lent, and whose bytes are therefore in its cache. Lcores that

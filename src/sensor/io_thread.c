@@ -6,8 +6,8 @@
 #include "base/text.h"
 #include "sensor/sensor.h"
 
-#define MIN_SLEEP_US 50u
-#define MAX_SLEEP_US 1600u
+#define SHORTEST_SLEEP (50 * HG_MICROSECOND)
+#define LONGEST_SLEEP (1600 * HG_MICROSECOND)
 #define RETRY_WRITING_AFTER HG_SECOND
 
 static void write_batch(struct hg_sensor *sensor, struct rte_mbuf *frames[], unsigned count)
@@ -35,7 +35,7 @@ static void *thread_main(void *argument)
 {
     struct hg_sensor *sensor = argument;
     struct hg_io_thread *io_thread = &sensor->io_thread;
-    for (unsigned sleep_us = MIN_SLEEP_US;;) {
+    for (uint64_t sleep_ns = SHORTEST_SLEEP;;) {
         struct rte_mbuf *frames[HG_WRITE_BATCH];
         bool stopping = io_thread->stopping;
         if (io_thread->writer->tidy)
@@ -43,19 +43,19 @@ static void *thread_main(void *argument)
         unsigned count = rte_ring_sc_dequeue_burst(sensor->ring->ring, (void **)frames, HG_WRITE_BATCH, NULL);
         if (count) {
             write_batch(sensor, frames, count);
-            sleep_us = MIN_SLEEP_US;
+            sleep_ns = SHORTEST_SLEEP;
         } else if (stopping) {
             if (io_thread->descriptor >= 0)
                 close(io_thread->descriptor);
             return NULL;
         } else {
-            usleep(sleep_us);
-            sleep_us = RTE_MIN(2 * sleep_us, MAX_SLEEP_US);
+            hg_shared_ring_sleep(sensor->ring, sleep_ns);
+            sleep_ns = RTE_MIN(2 * sleep_ns, LONGEST_SLEEP);
         }
     }
 }
 
-int hg_io_thread_start(struct hg_sensor *sensor, int descriptor, const struct hg_writer *writer,
+int hg_io_thread_start(struct hg_sensor *sensor, int descriptor, const struct hg_io_writer *writer,
                        struct hg_error *error)
 {
     char name[RTE_RING_NAMESIZE];

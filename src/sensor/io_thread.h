@@ -8,10 +8,10 @@
 struct hg_sensor;
 
 /* A call of the kernel costs a file system as much as copying a hundred short frames. */
-#define HG_WRITE_BATCH 448
+#define HG_WRITE_BATCH 832
 
 /* What the thread does for one kind of sensor. */
-struct hg_writer {
+struct hg_io_writer {
     /* Writes up to a batch, and stops at the first frame that fails. Returns its index, with errno set. */
     unsigned (*write)(struct hg_sensor *sensor, struct rte_mbuf *const frames[], unsigned count);
     bool fails_whole_batch;                 /* the frames after one that fails need not be tried */
@@ -21,7 +21,7 @@ struct hg_writer {
 /* Part of a sensor. The next sensor in the same slot reuses it, and the counters are not reset. */
 struct hg_io_thread {
     pthread_t thread;
-    const struct hg_writer *writer;
+    const struct hg_io_writer *writer;
     int descriptor; /* or -1; the thread closes it at its end */
     bool running;
     atomic_bool stopping;
@@ -34,7 +34,7 @@ struct hg_io_thread {
  * Starts the sensor's thread, and creates its ring if it has none. It takes over the descriptor, even on
  * failure. Call it from the control thread. Returns 0 or -1.
  */
-int hg_io_thread_start(struct hg_sensor *sensor, int descriptor, const struct hg_writer *writer,
+int hg_io_thread_start(struct hg_sensor *sensor, int descriptor, const struct hg_io_writer *writer,
                        struct hg_error *error);
 
 /* Asks the thread to end once the ring is empty, and returns whether it has. For the control thread. */

@@ -13,17 +13,21 @@
 
 #define RETRY_CREATING_AFTER HG_SECOND
 
+/* Longer writes take large pages of the page cache, which virtual machines supply slowly. */
+#define LONGEST_WRITE 64000u
+
 struct record {
     uint32_t seconds, microseconds, length, wire_length;
 };
 
-/* Returns how many of the frames belong in the open file. An empty file takes one of any length. */
+/* Returns how many of the frames to write at once to the open file. An empty file takes one of any length. */
 static unsigned frames_that_fit(const struct hg_capture_files *files, struct rte_mbuf *const frames[],
                                 unsigned count)
 {
-    uint64_t length = files->length, limit = files->size;
+    uint64_t length = files->length, size = files->size;
+    uint64_t limit = RTE_MIN(size ? size : UINT64_MAX, length + LONGEST_WRITE);
     unsigned fit = 0;
-    while (fit < count && (!limit || (length += sizeof(struct record) + frames[fit]->data_len) <= limit))
+    while (fit < count && (length += sizeof(struct record) + frames[fit]->data_len) <= limit)
         fit++;
     return fit || files->length > sizeof(struct pcap_file_header) ? fit : 1;
 }
@@ -33,8 +37,8 @@ static unsigned frames_that_fit(const struct hg_capture_files *files, struct rte
 static bool append_records(struct hg_sensor *sensor, struct rte_mbuf *const frames[], size_t count)
 {
     enum { LONGEST_COPIED = 512, FETCH_AHEAD = 8 };
-    uint8_t joined[HG_WRITE_BATCH * (sizeof(struct record) + LONGEST_COPIED)], *start = joined, *end = joined;
-    struct iovec parts[2 * HG_WRITE_BATCH];
+    uint8_t joined[LONGEST_WRITE], *start = joined, *end = joined;
+    struct iovec parts[2 * (LONGEST_WRITE / LONGEST_COPIED) + 1];
     size_t part_count = 0, size = 0;
     for (size_t i = 0; i < count; i++) {
         if (i + FETCH_AHEAD < count) {
@@ -121,7 +125,7 @@ static void remove_file(const struct hg_sensor *sensor)
 
 static int open_pcap(struct hg_sensor *sensor, struct hg_error *error)
 {
-    static const struct hg_writer writer = {
+    static const struct hg_io_writer writer = {
         .write = write_records, .fails_whole_batch = true, .tidy = tidy_files};
     const char *path = sensor->config.target;
     struct stat status;

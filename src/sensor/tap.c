@@ -40,7 +40,7 @@ static int bring_up(struct ifreq request, struct hg_error *error)
 
 static int open_tap(struct hg_sensor *sensor, struct hg_error *error)
 {
-    static const struct hg_writer writer = {.write = write_frames};
+    static const struct hg_io_writer writer = {.write = write_frames};
     /* Exclusive, so that mirrored traffic never flows into an interface that is something else's. */
     struct ifreq request = {.ifr_flags = (short)(IFF_TAP | IFF_NO_PI | IFF_TUN_EXCL)};
     strlcpy(request.ifr_name, sensor->config.target, sizeof request.ifr_name);

@@ -42,7 +42,7 @@ def test_frames_arrive_byte_for_byte_without_flags_or_hugepages(lab):
     daemon = lab.start("unshare", "--mount", "sh", "-c", script, "sh", *command)
     daemon.wait_for_output("forwarding")
 
-    sizes = [datagram(size) for size in (60, 1514, *range(1970, 1990), 2048, 2049, 9000, 9208)]
+    sizes = [datagram(size) for size in (60, 1514, *range(1900, 1930), 2048, 2049, 9000, 9208)]
     dot1ad = [frame[:12] + b"\x88\xa8\xe0\x07" + frame[12:] for frame in sizes]
     tagged = [frames.tagged(frame, *tags) for frame in sizes for tags in ([0], [5, 6])]
     pieces = frames.fragments(datagram(4042), 1480, 1) + frames.fragments(datagram(4042), 1480, 2)[:2]

@@ -425,6 +425,26 @@ static void frames_of_a_burst_after_a_pause_get_rising_times(void **state __rte_
     rte_pktmbuf_free_bulk(frames, HG_BURST);
 }
 
+static void *sleep_for_an_hour(void *unused)
+{
+    hg_shared_ring_sleep(ring, 3600 * HG_SECOND);
+    return unused;
+}
+
+static void a_sleeping_reader_is_woken_long_before_frames_are_shed_and_not_for_a_few(void **state)
+{
+    (void)state;
+    pthread_t reader;
+    assert_int_equal(pthread_create(&reader, NULL, sleep_for_an_hour, NULL), 0);
+    while (!ring->reader_sleeps)
+        sched_yield();
+    lend(HG_BURST, 1, LONG, 60);
+    assert_true(ring->reader_sleeps);
+    lend(DEPTH / 4, 1, LONG, 60);
+    assert_false(ring->reader_sleeps);
+    assert_int_equal(pthread_join(reader, NULL), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -441,6 +461,7 @@ int main(void)
         QUEUE_TEST(a_large_loss_is_counted_exactly_among_many_small_ones),
         QUEUE_TEST(what_a_reader_holds_is_reused_only_after_release_before),
         QUEUE_TEST(a_reader_on_another_thread_never_sees_a_buffer_reused),
+        QUEUE_TEST(a_sleeping_reader_is_woken_long_before_frames_are_shed_and_not_for_a_few),
         QUEUE_TEST(a_port_that_takes_a_few_at_a_time_gets_all_in_order),
         QUEUE_TEST(a_full_port_sheds_and_lets_probes_jump_the_queue),
         QUEUE_TEST(a_port_that_takes_nothing_costs_each_frame_once_however_it_was_cut),
