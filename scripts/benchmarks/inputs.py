@@ -18,7 +18,7 @@ from lab.process import Word
 
 from . import captures
 from .daemon import agents, check_drops, delivered
-from .rows import RATE, Reading, Row, versus
+from .rows import RATE, Figure, Reading, Row, versus
 from .sources import SINK, SPARE_BUFFERS
 from .testbed import CONTROL_CPU, CPUS, FORWARDING_CPU, WARM_UP, Testbed, require
 
@@ -26,6 +26,7 @@ SENSORS = [f"--sensor={sensor}" for sensor in agents()]
 EXCHANGES = 8
 LIFETIME = 0.9  # Of a short connection, as a share of the loop.
 BACKLOG = 100_000
+BACKLOGS = 6  # The first two or three fault in pages and fill tables, and the fastest counts.
 RING_FRAMES, SLOT_KB = 65536, 2
 RECORD_HEADER = 16
 
@@ -142,14 +143,15 @@ class Capturing:
             testbed.placement = f"(0-1)@{FORWARDING_CPU}"
             daemon = testbed.daemon("-i", cable.far, "-s", f"pcap:{capture}", ports=[])
         seconds = testbed.settings.seconds
-        _generate(testbed, cable.near, f"--size={self.size}", f"--duration={1000 * seconds:.0f}ms").succeed()
+        flood = f"--size={self.size}", f"--duration={1000 * seconds:.0f}ms"
+        sent = testbed.sent(_generate(testbed, cable.near, *flood))
         if daemon:
             written = delivered(daemon.rest())
         else:
             # It gets its last frames only when their block has been open for a second.
             time.sleep(1.1)
             written = int(re.findall(r"(\d+) packets captured", reader.stop())[0])
-        return {RATE: written / seconds / 1e6}
+        return {RATE: written / seconds / 1e6, "written": 100 * written / sent}
 
 
 def _resume_and_watch(reader: Process, path: Path) -> tuple[int, float]:
@@ -182,7 +184,7 @@ class Draining:
             ports = [af_packet(cable.far, RING_FRAMES)]
             reader = testbed.daemon("-i", 0, "-s", f"pcap:{capture}", ports=ports).process
         sent, readings = RING_FRAMES * 9 // 10, []
-        for _ in range(3):
+        for _ in range(BACKLOGS):
             reader.signal(signal.SIGSTOP)
             _generate(testbed, cable.near, f"--size={self.size}", f"--count={sent}").succeed()
             size, seconds = _resume_and_watch(reader, capture)
@@ -193,7 +195,7 @@ class Draining:
 
 def _forward_backlog(daemon: Primary, fill: Callable[[], object]) -> Reading:
     rates = []
-    for _ in range(3):
+    for _ in range(BACKLOGS):
         before = daemon.stats()
         daemon.process.signal(signal.SIGSTOP)
         fill()
@@ -272,8 +274,12 @@ def inputs() -> Iterator[Row]:
     yield versus("order-interfaces", title, Merging(2), Merging(1), 0.8, same_share=False)
     for size in (64, 1500):
         ours, peer = Capturing("headgate", size), Capturing("tcpdump", size)
+        shares = Figure(ours, "written", "%"), Figure(peer, "written", "%")
+        yield Row(
+            f"interface-{size}", f"How much of a flood on a veth reaches a file, {size} bytes", *shares, 1
+        )
         yield versus(
-            f"interface-{size}", f"A veth into a file, {size} bytes", ours, peer, 1, same_share=False
+            f"interface-{size}-rate", "The rate, which the sender limits", ours, peer, same_share=False
         )
     for size in (64, 1500):
         title = f"A veth's backlog into a file, {size} bytes"
