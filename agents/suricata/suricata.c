@@ -21,7 +21,7 @@ struct port {
 static struct port port_of(const struct hg_sensor_config *sensor)
 {
     struct port port;
-    snprintf(port.name, sizeof port.name, "net_ring_%.32s", sensor->target);
+    snprintf(port.name, sizeof port.name, HG_SURICATA_PORT_PREFIX "%.32s", sensor->target);
     return port;
 }
 

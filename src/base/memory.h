@@ -7,6 +7,8 @@
 
 #include "base/error.h"
 
+#define HG_HUGEPAGE ((size_t)2 << 20)
+
 static inline void *hg_zeroed(size_t size)
 {
     void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -23,7 +23,7 @@ static bool port_of(const struct hg_setting *setting, const struct hg_sensor_con
     if (setting->option->type == &hg_inputs_value)
         return hg_read_input(setting->text, port, &mtu, &unused) == 0;
     if (sensor && sensor->kind == HG_SENSOR_SURICATA)
-        return snprintf(port, HG_NAME_SIZE, "net_ring_%.32s", sensor->target) > 0;
+        return snprintf(port, HG_NAME_SIZE, HG_SURICATA_PORT_PREFIX "%.32s", sensor->target) > 0;
     if (sensor ? sensor->kind != HG_SENSOR_PORT : setting->option->type != &hg_ports_value)
         return false;
     return hg_read_port(sensor ? sensor->target : setting->text, port, &unused) == 0;

@@ -21,7 +21,7 @@ const char *const hg_sensor_kind_names[HG_SENSOR_KIND_COUNT] = {
 };
 
 /* Suricata names its pool after the port, and DPDK must keep that whole. */
-#define LONGEST_SURICATA_NAME (RTE_MEMPOOL_NAMESIZE - sizeof "mempool_net_ring_")
+#define LONGEST_SURICATA_NAME (RTE_MEMPOOL_NAMESIZE - sizeof("mempool_" HG_SURICATA_PORT_PREFIX))
 
 #define DEFAULT_FEED_SIZE 16000000
 /* It becomes part of the names of a unit and a file. */

@@ -209,7 +209,7 @@ void hg_command_rules(void *context, struct hg_call *call, const json_t *request
     struct rule_cursor *cursor = hg_need(malloc(sizeof *cursor));
     *cursor = (struct rule_cursor){.control = control, .verdict_base = top->base};
     hg_call_stream(call, json_pack("{sI}", "unmatched", hits_of(control, top, hg_rules_count(top->rules))),
-                   (struct hg_stream){"rules", next_rule, free, cursor});
+                   (struct hg_reply_stream){"rules", next_rule, free, cursor});
 }
 
 static json_t *flow_json(const struct hg_control *control, const struct hg_flow_info *seen)
@@ -300,5 +300,5 @@ void hg_command_flows(void *context, struct hg_call *call, const json_t *request
     *cursor = (struct flow_cursor){.control = control, .count = count};
     memcpy(cursor->flows, seen, count * sizeof *seen);
     free(seen);
-    hg_call_stream(call, result, (struct hg_stream){"flows", next_flow, free, cursor});
+    hg_call_stream(call, result, (struct hg_reply_stream){"flows", next_flow, free, cursor});
 }

@@ -72,7 +72,7 @@ static bool belongs_in(const struct hg_rule *rule, bool for_frames, enum hg_widt
 }
 
 /* Builds one family's table from those variants of the group's rules that require just the group's lists. */
-static int build_table(struct hg_table *table, const struct hg_list_group *group, enum hg_width width,
+static int build_table(struct hg_rule_table *table, const struct hg_list_group *group, enum hg_width width,
                        int socket, struct hg_error *error)
 {
     struct hg_row *rows = NULL;
@@ -94,7 +94,7 @@ static int build_table(struct hg_table *table, const struct hg_list_group *group
     return result;
 }
 
-static int build_tables(struct hg_table tables[HG_FAMILY_COUNT], const struct hg_list_group *group,
+static int build_tables(struct hg_rule_table tables[HG_FAMILY_COUNT], const struct hg_list_group *group,
                         int socket, struct hg_error *error)
 {
     for (unsigned family = 0; family < HG_FAMILY_COUNT; family++)
@@ -181,7 +181,7 @@ int hg_rules_compile(struct hg_rules *rules, int socket, struct hg_error *error)
     return -result;
 }
 
-static void free_tables(struct hg_table *tables)
+static void free_tables(struct hg_rule_table *tables)
 {
     for (unsigned family = 0; tables && family < HG_FAMILY_COUNT; family++)
         hg_table_free(&tables[family]);

@@ -11,8 +11,9 @@
 #include <rte_malloc.h>
 #include <rte_memory.h>
 
+#include "base/memory.h"
+
 #define HEAP_NAME "hg.rules"
-#define HUGE_PAGE ((size_t)2 << 20)
 /* More than DPDK's header and alignment add to an allocation. */
 #define OVERHEAD 4096
 
@@ -33,14 +34,14 @@ static void unlist_pages(const void *memory)
 
 static int add_memory(size_t bytes, int node)
 {
-    void *memory = aligned_alloc(HUGE_PAGE, bytes);
+    void *memory = aligned_alloc(HG_HUGEPAGE, bytes);
     if (!memory)
         return -1;
     /* Both calls only make lookups faster, so they may fail. */
     madvise(memory, bytes, MADV_HUGEPAGE);
     if (node >= 0 && node < LONG_BIT)
         syscall(SYS_mbind, memory, bytes, MPOL_PREFERRED, &(unsigned long){1ul << node}, LONG_BIT + 1, 0);
-    if (rte_malloc_heap_memory_add(HEAP_NAME, memory, bytes, NULL, 0, HUGE_PAGE) < 0) {
+    if (rte_malloc_heap_memory_add(HEAP_NAME, memory, bytes, NULL, 0, HG_HUGEPAGE) < 0) {
         free(memory);
         return -1;
     }
@@ -65,7 +66,7 @@ int hg_rule_heap_make_room(size_t bytes, int node)
         return heap_socket;
     /* Each addition waits for DPDK's memory lock, so the heap grows by half at least. */
     size_t more = RTE_MAX(bytes + OVERHEAD, stats.heap_totalsz_bytes / 2);
-    return add_memory(RTE_ALIGN_CEIL(more, HUGE_PAGE), node) ? -1 : heap_socket;
+    return add_memory(RTE_ALIGN_CEIL(more, HG_HUGEPAGE), node) ? -1 : heap_socket;
 }
 
 size_t hg_rule_heap_used(void)

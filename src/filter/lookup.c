@@ -24,7 +24,7 @@ static bool row_matches(const struct hg_row *row, const uint64_t *key, unsigned 
            hg_span_holds(row->ports[HG_DESTINATION], (uint16_t)ports);
 }
 
-static uint32_t scan_overflow(const struct hg_table *table, uint32_t first, const uint64_t *key,
+static uint32_t scan_overflow(const struct hg_rule_table *table, uint32_t first, const uint64_t *key,
                               uint32_t verdict)
 {
     const struct hg_row *row = &table->overflow[first], *end = table->overflow + table->overflow_count;
@@ -35,7 +35,7 @@ static uint32_t scan_overflow(const struct hg_table *table, uint32_t first, cons
 }
 
 /* Runs one context over a chain of probes. A link is a probe's index plus 1. */
-static void classify(const struct hg_table *table, const struct hg_acl *acl, const struct probes *probes,
+static void classify(const struct hg_rule_table *table, const struct hg_acl *acl, const struct probes *probes,
                      unsigned link, const uint16_t next[], uint32_t verdicts[])
 {
     const uint8_t *keys[MAX_PROBES];
@@ -64,7 +64,7 @@ static void classify(const struct hg_table *table, const struct hg_acl *acl, con
 }
 
 /* Gives each context all its probes at once, since rte_acl's speed comes from running many side by side. */
-static void run_probes(const struct hg_table *table, struct probes *probes, uint32_t verdicts[])
+static void run_probes(const struct hg_rule_table *table, struct probes *probes, uint32_t verdicts[])
 {
     uint16_t chains[HG_MAX_CONTEXTS], next[MAX_PROBES];
     unsigned count = probes->count;
@@ -86,7 +86,7 @@ static void run_probes(const struct hg_table *table, struct probes *probes, uint
  * Returns a bit for each of up to 64 keys, set if it passes. A branch for each key would often be
  * mispredicted.
  */
-HG_VECTOR_LOOP uint64_t test_bloom_filter(const struct hg_table *table, const struct hg_shape *shape,
+HG_VECTOR_LOOP uint64_t test_bloom_filter(const struct hg_rule_table *table, const struct hg_shape *shape,
                                           const uint64_t *keys, size_t count, unsigned words)
 {
     enum { LANES = 8 };
@@ -107,7 +107,7 @@ HG_VECTOR_LOOP uint64_t test_bloom_filter(const struct hg_table *table, const st
     return passed;
 }
 
-static __rte_always_inline void add_probes(const struct hg_table *table, const struct hg_shape *shape,
+static __rte_always_inline void add_probes(const struct hg_rule_table *table, const struct hg_shape *shape,
                                            const struct hg_keys *keys, unsigned words, struct probes *probes,
                                            uint32_t verdicts[])
 {
@@ -134,7 +134,7 @@ static __rte_always_inline void add_probes(const struct hg_table *table, const s
     probes->count = probe;
 }
 
-static __rte_always_inline void match(const struct hg_table *table, const struct hg_keys *keys,
+static __rte_always_inline void match(const struct hg_rule_table *table, const struct hg_keys *keys,
                                       unsigned words, uint32_t verdicts[])
 {
     struct probes probes;
@@ -148,7 +148,7 @@ static __rte_always_inline void match(const struct hg_table *table, const struct
         run_probes(table, &probes, verdicts);
 }
 
-HG_VECTOR_LOOP void match_any_size(const struct hg_table *table, const struct hg_keys *keys,
+HG_VECTOR_LOOP void match_any_size(const struct hg_rule_table *table, const struct hg_keys *keys,
                                    uint32_t verdicts[])
 {
     /* The usual sizes get loops of their own. */
@@ -162,12 +162,13 @@ HG_VECTOR_LOOP void match_any_size(const struct hg_table *table, const struct hg
         match(table, keys, table->words, verdicts);
 }
 
-static HG_WIDE void match_wide(const struct hg_table *table, const struct hg_keys *keys, uint32_t verdicts[])
+static HG_WIDE void match_wide(const struct hg_rule_table *table, const struct hg_keys *keys,
+                               uint32_t verdicts[])
 {
     match_any_size(table, keys, verdicts);
 }
 
-void hg_table_match(const struct hg_table *table, const struct hg_keys *keys, uint32_t verdicts[])
+void hg_table_match(const struct hg_rule_table *table, const struct hg_keys *keys, uint32_t verdicts[])
 {
     if (hg_wide_vectors)
         match_wide(table, keys, verdicts);

@@ -40,7 +40,7 @@ static void prefetch_lists(const struct hg_rules *rules, const struct hg_tuple *
     }
 }
 
-static __rte_always_inline void match_family(const struct hg_table *table, unsigned width,
+static __rte_always_inline void match_family(const struct hg_rule_table *table, unsigned width,
                                              const struct hg_tuple *const tuples[], uint32_t verdicts[],
                                              unsigned count)
 {
@@ -123,7 +123,7 @@ static void put_frame_key(uint64_t *key, const struct hg_packet *packet, uint64_
 }
 
 /* A frame has a key for each pairing of its VLAN ids and EtherTypes. */
-static void add_frame_keys(const struct hg_rules *rules, const struct hg_table *table, unsigned family,
+static void add_frame_keys(const struct hg_rules *rules, const struct hg_rule_table *table, unsigned family,
                            const struct hg_packet *packet, uint8_t verdict_index, struct hg_keys *keys,
                            uint32_t verdicts[])
 {
@@ -144,7 +144,7 @@ static void add_frame_keys(const struct hg_rules *rules, const struct hg_table *
     }
 }
 
-static __rte_always_inline void match_tuple_tables(const struct hg_table tables[HG_FAMILY_COUNT],
+static __rte_always_inline void match_tuple_tables(const struct hg_rule_table tables[HG_FAMILY_COUNT],
                                                    const struct hg_tuple *const tuples[], uint32_t verdicts[],
                                                    unsigned count)
 {
@@ -152,7 +152,8 @@ static __rte_always_inline void match_tuple_tables(const struct hg_table tables[
     match_family(&tables[HG_FAMILY_IPV6], HG_IPV6, tuples, verdicts, count);
 }
 
-static void match_frame_tables(const struct hg_rules *rules, const struct hg_table tables[HG_FAMILY_COUNT],
+static void match_frame_tables(const struct hg_rules *rules,
+                               const struct hg_rule_table tables[HG_FAMILY_COUNT],
                                const struct hg_frame frames[], const uint8_t marked[], unsigned count,
                                uint32_t verdicts[])
 {

@@ -6,10 +6,10 @@
 #include <sys/param.h>
 
 #include "base/hash.h"
+#include "base/memory.h"
 #include "filter/grow.h"
 
 #define MAX_INDEX_BITS 20
-#define HUGE_PAGE ((size_t)2 << 20)
 
 typedef unsigned __int128 address_value;
 
@@ -44,10 +44,10 @@ static inline address_value start_of(const struct hg_ranges *ranges, unsigned wi
 static void *allocate_array(size_t count, size_t size)
 {
     size_t bytes = count * size;
-    if (bytes < HUGE_PAGE)
+    if (bytes < HG_HUGEPAGE)
         return hg_need(malloc(bytes));
-    bytes = roundup(bytes, HUGE_PAGE);
-    void *array = hg_need(aligned_alloc(HUGE_PAGE, bytes));
+    bytes = roundup(bytes, HG_HUGEPAGE);
+    void *array = hg_need(aligned_alloc(HG_HUGEPAGE, bytes));
     madvise(array, bytes, MADV_HUGEPAGE);
     return array;
 }

@@ -19,7 +19,7 @@ struct hg_list_group {
     uint32_t rule_count;
     const struct hg_rule **rules; /* in order */
     /* The rules' other conditions, by family. NULL if the rules are so few that they are tried in turn. */
-    struct hg_table *tables;
+    struct hg_rule_table *tables;
     const struct hg_list_group *next; /* of those that are found through the same list */
 };
 
@@ -44,7 +44,7 @@ struct hg_rules {
     uint32_t last_verdict;            /* the first rule without conditions */
 
     /* From hg_rules_compile. Arrays of two are for tuples, then for frames. */
-    struct hg_table tables[2][HG_FAMILY_COUNT];
+    struct hg_rule_table tables[2][HG_FAMILY_COUNT];
     bool use_lists[2];
     struct hg_list_group *list_groups;
     size_t list_group_count;

@@ -18,7 +18,7 @@
 enum granularity { ADDRESS_BYTES, BYTES, NIBBLES, BITS, GRANULARITY_COUNT };
 
 struct placer {
-    struct hg_table *table;
+    struct hg_rule_table *table;
     uint32_t *filled; /* by slot */
 };
 
@@ -87,7 +87,7 @@ static const struct hg_shape *best_known_shape(const struct placer *placer, cons
 }
 
 /* Returns NULL if the table has the shape already. */
-static const struct hg_shape *add_shape(struct hg_table *table, struct hg_shape shape)
+static const struct hg_shape *add_shape(struct hg_rule_table *table, struct hg_shape shape)
 {
     for (unsigned i = 0; i < table->shape_count; i++)
         if (memcmp(table->shapes[i].mask, shape.mask, sizeof shape.mask) == 0)
@@ -99,7 +99,7 @@ static const struct hg_shape *add_shape(struct hg_table *table, struct hg_shape 
 
 static const struct hg_shape *choose_shape(const struct placer *placer, const struct hg_row *row)
 {
-    struct hg_table *table = placer->table;
+    struct hg_rule_table *table = placer->table;
     const struct hg_shape *known = best_known_shape(placer, row);
     if (table->shape_count >= HG_MAX_SHAPES - 1) /* the last is kept for the empty shape, which fits all */
         return known ? known : add_shape(table, (struct hg_shape){0});
@@ -126,7 +126,7 @@ static int by_slot_and_verdict(const void *left, const void *right)
 
 /* Gives each shape all the bits that its rows turned out to share, so that fewer keys pass the Bloom filter.
  */
-static void sharpen_shapes(struct hg_table *table, const struct hg_row *rows, const uint8_t shape_of[],
+static void sharpen_shapes(struct hg_rule_table *table, const struct hg_row *rows, const uint8_t shape_of[],
                            size_t count)
 {
     for (unsigned i = 0; i < table->shape_count; i++)
@@ -136,7 +136,7 @@ static void sharpen_shapes(struct hg_table *table, const struct hg_row *rows, co
             table->shapes[shape_of[i]].mask[word] &= rows[i].mask[word];
 }
 
-void hg_table_place(struct hg_table *table, struct hg_row *rows, size_t count)
+void hg_table_place(struct hg_rule_table *table, struct hg_row *rows, size_t count)
 {
     /* Wide rows go first, since narrower ones can share their shapes. The slot serves as the sort key. */
     for (size_t i = 0; i < count; i++)

@@ -15,14 +15,14 @@
 _Static_assert(HG_MAX_RULES *HG_MAX_VARIANTS *HG_MAX_KEY_WORDS / CONTEXT_WORDS < HG_MAX_CONTEXTS,
                "the largest rule set fits");
 
-static void add_overflow(struct hg_table *table, const struct hg_row *row)
+static void add_overflow(struct hg_rule_table *table, const struct hg_row *row)
 {
     table->overflow = hg_grow(table->overflow, table->overflow_count, sizeof *row);
     table->overflow[table->overflow_count++] = *row;
 }
 
 /* Moves the rows of the shapes with few rows, which are sorted last, to overflow. Returns how many remain. */
-static size_t set_few_rows_aside(struct hg_table *table, const struct hg_row *rows, size_t count)
+static size_t set_few_rows_aside(struct hg_rule_table *table, const struct hg_row *rows, size_t count)
 {
     size_t others = count;
     while (others && rows[others - 1].slot >= HG_FIRST_SHAPE_SLOT)
@@ -36,7 +36,7 @@ static size_t set_few_rows_aside(struct hg_table *table, const struct hg_row *ro
 }
 
 /* A full slot ends in a row that matches whatever the others missed, and leads to the rest of them. */
-static void add_row(struct hg_table *table, struct hg_acl *acl, const struct hg_row *row,
+static void add_row(struct hg_rule_table *table, struct hg_acl *acl, const struct hg_row *row,
                     size_t place_in_slot)
 {
     if (place_in_slot < HG_ROWS_PER_SLOT) {
@@ -51,7 +51,7 @@ static void add_row(struct hg_table *table, struct hg_acl *acl, const struct hg_
     add_overflow(table, row);
 }
 
-static int build_context(struct hg_table *table, const struct hg_row *rows, size_t count, int socket,
+static int build_context(struct hg_rule_table *table, const struct hg_row *rows, size_t count, int socket,
                          struct hg_error *error)
 {
     struct hg_acl *acl = &table->contexts[rows->slot >> HG_SLOT_BITS];
@@ -65,10 +65,10 @@ static int build_context(struct hg_table *table, const struct hg_row *rows, size
     return hg_acl_build(acl, table->words, error);
 }
 
-int hg_table_build(struct hg_table *table, unsigned words, struct hg_row *rows, size_t count, int socket,
+int hg_table_build(struct hg_rule_table *table, unsigned words, struct hg_row *rows, size_t count, int socket,
                    struct hg_error *error)
 {
-    *table = (struct hg_table){.words = words};
+    *table = (struct hg_rule_table){.words = words};
     if (!count)
         return 0;
     uint32_t bloom_words = rte_align32pow2((uint32_t)MAX(count * BLOOM_BITS_PER_ROW / 64, 64));
@@ -88,12 +88,12 @@ int hg_table_build(struct hg_table *table, unsigned words, struct hg_row *rows, 
     return 0;
 }
 
-void hg_table_free(struct hg_table *table)
+void hg_table_free(struct hg_rule_table *table)
 {
     for (unsigned i = 0; i < table->context_count; i++)
         rte_acl_free(table->contexts[i].context);
     free(table->contexts);
     free(table->bloom);
     free(table->overflow);
-    *table = (struct hg_table){0};
+    *table = (struct hg_rule_table){0};
 }

@@ -31,7 +31,7 @@ struct hg_shape {
     uint32_t first_row; /* of those, in overflow */
 };
 
-struct hg_table {
+struct hg_rule_table {
     unsigned words, shape_count, context_count, bloom_shift;
     uint64_t *bloom;
     struct hg_acl *contexts;
@@ -41,14 +41,14 @@ struct hg_table {
 };
 
 /* Reorders the rows and does not keep them. Returns 0 or -1; the table needs freeing either way. */
-int hg_table_build(struct hg_table *table, unsigned words, struct hg_row *rows, size_t count, int socket,
+int hg_table_build(struct hg_rule_table *table, unsigned words, struct hg_row *rows, size_t count, int socket,
                    struct hg_error *error);
 
 /* Chooses the table's shapes, fills in its Bloom filter, and sorts the rows into their slots. */
-void hg_table_place(struct hg_table *table, struct hg_row *rows, size_t count);
+void hg_table_place(struct hg_rule_table *table, struct hg_row *rows, size_t count);
 
 /* Frees what the table holds and leaves it empty. */
-void hg_table_free(struct hg_table *table);
+void hg_table_free(struct hg_rule_table *table);
 
 /* Keys on their way to one table, each for one of the caller's verdicts. */
 struct hg_keys {
@@ -58,7 +58,7 @@ struct hg_keys {
 };
 
 /* Lowers each key's verdict to that of the first row that it matches. Any lcore may call it. */
-void hg_table_match(const struct hg_table *table, const struct hg_keys *keys, uint32_t verdicts[]);
+void hg_table_match(const struct hg_rule_table *table, const struct hg_keys *keys, uint32_t verdicts[]);
 
 static inline uint64_t hg_shape_hash(const struct hg_shape *shape, const uint64_t *key, unsigned words)
 {
@@ -77,7 +77,7 @@ static inline uint64_t hg_shape_hash(const struct hg_shape *shape, const uint64_
 #define HG_BLOOM_BITS(hash)                                                                                  \
     (UINT64_C(1) << ((hash)&63) | UINT64_C(1) << ((hash) >> 6 & 63) | UINT64_C(1) << ((hash) >> 12 & 63))
 
-static inline uint32_t hg_table_slot(const struct hg_table *table, uint64_t hash)
+static inline uint32_t hg_table_slot(const struct hg_rule_table *table, uint64_t hash)
 {
     return (uint32_t)((uint64_t)(uint32_t)(hash >> 12) * table->context_count >> (32 - HG_SLOT_BITS));
 }

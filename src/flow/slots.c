@@ -15,7 +15,7 @@
 /* How many slots migrate after a burst, so that a migration ends long before the new table must grow. */
 #define MIGRATION_BATCH (2 * MOST_ADDED)
 
-#define LINES_PER_HUGEPAGE ((size_t)(2 << 20) / RTE_CACHE_LINE_MIN_SIZE)
+#define LINES_PER_HUGEPAGE (HG_HUGEPAGE / RTE_CACHE_LINE_MIN_SIZE)
 
 /* The overflow table has a set for every 32 connections, within these limits. */
 #define MIN_OVERFLOW_SETS 64u

@@ -21,6 +21,9 @@ enum hg_sensor_kind {
 #define HG_NAME_SIZE 128
 #define HG_TARGET_SIZE 512
 
+/* The port of a suricata: sensor is named by this and its target. */
+#define HG_SURICATA_PORT_PREFIX "net_ring_"
+
 /* One sensor. ring:NAME,count=N and suricata:NAME,threads=N give N of these. Holds no pointer. */
 struct hg_sensor_config {
     enum hg_sensor_kind kind;

@@ -20,8 +20,8 @@ static struct ring_name name_of_ring(const struct hg_sensor *sensor, unsigned th
 static int find_or_make_port(struct hg_sensor *sensor, struct hg_error *error)
 {
     enum { QUEUES = HG_MAX_SURICATA_THREADS };
-    char name[sizeof "net_ring_" + HG_TARGET_SIZE];
-    snprintf(name, sizeof name, "net_ring_%s", sensor->config.target);
+    char name[sizeof HG_SURICATA_PORT_PREFIX + HG_TARGET_SIZE];
+    snprintf(name, sizeof name, HG_SURICATA_PORT_PREFIX "%s", sensor->config.target);
     if (rte_eth_dev_get_port_by_name(name, &sensor->port) == 0)
         return rte_ring_lookup(name_of_ring(sensor, 0).text)
                    ? 0

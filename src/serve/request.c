@@ -8,7 +8,7 @@ struct hg_reply {
     json_t *whole;
     void *member; /* of the result; NULL before the first */
     size_t element;
-    struct hg_stream stream; /* its list comes before the other members */
+    struct hg_reply_stream stream; /* its list comes before the other members */
     size_t streamed;
     bool stream_ended;
 };
@@ -44,7 +44,7 @@ struct hg_reply *hg_reply_of_result(json_t *result)
     return reply_of(json_pack("{so?}", "result", result));
 }
 
-struct hg_reply *hg_reply_of_stream(json_t *result, struct hg_stream stream)
+struct hg_reply *hg_reply_of_stream(json_t *result, struct hg_reply_stream stream)
 {
     struct hg_reply *reply = hg_reply_of_result(result);
     reply->stream = stream;

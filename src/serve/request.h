@@ -18,7 +18,7 @@ json_t *hg_request_decode(const char *bytes, size_t length, const struct hg_comm
 struct hg_reply *hg_reply_of_result(json_t *result);
 
 /* Makes the reply that hg_call_stream describes, and takes over the result and the stream. */
-struct hg_reply *hg_reply_of_stream(json_t *result, struct hg_stream stream);
+struct hg_reply *hg_reply_of_stream(json_t *result, struct hg_reply_stream stream);
 
 /* Makes the reply {"error": text, "status": status}. */
 struct hg_reply *hg_reply_of_error(const struct hg_error *error);

@@ -28,7 +28,7 @@ void hg_call_answer(struct hg_call *call, json_t *result)
     hg_client_reply(client_of(call), hg_reply_of_result(result));
 }
 
-void hg_call_stream(struct hg_call *call, json_t *result, struct hg_stream stream)
+void hg_call_stream(struct hg_call *call, json_t *result, struct hg_reply_stream stream)
 {
     hg_client_reply(client_of(call), hg_reply_of_stream(result, stream));
 }

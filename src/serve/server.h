@@ -37,7 +37,7 @@ void hg_server_close(struct hg_server *server);
 void hg_call_answer(struct hg_call *call, json_t *result);
 
 /* A list that is too long to build at once. Each element is made when the client is ready for it. */
-struct hg_stream {
+struct hg_reply_stream {
     const char *key; /* a plain word that outlives the reply */
     /* Sets element to a new reference, or to NULL after the last. Returns 0, or -1 if it cannot go on. */
     int (*next)(void *state, json_t **element, struct hg_error *error);
@@ -49,7 +49,7 @@ struct hg_stream {
  * Like hg_call_answer, with the stream's list as one more member of the result. If the stream fails, the
  * reply has "error" and "status" after an incomplete result.
  */
-void hg_call_stream(struct hg_call *call, json_t *result, struct hg_stream stream);
+void hg_call_stream(struct hg_call *call, json_t *result, struct hg_reply_stream stream);
 
 /* Sends {"error": text, "status": status}. */
 void hg_call_fail(struct hg_call *call, const struct hg_error *error);

@@ -2,7 +2,7 @@
 
 #include "packet/payload.h"
 
-int hg_merge_open(struct hg_merge *merge, const struct hg_strings *paths, struct hg_error *error)
+int hg_merge_open(struct hg_capture_merge *merge, const struct hg_strings *paths, struct hg_error *error)
 {
     for (; merge->count < paths->count; merge->count++)
         if (!(merge->readers[merge->count] = hg_reader_open(paths->items[merge->count], error)))
@@ -51,7 +51,7 @@ static bool comes_before(const struct hg_record *candidate, const struct hg_reco
     return candidate->time < best->time || (candidate->time == best->time && answers(best, candidate));
 }
 
-static void choose_reader(struct hg_merge *merge)
+static void choose_reader(struct hg_capture_merge *merge)
 {
     struct hg_reader *best = NULL;
     merge->others_time = UINT64_MAX;
@@ -69,7 +69,7 @@ static void choose_reader(struct hg_merge *merge)
     merge->current = best;
 }
 
-const struct hg_record *hg_merge_next(struct hg_merge *merge)
+const struct hg_record *hg_merge_next(struct hg_capture_merge *merge)
 {
     for (unsigned i = 0; !merge->frames && i < merge->count; i++)
         hg_reader_advance(merge->readers[i]);
@@ -82,7 +82,7 @@ const struct hg_record *hg_merge_next(struct hg_merge *merge)
     return &merge->current->record;
 }
 
-int hg_merge_check(const struct hg_merge *merge, struct hg_error *error)
+int hg_merge_check(const struct hg_capture_merge *merge, struct hg_error *error)
 {
     int result = 0;
     for (unsigned i = 0; i < merge->count; i++) {
@@ -96,7 +96,7 @@ int hg_merge_check(const struct hg_merge *merge, struct hg_error *error)
     return result;
 }
 
-bool hg_merge_has_only_files(const struct hg_merge *merge)
+bool hg_merge_has_only_files(const struct hg_capture_merge *merge)
 {
     for (unsigned i = 0; i < merge->count; i++)
         if (!S_ISREG(merge->readers[i]->stream.status.st_mode))
@@ -104,7 +104,7 @@ bool hg_merge_has_only_files(const struct hg_merge *merge)
     return true;
 }
 
-int hg_merge_percent(const struct hg_merge *merge)
+int hg_merge_percent(const struct hg_capture_merge *merge)
 {
     if (!hg_merge_has_only_files(merge))
         return -1;
@@ -116,7 +116,7 @@ int hg_merge_percent(const struct hg_merge *merge)
     return done < size ? (int)(100 * done / size) : 100;
 }
 
-void hg_merge_close(struct hg_merge *merge)
+void hg_merge_close(struct hg_capture_merge *merge)
 {
     for (unsigned i = 0; i < merge->count; i++)
         hg_reader_close(merge->readers[i]);

@@ -12,12 +12,12 @@
 #define PROGRESS_INTERVAL (200 * HG_MILLISECOND)
 #define CLEAR_LINE "\r\033[K"
 
-struct hg_progress hg_progress_start(void)
+struct hg_split_progress hg_progress_start(void)
 {
-    return (struct hg_progress){.wanted = isatty(STDERR_FILENO)};
+    return (struct hg_split_progress){.wanted = isatty(STDERR_FILENO)};
 }
 
-void hg_progress_show(struct hg_progress *progress, const struct hg_merge *captures)
+void hg_progress_show(struct hg_split_progress *progress, const struct hg_capture_merge *captures)
 {
     if (!progress->wanted)
         return;
@@ -31,7 +31,7 @@ void hg_progress_show(struct hg_progress *progress, const struct hg_merge *captu
         fprintf(stderr, ", %d%%", percent);
 }
 
-void hg_progress_clear(const struct hg_progress *progress)
+void hg_progress_clear(const struct hg_split_progress *progress)
 {
     if (progress->wanted)
         fputs(CLEAR_LINE, stderr);

@@ -22,7 +22,7 @@ static void on_stop_signal(int number)
 }
 
 /* A second signal ends the program at once, should an output be stuck. */
-static void catch_signals(const struct hg_merge *captures)
+static void catch_signals(const struct hg_capture_merge *captures)
 {
     for (input_count = 0; input_count < captures->count; input_count++)
         input_descriptors[input_count] = captures->readers[input_count]->stream.descriptor;
@@ -32,10 +32,10 @@ static void catch_signals(const struct hg_merge *captures)
     sigaction(SIGTERM, &action, NULL);
 }
 
-static int feed_all(struct hg_merge *captures, struct hg_offline *dataplane, const struct hg_writer *writer,
-                    struct hg_error *error)
+static int feed_all(struct hg_capture_merge *captures, struct hg_offline *dataplane,
+                    const struct hg_writer *writer, struct hg_error *error)
 {
-    struct hg_progress progress = hg_progress_start();
+    struct hg_split_progress progress = hg_progress_start();
     const struct hg_record *record;
     while (writer->failure.status == HG_DONE && (record = hg_merge_next(captures))) {
         hg_offline_feed(dataplane, record);
@@ -52,7 +52,7 @@ static int feed_all(struct hg_merge *captures, struct hg_offline *dataplane, con
 }
 
 /* The links of the interfaces that are known so far, a bit for each. */
-static unsigned links_of(const struct hg_merge *captures)
+static unsigned links_of(const struct hg_capture_merge *captures)
 {
     unsigned links = 0;
     uint16_t link_type;
@@ -83,7 +83,8 @@ static void deliver(void *context, unsigned sensor, const struct hg_record *reco
     hg_writer_put(*(struct hg_writer **)context, sensor, record);
 }
 
-static int split_captures(const struct hg_config *config, struct hg_merge *captures, struct hg_error *error)
+static int split_captures(const struct hg_config *config, struct hg_capture_merge *captures,
+                          struct hg_error *error)
 {
     unsigned links = links_of(captures);
     if (config->groups[0].trim.decap && !can_decap_any(links))
@@ -118,7 +119,7 @@ int hg_split(const struct hg_config *config, struct hg_error *error)
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGPIPE, SIG_IGN);
 
-    struct hg_merge captures = {0};
+    struct hg_capture_merge captures = {0};
     int result =
         hg_merge_open(&captures, &config->captures, error) ? -1 : split_captures(config, &captures, error);
     hg_merge_close(&captures);

@@ -35,7 +35,7 @@ static int make_folder(const char *folder, struct hg_error *error)
     return result;
 }
 
-static bool is_input(const char *path, const struct hg_merge *captures)
+static bool is_input(const char *path, const struct hg_capture_merge *captures)
 {
     struct stat status;
     bool exists = stat(path, &status) == 0;
@@ -146,7 +146,7 @@ static void adopt_format(struct hg_writer *writer, const struct hg_reader *reade
         writer->link_field = (uint16_t)writer->link_field;
 }
 
-struct hg_writer *hg_writer_open(const struct hg_config *config, const struct hg_merge *captures,
+struct hg_writer *hg_writer_open(const struct hg_config *config, const struct hg_capture_merge *captures,
                                  struct hg_error *error)
 {
     struct hg_writer *writer = hg_need(calloc(1, sizeof *writer));

@@ -7,7 +7,7 @@
 
 struct hg_writer {
     const struct hg_config *config;
-    const struct hg_merge *captures;
+    const struct hg_capture_merge *captures;
     unsigned count, tick;
     uint32_t link_field;     /* for the header of a pcap file */
     struct hg_error failure; /* the first; its status is HG_DONE until then */
@@ -19,7 +19,7 @@ struct hg_writer {
 };
 
 /* Opens every file before it empties any, so that a refusal leaves the files as they were. NULL on error. */
-struct hg_writer *hg_writer_open(const struct hg_config *config, const struct hg_merge *captures,
+struct hg_writer *hg_writer_open(const struct hg_config *config, const struct hg_capture_merge *captures,
                                  struct hg_error *error);
 
 /*

@@ -135,7 +135,7 @@ static void test_slots_that_overflow(void **state)
 {
     (void)state;
     struct trial trial = start_trial(200, 3000, 3, 1u << SPORT | 1u << DPORT | 1u << VLAN);
-    const struct hg_table *table = &trial.rules->tables[false][HG_FAMILY_IPV4];
+    const struct hg_rule_table *table = &trial.rules->tables[false][HG_FAMILY_IPV4];
     assert_true(table->overflow_count > 0 &&
                 table->overflow[table->overflow_count - 1].slot < HG_FIRST_SHAPE_SLOT);
     finish_trial(&trial, 30);

@@ -148,7 +148,7 @@ static void a_stream_is_one_list_in_the_result(void **state __attribute__((unuse
         *left = rows[i].start;
         struct evbuffer *output = evbuffer_new();
         struct hg_reply *reply = hg_reply_of_stream(json_loads(rows[i].result, 0, NULL),
-                                                    (struct hg_stream){"n", count_down, free, left});
+                                                    (struct hg_reply_stream){"n", count_down, free, left});
         while (hg_reply_produce(reply, output))
             continue;
         hg_reply_release(reply);
