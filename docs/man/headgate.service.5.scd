@@ -26,8 +26,8 @@ the package stops the units; run *headgate-host undo* first, or the cores and NI
 	This runs the *COMMAND=* in _/etc/headgate/feed-NAME.env_ on the feed _NAME_. It does not stop with the primary.
 
 Behind an agent, the readers' units are *headgate-agent-suricata@*, *headgate-agent-ipfixprobe@* and *headgate-agent-feed@*. A reader
-runs in _/var/log/PROGRAM/NAME_. _/etc/logrotate.d/headgate_ keeps 14 days of Suricata's _eve.json_, _fast.log_, _stats.log_ and
-_suricata.log_ there. Files that your own *COMMAND=* or *OPTIONS=* name are yours to rotate.
+runs in _/var/log/PROGRAM/NAME_. _/etc/logrotate.d/headgate_ keeps 14 days of Suricata's _eve.json_, _fast.log_ and
+_suricata.log_ there. Other files, such as _stats.log_ and those of Zeek, are yours to rotate.
 
 # THE SANDBOX
 
