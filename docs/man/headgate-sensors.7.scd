@@ -98,11 +98,11 @@ or user, headgate says so, renames it to end in _.damaged_, and starts without i
 still hold.
 
 Live connections stay with their sensors over a restart or a crash. The hash sees to that for most. The others began before a drain,
-a failover or a reload changed the placement, or were placed by *balanced*. headgate lists those in a second file two seconds after the
+a failover or a reload changed the placement, or while a sensor was down, or were placed by *balanced*. headgate lists those in a second file two seconds after the
 change (at once for a drain), every 30 s while any of them lasts, and when it stops. So a crash can move only what began, or was changed,
 since the last list. To change sensors, weights or keys without moving a connection, reload rather than restart.
 
-A reader that is new knows no connection, so those of rings, and of sensors that are still down 3 s after the start, are placed afresh unless
+A reader that is new knows no connection, so those of rings, and of sensors that are still down 3 s after the start (or after their port's link came up), are placed afresh unless
 their sensor is draining. The second file has a version and checksums too. If it is damaged, or is of another version or user, headgate says
 so and starts without the lists that it cannot trust.
 

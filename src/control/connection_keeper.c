@@ -1,7 +1,8 @@
 /*
  * After a restart, the hash puts a connection back where it was, unless placement has changed since it began.
  * So the connections that are open at a change are listed, and that list stays good until a crash. It is made
- * again only to leave out those that have ended. Under balanced placement, all connections are listed.
+ * again only to leave out those that have ended. Under balanced placement, and while a sensor is down, all
+ * connections are listed.
  */
 #include "control/connection_keeper.h"
 
@@ -35,6 +36,7 @@ struct hg_connection_keeper {
     uint64_t changed_at; /* or 0, if the connections have been listed since the change settled */
     uint64_t saved_at;
     bool saved_draining[HG_MAX_SENSORS];
+    uint64_t unlinked_at[HG_MAX_SENSORS]; /* when its port was last seen still waiting for its first link */
     struct hg_connection_save save;
 };
 
@@ -55,7 +57,9 @@ static uint64_t expiry_of_new_list(const struct hg_control *control)
  */
 static bool keeps_connections(const struct hg_control *control, const struct hg_sensor_entry *entry)
 {
-    bool may_return = hg_dataplane_now(control->dataplane) - control->started_at < READERS_RETURN_WITHIN;
+    uint64_t reachable_since =
+        RTE_MAX(control->started_at, control->connection_keeper->unlinked_at[entry->sensor.slot]);
+    bool may_return = hg_dataplane_now(control->dataplane) - reachable_since < READERS_RETURN_WITHIN;
     return !entry->removed &&
            (entry->draining || (!hg_entry_ops(entry)->shared && (!entry->health.down || may_return)));
 }
@@ -110,9 +114,20 @@ void hg_connection_keeper_open(struct hg_control *control)
               damage);
 }
 
-static bool is_balanced(const struct hg_control *control, const struct hg_sensor_entry *entry)
+/*
+ * The groups, a bit for each, in which even a new connection may be placed elsewhere after a restart: the
+ * balanced ones, and those in which some sensors stand in for another that may be back by then.
+ */
+static unsigned groups_off_the_hash(const struct hg_control *control)
 {
-    return control->snapshot->groups[entry->group].balanced;
+    unsigned up = 0, down = 0, balanced = 0;
+    HG_FOR_EACH_SENSOR (entry, &control->sensor_table) {
+        if (entry->removed)
+            continue;
+        *(entry->health.down ? &down : &up) |= 1u << entry->group;
+        balanced |= (unsigned)control->snapshot->groups[entry->group].balanced << entry->group;
+    }
+    return balanced | (up & down);
 }
 
 static void start_save(struct hg_control *control, uint64_t now)
@@ -124,6 +139,7 @@ static void start_save(struct hg_control *control, uint64_t now)
     save->expiry = expiry_of_new_list(control);
     save->columns = control->snapshot->columns;
     save->inherited_count = hg_connection_keeper_view(control, save->inherited);
+    const unsigned off_the_hash = groups_off_the_hash(control);
     HG_FOR_EACH_SENSOR (entry, &control->sensor_table) {
         unsigned slot = entry->sensor.slot;
         keeper->saved_draining[slot] = entry->draining;
@@ -131,7 +147,8 @@ static void start_save(struct hg_control *control, uint64_t now)
             continue;
         save->sensors[slot].identity = hg_need(strdup(entry->sensor.config.identity));
         /* Inherited connections enter the tables one by one, and look like any other there. */
-        save->sensors[slot].lists_all = keeper->changed_at || keeper->in_force || is_balanced(control, entry);
+        save->sensors[slot].lists_all =
+            keeper->changed_at || keeper->in_force || (off_the_hash >> entry->group & 1);
     }
     keeper->saved_at = now;
     if (now - keeper->changed_at >= SETTLING_TIME)
@@ -155,13 +172,16 @@ static bool save_is_due(const struct hg_control *control, uint64_t now, bool sto
         return false;
     if (keeper->changed_at && (stopping || now - keeper->changed_at >= SETTLING_TIME))
         return true;
-    bool has_connections = keeper->save.listed || keeper->in_force;
-    HG_FOR_EACH_SENSOR (entry, &control->sensor_table) {
+    HG_FOR_EACH_SENSOR (entry, &control->sensor_table)
         if (entry->draining != keeper->saved_draining[entry->sensor.slot])
             return true;
-        has_connections |= keeps_connections(control, entry) && is_balanced(control, entry);
-    }
-    return has_connections && (stopping || now - keeper->saved_at >= SAVE_PERIOD || has_state_moved(control));
+    if (!stopping && now - keeper->saved_at < SAVE_PERIOD && !has_state_moved(control))
+        return false;
+    const unsigned off_the_hash = groups_off_the_hash(control);
+    HG_FOR_EACH_SENSOR (entry, &control->sensor_table)
+        if (keeps_connections(control, entry) && (off_the_hash >> entry->group & 1))
+            return true;
+    return keeper->save.listed || keeper->in_force;
 }
 
 static uint64_t mix_in(uint64_t checksum, uint64_t value)
@@ -227,6 +247,9 @@ bool hg_connection_keeper_watch(struct hg_control *control)
         return false;
     uint64_t now = hg_dataplane_now(control->dataplane);
     note_change(control, now);
+    HG_FOR_EACH_SENSOR (entry, &control->sensor_table)
+        if (entry->awaited && hg_entry_ops(entry)->encapsulate && control->link_down[entry->sensor.port])
+            keeper->unlinked_at[entry->sensor.slot] = now;
     /* An lcore that has not yet heard of a change still places new connections as before. */
     if (hg_dataplane_has_passed(control->dataplane, control->sensor_table.published)) {
         if (keeper->save.stage == HG_SAVE_IDLE)

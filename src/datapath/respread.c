@@ -23,7 +23,9 @@ void hg_follow_epoch(struct hg_worker *worker)
     }
     bool is_empty = !flows->stats->active && !hg_flows_crowded(flows);
     bool all_seen_or_expired = worker->now - worker->epoch_began_at > (flows->timeout + 2) * HG_SECOND;
-    if (is_empty || (all_seen_or_expired && !worker->snapshot->awaits_sensors)) {
+    bool awaits_inheriting_sensor = worker->snapshot->awaits_sensors && worker->snapshot->inherited_count;
+    if ((is_empty && !awaits_inheriting_sensor) ||
+        (all_seen_or_expired && !worker->snapshot->awaits_sensors)) {
         worker->settled_epoch = worker->epoch;
         hg_flows_leave_side(flows, HG_SIDE_RESPREAD);
     }
@@ -76,12 +78,26 @@ static unsigned catch_up(struct hg_worker *worker, size_t i, struct mark mark)
     return away;
 }
 
+/* Returns the columns in which a connection from before the restart must wait for its sensor to return. */
+static unsigned away_from_inherited(struct hg_worker *worker, size_t i)
+{
+    const struct hg_snapshot *snapshot = worker->snapshot;
+    unsigned away = 0;
+    for (unsigned index = 0; snapshot->inherited_count && index < snapshot->group_count; index++) {
+        unsigned sensor = hg_inherited_sensor(worker, i, index);
+        if (sensor != HG_NO_SENSOR && snapshot->keeps_flows_in[sensor] != index + 1)
+            away |= 1u << snapshot->groups[index].history.column;
+    }
+    return away;
+}
+
 void hg_respread(struct hg_worker *worker)
 {
     const struct hg_burst *burst = &worker->burst;
     struct mark *marks = hg_flows_side(&worker->flows, HG_SIDE_RESPREAD, sizeof *marks);
     HG_FOR_EACH_FRAME (i, burst->created)
-        marks[hg_flow_index(&worker->flows, burst->entries[i])] = (struct mark){.epoch = worker->epoch};
+        marks[hg_flow_index(&worker->flows, burst->entries[i])] =
+            (struct mark){.epoch = worker->epoch, .away = away_from_inherited(worker, i)};
 
     /* From the next second on, a connection that has not been seen in this epoch is among the refreshed. */
     HG_FOR_EACH_FRAME (i, worker->flows.refresh_due ? burst->owned : burst->refreshed) {

@@ -64,8 +64,10 @@ def test_a_draining_sensor_keeps_just_its_connections_over_restarts(lab, mirror,
 
 
 @pytest.mark.needs("tcpdump")
-@pytest.mark.parametrize("order", ["ab", "ba"])
-def test_a_draining_feed_gets_its_connections_back_in_whatever_order_readers_return(lab, mirror, order):
+@pytest.mark.parametrize(("order", "early"), [("ab", True), ("ba", True), ("ba", False)])
+def test_a_draining_feed_gets_its_connections_back_in_whatever_order_readers_return(
+    lab, mirror, order, early
+):
     state = lab.path("state")
     options = ["-i", 0, "-s", "feed:a", "-s", "feed:b", SMALL, "--state", state]
     daemon = lab.daemon(*options, ports=[af_packet(mirror.far)])
@@ -75,7 +77,8 @@ def test_a_draining_feed_gets_its_connections_back_in_whatever_order_readers_ret
         reader.process.kill()
     crash_and_restart(daemon)
     for name in order:
-        lab.send(mirror.near, traffic, daemon, read=False)
+        if early or name == order[1]:
+            lab.send(mirror.near, traffic, daemon, read=False)
         FeedTcpdump(lab, daemon.control, name)
         daemon.wait_for_state("draining" if name == "a" else "up", name)
     lab.send(mirror.near, traffic, daemon)
@@ -142,6 +145,24 @@ def test_connections_from_before_a_reload_stay_over_restarts(lab, mirror, change
     assert by_hash[100:] == before[100:]
     daemon.stop()
     assert not file.exists()
+
+
+def test_connections_that_began_on_a_stand_in_stay_there_if_the_restart_mends_their_sensor(lab, mirror):
+    tools = [lab.network.cable(name) for name in "ab"]
+    options = ["-i", mirror.far, *(f"--sensor=port:{tool.far},name={tool.far}" for tool in tools), SMALL]
+    daemon = lab.daemon(*options, "--state", lab.folder, ports=[])
+    traffic, file = datagrams(100), lab.folder / "headgate.state.connections"
+    lab.send(mirror.near, datagrams(20, first=100), daemon)
+    lab.network.ip(f"link set {tools[1].near} down")
+    daemon.wait_for_state("down", tools[1].far)
+    wait_until(file.exists, "the connections to be saved")
+    lab.send(mirror.near, traffic, daemon)
+    daemon.stop()
+    lab.network.ip(f"link set {tools[1].near} up")
+    daemon.start()
+    daemon.wait_for_state("up")
+    lab.send(mirror.near, traffic, daemon)
+    assert set(places(daemon, traffic)) == {tools[0].far}
 
 
 def test_balanced_placement_outlasts_a_restart_in_each_group(lab, mirror):
