@@ -183,14 +183,15 @@ class Draining:
             testbed.placement = f"(0-1)@{FORWARDING_CPU}"
             ports = [af_packet(cable.far, RING_FRAMES)]
             reader = testbed.daemon("-i", 0, "-s", f"pcap:{capture}", ports=ports).process
-        sent, readings = RING_FRAMES * 9 // 10, []
+        sent, rates = RING_FRAMES * 9 // 10, []
         for _ in range(BACKLOGS):
             reader.signal(signal.SIGSTOP)
             _generate(testbed, cable.near, f"--size={self.size}", f"--count={sent}").succeed()
             size, seconds = _resume_and_watch(reader, capture)
             written = size / (RECORD_HEADER + self.size - captures.FCS)
-            readings.append({RATE: written / seconds / 1e6, "written": written / sent})
-        return max(readings, key=lambda reading: reading[RATE])
+            require(written > 0.9 * sent, f"only {written:.0f} of {sent} frames reached the file")
+            rates.append(written / seconds / 1e6)
+        return {RATE: max(rates)}
 
 
 def _forward_backlog(daemon: Primary, fill: Callable[[], object]) -> Reading:

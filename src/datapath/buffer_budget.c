@@ -28,12 +28,16 @@ static unsigned buffers_in_rx_descriptors(const struct hg_dataplane *dataplane, 
 }
 
 /* A NIC frees what it has sent only when it needs the descriptor again. */
+static unsigned tx_buffers_of(const struct hg_port *port)
+{
+    return port->is_hardware ? port->tx_queues * port->tx_descriptors : 0u;
+}
+
 static unsigned buffers_in_tx_descriptors(const struct hg_dataplane *dataplane)
 {
     unsigned buffers = 0;
     HG_FOR_EACH_PORT (port, &dataplane->ports)
-        if (port->is_hardware)
-            buffers += port->tx_queues * port->tx_descriptors;
+        buffers += tx_buffers_of(port);
     return buffers;
 }
 
@@ -113,7 +117,7 @@ void hg_budget_subtract_port_buffers(struct hg_dataplane *dataplane)
 
 static unsigned buffers_in_output(const struct hg_port *port)
 {
-    return hg_port_rx_buffers(port) + (port->is_hardware ? port->tx_queues * port->tx_descriptors : 0u);
+    return hg_port_rx_buffers(port) + tx_buffers_of(port);
 }
 
 int hg_budget_check_port(const struct hg_dataplane *dataplane, const struct hg_port *port,

@@ -23,7 +23,7 @@ struct hg_lcore_info {
 };
 
 struct hg_dataplane {
-    /* Of all that the lcores read here, only these two change once they run. */
+    /* Of all that the lcores read here, only these two and whether they spin change once they run. */
     _Atomic(const struct hg_snapshot *) snapshot;
     _Atomic enum hg_phase phase;
 

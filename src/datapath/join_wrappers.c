@@ -17,13 +17,12 @@ static uint32_t end_of(struct rte_mbuf *frame)
     return (uint32_t)piece_of(frame)->offset + piece_of(frame)->length;
 }
 
-/* Frames of a capture each have their own link. */
 static void parse(const struct hg_worker *worker, struct rte_mbuf *frame, struct hg_packet *packet)
 {
     const struct hg_parser *parser = &worker->snapshot->parser;
-    bool has_own_link = parser->link != HG_LINK_ETHERNET && worker->conf.recorded;
-    hg_parse_thoroughly(parser, has_own_link ? hg_link_of_number(hg_priv_of(frame)->link_type) : parser->link,
-                        hg_bytes(frame), frame->pkt_len, packet);
+    hg_parse_thoroughly(
+        parser, hg_links_vary(worker) ? hg_link_of_number(hg_priv_of(frame)->link_type) : parser->link,
+        hg_bytes(frame), frame->pkt_len, packet);
 }
 
 static void trim_without_decap(const struct hg_trim *trim, struct rte_mbuf *frame,

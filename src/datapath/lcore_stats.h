@@ -1,5 +1,5 @@
 /*
- * One lcore's block of counters, which is all that the control thread reads of it. Only that lcore writes it,
+ * One lcore's block of counters. Only that lcore writes it,
  * in aligned words, so a reader needs no lock and may see a count that is a moment old.
  *
  * To add a counter, add a field here, count in the pass that sees the event, and report it in

@@ -189,6 +189,12 @@ static inline bool hg_payload_of(const struct hg_burst *burst, size_t i, struct 
            hg_read_payload(&burst->flows[i], hg_bytes(frame) + frame->pkt_len, segment);
 }
 
+/* Whether each frame has a link type of its own, as those of a capture may. */
+static inline bool hg_links_vary(const struct hg_worker *worker)
+{
+    return worker->snapshot->parser.link != HG_LINK_ETHERNET && worker->conf.recorded;
+}
+
 /* All that the parser can tell of a frame. Most frames are parsed in full only here, when a pass asks. */
 static inline const struct hg_packet *hg_packet_of(struct hg_worker *worker, size_t i)
 {
@@ -197,7 +203,7 @@ static inline const struct hg_packet *hg_packet_of(struct hg_worker *worker, siz
     struct rte_mbuf *frame = burst->frames[i];
     if (burst->parsed & hg_bit(i))
         return &burst->packets[i];
-    if (unlikely(parser->link != HG_LINK_ETHERNET && worker->conf.recorded))
+    if (unlikely(hg_links_vary(worker)))
         hg_parse_thoroughly(parser, hg_link_of_number(hg_priv_of(frame)->link_type), hg_bytes(frame),
                             frame->pkt_len, &burst->packets[i]);
     else

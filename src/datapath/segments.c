@@ -48,7 +48,8 @@ static __rte_always_inline bool locate_at(const struct hg_secret *secret, const 
 
     /* TCP and UDP mix at random, so nothing branches on the protocol alone. */
     uint16_t from_port = hg_load16(transport), to_port = hg_load16(transport + 2);
-    bool has_dns_port = (from_port == htobe16(HG_DNS_PORT)) | (to_port == htobe16(HG_DNS_PORT));
+    const uint16_t dns = htobe16(HG_DNS_PORT);
+    bool has_dns_port = (from_port == dns) | (to_port == dns);
     if (likely(!(has_dns_port & (flow->protocol == IPPROTO_UDP))))
         return flow->protocol == IPPROTO_TCP;
     if (!is_dns(transport, (uint32_t)(frame_end - transport)))
@@ -66,8 +67,7 @@ static const uint8_t *transport_of(const struct hg_tuple *flow, const uint8_t *f
     const uint8_t *transport = ip + (ipv4 ? (size_t)4 * (ip[0] & 0xf) : HG_IPV6_SIZE);
     uint8_t protocol = ip[ipv4 ? IPV4_PROTOCOL_AT : IPV6_PROTOCOL_AT];
     while (!ipv4 && frame_end - transport >= 8 &&
-           (protocol == IPPROTO_HOPOPTS || protocol == IPPROTO_ROUTING || protocol == IPPROTO_DSTOPTS ||
-            protocol == IPPROTO_FRAGMENT)) {
+           (hg_is_ipv6_option(protocol) || protocol == IPPROTO_FRAGMENT)) {
         size_t size = protocol == IPPROTO_FRAGMENT ? 8 : 8 * ((size_t)transport[1] + 1);
         protocol = transport[0];
         transport += size;

@@ -37,8 +37,6 @@ struct hg_sequencer *hg_sequencer_create(const struct hg_secret *secret, struct 
 
 void hg_sequencer_destroy(struct hg_sequencer *sequencer)
 {
-    if (!sequencer)
-        return;
     hg_progress_table_free(&sequencer->table);
     hg_release_zeroed(sequencer, sizeof *sequencer);
 }

@@ -29,7 +29,7 @@ struct hg_segmented_burst {
 
 struct hg_sequencer *hg_sequencer_create(const struct hg_secret *secret, struct hg_order_stats *stats);
 
-/* Frees the sequencer, but no frame. It may be NULL. */
+/* Frees the sequencer, but no frame. */
 void hg_sequencer_destroy(struct hg_sequencer *sequencer);
 
 /* Fills in the rest of a burst, into whose frames this many have just been read. */

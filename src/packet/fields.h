@@ -118,3 +118,9 @@ HG_STEP void hg_read_ports(struct hg_tuple *tuple, const uint8_t *transport, uin
     tuple->has_ports = true;
     tuple->tcp_flags = transport[HG_TCP_FLAGS_AT & mask] & mask;
 }
+
+/* Whether it is one of the IPv6 extension headers that give their length in units of eight bytes. */
+static inline bool hg_is_ipv6_option(uint8_t protocol)
+{
+    return protocol == IPPROTO_HOPOPTS || protocol == IPPROTO_ROUTING || protocol == IPPROTO_DSTOPTS;
+}

@@ -107,8 +107,7 @@ HG_STEP bool hg_is_extension(struct hg_tuple tuple)
 {
     uint8_t protocol = tuple.protocol;
     return protocol == IPPROTO_AH ||
-           (tuple.width == HG_IPV6 && (protocol == IPPROTO_HOPOPTS || protocol == IPPROTO_ROUTING ||
-                                       protocol == IPPROTO_FRAGMENT || protocol == IPPROTO_DSTOPTS));
+           (tuple.width == HG_IPV6 && (hg_is_ipv6_option(protocol) || protocol == IPPROTO_FRAGMENT));
 }
 
 HG_STEP bool hg_skip_extension(struct hg_cursor *cursor, struct hg_tuple *tuple, struct hg_packet *levels)

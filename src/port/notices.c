@@ -35,12 +35,13 @@ bool hg_port_hides_loss(const struct hg_port *port)
 static void add_interface_notices(const struct hg_port *port, struct hg_strings *notices)
 {
     const char *name = hg_eal_interface_of(port->id)->name;
-    unsigned mtu = port->use == HG_PORT_MIRROR && !port->wishes.mtu ? hg_nic_mtu(name) : 0;
-    if (mtu && mtu < JUMBO_MTU)
+    unsigned mtu = port->use == HG_PORT_MIRROR ? hg_nic_mtu(name) : 0;
+    unsigned wanted = port->wishes.mtu ? port->wishes.mtu : JUMBO_MTU;
+    if (mtu && mtu < wanted)
         hg_strings_take(notices,
                         hg_format("cannot receive jumbo frames: its MTU is %u; if the mirror has any, "
                                   "run 'ip link set %s mtu %u'",
-                                  mtu, name, JUMBO_MTU));
+                                  mtu, name, wanted));
 }
 
 void hg_port_notices(const struct hg_port *port, struct hg_strings *notices)

@@ -7,6 +7,8 @@
 
 #include <headgate/limits.h>
 
+#include "packet/fields.h"
+
 /* No tunnel or stack of tags puts more than this before the IP header that it carries. */
 #define LONGEST_SHIM 320u
 #define SMALLEST_SEGMENT 256u
@@ -17,11 +19,6 @@
 static bool is_ipv4(const uint8_t *ip)
 {
     return ip[0] >> 4 == 4;
-}
-
-static bool is_ipv6_option(uint8_t protocol)
-{
-    return protocol == IPPROTO_HOPOPTS || protocol == IPPROTO_ROUTING || protocol == IPPROTO_DSTOPTS;
 }
 
 /* Whether an unfragmented IP packet begins at this offset and ends exactly with the frame. */
@@ -40,7 +37,7 @@ static bool read_layer(const uint8_t *frame, uint32_t length, uint32_t at, struc
         transport = at + sizeof *ipv6;
         if (frame[at] >> 4 != 6 || transport + rte_be_to_cpu_16(ipv6->payload_len) != length)
             return false;
-        for (layer->protocol = ipv6->proto; is_ipv6_option(layer->protocol) && transport + 2 <= length;) {
+        for (layer->protocol = ipv6->proto; hg_is_ipv6_option(layer->protocol) && transport + 2 <= length;) {
             layer->protocol = frame[transport];
             transport += 8 * (frame[transport + 1] + 1u);
         }

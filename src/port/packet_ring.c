@@ -30,6 +30,7 @@
 #define LONGEST_LINK_HEADER 256u
 #define LONGEST_READ (UINT16_MAX + LONGEST_LINK_HEADER)
 
+static_assert(SLOT_SIZE + RTE_VLAN_HLEN <= HG_BUFFER_ROOM, "a slot's frame fits a plain buffer");
 static_assert(BLOCK_SLOTS >= HG_BURST, "a burst does not go round the ring");
 static_assert(HG_JUMBO_ROOM > HG_MAX_FRAME + RTE_ETHER_HDR_LEN,
               "a frame that was cut must count as oversize");

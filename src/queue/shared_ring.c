@@ -7,14 +7,14 @@
 #include "buffer/rings.h"
 
 /*
- * A reader holds fewer frames than this while it works. A frame that is further behind is set aside as a
- * straggler, so that the buffers after it can still be freed.
+ * A frame that is further behind the reader than this is set aside as a straggler, so that the buffers after
+ * it can still be freed.
  */
-#define STRAGGLER_DISTANCE 512
+#define STRAGGLER_DISTANCE HG_MOST_BORROWED
 #define BATCH_SIZE 64u
 
 /* More buffers than this would overflow the lcore's cache of the pool, and come back cold. */
-#define WAKING_FRAMES ((unsigned)HG_POOL_CACHE)
+#define WAKING_FRAMES (HG_POOL_CACHE - HG_BURST - 1u)
 
 /* Marks a frame that came back out of order. The low bits hold its cost, which still counts in the load. */
 #define RETURNED 0x8000
@@ -172,7 +172,7 @@ void hg_shared_ring_sleep(struct hg_shared_ring *ring, uint64_t duration)
     ring->reader_sleeps = false;
 }
 
-/* That costs a system call, so a few frames wait for the end of the sleep instead. */
+/* Waking costs a system call, so a few frames wait for the end of the sleep instead. */
 static void wake_reader_if_needed(struct hg_shared_ring *ring, const struct hg_tx *tx)
 {
     if (unlikely(atomic_load_explicit(&ring->reader_sleeps, memory_order_relaxed)) &&

@@ -14,6 +14,9 @@
 
 #define HG_RING_SLOTS 8192
 
+/* A reader holds no more frames than this while it works. */
+#define HG_MOST_BORROWED 512
+
 struct hg_shared_ring {
     struct rte_ring *ring;
     struct hg_admission admission;

@@ -8,7 +8,7 @@
 struct hg_sensor;
 
 /* A call of the kernel costs a file system as much as copying a hundred short frames. */
-#define HG_WRITE_BATCH 832
+#define HG_WRITE_BATCH HG_MOST_BORROWED
 
 /* What the thread does for one kind of sensor. */
 struct hg_io_writer {
