@@ -23,6 +23,9 @@ enum hg_burst_trait {
 };
 
 struct hg_burst {
+    /* From an order, if the frames come from one: their IPv4 headers, as in hg_segments. Otherwise NULL. */
+    const uint8_t *const *ipv4_headers;
+
     /* From hg_parse_and_steer. */
     struct rte_mbuf *const *frames;
     uint64_t owned;      /* not dropped, held or handed over; the other places must not be touched */

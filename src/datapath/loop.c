@@ -119,12 +119,13 @@ static unsigned poll_inputs_in_order(struct hg_lcore *lcore, bool stopping)
     if (is_congested(&lcore->to_inboxes.congested) || is_congested(&lcore->to_outboxes.congested))
         return stopping;
     const struct hg_parser *parser = &lcore->worker.snapshot->parser;
-    unsigned count;
-    struct rte_mbuf **frames = stopping
-                                   ? hg_order_drain(lcore->receiver.order, parser, &count)
-                                   : hg_receive_in_order(&lcore->receiver, parser, lcore->worker.now, &count);
-    forward_received(lcore, frames, count);
-    return count;
+    const struct hg_ordered_burst burst =
+        stopping ? hg_order_drain(lcore->receiver.order, parser)
+                 : hg_receive_in_order(&lcore->receiver, parser, lcore->worker.now);
+    lcore->worker.burst.ipv4_headers = burst.ipv4_headers;
+    forward_received(lcore, burst.frames, burst.count);
+    lcore->worker.burst.ipv4_headers = NULL;
+    return burst.count;
 }
 
 /* Takes one burst from each queue of the one input. */

@@ -126,8 +126,7 @@ static void expire(struct hg_order *order)
     hg_sequencer_expire(order->sequencer, through > HG_ORDER_WAIT ? through - HG_ORDER_WAIT : 0);
 }
 
-struct rte_mbuf **hg_order_receive(struct hg_order *order, const struct hg_parser *parser, uint64_t now,
-                                   unsigned *count)
+struct hg_ordered_burst hg_order_receive(struct hg_order *order, const struct hg_parser *parser, uint64_t now)
 {
     for (unsigned turn = 0, idle_turns = 0; turn < MOST_TURNS && idle_turns < order->leg_count; turn++) {
         unsigned ready = hg_sequencer_ready(order->sequencer);
@@ -138,7 +137,7 @@ struct rte_mbuf **hg_order_receive(struct hg_order *order, const struct hg_parse
         idle_turns = had_frames ? 0 : idle_turns + 1;
     }
     expire(order);
-    return hg_sequencer_take(order->sequencer, count);
+    return hg_sequencer_take(order->sequencer);
 }
 
 /* Puts into the sequencer one burst of what has been read. Returns false if there is none. */
@@ -156,12 +155,12 @@ static bool add_leftover(struct hg_order *order, const struct hg_parser *parser)
     return false;
 }
 
-struct rte_mbuf **hg_order_drain(struct hg_order *order, const struct hg_parser *parser, unsigned *count)
+struct hg_ordered_burst hg_order_drain(struct hg_order *order, const struct hg_parser *parser)
 {
     while (!hg_sequencer_ready(order->sequencer))
         if (!add_leftover(order, parser)) {
             hg_sequencer_expire(order->sequencer, UINT64_MAX);
             break;
         }
-    return hg_sequencer_take(order->sequencer, count);
+    return hg_sequencer_take(order->sequencer);
 }

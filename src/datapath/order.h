@@ -27,11 +27,11 @@ struct hg_order *hg_order_create(const struct hg_order_conf *conf);
 void hg_order_destroy(struct hg_order *order);
 
 /*
- * Gives up to a burst of frames, in an array that lasts until the next call. The count is 0 if it has read
+ * Gives up to a burst of frames, in arrays that last until the next call. The count is 0 if it has read
  * every queue and has no frame that may go on, or after many bursts of which none could.
  */
-struct rte_mbuf **hg_order_receive(struct hg_order *order, const struct hg_parser *parser, uint64_t now,
-                                   unsigned *count);
+struct hg_ordered_burst hg_order_receive(struct hg_order *order, const struct hg_parser *parser,
+                                         uint64_t now);
 
 /* The same for a stop: it reads nothing and lets nothing wait. The count is 0 once it holds no frame. */
-struct rte_mbuf **hg_order_drain(struct hg_order *order, const struct hg_parser *parser, unsigned *count);
+struct hg_ordered_burst hg_order_drain(struct hg_order *order, const struct hg_parser *parser);

@@ -164,6 +164,8 @@ void hg_parse_and_steer(struct hg_worker *worker, struct rte_mbuf *frames[], uns
     struct quickly_parsed quick = {0};
     if (worker->snapshot->parser.link == HG_LINK_ETHERNET)
         quick = parse_quickly(worker, burst->owned & ~leaving);
+    /* They are not those of the fragments that this burst may release. */
+    burst->ipv4_headers = NULL;
     leaving |= quick.by_vectors & ~quick.staying;
     HG_FOR_EACH_FRAME (i, worker->conf.steering ? quick.one_by_one : 0)
         leaving |= (uint64_t)!find_owner(worker, i, &burst->flows[i]) << i;

@@ -35,12 +35,29 @@ static const uint8_t blank[WINDOW_SIZE];
 /* In IPv6 it starts here, so that the ports and TCP's fields lie where they do in IPv4. */
 #define IPV6_WINDOW_START (HG_IPV6_SIZE - AT_PORTS)
 
+/* Fills in the windows of the frames whose IPv4 headers are known, and returns those. The rest get blanks. */
+STEP uint64_t start_windows(const uint8_t *const ipv4_headers[], uint64_t set,
+                            const uint8_t *windows[HG_BURST])
+{
+    const __m512i blanks = _mm512_set1_epi64((long long)blank);
+    uint64_t known = 0;
+    for (size_t first = 0; first < HG_BURST; first += LANES) {
+        __m512i starts = blanks;
+        if (ipv4_headers) {
+            const __m512i headers = _mm512_loadu_si512(ipv4_headers + first);
+            const __mmask8 lanes = _mm512_mask_test_epi64_mask((__mmask8)(set >> first), headers, headers);
+            starts = _mm512_mask_add_epi64(blanks, lanes, headers, _mm512_set1_epi64(WINDOW_START));
+            known |= (uint64_t)lanes << first;
+        }
+        _mm512_storeu_si512(windows + first, starts);
+    }
+    return known;
+}
+
 /* Returns the frames of the set that have IPv6, or IPv4 without options, and finds their windows. */
 STEP uint64_t find_windows(struct rte_mbuf *const frames[], uint64_t set, const uint8_t *windows[HG_BURST],
                            uint64_t *ipv6, uint64_t *tagged)
 {
-    for (size_t i = 0; i < HG_BURST; i++)
-        windows[i] = blank;
     HG_FOR_EACH_FRAME (i, set) {
         const uint8_t *ip = hg_bytes(frames[i]) + HG_ETHERNET_SIZE;
         int32_t room = (int32_t)frames[i]->pkt_len - HG_ETHERNET_SIZE;
@@ -284,8 +301,9 @@ HG_WIDE struct hg_wide_result hg_parse_wide(struct hg_worker *worker, uint64_t s
     struct hg_burst *burst = &worker->burst;
     const uint8_t *windows[HG_BURST];
     uint32_t ports[HG_BURST] = {0};
-    uint64_t ipv6 = 0, tagged = 0;
-    const uint64_t judged = find_windows(burst->frames, set, windows, &ipv6, &tagged);
+    const uint64_t known = start_windows(burst->ipv4_headers, set, windows);
+    uint64_t ipv6 = 0, maybe_tagged = known;
+    const uint64_t judged = known | find_windows(burst->frames, set & ~known, windows, &ipv6, &maybe_tagged);
     const bool tracks = worker->conf.flows.capacity;
     struct findings found = {0};
     size_t first = 0;
@@ -301,7 +319,7 @@ HG_WIDE struct hg_wide_result hg_parse_wide(struct hg_worker *worker, uint64_t s
         hg_load64(found.tcp) | (udp & ~find_tunnel_ports(&worker->snapshot->parser.tunnel_ports, ports, udp));
     burst->measured = worker->snapshot->counts_payloads ? plain : 0;
     burst->with_payload = hg_load64(found.with_payload);
-    burst->untagged = plain & ~tagged;
+    burst->untagged = plain & ~maybe_tagged;
     burst->with_control = hg_load64(found.with_control) & plain;
     return (struct hg_wide_result){judged, plain, plain & hg_load64(found.own)};
 }

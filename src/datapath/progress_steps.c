@@ -119,6 +119,8 @@ static __rte_always_inline HG_WIDE bool take_step_wide(struct hg_progress_bucket
     const struct step *step = &steps[segment->kind];
     __m512i entries = _mm512_load_si512(bucket), words = for_each_way(segment),
             span = for_each_way(step->span);
+    /* Without this, the compiler loads the bucket twice. */
+    __asm__("" : "+v"(entries));
     __m512i above_least = _mm512_sub_epi32(entries, _mm512_add_epi32(words, for_each_way(step->least)));
     __m512i excess = _mm512_ternarylogic_epi32(_mm512_max_epu32(above_least, span), span,
                                                for_each_way(step->ignored), FIRST_TWO_DIFFER_BUT_NOT_THIRD);
@@ -137,6 +139,7 @@ static __rte_always_inline HG_WIDE bool take_step_wide(struct hg_progress_bucket
 static HG_WIDE uint64_t take_steps_wide(struct hg_progress_table table, const struct hg_segments *segments,
                                         uint64_t set)
 {
+#pragma GCC unroll 2
     for (; set; set &= set - 1) {
         size_t i = _tzcnt_u64(set);
         if (unlikely(!take_step_wide(hg_progress_bucket_of(&table, segments->homes[i]), &segments->all[i])))

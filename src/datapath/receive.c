@@ -75,10 +75,12 @@ static __rte_always_inline struct hg_burst_read read_burst(struct hg_receiver *r
     if (receiver->stamps || receiver->by_time)
         hg_stamp_burst(port->clock, frames, taken);
 
+    /* An order reads the headers of all the frames next, which fetches them as well. */
+    const bool prefetches = !receiver->only_passes_on && !receiver->order;
     unsigned segments = 0;
 #pragma GCC unroll 4
     for (unsigned i = 0; i < taken; i++) {
-        if (!receiver->only_passes_on)
+        if (prefetches)
             rte_prefetch0(hg_bytes(frames[i]));
         segments |= frames[i]->nb_segs;
     }
@@ -121,16 +123,15 @@ void hg_receiver_keep_order(struct hg_receiver *receiver, const struct hg_secret
                                                               .stats = stats});
 }
 
-struct rte_mbuf **hg_receive_in_order(struct hg_receiver *receiver, const struct hg_parser *parser,
-                                      uint64_t now, unsigned *count)
+struct hg_ordered_burst hg_receive_in_order(struct hg_receiver *receiver, const struct hg_parser *parser,
+                                            uint64_t now)
 {
-    *count = 0;
     /* All queues wait together, since one that gave nothing would seem to have been read to its end. */
     for (unsigned i = 0; i < receiver->queue_count; i++)
         if (waits_for_jumbos(receiver, receiver->queues[i].port, now))
-            return NULL;
+            return (struct hg_ordered_burst){0};
     receiver->now = now;
-    return hg_order_receive(receiver->order, parser, now, count);
+    return hg_order_receive(receiver->order, parser, now);
 }
 
 void hg_receiver_expire(struct hg_receiver *receiver, uint64_t time)

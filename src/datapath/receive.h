@@ -37,8 +37,8 @@ void hg_receiver_keep_order(struct hg_receiver *receiver, const struct hg_secret
                             struct hg_order_stats *stats);
 
 /* As hg_order_receive, for all the queues of a receiver that has an order. */
-struct rte_mbuf **hg_receive_in_order(struct hg_receiver *receiver, const struct hg_parser *parser,
-                                      uint64_t now, unsigned *count);
+struct hg_ordered_burst hg_receive_in_order(struct hg_receiver *receiver, const struct hg_parser *parser,
+                                            uint64_t now);
 
 /* Drops and counts the frames whose pieces are overdue at this time. Only the owning lcore may call it. */
 void hg_receiver_expire(struct hg_receiver *receiver, uint64_t time);

@@ -27,6 +27,11 @@ struct hg_segment {
 struct hg_segments {
     struct hg_segment all[HG_BURST];
     uint32_t homes[HG_BURST]; /* more bits of the hash, which choose the connection's place in a table */
+    /*
+     * With hg_wide_vectors: where the header is of a frame that has IPv4 without options and the length for
+     * TCP, or else NULL. The second half is for copies that go too far.
+     */
+    const uint8_t *ipv4_headers[2 * HG_BURST];
 } __rte_cache_aligned;
 
 /* Returns a bit for each frame that is a TCP segment or a DNS message, and fills in those. count is not 0. */

@@ -53,7 +53,7 @@ static const uint8_t fields_of_pair[64] = {SOURCE(0),  SOURCE(64),  TARGET(0), T
                                            NUMBERS(0), NUMBERS(64), CHECKS(0), CHECKS(64)};
 
 /* The frame's first bytes, moved so that one tag makes no difference. A short frame gives zeros. */
-STEP __m512i load_headers(const struct rte_mbuf *frame)
+STEP __m512i load_headers(const struct rte_mbuf *frame, const uint8_t **start)
 {
     static const uint8_t zeros[sizeof(__m512i)];
     const uint8_t *bytes = hg_bytes(frame);
@@ -61,17 +61,18 @@ STEP __m512i load_headers(const struct rte_mbuf *frame)
         bytes = zeros;
     else if (unlikely(hg_load16(bytes + AT_TYPE) == htobe16(RTE_ETHER_TYPE_VLAN)))
         bytes = frame->pkt_len < SHORTEST + HG_VLAN_SIZE ? zeros : bytes + HG_VLAN_SIZE;
+    *start = bytes;
     return _mm512_maskz_loadu_epi32(RTE_LEN2MASK((AT_FLAGS + 1) / 4, __mmask16), bytes);
 }
 
-STEP struct fields read_fields(struct rte_mbuf *const frames[LANES])
+STEP struct fields read_fields(struct rte_mbuf *const frames[LANES], const uint8_t *starts[LANES])
 {
     __m512i pairs[LANES / 2];
 #pragma GCC unroll 4
     for (size_t pair = 0; pair < LANES / 2; pair++)
-        pairs[pair] =
-            _mm512_permutex2var_epi8(load_headers(frames[2 * pair]), _mm512_loadu_si512(fields_of_pair),
-                                     load_headers(frames[2 * pair + 1]));
+        pairs[pair] = _mm512_permutex2var_epi8(load_headers(frames[2 * pair], &starts[2 * pair]),
+                                               _mm512_loadu_si512(fields_of_pair),
+                                               load_headers(frames[2 * pair + 1], &starts[2 * pair + 1]));
     enum { LOW_HALVES = 0x44, HIGH_HALVES = 0xee, EVEN_QUARTERS = 0x88, ODD_QUARTERS = 0xdd };
     __m512i ends[] = {_mm512_shuffle_i64x2(pairs[0], pairs[1], LOW_HALVES),
                       _mm512_shuffle_i64x2(pairs[2], pairs[3], LOW_HALVES)};
@@ -136,8 +137,9 @@ HG_WIDE struct hg_wide_segments hg_read_segments_wide(const struct hg_secret *se
 {
     const size_t groups = count / LANES;
     struct fields fields[HG_BURST / LANES];
+    const uint8_t *starts[HG_BURST];
     for (size_t group = 0; group < groups; group++)
-        fields[group] = read_fields(frames + group * LANES);
+        fields[group] = read_fields(frames + group * LANES, starts + group * LANES);
 
     /* Each byte of these is the mask of one group. */
     uint8_t tcp[HG_BURST / LANES] = {0}, udp[HG_BURST / LANES] = {0};
@@ -148,6 +150,13 @@ HG_WIDE struct hg_wide_segments hg_read_segments_wide(const struct hg_secret *se
     const uint64_t key = secret->words[0];
     for (size_t group = 0; group < groups; group++)
         write_segments(&fields[group], key, segments->homes + group * LANES, segments->all + group * LANES);
+    for (size_t group = 0; group < HG_BURST / LANES; group++) {
+        const __mmask8 ipv4 = tcp[group] | udp[group];
+        _mm512_storeu_si512(segments->ipv4_headers + group * LANES,
+                            _mm512_maskz_add_epi64(ipv4,
+                                                   _mm512_maskz_loadu_epi64(ipv4, starts + group * LANES),
+                                                   _mm512_set1_epi64(HG_ETHERNET_SIZE)));
+    }
     return (struct hg_wide_segments){hg_load64(tcp), find_unordered(parser, fields, hg_load64(udp))};
 }
 

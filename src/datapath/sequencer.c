@@ -4,9 +4,8 @@
  */
 #include "datapath/sequencer.h"
 
-#include <rte_memcpy.h>
-
 #include "base/memory.h"
+#include "base/vectors.h"
 #include "datapath/progress_steps.h"
 #include "datapath/waiting_frames.h"
 
@@ -16,13 +15,16 @@
 /* The ready frames move back to the start of their array once this many before them have been taken. */
 #define MOST_TAKEN (4u * HG_BURST)
 
+/* The three bursts are what was ready before, what is added, and room for copies that go too far. */
+#define READY_PLACES (MOST_TAKEN + HG_MOST_WAITING + 3 * HG_BURST)
+
 struct hg_sequencer {
     struct hg_secret secret;
     struct hg_order_stats *stats;
     struct hg_progress_table table;
     unsigned ready_first, ready_end;
-    /* The three bursts are what was ready before, what is added, and room for copies that go too far. */
-    struct rte_mbuf *ready[MOST_TAKEN + HG_MOST_WAITING + 3 * HG_BURST] __rte_cache_aligned;
+    struct rte_mbuf *ready[READY_PLACES] __rte_cache_aligned;
+    const uint8_t *ipv4_headers[READY_PLACES] __rte_cache_aligned; /* of the ready frames */
     struct hg_waiting_frames waiting;
 };
 
@@ -43,6 +45,7 @@ void hg_sequencer_destroy(struct hg_sequencer *sequencer)
 
 static void make_ready(struct hg_sequencer *sequencer, struct rte_mbuf *frame)
 {
+    sequencer->ipv4_headers[sequencer->ready_end] = NULL;
     sequencer->ready[sequencer->ready_end++] = frame;
 }
 
@@ -167,11 +170,28 @@ static __rte_noinline bool add_segment(struct hg_sequencer *sequencer, struct hg
 }
 
 /* It copies a whole burst, since a branch on the number of frames would often be mispredicted. */
-static inline void copy_burst(struct rte_mbuf **to, struct rte_mbuf *const from[])
+HG_VECTOR_LOOP void copy_pointers(void *to, const void *from)
 {
-    enum { PART = 256 / sizeof(struct rte_mbuf *) };
-    for (size_t i = 0; i < HG_BURST; i += PART)
-        rte_mov256((uint8_t *)(to + i), (const uint8_t *)(from + i));
+    typedef uint8_t line __attribute__((vector_size(64), aligned(8), may_alias));
+    for (size_t i = 0; i < HG_BURST * sizeof(void *) / sizeof(line); i++)
+        ((line *)to)[i] = ((const line *)from)[i];
+}
+
+static HG_WIDE void copy_pointers_wide(void *to, const void *from)
+{
+    copy_pointers(to, from);
+}
+
+static inline void copy_to_ready(struct hg_sequencer *sequencer, unsigned place,
+                                 struct rte_mbuf *const frames[], const uint8_t *const ipv4_headers[])
+{
+    if (!hg_wide_vectors) {
+        /* No header is ever known without them. */
+        copy_pointers(sequencer->ready + place, frames);
+        return;
+    }
+    copy_pointers_wide(sequencer->ready + place, frames);
+    copy_pointers_wide(sequencer->ipv4_headers + place, ipv4_headers);
 }
 
 void hg_sequencer_prepare(const struct hg_sequencer *sequencer, const struct hg_parser *parser,
@@ -189,12 +209,14 @@ void hg_sequencer_prepare(const struct hg_sequencer *sequencer, const struct hg_
 void hg_sequencer_add(struct hg_sequencer *sequencer, struct hg_segmented_burst *burst, bool may_stop)
 {
     if (sequencer->ready_first >= MOST_TAKEN) {
-        copy_burst(sequencer->ready, sequencer->ready + sequencer->ready_first);
+        copy_to_ready(sequencer, 0, sequencer->ready + sequencer->ready_first,
+                      sequencer->ipv4_headers + sequencer->ready_first);
         sequencer->ready_end -= sequencer->ready_first;
         sequencer->ready_first = 0;
     }
     while (burst->first != burst->end) {
-        copy_burst(sequencer->ready + sequencer->ready_end, burst->frames + burst->first);
+        copy_to_ready(sequencer, sequencer->ready_end, burst->frames + burst->first,
+                      burst->segments.ipv4_headers + burst->first);
         burst->ordered = hg_take_usual_steps(&sequencer->table, &burst->segments, burst->ordered);
         unsigned passed_to = burst->ordered ? rte_bsf64(burst->ordered) : burst->end;
         sequencer->ready_end += passed_to - burst->first;
@@ -218,12 +240,14 @@ unsigned hg_sequencer_ready(const struct hg_sequencer *sequencer)
     return sequencer->ready_end - sequencer->ready_first;
 }
 
-struct rte_mbuf **hg_sequencer_take(struct hg_sequencer *sequencer, unsigned *count)
+struct hg_ordered_burst hg_sequencer_take(struct hg_sequencer *sequencer)
 {
-    struct rte_mbuf **frames = sequencer->ready + sequencer->ready_first;
-    *count = RTE_MIN(hg_sequencer_ready(sequencer), (unsigned)HG_BURST);
-    sequencer->ready_first += *count;
+    const struct hg_ordered_burst burst = {.frames = sequencer->ready + sequencer->ready_first,
+                                           .ipv4_headers = sequencer->ipv4_headers + sequencer->ready_first,
+                                           .count =
+                                               RTE_MIN(hg_sequencer_ready(sequencer), (unsigned)HG_BURST)};
+    sequencer->ready_first += burst.count;
     if (sequencer->ready_first == sequencer->ready_end)
         sequencer->ready_first = sequencer->ready_end = 0;
-    return frames;
+    return burst;
 }

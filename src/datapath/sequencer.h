@@ -27,6 +27,14 @@ struct hg_segmented_burst {
     uint64_t read_at;
 };
 
+/* Frames on their way out of the sequencer, in their order. */
+struct hg_ordered_burst {
+    struct rte_mbuf **frames;
+    const uint8_t *const
+        *ipv4_headers; /* as in hg_segments, so that the worker need not look for them again */
+    unsigned count;
+};
+
 struct hg_sequencer *hg_sequencer_create(const struct hg_secret *secret, struct hg_order_stats *stats);
 
 /* Frees the sequencer, but no frame. */
@@ -48,6 +56,5 @@ void hg_sequencer_expire(struct hg_sequencer *sequencer, uint64_t time);
 /* How many frames may go on. */
 unsigned hg_sequencer_ready(const struct hg_sequencer *sequencer);
 
-/* Gives back up to a burst of the frames that are ready, in their order. The array lasts until the next call.
- */
-struct rte_mbuf **hg_sequencer_take(struct hg_sequencer *sequencer, unsigned *count);
+/* Gives back up to a burst of the frames that are ready. Its arrays last until the next call. */
+struct hg_ordered_burst hg_sequencer_take(struct hg_sequencer *sequencer);

@@ -161,16 +161,19 @@ static void talk(unsigned frames, uint64_t *random)
     }
 }
 
-static void take(struct rte_mbuf *frames[], unsigned count)
+static void take(struct hg_ordered_burst burst)
 {
-    for (unsigned i = 0; i < count; i++) {
-        struct record *record = &wire.records[*number_of(frames[i])];
+    for (unsigned i = 0; i < burst.count; i++) {
+        struct record *record = &wire.records[*number_of(burst.frames[i])];
         assert_int_equal(record->position, 0);
         record->position = ++wire.left;
         record->left = wire.now;
+        if (burst.ipv4_headers[i])
+            assert_in_range(burst.ipv4_headers[i] - hg_bytes(burst.frames[i]), HG_ETHERNET_SIZE,
+                            HG_ETHERNET_SIZE + HG_VLAN_SIZE);
     }
-    wire.held -= count;
-    rte_pktmbuf_free_bulk(frames, count);
+    wire.held -= burst.count;
+    rte_pktmbuf_free_bulk(burst.frames, burst.count);
 }
 
 /* Polls until the given time after the last arrival, and then stops. Every frame must leave, once. */
@@ -183,20 +186,20 @@ static void run(uint64_t lingers, uint64_t *random)
     const bool has_vectors = hg_wide_vectors;
     hg_wide_vectors &= conf.secret.words[0] % 2;
     struct hg_order *order = hg_order_create(&conf);
-    unsigned count;
+    struct hg_ordered_burst burst;
     uint64_t end = wire.now + wire.tap.lags[0] + wire.tap.lags[1] + lingers;
     for (wire.now = START; wire.now < end;) {
         wire.now += 1 + random_below(random, (uint32_t)wire.tap.longest_pause);
         do {
-            struct rte_mbuf **frames = hg_order_receive(order, parser, wire.now, &count);
-            assert_in_range(wire.held, count, HG_MOST_WAITING + 3 * HG_BURST);
-            take(frames, count);
-        } while (count);
+            burst = hg_order_receive(order, parser, wire.now);
+            assert_in_range(wire.held, burst.count, HG_MOST_WAITING + 3 * HG_BURST);
+            take(burst);
+        } while (burst.count);
     }
     do {
-        struct rte_mbuf **frames = hg_order_drain(order, parser, &count);
-        take(frames, count);
-    } while (count);
+        burst = hg_order_drain(order, parser);
+        take(burst);
+    } while (burst.count);
     hg_order_destroy(order);
     hg_wide_vectors = has_vectors;
     assert_int_equal(wire.left, wire.count);

@@ -82,6 +82,12 @@ static void vectors_read_the_same_segments(void **state __rte_unused)
         uint64_t found = hg_read_segments(&secret, parser, frames, count, &narrow);
         hg_wide_vectors = true;
         assert_int_equal(hg_read_segments(&secret, parser, frames, count, &wide), found);
+        for (unsigned i = 0; i < count; i++) {
+            const uint8_t *header = wide.ipv4_headers[i];
+            assert_true(!header ||
+                        (hg_plain_is_ipv4(header) &&
+                         header + HG_IPV4_SIZE + HG_TCP_SIZE <= hg_bytes(frames[i]) + frames[i]->pkt_len));
+        }
         for (; found; found &= found - 1) {
             unsigned i = rte_bsf64(found);
             assert_int_equal(wide.homes[i], narrow.homes[i]);
