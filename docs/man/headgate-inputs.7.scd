@@ -29,7 +29,8 @@ headgate has CAP_NET_ADMIN or *net.core.rmem_max* is at least 16777216, as the p
 an lcore that has emptied its rings sleeps for at least 50 µs, unless it is set to spin.
 
 After a stall, that ring may hold more than a sensor's queue. headgate then leaves frames in it for up to 5 ms at a time, and for
-0.1 s in all, while the reader of a ring, a tap or a file catches up. It does not wait when the kernel's ring is nearly full.
+0.1 s in all, while the reader of a ring, a tap or a file catches up. If the only sensor is a file, it waits as long as that takes.
+It does not wait when the kernel's ring is nearly full.
 
 With several RX lcores, the kernel spreads TCP over up to 16 rings by its addresses. Everything else goes to the first ring, so that
 both directions and all fragments of a tunnelled mirror stay in order. The workers still share all of it.

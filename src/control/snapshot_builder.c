@@ -132,6 +132,7 @@ struct hg_snapshot *hg_snapshot_create(const struct hg_snapshot_parts *parts)
     struct hg_snapshot *snapshot = hg_need(calloc(1, sizeof *snapshot));
     snapshot->dedup_window = config->dedup;
     snapshot->group_count = config->group_count;
+    snapshot->has_only_a_file = config->sensor_count == 1 && config->sensors[0].kind == HG_SENSOR_PCAP;
     snapshot->depth = parts->depth;
     snapshot->flow_timeout = hg_flow_options_of(config).timeout;
     snapshot->epoch = parts->epoch;

@@ -110,6 +110,7 @@ static bool pauses_for_readers(struct hg_lcore *lcore)
     if (hg_pacing_is_crowded(&lcore->pacing, fullest, snapshot->depth) &&
         !hg_receiver_can_wait(&lcore->receiver))
         fullest = 0;
+    lcore->pacing.is_unlimited = snapshot->has_only_a_file;
     return hg_pacing_pauses(&lcore->pacing, fullest, snapshot->depth, lcore->worker.now);
 }
 

@@ -18,6 +18,7 @@
 struct hg_pacing {
     uint64_t pause_ends; /* 0 outside a pause */
     uint64_t pacing_ends, crowded_at;
+    bool is_unlimited; /* the only sensor is a file, so waiting for the disk holds up nobody */
 };
 
 /* Whether a queue of this depth, in which so many frames wait, calls for a pause or for its continuation. */
@@ -34,6 +35,10 @@ static inline bool hg_pacing_pauses(struct hg_pacing *pacing, unsigned waiting, 
     pacing->pause_ends = 0;
     if (!is_crowded)
         return false;
+    if (pacing->is_unlimited) {
+        pacing->pause_ends = now + HG_LONGEST_PAUSE;
+        return true;
+    }
     if (!pacing->crowded_at || now - pacing->crowded_at > HG_LONGEST_PACING)
         pacing->pacing_ends = now + HG_LONGEST_PACING;
     pacing->crowded_at = now;

@@ -38,7 +38,7 @@ struct hg_group {
 
 struct hg_snapshot {
     uint64_t dedup_window; /* in nanoseconds; 0 for off */
-    bool has_feeds;
+    bool has_feeds, has_only_a_file;
     bool counts_payloads, follows_handshakes, balances;
     bool reads_all_headers; /* the passes would ask hg_packet_of about every frame in a tunnel */
     bool needs_arrival;     /* something reads the stamps of buffer/arrival.h */

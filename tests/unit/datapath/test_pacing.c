@@ -53,11 +53,20 @@ static void a_lasting_overload_ends_the_pauses(void **state)
                     HG_LONGEST_PACING);
 }
 
+static void a_lone_file_is_waited_for_however_slow_its_disk(void **state)
+{
+    (void)state;
+    struct hg_pacing pacing = {.is_unlimited = true};
+    uint64_t now = HG_MILLISECOND;
+    assert_in_range(forward(&pacing, &now, 1000 * BURST, 100000).fullest, 1, DEPTH / 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_backlog_reaches_a_quick_reader_without_crowding_its_queue),
         cmocka_unit_test(a_slow_reader_causes_one_pause),
+        cmocka_unit_test(a_lone_file_is_waited_for_however_slow_its_disk),
         cmocka_unit_test(a_lasting_overload_ends_the_pauses),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
