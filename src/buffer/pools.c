@@ -35,7 +35,7 @@ uint64_t hg_buffers_copy(const struct hg_pools *pools, struct rte_mbuf *const fr
 {
     struct rte_mbuf *buffers[HG_BURST];
     unsigned left = (unsigned)__builtin_popcountll(set);
-    if (rte_pktmbuf_alloc_bulk(pools->plain, buffers, left))
+    if (!hg_buffers_take(pools, buffers, left))
         left = 0;
     uint64_t failed = 0;
     for (; set; set &= set - 1) {

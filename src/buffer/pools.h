@@ -40,6 +40,24 @@ static inline struct rte_mbuf *hg_buffer_take(const struct hg_pools *pools, uint
     return buffer;
 }
 
+/*
+ * Takes so many plain buffers, or returns false. The caller sets their lengths. Unlike
+ * rte_pktmbuf_alloc_bulk, it leaves alone the fields that no flag makes valid, and with them the mbuf's
+ * second cache line.
+ */
+static inline bool hg_buffers_take(const struct hg_pools *pools, struct rte_mbuf *buffers[], unsigned count)
+{
+    if (rte_mempool_get_bulk(pools->plain, (void **)buffers, count))
+        return false;
+    for (unsigned i = 0; i < count; i++) {
+        buffers[i]->data_off = RTE_PKTMBUF_HEADROOM;
+        buffers[i]->port = RTE_MBUF_PORT_INVALID;
+        buffers[i]->ol_flags = 0;
+        buffers[i]->packet_type = 0;
+    }
+    return true;
+}
+
 static inline uint8_t *hg_bytes(const struct rte_mbuf *buffer)
 {
     return rte_pktmbuf_mtod(buffer, uint8_t *);

@@ -221,7 +221,7 @@ static unsigned copy_ordinary(struct hg_packet_ring *ring, struct hg_packet_read
     unsigned count = 0;
     while (count < RTE_MIN(room, (unsigned)HG_BURST) && is_ordinary(slots[count] = slot_at(ring, count)))
         count++;
-    if (!count || rte_pktmbuf_alloc_bulk(reader->pools.plain, frames, count))
+    if (!count || !hg_buffers_take(&reader->pools, frames, count))
         return 0;
     for (unsigned i = 0; i < count; i++) {
         hg_prefetch_for_writing(hg_stamp_of(frames[i]));
