@@ -12,8 +12,8 @@ build_packages+=(gcc libc6-dev ninja-build)
 # shellcheck disable=SC2034 # for the scripts that source this file
 {
     lab_packages=(ethtool iproute2 procps python3 util-linux)
-    test_packages=(bash-completion clang clang-format clang-tidy dpdk libcap2-bin libclang-rt-dev libcmocka-dev
-        prometheus python3-pytest python3-pytest-xdist python3-scapy python3-venv python3-yaml shellcheck
+    test_packages=(bash-completion clang clang-format clang-tidy dpdk dpdk-dev libcap2-bin libclang-rt-dev
+        libcmocka-dev prometheus python3-pytest python3-pytest-xdist python3-scapy python3-venv python3-yaml shellcheck
         softflowd systemd curl dropbear-bin jq lz4 ngtcp2-client ngtcp2-server openssh-client openssl
         logrotate tcpdump tmux tshark zstd)
     bench_packages=(curl dpdk-dev dpdk-doc ngtcp2-client ngtcp2-server openssl openvswitch-switch-dpdk tcpdump)

@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 import pytest
 import yaml
 
-from lab import ROOT, Cluster, Counter, frames, pcap, sensor, wait_until
+from lab import ROOT, Cluster, Counter, frames, pcap, wait_until
 from wiring import SINK, SMALL
 
 ALERTS = ROOT / "configs/alerts.yml"
@@ -255,32 +255,11 @@ def test_256_sensors_fit_every_exporter(lab):
     assert daemon.ctl("status").count(f"\n{stem}") == 256
 
 
-@pytest.mark.needs("dpdk-proc-info", "dpdk-dumpcap")
-def test_dpdk_tools_attach_without_delaying_reclaim(lab):
-    # dpdk-dumpcap takes no EAL flags, so it probes every PCI device that it can see. Show it none.
-    hidden = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /sys/bus/pci/devices && exec "$@"', "-"]
+@pytest.mark.needs("dpdk-proc-info")
+def test_dpdk_proc_info_attaches(lab):
+    # dpdk-dumpcap has no --no-pci, so it runs only in the guest of tests/vm/run.
     daemon = lab.daemon("-i", "0", "-s", "ring:r", ports=[lab.memif()])
-    reader = Counter(daemon, "r", options=["--burn", "1s"])
-    capture = lab.path("dump.pcap")
-    dumpcap = lab.start(
-        *hidden,
-        "dpdk-dumpcap",
-        f"--file-prefix={daemon.prefix}",
-        "-i",
-        "0",
-        "-P",
-        "-w",
-        capture,
-        name="dumpcap",
-    )
-    dumpcap.wait_for_output("Packets captured")
     lab.generate(daemon, "--replay", pcap.write(lab.path("in.pcap"), TRAFFIC), read=False)
-    reader.process.kill()
-    daemon.wait_for(lambda ledger: sensor(ledger, "r")["reclaimed"], "reclaimed buffers")
-    wait_until(lambda: re.search(r"\b100\b", dumpcap.output()), "its count")
-    dumpcap.signal(2)
-    dumpcap.succeed()
-    assert pcap.read(capture) == TRAFFIC
     assert "RX-packets: 100 " in lab.run(
         "dpdk-proc-info", "--no-pci", f"--file-prefix={daemon.prefix}", "--", "--stats"
     )

@@ -21,7 +21,7 @@ prepare_guest() {
     qemu-system-x86_64 -device help 2> /dev/null | grep '"igb"' > /dev/null || install_recent qemu-system-x86
     bootstrap bookworm "$guest"
     install_in "$guest" linux-image-amd64 grub-pc-bin grub2-common systemd-sysv udev dbus sudo procps jq \
-        apparmor iputils-ping tcpdump dpdk suricata/bookworm-backports libhtp2/bookworm-backports
+        apparmor iputils-ping tcpdump dpdk dpdk-dev suricata/bookworm-backports libhtp2/bookworm-backports
     enter "$guest" apt-get -qq satisfy -y --no-install-recommends "$1" > /dev/null
 }
 
