@@ -22,7 +22,7 @@ not know. Lines can be slightly out of order, and *headgatectl history* sorts th
   records, and a list of *counts*. Each count has a *reason*, its *frames*, and either a *sensor* and *group* or an *input*. The
   reasons are those that *headgate-metrics*(7) calls loss.
 - *start* has the *program*, its *release*, the *rules*, and the *sensors*, each with its *sensor* and *group*.
-- *stop* has the *rules*. A start with no stop before it follows a crash.
+- *stop* has the *rules*, and how many frames were still *stranded*. A start with no stop before it follows a crash.
 - *reload* has *rules*, *rules_before*, the names of the changed *options*, and the *sensors* whose *change* is *added*, *removed*
   or *changed*. A reload that failed has only an *error*.
 - *drain* and *resume* have the *sensor* and its *group*.

@@ -56,11 +56,11 @@ tcp by default. _HOST_ is an address or a prefix.
 	host's first record to a minute after its last. Seconds with loss that follow each other are summed.
 
 	Some loss is tied to no connection: at an input, on the wire, behind an agent, at a dead reader, or while records were skipped. It is
-	always shown, with the words "this may have hit _HOST_". So are *stranded* frames, which a reader still gets if it returns.
+	always shown, with the words "this may have hit _HOST_". So are *stranded* frames, and the return of the reader that then gets them.
 
 	_T_ is a local time such as 14:05, 2027-01-02 or '2027-01-02 14:05:30', an RFC 3339 time, or a duration such as 2h for that long
-	ago. A time without a date is the latest one that has passed. *--until 14:10* includes that minute. With *--history*, headgate need
-	not be running. *--json* prints the stored records.
+	ago. A time without a date is the latest one that has passed, or for *--until*, the first one after *--since*. *--until 14:10*
+	includes that minute. With *--history*, headgate need not be running. *--json* prints the stored records.
 
 *capture* [*--dropped*] [*--sensor* _SENSOR_] [*-c* _N_] *-w* _FILE_ [_FILTER_]
 	Writes live frames as pcapng with mode 0640, or to standard output if _FILE_ is *-*, until it is interrupted or has _N_ frames.

@@ -105,7 +105,7 @@ void hg_incidents_start(struct hg_control *control)
     control->loss_watch = hg_loss_watch_start(hg_ledger, control, control->history);
 }
 
-void hg_incidents_stop(struct hg_control *control)
+void hg_incidents_stop(struct hg_control *control, json_int_t stranded)
 {
     struct hg_history *history = control->history;
     if (!history)
@@ -113,7 +113,9 @@ void hg_incidents_stop(struct hg_control *control)
     hg_captures_close(control);
     if (control->loss_watch)
         hg_loss_watch_stop(control->loss_watch);
-    hg_history_add(history, "stop", json_pack("{so}", "rules", rules_json(control->config, control->policy)));
+    hg_history_add(
+        history, "stop",
+        json_pack("{so sI}", "rules", rules_json(control->config, control->policy), "stranded", stranded));
     pthread_mutex_lock(&control->lock);
     control->history = NULL;
     pthread_mutex_unlock(&control->lock);

@@ -13,7 +13,7 @@ int hg_incidents_open(struct hg_control *control, struct hg_error *error);
 void hg_incidents_start(struct hg_control *control);
 
 /* Once the lcores have stopped: records the last loss and the stop. The caller must not hold the lock. */
-void hg_incidents_stop(struct hg_control *control);
+void hg_incidents_stop(struct hg_control *control, json_int_t stranded);
 
 /* Returns what the lcores are to record, or NULL for nothing. Release it with free. */
 struct hg_recording *hg_recording_create(struct hg_control *control);

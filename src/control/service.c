@@ -158,13 +158,16 @@ static void stop_dataplane(struct hg_control *control)
         errx(HG_FAILED, "a forwarding lcore does not stop");
     if (ran)
         hg_shunt_list_finish_removals(control);
-    hg_incidents_stop(control);
-    hg_connection_keeper_close(control);
     json_t *ledger = ran ? hg_ledger(control) : NULL;
     json_int_t received = json_integer_value(json_object_get(ledger, "received"));
-    if (ledger)
-        warnx("stopped after %" JSON_INTEGER_FORMAT " frame%s", received, hg_plural(received));
+    json_int_t stranded = json_integer_value(json_object_get(ledger, "stranded"));
     json_decref(ledger);
+    hg_incidents_stop(control, stranded);
+    hg_connection_keeper_close(control);
+    if (stranded)
+        warnx("frames still waiting for a reader that is down: %lld", stranded);
+    if (ran)
+        warnx("stopped after %lld frame%s", received, hg_plural(received));
 
     pthread_mutex_lock(&control->lock);
     control->closed = true;

@@ -11,30 +11,31 @@
 #include "ctl/reply.h"
 #include "serve/connection.h"
 
-static int read_limit(const struct hg_invocation *invocation, enum hg_ctl_option option,
-                      struct hg_history_time *limit, struct hg_error *error)
+static int read_period(const char *since, const char *until, struct hg_history_search *search,
+                       struct hg_error *error)
 {
-    const char *text = invocation->options[option];
-    uint64_t moment;
-    if (!text)
-        return 0;
-    if (hg_parse_moment(text, hg_wall_clock_now(), option == HG_CTL_UNTIL, &moment, error))
-        return hg_error_locate(error, option == HG_CTL_UNTIL ? "--until" : "--since");
-    *limit = hg_history_time(moment);
+    uint64_t now = hg_wall_clock_now(), start = 0, end = 0;
+    if (since && hg_parse_moment(since, (struct hg_moment_context){.now = now}, &start, error))
+        return hg_error_locate(error, "--since");
+    struct hg_moment_context context = {.now = now, .is_end = true, .start = start};
+    if (until && hg_parse_moment(until, context, &end, error))
+        return hg_error_locate(error, "--until");
+    if (since)
+        search->since = hg_history_time(start);
+    if (until)
+        search->until = hg_history_time(end);
+    if (until && start > end)
+        return hg_refuse(error, "--since is %s, which is after --until, %s; give the earlier time to --since",
+                         search->since.text, search->until.text);
     return 0;
 }
 
 static int read_question(const struct hg_invocation *invocation, struct hg_history_search *search,
                          struct hg_error *error)
 {
-    if ((invocation->operands[0] && hg_host_parse(invocation->operands[0], &search->host, error)) ||
-        read_limit(invocation, HG_CTL_SINCE, &search->since, error) ||
-        read_limit(invocation, HG_CTL_UNTIL, &search->until, error))
+    if (invocation->operands[0] && hg_host_parse(invocation->operands[0], &search->host, error))
         return -1;
-    if (*search->until.text && strcmp(search->since.text, search->until.text) > 0)
-        return hg_refuse(error, "--since is %s, which is after --until, %s; give each its date",
-                         search->since.text, search->until.text);
-    return 0;
+    return read_period(invocation->options[HG_CTL_SINCE], invocation->options[HG_CTL_UNTIL], search, error);
 }
 
 /* Returns the path in fresh memory, or NULL. */

@@ -26,6 +26,8 @@ struct report {
     size_t own_records;
     uint64_t first_own, last_own;
 
+    json_t *awaited; /* the keys are the sensors whose stranded frames have been shown, until they are up */
+
     /* The sum of the records of loss that are still to be printed. */
     json_t *loss;
     uint64_t last_loss;
@@ -99,6 +101,22 @@ static bool narrow_loss(const struct report *report, json_t *record)
     return anonymous;
 }
 
+static void await_readers(struct report *report, const json_t *loss)
+{
+    size_t index;
+    json_t *count;
+    json_array_foreach (json_object_get(loss, "counts"), index, count)
+        if (strcmp(hg_text_at(count, "reason"), "stranded") == 0)
+            json_object_set(report->awaited, hg_text_at(count, "sensor"), json_true());
+}
+
+/* Whether a sensor came up again tells whether it got its stranded frames. */
+static bool ends_a_wait(struct report *report, const json_t *record)
+{
+    return strcmp(hg_text_at(record, "state"), "up") == 0 &&
+           json_object_del(report->awaited, hg_text_at(record, "sensor")) == 0;
+}
+
 static void add_field(json_t *sum, const json_t *part, const char *key)
 {
     json_object_set_new(sum, key, json_integer(hg_count_at(sum, key) + hg_count_at(part, key)));
@@ -168,8 +186,11 @@ static void report_line(struct report *report, const struct hg_history_line *lin
         return;
     bool is_loss = report->host && line->kind == HG_LINE_OF_LOSS;
     bool anonymous = is_loss && narrow_loss(report, record);
-    bool concerns_host = is_loss ? anonymous || json_array_size(json_object_get(record, "counts"))
-                                 : !report->host || names_its_sensor_or_none(report, record);
+    if (is_loss)
+        await_readers(report, record);
+    bool concerns_host =
+        is_loss ? anonymous || json_array_size(json_object_get(record, "counts"))
+                : !report->host || ends_a_wait(report, record) || names_its_sensor_or_none(report, record);
     if (concerns_host && report->as_json) {
         printf("%.*s\n", (int)line->length, text);
     } else if (concerns_host && is_loss) {
@@ -183,7 +204,11 @@ static void report_line(struct report *report, const struct hg_history_line *lin
 
 void hg_history_report(struct hg_history_search *search, const char *host, bool as_json)
 {
-    struct report report = {.search = search, .host = host, .as_json = as_json, .sensors = json_object()};
+    struct report report = {.search = search,
+                            .host = host,
+                            .as_json = as_json,
+                            .sensors = json_object(),
+                            .awaited = json_object()};
     if (host)
         read_own_records(&report);
     for (size_t i = 0; i < search->count && !ferror(stdout); i++)
@@ -196,4 +221,5 @@ void hg_history_report(struct hg_history_search *search, const char *host, bool 
     if (search->damaged)
         fprintf(stderr, "headgatectl: damaged lines that were left out: %zu\n", search->damaged);
     json_decref(report.sensors);
+    json_decref(report.awaited);
 }

@@ -14,7 +14,7 @@ uint64_t hg_record_time(const json_t *record)
 {
     uint64_t time = 0;
     struct hg_error ignored;
-    hg_parse_moment(hg_text_at(record, "time"), 0, false, &time, &ignored);
+    hg_parse_moment(hg_text_at(record, "time"), (struct hg_moment_context){0}, &time, &ignored);
     return time;
 }
 
@@ -144,8 +144,13 @@ static void put_event(FILE *out, const json_t *record)
     } else if (has(record, "event", "start")) {
         fprintf(out, "%s %s started, with ", hg_text_at(record, "program"), hg_text_at(record, "release"));
         put_rules(out, record);
+    } else if (has(record, "event", "stop")) {
+        fputs("stopped", out);
+        if (hg_count_at(record, "stranded"))
+            fprintf(out, "; frames still waiting for a reader: %s",
+                    hg_figure_count(hg_count_at(record, "stranded")).text);
     } else {
-        fputs(has(record, "event", "stop") ? "stopped" : hg_text_at(record, "event"), out);
+        fputs(hg_text_at(record, "event"), out);
     }
 }
 

@@ -160,6 +160,7 @@ def test_the_log_does_not_call_a_frame_lost_that_was_read_later(lab, mirror):
     log = daemon.stop()
     assert "loss ended: 0 frames lost in 1 s, and 1 queued for a reader that was down" in log
     assert "stopped after 1 frame\n" in log
+    assert "still waiting" not in log
 
 
 def test_a_stopped_reader_costs_its_neighbour_nothing(lab, mirror):

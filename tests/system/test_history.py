@@ -224,3 +224,10 @@ def test_a_sensor_that_changes_groups_leaves_moved_records(lab):
     assert [(one["src_ip"], one["reason"], one["group"], one["from_sensor"]) for one in found] == [
         (host, "moved", "default", "a") for host in leaving
     ]
+
+
+def test_a_stop_tells_how_many_frames_no_reader_took(lab):
+    box = Box(lab, "-s", "ring:unread", rules="pass\n")
+    box.send(datagrams(3), read=False)
+    assert "frames still waiting for a reader that is down: 3\n" in box.daemon.stop()
+    assert [record["stranded"] for record in records(box.path, event="stop")] == [3]

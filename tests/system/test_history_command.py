@@ -54,6 +54,29 @@ def test_stranded_frames_are_told_apart_from_lost_ones(tmp_path):
     ]
 
 
+def test_a_host_is_shown_whether_stranded_frames_were_read_in_the_end(tmp_path):
+    def stranded(time, sensor):
+        return time, "loss", {"frames": 5, "counts": [{"reason": "stranded", "frames": 5, "sensor": sensor}]}
+
+    def comes_up(time, sensor):
+        return time, "sensor", {"sensor": sensor, "state": "up"}
+
+    story = [
+        stranded("10:00:00", "a"),
+        comes_up("10:00:01", "b"),
+        comes_up("10:00:02", "a"),
+        comes_up("10:00:03", "a"),
+        stranded("11:00:00", "b"),
+        ("11:00:01", "stop", {"stranded": 5}),
+    ]
+    assert write_story(tmp_path / "history", story)("10.0.0.1")[:-1] == [
+        "10:00:00.000  frames waiting for a reader: 5 stranded at a; this may have hit 10.0.0.1",
+        "10:00:02.000  sensor a is up",
+        "11:00:00.000  frames waiting for a reader: 5 stranded at b; this may have hit 10.0.0.1",
+        "11:00:01.000  stopped; frames still waiting for a reader: 5",
+    ]
+
+
 def test_a_start_says_how_many_rules_there_are(tmp_path):
     rules = [{"count": 0, "checksum": "aa"}, {"group": "ids", "count": 2, "checksum": "bb"}]
     story = [("10:00:00", "start", {"program": "headgate", "release": "1.0.0", "rules": rules})]
@@ -109,6 +132,10 @@ def test_times_are_local_and_until_includes_its_minute(tmp_path):
     assert between("--since", "2020-06-01 14:05", "--until", "2020-06-01 14:05") == lines[1:3]
     assert between("--until", "2020-06-01T13:05:59.4+01:00") == lines[:2]
     assert between("--since", "1h") == lines[3:]
+    # Without a date, --until is the first such time after --since.
+    assert between("--since", "2020-06-01 14:05:30", "--until", "14:05") == lines[2:3]
+    assert between("--since", "2020-05-31 22:00", "--until", "14:04") == lines[:1]
+    assert "which is after --until" in ctl("history", "--since", "1h", "--until", "2h", status=2)
     assert ctl("history", "--history", path, zone="CET-2").startswith("2020-06-01 14:04:59.999  stopped\n")
     assert "--since: 'noon' is no time" in ctl("history", "--since", "noon", status=2)
     assert "no IP address or prefix" in ctl("history", "server", status=2)
