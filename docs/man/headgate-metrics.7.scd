@@ -132,6 +132,7 @@ By group, position, origin, action and rule:
 # DPDK TELEMETRY
 
 Run DPDK's tools as headgate's user, with its runtime directory and file prefix. *dpdk-proc-info* and *dpdk-dumpcap* can attach too.
+Give the latter *-p*, or it turns the port's promiscuous mode off as it exits, and headgate takes up to 10 ms to turn it on again.
 
 	echo /headgate/sensor,ids1 | RUNTIME_DIRECTORY=/run/headgate dpdk-telemetry.py -f headgate
 

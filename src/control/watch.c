@@ -83,6 +83,8 @@ void hg_watch(struct hg_control *control)
     pthread_mutex_lock(&control->lock);
     uint64_t now = hg_dataplane_now(control->dataplane);
     watch_links(control, now);
+    HG_FOR_EACH_PORT (port, &control->dataplane->ports)
+        hg_port_keep_promiscuous(port);
     hg_device_clock_follow(&control->dataplane->ports);
     watch_lcores(control, now);
 

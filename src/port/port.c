@@ -1,5 +1,7 @@
 #include "port/port.h"
 
+#include <err.h>
+
 #include <bsd/string.h>
 #include <rte_bus.h>
 
@@ -204,7 +206,17 @@ static int enable_promiscuous(struct hg_port *port)
     }
     /* On some NICs, promiscuous means unicast alone. */
     rte_eth_allmulticast_enable(port->id);
+    port->is_promiscuous = rte_eth_promiscuous_get(port->id) == 1;
     return 0;
+}
+
+void hg_port_keep_promiscuous(struct hg_port *port)
+{
+    if (!port->is_promiscuous || rte_eth_promiscuous_get(port->id) == 1)
+        return;
+    port->is_promiscuous = rte_eth_promiscuous_enable(port->id) == 0;
+    warnx("port %s: another program turned promiscuous mode off, so frames may be missing; %s", port->name,
+          port->is_promiscuous ? "it is on again" : "restart headgate to turn it on");
 }
 
 /* A PAUSE would hold up the switch, or every sensor behind the port, and hide the loss from the ledger. */

@@ -83,7 +83,7 @@ struct hg_port {
     struct hg_port_rss rss;
     struct hg_port_counters counters;
     struct hg_device_clock device_clock; /* used only in the first input */
-    bool started, made_promiscuous;
+    bool started, is_promiscuous, made_promiscuous;
     struct rte_ring *urgent; /* an output's control frames, on their way to the lcore that sends them */
 };
 
@@ -112,6 +112,9 @@ unsigned hg_port_rx_buffers(const struct hg_port *port);
 
 /* Configures and starts the port as planned. port->pools and port->spread must be set. Returns 0 or -1. */
 int hg_port_start(struct hg_port *port, struct hg_error *error);
+
+/* Turns an input's promiscuous mode on again if it has gone off, as it does when dpdk-dumpcap exits. */
+void hg_port_keep_promiscuous(struct hg_port *port);
 
 /* Stops and closes the port, which no lcore may use any more. Turns promiscuous mode off if we set it. */
 void hg_port_close(struct hg_port *port);

@@ -353,6 +353,14 @@ static void a_mirror_input_that_stays_deaf_is_an_error(void **state __rte_unused
     assert_non_null(strstr(error.text, "cannot make it promiscuous"));
 }
 
+static void promiscuous_mode_comes_back_when_another_program_turns_it_off(void **state __rte_unused)
+{
+    must_start(nic_model_labelled("iavf of an E810"), 1, "");
+    nic->promiscuous = false;
+    hg_port_keep_promiscuous(input);
+    assert_true(nic->promiscuous);
+}
+
 int main(void)
 {
     struct CMUnitTest tests[64] = {
@@ -363,6 +371,7 @@ int main(void)
         cmocka_unit_test(the_legs_of_a_tap_are_stamped_by_their_card),
         cmocka_unit_test(an_mtu_that_the_nic_cannot_receive_is_refused),
         cmocka_unit_test(a_mirror_input_that_stays_deaf_is_an_error),
+        cmocka_unit_test(promiscuous_mode_comes_back_when_another_program_turns_it_off),
     };
     size_t count = 0;
     while (tests[count].name)
