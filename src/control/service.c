@@ -1,6 +1,7 @@
 #include "control/service.h"
 
 #include <err.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/signalfd.h>
@@ -222,6 +223,8 @@ int hg_service_main(enum hg_program program, const struct hg_reader_program *con
     static struct service service = {.control.lock = PTHREAD_MUTEX_INITIALIZER};
     struct hg_control *control = &service.control;
     struct hg_error error;
+    /* glibc would raise this by itself. A reload's thread would then keep large blocks, even after a trim. */
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
     control->reader_programs = reader_programs;
     control->argc = argc;
     control->argv = argv;

@@ -164,3 +164,13 @@ def test_a_hundred_reloads_under_traffic_lose_nothing_that_the_rules_pass(lab, m
     arrived = counter.frames()
     assert len(set(arrived)) == len(arrived) == sent - udp
     assert {frames.endpoints(frame).protocol for frame in arrived} == {frames.TCP}
+
+
+def test_a_reload_gives_back_the_memory_in_which_it_compiled(lab):
+    rules = lab.write("rules", "".join(f"drop host 10.0.0.{number}\n" for number in range(20)))
+    daemon = lab.daemon("-i", 0, "-s", "ring:r", "--rules", rules, ports=[lab.memif()])
+    before = memory(daemon.process)
+    for _ in range(3):
+        daemon.ctl("reload")
+    # rte_acl takes its scratch memory in blocks of 8 MB.
+    assert memory(daemon.process) < before + 6000
