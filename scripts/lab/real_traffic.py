@@ -3,6 +3,7 @@
 The frames have the size of an Ethernet's, but no checksums, which the kernel leaves out there.
 """
 
+import os
 import random
 import re
 import socket
@@ -27,6 +28,8 @@ class Recording:
     def __init__(self, lab: Lab) -> None:
         self.lab = lab
         self._addresses = (f"127.0.1.{number}" for number in count(1))
+        # Each CPU has its own queue on the loopback interface, so a second one would reorder the segments.
+        self._on_one_cpu = ("taskset", "-c", min(os.sched_getaffinity(0)))
         lab.network.ip("link set lo mtu 1500")
         lab.network.run("ethtool", "-K", "lo", "tso", "off", "gso", "off", "tx-udp-segmentation", "off")
         self.key, self.certificate = lab.path("key.pem"), lab.path("certificate.pem")
@@ -41,8 +44,11 @@ class Recording:
         path.write_bytes((TEXT * (1 + size // len(TEXT)))[:size])
         return path.name
 
+    def _run_client(self, *command: Word) -> str:
+        return self.lab.run(*self._on_one_cpu, *command)
+
     def _serve(self, address: str, port: int, *command: Word) -> str:
-        server = self.lab.start(*command)
+        server = self.lab.start(*self._on_one_cpu, *command)
         sockets = ("ss", "-Hltun", "src", f"{address}:{port}")
         server.wait_for(lambda: self.lab.network.run(*sockets), "its socket")
         return address
@@ -57,7 +63,7 @@ class Recording:
         """Fetches a file, and returns what the client says of the session."""
         request = ("sh", "-c", f'printf "GET /{self.file(size)} HTTP/1.0\\r\\n\\r\\n" | "$@"', "sh")
         target = ("-connect", f"{server}:{port}", "-servername", NAME)
-        return self.lab.run(*request, "openssl", "s_client", "-ign_eof", *target, *options)
+        return self._run_client(*request, "openssl", "s_client", "-ign_eof", *target, *options)
 
     def http_server(self, port: int) -> str:
         address = next(self._addresses)
@@ -68,7 +74,7 @@ class Recording:
 
     def curl(self, scheme: str, server: str, port: int, size: int) -> None:
         options = ("-qsSfk", "--noproxy", "*", "--resolve", f"{NAME}:{port}:{server}", "-o", "/dev/null")
-        self.lab.run("curl", *options, f"{scheme}://{NAME}:{port}/{self.file(size)}")
+        self._run_client("curl", *options, f"{scheme}://{NAME}:{port}/{self.file(size)}")
 
     def quic_server(self, *options: Word) -> str:
         address, plain = next(self._addresses), ("-q", "-d", self.lab.folder)
@@ -78,7 +84,7 @@ class Recording:
 
     def quic_client(self, server: str, size: int, *options: Word) -> None:
         plain = ("-q", "--exit-on-all-streams-close")
-        self.lab.run("gtlsclient", *plain, *options, server, 443, f"https://{NAME}/{self.file(size)}")
+        self._run_client("gtlsclient", *plain, *options, server, 443, f"https://{NAME}/{self.file(size)}")
 
     def ssh_key(self) -> Path:
         key = self.lab.path("identity")
@@ -104,7 +110,7 @@ class Recording:
         options = ["-Fnone", "-caes128-ctr", f"-oUserKnownHostsFile={self.lab.path('known')}", f"-p{port}"]
         options += [f"-o{setting}" for setting in settings] + [f"-i{key}" for key in keys]
         feed = ("sh", "-c", f'"$@" < {self.file(upload)} > /dev/null', "sh")
-        self.lab.run(*feed, "ssh", *options, f"root@{server}", command)
+        self._run_client(*feed, "ssh", *options, f"root@{server}", command)
 
     def finish(self) -> list[bytes]:
         """Returns all frames so far."""
