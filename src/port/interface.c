@@ -46,7 +46,7 @@ struct hg_interface {
     uint8_t mac[RTE_ETHER_ADDR_LEN];
     int failure; /* errno of the last attempt to open it again */
     uint64_t kernel_drops;
-    struct hg_overruns overruns;
+    struct hg_overruns *overruns; /* NULL unless it is a mirror */
     struct rx_queue rx[HG_MAX_INTERFACE_QUEUES];
     struct hg_packet_sender tx[HG_MAX_INTERFACE_QUEUES];
 };
@@ -215,8 +215,6 @@ static int follow(struct hg_interface *interface, const struct link *link)
         interface->tx[i].has_carrier = link->flags & IFF_RUNNING;
     if (!is_ethernet(link))
         return 0;
-    if (interface->plan.reading == HG_READ_EVERYTHING)
-        hg_overruns_update(&interface->overruns, interface->spec->name, link->index);
     struct sockaddr_ll address = {.sll_family = AF_PACKET, .sll_ifindex = link->index};
     for (unsigned i = 0; i < interface->plan.tx_queues; i++)
         if (!is_bound_to(interface->tx[i].socket, link) &&
@@ -252,6 +250,8 @@ int hg_interface_start(struct hg_interface *interface, const struct hg_interface
         return hg_fail(error, "cannot open the interface %s: %s; %s", interface->spec->name, strerror(errno),
                        errno == ENOMEM ? "free some memory, or lower framecnt"
                                        : "this needs root or CAP_NET_RAW, and the address family AF_PACKET");
+    if (plan->reading == HG_READ_EVERYTHING)
+        interface->overruns = hg_overruns_start(interface->spec->name, interface->control);
     bool connected = true;
     for (uint16_t i = 0; i < plan->rx_queues && plan->reading != HG_READ_NOTHING; i++) {
         interface->rx[i].reader.pools = plan->pools;
@@ -299,7 +299,8 @@ uint64_t hg_interface_missed(struct hg_interface *interface)
         interface->kernel_drops += queue->newest ? hg_packet_ring_take_drops(queue->newest) : 0;
         lost += queue->reader.lost;
     }
-    return interface->kernel_drops + interface->overruns.total + lost;
+    return interface->kernel_drops + (interface->overruns ? hg_overruns_total(interface->overruns) : 0) +
+           lost;
 }
 
 void hg_interface_close(struct hg_interface *interface)
@@ -310,6 +311,7 @@ void hg_interface_close(struct hg_interface *interface)
         if (interface->tx[i].socket >= 0)
             close(interface->tx[i].socket);
     }
+    hg_overruns_stop(interface->overruns);
     close(interface->control);
     hg_release_zeroed(interface, sizeof *interface);
 }

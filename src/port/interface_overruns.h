@@ -3,18 +3,17 @@
 
 #include <stdint.h>
 
-/* It starts as all zeros. */
-struct hg_overruns {
-    uint64_t total;
-    uint64_t last; /* the driver's count at the last update */
-    int index;     /* of the interface that it was read from; 0 if there was none */
-};
-
 /*
- * Adds to total what the driver has counted since the last call. The first call for an interface only notes
- * where its count stands. For the control thread.
+ * Counts from now on, for whichever interface has this name. It reads the driver's statistics in a thread of
+ * its own, since that can block. The name and the socket, which may be of any kind, must outlive the result.
  */
-void hg_overruns_update(struct hg_overruns *overruns, const char *name, int index);
+struct hg_overruns *hg_overruns_start(const char *name, int socket);
+
+/* Any thread. */
+uint64_t hg_overruns_total(const struct hg_overruns *overruns);
+
+/* Ends the thread and frees its argument, which may be NULL. */
+void hg_overruns_stop(struct hg_overruns *overruns);
 
 /* Returns the MTU of an interface that is a NIC, which refuses longer frames, or else 0. Any thread. */
 unsigned hg_nic_mtu(const char *name);

@@ -17,5 +17,6 @@ fake_nic_dep = declare_dependency(
 
 unit_tests += {
   'drivers': [files('test_drivers.c'), [builders_dep, fake_nic_dep]],
+  'ethtool': [files('test_ethtool.c'), [port_dep, declare_dependency(link_args: '-Wl,--wrap=ioctl')]],
   'ports': [files('test_ports.c'), [harness_dep]],
 }

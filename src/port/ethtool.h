@@ -1,0 +1,17 @@
+/* The counts of overruns that some kernel drivers show only in "ethtool -S". */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct hg_driver_overruns {
+    uint64_t count; /* 0 for a driver that has them in its standard statistics */
+    bool
+        in_rx_dropped; /* the standard rx_dropped, which others also raise for frames that a socket did get */
+};
+
+/*
+ * Reads those of the interface with this name, through any socket. Returns false if it cannot. It may wait
+ * for the NIC's firmware, and for whoever is changing any interface.
+ */
+bool hg_read_driver_overruns(int socket, const char *name, struct hg_driver_overruns *overruns);
