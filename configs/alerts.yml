@@ -53,6 +53,13 @@ groups:
           summary: "Every sensor in group {{ $labels.group }} of {{ $labels.instance }} is down"
           description: Nothing is known to read this group's traffic.
 
+      - alert: HeadgateInputOutage
+        expr: increase(headgate_input_outages_total[5m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Input {{ $labels.input }} of {{ $labels.instance }} lost its link or its promiscuous mode"
+          description: The frames of that time are missing, and no counter has them. The log says when it was.
+
       - alert: HeadgateInputSilent
         expr: rate(headgate_input_received_packets_total[2m]) == 0
         for: 3m

@@ -55,17 +55,21 @@ confirm its last frames.
 
 ## Loss that is not counted
 
-Nothing tells headgate what the reader of a *tap:* sensor drops, or the receiver of a *vxlan:* or *port:* sensor, or an agent with
-*health=off*. The same goes for a DPDK driver that has no counter of overflows, or that headgate does not know. These sensors and inputs
-have *hides_loss* in the ledger, and *status* names them in a line that begins "Not counted here".
+The kernel tells only the reader of a *tap:* sensor what that reader drops; with a *feed:* sensor, headgate counts it. Nor does anything
+tell headgate what the receiver of a *vxlan:* or *port:* sensor drops, or an agent with *health=off*. The same goes for a DPDK driver that
+has no counter of overflows, or that headgate does not know. These sensors and inputs have *hides_loss* in the ledger, and *status* names
+them in a line that begins "Not counted here".
+
+An input cannot count the frames that pass while it has no link, or after another program has turned its promiscuous mode off. Its
+*outages* counts the times that either happened. After one, *status* says "Frames may be missing", and no longer "Nothing lost".
 
 # THE LEDGER
 
 - *program*, *version*, *mode* and *uptime* say what runs, and for how many seconds it has.
 - *received* and *missed* are the totals of all inputs. *dropped* has the drops before the groups get their copies, by reason.
 - *handed_over* counts frames that arrived on one lcore and belonged to another. It is counted only in parallel mode.
-- *inputs* and *outputs* each have a *name*, *port*, *mac* and *link*. An input also has *received*, *bytes* and *missed*. A NIC has
-  *nic_queues*, and a *spread_limit* that says why it cannot send each frame to the right lcore, if that is so.
+- *inputs* and *outputs* each have a *name*, *port*, *mac* and *link*. An input also has *received*, *bytes*, *missed* and *outages*. A NIC
+  has *nic_queues*, and a *spread_limit* that says why it cannot send each frame to the right lcore, if that is so.
 - *groups* has each group's *key*, *placement*, *shunted_bytes* and *dropped*, by name.
 - *sensors* each have a *name*, *identity*, *kind*, *group*, *weight*, *state* (*up*, *down* or *draining*), *delivered*, *bytes*,
   *shunted_bytes*, *connections*, *stranded*, and their part of the group's *dropped*.
@@ -107,8 +111,8 @@ For the whole process:
 	*shunts_active*, *shunts_capacity*, *stopped_readers*, *dpdk_locked*
 
 By input, or by output:
-	*input_up*, *input_received_packets_total*, *input_received_bytes_total*, *input_missed_packets_total*, *input_spread_limited*,
-	*input_nic_queues*, *output_up*
+	*input_up*, *input_received_packets_total*, *input_received_bytes_total*, *input_missed_packets_total*, *input_outages_total*,
+	*input_spread_limited*, *input_nic_queues*, *output_up*
 
 By group:
 	*group_dropped_packets_total* (also by reason), *group_parked_packets*, *group_shunted_bytes_total*
@@ -132,7 +136,7 @@ By group, position, origin, action and rule:
 # DPDK TELEMETRY
 
 Run DPDK's tools as headgate's user, with its runtime directory and file prefix. *dpdk-proc-info* and *dpdk-dumpcap* can attach too.
-Give the latter *-p*, or it turns the port's promiscuous mode off as it exits, and headgate takes up to 10 ms to turn it on again.
+Give the latter *-p*, or it turns the port's promiscuous mode off as it exits, which is an outage of up to 10 ms.
 
 	echo /headgate/sensor,ids1 | RUNTIME_DIRECTORY=/run/headgate dpdk-telemetry.py -f headgate
 

@@ -72,6 +72,7 @@ static void add_ports(json_t *ledger, const struct hg_control *control)
         set_count(object, "received", received);
         set_count(object, "bytes", counts.bytes);
         set_count(object, "missed", counts.missed);
+        set_count(object, "outages", port->outages);
         add_spread(object, port);
         if (hg_port_hides_loss(port))
             json_object_set_new(object, "hides_loss", json_true());

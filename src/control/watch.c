@@ -42,7 +42,7 @@ static void count_reclaimed_as_lost(struct hg_control *control)
 
 static void watch_links(struct hg_control *control, uint64_t now)
 {
-    const struct hg_dataplane *dataplane = control->dataplane;
+    struct hg_dataplane *dataplane = control->dataplane;
     if (now - control->links_seen_at < LINK_INTERVAL)
         return;
     control->links_seen_at = now;
@@ -50,6 +50,8 @@ static void watch_links(struct hg_control *control, uint64_t now)
         bool down = !hg_port_has_link(port);
         if (down != control->link_down[port->id])
             warnx("port %s: the link is %s", port->name, down ? "down" : "up");
+        port->outages += down && !control->link_down[port->id] && port->has_had_link;
+        port->has_had_link |= !down;
         control->link_down[port->id] = down;
     }
 }

@@ -70,6 +70,28 @@ static void print_hidden_loss(FILE *out, const json_t *ledger)
         fputc('\n', out);
 }
 
+static bool had_outage(const json_t *ledger)
+{
+    size_t index;
+    json_t *input;
+    json_array_foreach (json_object_get(ledger, "inputs"), index, input)
+        if (hg_count_at(input, "outages"))
+            return true;
+    return false;
+}
+
+static void print_outages(FILE *out, const json_t *ledger)
+{
+    size_t index;
+    json_t *input;
+    json_array_foreach (json_object_get(ledger, "inputs"), index, input) {
+        long long outages = hg_count_at(input, "outages");
+        if (outages)
+            hg_print_line(out, "Frames may be missing: %s has lost its link or promiscuous mode %lld time%s",
+                          hg_text_at(input, "name"), outages, hg_plural(outages));
+    }
+}
+
 static void print_summary(FILE *out, const json_t *ledger)
 {
     hg_print_line(out, "%s %s, %s mode, up %s", hg_text_at(ledger, "program"), hg_text_at(ledger, "version"),
@@ -82,7 +104,9 @@ static void print_summary(FILE *out, const json_t *ledger)
     else if (hg_count_at(ledger, "loss"))
         fprintf(out, "No loss now, but %s lost earlier, %s received\n", loss.text, received.text);
     else
-        fprintf(out, "Nothing lost, %s received\n", received.text);
+        fprintf(out, "%s, %s received\n", had_outage(ledger) ? "No loss counted" : "Nothing lost",
+                received.text);
+    print_outages(out, ledger);
     print_hidden_loss(out, ledger);
     warn_of_down(out, ledger, "inputs", "link");
     warn_of_down(out, ledger, "outputs", "link");

@@ -214,6 +214,7 @@ void hg_port_keep_promiscuous(struct hg_port *port)
 {
     if (!port->is_promiscuous || rte_eth_promiscuous_get(port->id) == 1)
         return;
+    port->outages++;
     port->is_promiscuous = rte_eth_promiscuous_enable(port->id) == 0;
     warnx("port %s: another program turned promiscuous mode off, so frames may be missing; %s", port->name,
           port->is_promiscuous ? "it is on again" : "restart headgate to turn it on");

@@ -83,7 +83,9 @@ struct hg_port {
     struct hg_port_rss rss;
     struct hg_port_counters counters;
     struct hg_device_clock device_clock; /* used only in the first input */
-    bool started, is_promiscuous, made_promiscuous;
+    bool started, is_promiscuous, made_promiscuous, has_had_link;
+    uint64_t
+        outages; /* times that it lost its link or its promiscuous mode, and so frames that nothing counts */
     struct rte_ring *urgent; /* an output's control frames, on their way to the lcore that sends them */
 };
 

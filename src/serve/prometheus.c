@@ -61,6 +61,7 @@ static const struct metric {
     NUMBER("input_received_packets_total", inputs, "received", "Frames read from the input."),
     NUMBER("input_received_bytes_total", inputs, "bytes", "Bytes read from the input."),
     NUMBER("input_missed_packets_total", inputs, "missed", "Frames that the input's NIC lost."),
+    NUMBER("input_outages_total", inputs, "outages", "Times that it lost its link or promiscuous mode."),
     {"input_up", &inputs, "link", "Whether the input's link is up.", "up", false},
     PRESENCE("input_spread_limited", inputs, "spread_limit",
              "Whether the NIC cannot give frames to their owners."),

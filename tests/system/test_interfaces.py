@@ -94,7 +94,7 @@ def test_the_nics_own_overruns_and_errors_are_missed_once_each(lab):
 
     (shown / mirror.far / "device").mkdir()
     (shown / mirror.far / "mtu").write_text("1500\n")
-    report(missed=100, fifo=100, over=0, length=50, crc=50)
+    report(missed=100, fifo=100, over=5000, length=50, crc=50)
     daemon, _ = recording(lab, "-i", mirror.far)
     daemon.stop()
     script = 'mount --bind "$0" /sys/class/net && exec "$@"'
@@ -235,6 +235,7 @@ def test_carrier_is_followed_and_an_interface_that_returns_is_read_again(lab, lc
     daemon, capture = recording(lab, "-i", mirror.far, lcores=lcores)
     traffic = [datagram(3000 if number % 2 else 100, number) for number in range(20)]
     wait_for_link(daemon, "down")
+    assert "Nothing lost" in daemon.ctl("status")
     for end in (mirror.far, mirror.near, mirror.far):
         lab.network.ip(f"link set {end} down")
         wait_for_link(daemon, "down")
@@ -248,6 +249,10 @@ def test_carrier_is_followed_and_an_interface_that_returns_is_read_again(lab, lc
         wait_for_link(daemon, "up")
         assert drops(lab.send(mirror.near, traffic, daemon)) == {}
     assert "promiscuity 1" in lab.network.run("ip", "-details", "link", "show", mirror.far)
+    assert daemon.ctl("status").splitlines()[1:3] == [
+        "No loss counted, 100 received",
+        f"Frames may be missing: {mirror.far} has lost its link or promiscuous mode 4 times",
+    ]
     daemon.stop()
     assert sorted(pcap.read(capture)) == sorted(5 * traffic)
 

@@ -131,6 +131,7 @@ def test_prometheus_scrapes_and_runs_the_dashboard(lab, daemon):
         ("headgate_sensor_lost_packets_total", "5+0x9", []),
         ('headgate_sensor_down{sensor="a",group="healthy"}', "1+0x9", ["SensorDown"]),
         ('headgate_sensor_down{sensor="a",group="other"}', "1+0x9", ["SensorDown", "GroupDown"]),
+        ("headgate_input_outages_total", "0+0x5 1+0x3", ["InputOutage"]),
         ("headgate_input_received_packets_total", "5+0x9", ["InputSilent"]),
         ("headgate_input_received_packets_total", "5+1x9", []),
         ('headgate_group_dropped_packets_total{reason="joined"}', "0+1x9", []),

@@ -359,6 +359,8 @@ static void promiscuous_mode_comes_back_when_another_program_turns_it_off(void *
     nic->promiscuous = false;
     hg_port_keep_promiscuous(input);
     assert_true(nic->promiscuous);
+    hg_port_keep_promiscuous(input);
+    assert_int_equal(input->outages, 1);
 }
 
 int main(void)
