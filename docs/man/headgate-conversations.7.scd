@@ -87,7 +87,8 @@ works for a tunnel's outer packet, its inner packet or both, for CAPWAP's own fr
 - An 802.11 frame that aggregates several packets goes to the sensor of the first. *--decap* leaves it wrapped, and no rule, shunt or
   *--dedup* removes it, since they would judge the other packets unseen.
 - Address translation between two mirrored links makes two conversations of one.
-- An IPv6 packet with a routing header goes by its present destination, not its last.
+- An IPv6 packet with a routing header goes by its present destination, not its last. Suricata and Zeek do the same under segment
+  routing, and it keeps both directions of Mobile IPv6 together.
 - If a first fragment is too short to hold the inner addresses, its datagram goes by the deepest header that it does hold.
 - In a pseudowire without a control word, a frame that is neither IP nor ARP goes by the outer MAC addresses, or is taken for IP if
   its destination MAC begins with 4 or 6.

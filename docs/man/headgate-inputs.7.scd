@@ -20,7 +20,8 @@ sends, so one interface can be both an input and an output.
   With an older kernel it arrives as one datagram, or is *oversize*; turn off *gro* on the input and *tx-udp-segmentation* where it is
   sent. A joined frame of up to about 1,900 bytes also stays whole if it is in a tunnel that has no UDP checksum.
 - *missed* counts the frames that found the kernel's receive ring full, the NIC's *rx_length_errors* and *rx_crc_errors*, and its
-  overruns. Those are the highest of *rx_missed_errors*, *rx_fifo_errors* and *rx_over_errors*; some drivers show them only in *ethtool -S*.
+  overruns. Those are the highest of *rx_missed_errors*, *rx_fifo_errors*, *rx_over_errors*, and the count that mlx5, i40e, ice, iavf,
+  ixgbe, vmxnet3 and ena keep elsewhere, mostly in *ethtool -S*. The NIC's counts are up to 0.2 s old.
 - An interface that is down at the start, or is removed and made again, is read within 0.1 s of its return.
 - A frame that is too long to send, or finds no carrier, counts as *send_failed*.
 
@@ -33,7 +34,8 @@ After a stall, that ring may hold more than a sensor's queue. headgate then leav
 It does not wait when the kernel's ring is nearly full.
 
 With several RX lcores, the kernel spreads TCP over up to 16 rings by its addresses. Everything else goes to the first ring, so that
-both directions and all fragments of a tunnelled mirror stay in order. The workers still share all of it.
+both directions and all fragments of a tunnelled mirror stay in order. The workers still share all of it. Several interfaces are all
+read by one lcore, unless you give *--rx-lcores*.
 
 DPDK's spelling, *--vdev net_af_packet0,iface=eth1*, makes a numbered port that behaves in the same way. Its *qpairs* is how many
 lcores may read or send, from 1 (the default) to 16, and *framecnt* is the number of frames in each ring. With *qdisc_bypass=0* it
@@ -58,8 +60,12 @@ connections in 9 MB. When it is three quarters full, a connection that it does n
 SYN-ACK. When it is full, the oldest frame goes on.
 
 One lcore must read both legs of a connection. So several lcores read only if all inputs have the same driver and number of queues.
-If a NIC's RSS sees different addresses on the two legs, as when each comes in its own tunnel, use *--rx-lcores 1*. The order holds
-all the way to the sensor, provided that the network to an agent keeps the order between two MAC addresses, as switches do.
+If a label or tag hides a frame's addresses from the input, as when only one leg has MPLS, the frame is passed to the lcore that reads
+those addresses. So is a frame in a tunnel of the site's own that a NIC has delivered in only one direction, from its 256th frame on.
+Legs in different tunnels need *--rx-lcores 1* if those tunnels are fragmented, and so do legs with different wrappers on a NIC that
+hashes ports.
+
+The order holds all the way to the sensor, provided that the network to an agent keeps the order between two MAC addresses, as switches do.
 
 # ARRIVAL TIME
 

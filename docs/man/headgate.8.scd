@@ -119,9 +119,9 @@ together can number 32. See *headgate-inputs*(7).
 
 *--rx-lcores* _N_, *--tx-lcores* _N_
 	Give the pipeline this many RX or TX lcores; the rest are workers. By default RX, workers and TX share the lcores as 3:5:3, and
-	RX gets no more than the inputs have queues. An agent reads all its inputs on one lcore, which keeps them in order, unless
-	*--rx-lcores* deals them out to more. With several RX lcores for each input, it divides a kernel interface, an mlx5 or an ice
-	NIC among up to 8 of them, by the MAC address of the daemon's port that sends.
+	RX gets no more than the inputs have queues, and only one for several kernel interfaces. An agent reads all its inputs on one lcore,
+	which keeps them in order, unless *--rx-lcores* deals them out to more. With several RX lcores for each input, it divides a kernel
+	interface, an mlx5 or an ice NIC among up to 8 of them, by the MAC address of the daemon's port that sends.
 
 *--idle* *sleep*|*spin*|*auto*
 	Choose what a forwarding lcore does without traffic. *auto*, the default, spins only on isolated CPUs.

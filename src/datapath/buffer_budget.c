@@ -59,6 +59,7 @@ static unsigned buffers_in_transit(const struct hg_dataplane *dataplane)
 {
     const struct hg_roles *roles = &dataplane->roles;
     unsigned links = roles->lcores == 1 ? 0 : roles->workers + roles->tx_lcores;
+    links += hg_dataplane_has_strays(dataplane) ? dataplane->reading_lcores : 0;
     unsigned gathered = hg_roles_share_slots(roles) ? roles->lcores * HG_MOST_GATHERED : 0;
     return gathered + buffers_in_tx_descriptors(dataplane) +
            roles->lcores * (3 * HG_POOL_CACHE / 2 + 2 * HG_BURST) +

@@ -45,6 +45,9 @@ static int assign_roles_and_queues(struct hg_dataplane *dataplane, const struct 
 {
     unsigned lcores = RTE_MAX(rte_lcore_count() - 1, 1u);
     unsigned rx_queues = usable_rx_queues(&dataplane->ports, lcores, conf->is_agent);
+    /* One lcore reads faster than the kernel delivers, and merges all frames by time, whatever wraps them. */
+    if (!conf->is_agent && dataplane->ports.input_count > 1 && dataplane->ports.all[0].interface)
+        rx_queues = 1;
     if (hg_roles_assign(&dataplane->roles, conf, lcores, rx_queues, error))
         return -1;
     const struct hg_roles *roles = &dataplane->roles;

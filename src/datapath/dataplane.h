@@ -38,8 +38,9 @@ struct hg_dataplane {
     /* By the lcore's index. A ring is NULL if no other lcore sends there. */
     struct hg_lcore *lcores[RTE_MAX_LCORE];
     struct hg_lcore_info lcore_info[RTE_MAX_LCORE];
-    struct rte_ring *inboxes[RTE_MAX_LCORE];  /* frames to classify */
-    struct rte_ring *outboxes[RTE_MAX_LCORE]; /* tagged frames to send */
+    struct rte_ring *inboxes[RTE_MAX_LCORE];     /* frames to classify */
+    struct rte_ring *outboxes[RTE_MAX_LCORE];    /* tagged frames to send */
+    struct rte_ring *stray_rings[RTE_MAX_LCORE]; /* frames to put in order */
 
     struct hg_slot_lock slot_locks[HG_MAX_SENSORS]; /* in parallel mode */
 
@@ -83,6 +84,13 @@ uint64_t hg_dataplane_publish(struct hg_dataplane *dataplane, const struct hg_sn
 
 /* Returns whether the snapshot that was replaced at this token may be freed. It does not wait. */
 bool hg_dataplane_has_passed(struct hg_dataplane *dataplane, uint64_t token);
+
+/* Whether the two legs of a connection could arrive at different lcores, which then hand over strays. */
+static inline bool hg_dataplane_has_strays(const struct hg_dataplane *dataplane)
+{
+    const struct hg_port_table *ports = &dataplane->ports;
+    return dataplane->reading_lcores > 1 && ports->input_count > 1 && ports->all[0].use == HG_PORT_MIRROR;
+}
 
 static inline uint64_t hg_dataplane_now(const struct hg_dataplane *dataplane)
 {

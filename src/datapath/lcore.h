@@ -2,7 +2,6 @@
 #pragma once
 
 #include "datapath/dataplane.h"
-#include "datapath/heavy_pairs.h"
 #include "datapath/lcore_rings.h"
 #include "datapath/pacing.h"
 #include "datapath/receive.h"
@@ -35,13 +34,10 @@ struct hg_lcore {
     struct hg_recorder recorder;
 
     struct hg_incoming from_inbox, from_outbox;
-    unsigned outgoing_limit;   /* it keeps no more frames than this for either kind of ring */
+    unsigned outgoing_limit;   /* it keeps no more frames than this for each kind of ring */
     unsigned frames_sent_away; /* to other lcores, since it last read an input */
-    struct hg_outgoing to_inboxes, to_outboxes;
-
-    uint64_t handed_over;
-    bool inbox_was_crowded[RTE_MAX_LCORE];
-    struct hg_heavy_pairs heavy_pairs[RTE_MAX_LCORE];
+    struct hg_outgoing to_outboxes;
+    struct hg_handover to_inboxes, to_stray_rings;
 };
 
 /* The loop of the struct hg_lcore given. Returns 0 once the phase is HG_STOPPED. */

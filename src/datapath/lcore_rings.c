@@ -31,23 +31,35 @@ static unsigned enqueue(struct rte_ring *ring, struct hg_congested_rings *conges
     return pushed;
 }
 
+static void enqueue_unclassified(struct hg_lcore *lcore, struct hg_handover *handover, struct rte_ring *ring,
+                                 unsigned owner, struct rte_mbuf *frames[], unsigned count)
+{
+    unsigned kept = count, depth;
+    if (unlikely(handover->was_crowded[owner]))
+        kept = hg_shed_heavy_pairs(&handover->heavy_pairs[owner], &lcore->worker, rte_ring_count(ring),
+                                   handover->count, frames, count);
+    else
+        hg_inbox_has_room(&handover->heavy_pairs[owner]);
+    handover->count += count;
+    if (!lcore->dataplane->roles.pipeline)
+        lcore->stats.handed_over += kept;
+    for (unsigned i = enqueue(ring, &handover->outgoing.congested, frames, kept, &depth); i < kept; i++)
+        hg_worker_drop(&lcore->worker, frames[i], HG_DROP_QUEUE_FULL);
+    /* Behind a single worker every pair waits for the same one, and the input may as well hold the frames. */
+    handover->was_crowded[owner] = depth > HG_CROWDED_INBOX && lcore->dataplane->roles.workers > 1;
+}
+
 static void enqueue_to_inbox(void *context, unsigned owner, struct rte_mbuf *frames[], unsigned count)
 {
     struct hg_lcore *lcore = context;
-    struct rte_ring *inbox = lcore->dataplane->inboxes[owner];
-    unsigned kept = count, depth;
-    if (unlikely(lcore->inbox_was_crowded[owner]))
-        kept = hg_shed_heavy_pairs(&lcore->heavy_pairs[owner], &lcore->worker, rte_ring_count(inbox),
-                                   lcore->handed_over, frames, count);
-    else
-        hg_inbox_has_room(&lcore->heavy_pairs[owner]);
-    lcore->handed_over += count;
-    if (!lcore->dataplane->roles.pipeline)
-        lcore->stats.handed_over += kept;
-    for (unsigned i = enqueue(inbox, &lcore->to_inboxes.congested, frames, kept, &depth); i < kept; i++)
-        hg_worker_drop(&lcore->worker, frames[i], HG_DROP_QUEUE_FULL);
-    /* Behind a single worker every pair waits for the same one, and the input may as well hold the frames. */
-    lcore->inbox_was_crowded[owner] = depth > HG_CROWDED_INBOX && lcore->dataplane->roles.workers > 1;
+    enqueue_unclassified(lcore, &lcore->to_inboxes, lcore->dataplane->inboxes[owner], owner, frames, count);
+}
+
+static void enqueue_strays(void *context, unsigned reader, struct rte_mbuf *frames[], unsigned count)
+{
+    struct hg_lcore *lcore = context;
+    enqueue_unclassified(lcore, &lcore->to_stray_rings, lcore->dataplane->stray_rings[reader], reader, frames,
+                         count);
 }
 
 static void enqueue_to_outbox(void *context, unsigned index, struct rte_mbuf *frames[], unsigned count)
@@ -88,8 +100,15 @@ static bool keep(struct hg_lcore *lcore, struct hg_outgoing *outgoing, unsigned 
 void hg_hand_over(void *context, unsigned owner, struct rte_mbuf *frames[], unsigned count)
 {
     struct hg_lcore *lcore = context;
-    if (keep(lcore, &lcore->to_inboxes, owner, frames, count))
-        flush(lcore, &lcore->to_inboxes, enqueue_to_inbox);
+    if (keep(lcore, &lcore->to_inboxes.outgoing, owner, frames, count))
+        flush(lcore, &lcore->to_inboxes.outgoing, enqueue_to_inbox);
+}
+
+void hg_hand_over_strays(void *context, unsigned reader, struct rte_mbuf *frames[], unsigned count)
+{
+    struct hg_lcore *lcore = context;
+    if (keep(lcore, &lcore->to_stray_rings.outgoing, reader, frames, count))
+        flush(lcore, &lcore->to_stray_rings.outgoing, enqueue_strays);
 }
 
 void hg_send_to_outbox(struct hg_lcore *lcore, unsigned index, struct rte_mbuf *frames[], unsigned count)
@@ -101,8 +120,10 @@ void hg_send_to_outbox(struct hg_lcore *lcore, unsigned index, struct rte_mbuf *
 void hg_flush_outgoing(struct hg_lcore *lcore, bool more_waiting)
 {
     uint64_t now = lcore->worker.now, longest = more_waiting ? LONGEST_WAIT : 0;
-    if (now - lcore->to_inboxes.since >= longest)
-        flush(lcore, &lcore->to_inboxes, enqueue_to_inbox);
+    if (now - lcore->to_stray_rings.outgoing.since >= longest)
+        flush(lcore, &lcore->to_stray_rings.outgoing, enqueue_strays);
+    if (now - lcore->to_inboxes.outgoing.since >= longest)
+        flush(lcore, &lcore->to_inboxes.outgoing, enqueue_to_inbox);
     if (now - lcore->to_outboxes.since >= longest)
         flush(lcore, &lcore->to_outboxes, enqueue_to_outbox);
 }

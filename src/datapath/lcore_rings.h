@@ -9,6 +9,7 @@
 
 #include "datapath/batches.h"
 #include "datapath/fetch.h"
+#include "datapath/heavy_pairs.h"
 
 /*
  * The rings drop nothing. One that is fuller than the mark makes its producers stop taking input, and the
@@ -38,6 +39,14 @@ struct hg_outgoing {
     } by_lcore[RTE_MAX_LCORE];
 };
 
+/* The same for frames that are not classified yet, of which those of heavy pairs may be dropped. */
+struct hg_handover {
+    struct hg_outgoing outgoing;
+    uint64_t count; /* of all frames so far */
+    bool was_crowded[RTE_MAX_LCORE];
+    struct hg_heavy_pairs heavy_pairs[RTE_MAX_LCORE];
+};
+
 /* The frames that an lcore has taken out of its ring, and not yet worked on. */
 struct hg_incoming {
     unsigned first, end;
@@ -49,11 +58,14 @@ struct hg_lcore;
 /* Takes frames that another lcore owns, for its inbox. What it drops is counted. The context is the lcore. */
 hg_batch_fn hg_hand_over;
 
+/* The same for its ring of strays. */
+hg_batch_fn hg_hand_over_strays;
+
 /* Takes up to a burst of tagged frames for the outbox of the lcore with this index. */
 void hg_send_to_outbox(struct hg_lcore *lcore, unsigned index, struct rte_mbuf *frames[], unsigned count);
 
 /*
- * Enqueues what those two have kept, unless more_waiting is set and it has waited only a few microseconds.
+ * Enqueues what those three have kept, unless more_waiting is set and it has waited only a few microseconds.
  * Call it in every turn of the loop.
  */
 void hg_flush_outgoing(struct hg_lcore *lcore, bool more_waiting);

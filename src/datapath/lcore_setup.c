@@ -56,6 +56,8 @@ static void assign_rx_queues(struct hg_dataplane *dataplane, struct hg_lcore *lc
     }
     receiver->only_passes_on =
         dataplane->roles.pipeline && !conf->is_agent && dataplane->ports.input_count == 1;
+    if (receiver->queue_count && hg_dataplane_has_strays(dataplane))
+        receiver->strays = hg_strays_create(lcore, receiver->queues[0].port);
     if (receiver->queue_count && receiver->queues[0].port != receiver->queues[receiver->queue_count - 1].port)
         hg_receiver_keep_order(receiver, &dataplane->secret, &lcore->stats.order);
     if (!conf->is_agent || !receiver->queue_count)
@@ -128,8 +130,8 @@ static uint32_t flows_per_worker(struct hg_dataplane *dataplane, const struct hg
     return workers == 1 ? flows : (flows + flows / 4 + workers - 1) / workers;
 }
 
-static int create_inbox_and_outbox(struct hg_dataplane *dataplane, struct hg_lcore *lcore, int socket,
-                                   struct hg_error *error)
+static int create_rings(struct hg_dataplane *dataplane, struct hg_lcore *lcore, int socket,
+                        struct hg_error *error)
 {
     const struct hg_roles *roles = &dataplane->roles;
     bool gets_fragments = lcore->index < roles->rx_lcores && (roles->rx_lcores > 1 || roles->workers > 1);
@@ -141,7 +143,9 @@ static int create_inbox_and_outbox(struct hg_dataplane *dataplane, struct hg_lco
         !(dataplane->outboxes[lcore->index] =
               make_ring("outbox", lcore->index, HG_LCORE_RING_SLOTS, socket, error)))
         return -1;
-
+    if (lcore->receiver.strays && !(dataplane->stray_rings[lcore->index] = make_ring(
+                                        "strays", lcore->index, HG_LCORE_RING_SLOTS, socket, error)))
+        return -1;
     return 0;
 }
 
@@ -184,9 +188,8 @@ static int create_lcore(struct hg_dataplane *dataplane, const struct hg_dataplan
         .context = lcore,
     };
     worker.flows.capacity = hg_roles_is_worker(roles, index) ? flows_per_worker(dataplane, conf) : 0;
-    return create_inbox_and_outbox(dataplane, lcore, socket, error)
-               ? -1
-               : hg_worker_init(&lcore->worker, &worker, error);
+    return create_rings(dataplane, lcore, socket, error) ? -1
+                                                         : hg_worker_init(&lcore->worker, &worker, error);
 }
 
 int hg_create_urgent_ring(struct hg_port *port, struct hg_error *error)
@@ -241,6 +244,7 @@ void hg_lcores_destroy(struct hg_dataplane *dataplane)
             hg_release_zeroed(lcore->txqs[i], sizeof(struct hg_txq));
         hg_parking_free(lcore->tx.parking);
         hg_order_destroy(lcore->receiver.order);
+        free(lcore->receiver.strays);
         free(lcore->receiver.unwrapper);
         free(lcore->receiver.queues);
         hg_release_zeroed(lcore, sizeof *lcore);

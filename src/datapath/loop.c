@@ -68,6 +68,11 @@ static bool is_congested(struct hg_congested_rings *congested)
     return unlikely(congested->count) && hg_still_congested(congested);
 }
 
+static bool next_stage_is_congested(struct hg_lcore *lcore)
+{
+    return is_congested(&lcore->to_inboxes.outgoing.congested) || is_congested(&lcore->to_outboxes.congested);
+}
+
 static unsigned use_for_sending(const struct hg_lcore *lcore)
 {
     return lcore->txq_count ? HG_PREPENDS_AND_FREES : 0;
@@ -114,19 +119,25 @@ static bool pauses_for_readers(struct hg_lcore *lcore)
     return hg_pacing_pauses(&lcore->pacing, fullest, snapshot->depth, lcore->worker.now);
 }
 
+static uint64_t strays_so_far(const struct hg_lcore *lcore)
+{
+    return lcore->to_stray_rings.count + lcore->to_stray_rings.outgoing.total;
+}
+
 /* During a stop it reads nothing, and only passes on the frames that were held for their order. */
 static unsigned poll_inputs_in_order(struct hg_lcore *lcore, bool stopping)
 {
-    if (is_congested(&lcore->to_inboxes.congested) || is_congested(&lcore->to_outboxes.congested))
+    if (next_stage_is_congested(lcore))
         return stopping;
     const struct hg_parser *parser = &lcore->worker.snapshot->parser;
+    const uint64_t strays_before = strays_so_far(lcore);
     const struct hg_ordered_burst burst =
         stopping ? hg_order_drain(lcore->receiver.order, parser)
                  : hg_receive_in_order(&lcore->receiver, parser, lcore->worker.now);
     lcore->worker.burst.ipv4_headers = burst.ipv4_headers;
     forward_received(lcore, burst.frames, burst.count);
     lcore->worker.burst.ipv4_headers = NULL;
-    return burst.count;
+    return burst.count + (unsigned)(strays_so_far(lcore) - strays_before);
 }
 
 /* Takes one burst from each queue of the one input. */
@@ -135,7 +146,7 @@ static unsigned poll_input(struct hg_lcore *lcore)
     struct hg_receiver *receiver = &lcore->receiver;
     unsigned taken = 0;
     for (unsigned i = 0; i < receiver->queue_count; i++) {
-        if (is_congested(&lcore->to_inboxes.congested) || is_congested(&lcore->to_outboxes.congested))
+        if (next_stage_is_congested(lcore))
             break;
         struct hg_input_queue *input = &receiver->queues[receiver->next_queue];
         if (++receiver->next_queue == receiver->queue_count)
@@ -181,7 +192,8 @@ static unsigned poll_outbox(struct hg_lcore *lcore)
 
 static bool keeps_frames_for_others(const struct hg_lcore *lcore)
 {
-    return lcore->to_inboxes.total || lcore->to_outboxes.total;
+    return lcore->to_inboxes.outgoing.total || lcore->to_outboxes.total ||
+           lcore->to_stray_rings.outgoing.total;
 }
 
 /* Releases what this lcore still holds, and tells the control thread whether anything was left. */

@@ -6,6 +6,7 @@ datapath_dep = declare_dependency(
     'steering.c',
     'fetch.c', 'heavy_pairs.c', 'lcore_rings.c', 'loop.c', 'receive.c', 'slot_queues.c', 'transmit.c',
     'order.c', 'merge.c', 'progress_steps.c', 'progress_table.c', 'segments.c', 'segments_wide.c', 'sequencer.c',
+    'strays.c',
     'worker.c', 'parse_and_steer.c', 'parse_wide.c', 'nic_hash.c',
     'fragments.c', 'drop_duplicates.c', 'track.c', 'apply_rules.c',
     'place.c', 'shunt_after.c', 'shunt_encrypted.c', 'shunt_on_request.c', 'dispatch.c', 'trim_copies.c',

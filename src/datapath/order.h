@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "datapath/queue_reader.h"
 #include "datapath/sequencer.h"
+#include "datapath/strays.h"
 
 /* How long a frame waits for what it answers. That is how far one leg may lag behind the other. */
 #define HG_ORDER_WAIT (7 * HG_MILLISECOND)
@@ -17,6 +18,7 @@ struct hg_order_conf {
     bool by_time; /* every frame has a stamp, by one clock */
     hg_read_fn *read;
     void *context;
+    struct hg_strays *strays; /* NULL if this lcore reads all the queues of the inputs */
     struct hg_secret secret;
     struct hg_order_stats *stats;
 };
@@ -33,5 +35,5 @@ void hg_order_destroy(struct hg_order *order);
 struct hg_ordered_burst hg_order_receive(struct hg_order *order, const struct hg_parser *parser,
                                          uint64_t now);
 
-/* The same for a stop: it reads nothing and lets nothing wait. The count is 0 once it holds no frame. */
+/* The same for a stop: it reads no input and lets nothing wait. The count is 0 once it holds no frame. */
 struct hg_ordered_burst hg_order_drain(struct hg_order *order, const struct hg_parser *parser);

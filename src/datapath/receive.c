@@ -119,6 +119,7 @@ void hg_receiver_keep_order(struct hg_receiver *receiver, const struct hg_secret
                                                               .by_time = receiver->by_time,
                                                               .read = read_for_order,
                                                               .context = receiver,
+                                                              .strays = receiver->strays,
                                                               .secret = *secret,
                                                               .stats = stats});
 }

@@ -20,9 +20,10 @@ struct hg_receiver {
     unsigned queue_count, next_queue;
     struct hg_input_queue *queues;
 
-    struct hg_order *order; /* NULL if the queues are all of one input */
-    bool by_time;           /* the order merges them by their stamps */
-    uint64_t now;           /* of the order's reads */
+    struct hg_order *order;   /* NULL if the queues are all of one input */
+    struct hg_strays *strays; /* NULL unless other lcores order the same inputs */
+    bool by_time;             /* the order merges them by their stamps */
+    uint64_t now;             /* of the order's reads */
 };
 
 /*

@@ -95,17 +95,6 @@ static __rte_noinline bool locate_by_parsing(const struct hg_secret *secret, con
     return true;
 }
 
-/* Returns whether the frame can be ordered. If so, it fills in located. */
-static __rte_always_inline bool locate(const struct hg_secret *secret, const struct hg_parser *parser,
-                                       const struct rte_mbuf *frame, struct located *located)
-{
-    struct hg_tuple flow;
-    if (unlikely(!hg_parse_plain(parser, hg_bytes(frame), frame->pkt_len, &flow)))
-        return locate_by_parsing(secret, parser, frame, located);
-    return locate_at(secret, &flow, flow.addresses + (size_t)2 * flow.width, hg_bytes(frame) + frame->pkt_len,
-                     located);
-}
-
 static inline void write_segment(const struct located *located, struct hg_segment *segment)
 {
     enum { DNS_FLAGS_AT = 2, DNS_IS_ANSWER = 0x80 };
@@ -140,10 +129,19 @@ uint64_t hg_read_segments(const struct hg_secret *secret, const struct hg_parser
     /* TCP and UDP mix at random, so a mask sorts them: a branch would often be mispredicted. */
     struct located located[HG_BURST];
     uint64_t found = 0;
+    segments->not_plain = 0;
     for (uint64_t left = RTE_LEN2MASK(count, uint64_t) & ~(wide.tcp | wide.unordered); left;
          left &= left - 1) {
         unsigned i = rte_bsf64(left);
-        found |= (uint64_t)locate(secret, parser, frames[i], &located[i]) << i;
+        const uint8_t *bytes = hg_bytes(frames[i]), *end = bytes + frames[i]->pkt_len;
+        struct hg_tuple flow;
+        if (likely(hg_parse_plain(parser, bytes, frames[i]->pkt_len, &flow))) {
+            found |= (uint64_t)locate_at(secret, &flow, hg_plain_transport_header(&flow), end, &located[i])
+                     << i;
+        } else {
+            found |= (uint64_t)locate_by_parsing(secret, parser, frames[i], &located[i]) << i;
+            segments->not_plain |= UINT64_C(1) << i;
+        }
     }
     for (uint64_t left = found; left; left &= left - 1) {
         unsigned i = rte_bsf64(left);

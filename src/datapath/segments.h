@@ -32,6 +32,7 @@ struct hg_segments {
      * TCP, or else NULL. The second half is for copies that go too far.
      */
     const uint8_t *ipv4_headers[2 * HG_BURST];
+    uint64_t not_plain; /* a bit for each frame that needed a full parse */
 } __rte_cache_aligned;
 
 /* Returns a bit for each frame that is a TCP segment or a DNS message, and fills in those. count is not 0. */

@@ -237,7 +237,7 @@ static void add_toeplitz_hash(struct program *program)
 /*
  * The two directions of a mirrored connection may come in tunnels with different ends, and stay in order only
  * on one queue. A later fragment does not show whether its UDP is a tunnel, so only TCP is spread. The kernel
- * takes the result modulo the number of sockets.
+ * takes the result modulo the number of sockets, which gives hg_fanout_queue.
  */
 static void write_fanout(struct program *program, struct hg_rss_spread spread)
 {

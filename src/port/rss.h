@@ -21,6 +21,12 @@ static inline unsigned hg_rss_queue(struct hg_rss_spread spread, unsigned bucket
     return owner < queues ? owner : (round + owner) % queues;
 }
 
+/* The same for the sockets of a kernel interface. */
+static inline unsigned hg_fanout_queue(struct hg_rss_spread spread, unsigned bucket, unsigned queues)
+{
+    return bucket % spread.buckets % spread.owners % queues;
+}
+
 /*
  * An agent's input is divided by these bits of the last byte of the sender's MAC address. That is the only
  * field that a daemon's wrapped frames, their pieces and its probes share, and they must stay in order.

@@ -154,6 +154,45 @@ def test_a_backlog_on_both_legs_is_put_in_order(lab, kind, mode):
     assert frames.by_connection(pcap.read(capture)) == frames.by_connection(traffic)
 
 
+def under_a_label(frame):
+    return frames.ethernet(0x8847, bytes.fromhex("00064140") + frame[14:])
+
+
+def in_vxlan(frame):
+    return frames.vxlan(frame, "10.99.0.1", "10.99.0.2")
+
+
+@pytest.mark.parametrize(
+    ("wrap", "options"),
+    [
+        (under_a_label, []),
+        (in_vxlan, []),
+        (in_vxlan, ["--mode=parallel"]),
+        (under_a_label, ["--rx-lcores=2"]),
+    ],
+)
+def test_order_holds_when_only_one_leg_has_a_wrapper(lab, wrap, options):
+    tap, capture = Tap(lab, "kernel"), lab.path("sensor.pcap")
+    daemon = tap.daemon("-s", f"pcap:{capture}", *options, lcores=6)
+    bare, gave_up = {}, 0
+    # A busy machine can keep one of two RX lcores waiting for longer than a frame waits for its turn.
+    for attempt in range(20):
+        traffic = frames.interleave(connections(30 * attempt, 30))
+        with ExitStack() as stack:
+            there, back = (stack.enter_context(lab.network.socket(leg)) for leg in tap.legs)
+            for frame in traffic:
+                link, sent = (back, wrap(frame)) if frames.endpoints(frame).sport == 80 else (there, frame)
+                bare[sent] = frame
+                link.send(sent)
+        before, gave_up = gave_up, daemon.rest(len(traffic) * (attempt + 1))["order"]["gave_up"]
+        if gave_up == before:
+            break
+    daemon.stop()
+    assert gave_up == before
+    last = [bare[frame] for frame in pcap.read(capture)[-len(traffic) :]]
+    assert frames.by_connection(last) == frames.by_connection(traffic)
+
+
 def test_kernel_interfaces_are_merged_by_time_whatever_the_protocol(lab):
     tap, capture = Tap(lab, "kernel"), lab.path("sensor.pcap")
     daemon = tap.daemon("-s", f"pcap:{capture}")

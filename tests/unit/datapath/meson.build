@@ -14,6 +14,7 @@ unit_tests += {
   'queues': [files('test_queues.c'), [harness_dep]],
   'segments': [files('test_segments.c'), [harness_dep]],
   'shunts': [files('test_shunts.c'), [flow_dep]],
+  'strays': [files('test_strays.c'), [harness_dep]],
   'vectors': [files('test_vectors.c'), [harness_dep]],
   'wire': [files('test_wire.c'), [harness_dep]],
   'worker': [files('test_worker.c', '../filter/model.c', '../filter/fixture.c'), [harness_dep]],

@@ -72,7 +72,7 @@ static void run(unsigned turns, unsigned heavy_frames, unsigned taken)
     static unsigned next;
     for (; turns; turns--) {
         struct rte_mbuf *frames[HG_BURST];
-        bool must_wait = hg_still_congested(&rx->to_inboxes.congested);
+        bool must_wait = hg_still_congested(&rx->to_inboxes.outgoing.congested);
         for (unsigned i = 0; !must_wait && i < HG_BURST; i++) {
             unsigned pair = i < heavy_frames ? heavy : next++ % PAIRS;
             frames[i] = harness_buffer(pairs[pair].bytes, pairs[pair].length);
