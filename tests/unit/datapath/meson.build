@@ -10,6 +10,7 @@ unit_tests += {
   'campus': [files('test_campus.c'), [harness_dep]],
   'flows': [files('test_flows.c'), [harness_dep]],
   'handover': [files('test_handover.c'), [harness_dep]],
+  'merge': [files('test_merge.c'), [harness_dep]],
   'order': [files('test_order.c'), [harness_dep]],
   'queues': [files('test_queues.c'), [harness_dep]],
   'segments': [files('test_segments.c'), [harness_dep]],
