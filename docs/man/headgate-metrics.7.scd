@@ -61,7 +61,8 @@ has no counter of overflows, or that headgate does not know. These sensors and i
 them in a line that begins "Not counted here".
 
 An input cannot count the frames that pass while it has no link, or after another program has turned its promiscuous mode off. Its
-*outages* counts the times that either happened. After one, *status* says "Frames may be missing", and no longer "Nothing lost".
+*outages* counts the times that either happened. After one, *status* says "Frames may be missing". Then, and for an input with
+*hides_loss*, it says "No loss counted" in place of "Nothing lost".
 
 # THE LEDGER
 

@@ -70,12 +70,12 @@ static void print_hidden_loss(FILE *out, const json_t *ledger)
         fputc('\n', out);
 }
 
-static bool had_outage(const json_t *ledger)
+static bool inputs_may_have_lost_more(const json_t *ledger)
 {
     size_t index;
     json_t *input;
     json_array_foreach (json_object_get(ledger, "inputs"), index, input)
-        if (hg_count_at(input, "outages"))
+        if (hg_count_at(input, "outages") || json_is_true(json_object_get(input, "hides_loss")))
             return true;
     return false;
 }
@@ -104,8 +104,8 @@ static void print_summary(FILE *out, const json_t *ledger)
     else if (hg_count_at(ledger, "loss"))
         fprintf(out, "No loss now, but %s lost earlier, %s received\n", loss.text, received.text);
     else
-        fprintf(out, "%s, %s received\n", had_outage(ledger) ? "No loss counted" : "Nothing lost",
-                received.text);
+        fprintf(out, "%s, %s received\n",
+                inputs_may_have_lost_more(ledger) ? "No loss counted" : "Nothing lost", received.text);
     print_outages(out, ledger);
     print_hidden_loss(out, ledger);
     warn_of_down(out, ledger, "inputs", "link");

@@ -105,7 +105,7 @@ static void status_tells_loss_from_intent(void **state __attribute__((unused)))
     json_t *hiding = json_pack("{s[{ss sb}{ss}] s[{ss sb}]}", "inputs", "name", "nic", "hides_loss", true,
                                "name", "good", "sensors", "name", "a\033", "hides_loss", true);
     assert_status(json_deep_copy(hiding), hiding,
-                  "\nNothing lost, 0 received\nNot counted here: what is dropped inside nic, a\\033\n\n");
+                  "\nNo loss counted, 0 received\nNot counted here: what is dropped inside nic, a\\033\n\n");
     assert_status(ledger_with(0, 0, "up"), ledger_with(0, 0, "up"), "\nNothing lost, 5,000 received\n\n");
     assert_status(ledger_with(4, 3, "up"), ledger_with(4, 3, "up"), "\nNo loss now, but 7 lost earlier");
     assert_status(ledger_with(4, 0, "up"), ledger_with(604, 400, "up"),
