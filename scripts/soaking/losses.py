@@ -77,5 +77,6 @@ class LossChecker:
             raise LabError(f"{error}; it leaves out {dict(unsaid)}:\n{status}") from None
         self.checks += 1
         self.shortfalls += bool(lacking)
-        if lacking and "Nothing lost" in self.site.daemon.ctl("status") and self.lacking():
-            raise LabError(f'the status says "Nothing lost", but these groups lack frames: {dict(lacking)}')
+        summary = self.site.daemon.ctl("status").splitlines()[1] if lacking else ""
+        if summary.startswith(("Nothing lost", "No loss counted")) and self.lacking():
+            raise LabError(f'the status says "{summary}", but these groups lack frames: {dict(lacking)}')

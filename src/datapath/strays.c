@@ -29,10 +29,13 @@ struct hg_strays *hg_strays_create(struct hg_lcore *lcore, const struct hg_port 
     return strays;
 }
 
-/* Returns false if the frame has no IP header. */
-static bool read_outermost_ip(const struct rte_mbuf *frame, struct hg_tuple *outermost)
+/* Returns false if the frame has no IP header. It is hidden from an input if more than VLAN tags precede it.
+ */
+static bool read_outermost_ip(const struct rte_mbuf *frame, struct hg_tuple *outermost, bool *is_hidden)
 {
     struct hg_cursor cursor = hg_open_frame(HG_LINK_ETHERNET, hg_bytes(frame), frame->pkt_len);
+    hg_skip_ethernet_and_vlans(&cursor, NULL);
+    *is_hidden = !hg_is_ip(cursor.type);
     hg_cross_link(&cursor, NULL);
     if (!hg_ip_header_at(&cursor))
         return false;
@@ -73,13 +76,17 @@ static unsigned reader_of(struct hg_strays *strays, const struct hg_parser *pars
 {
     struct hg_packet packet;
     struct hg_tuple ends;
+    bool is_hidden;
     hg_parse(parser, hg_bytes(frame), frame->pkt_len, &packet);
-    if (!read_outermost_ip(frame, &ends) || (strays->spreads_only_tcp && !is_tcp_outside_tunnels(&packet)))
+    if (!read_outermost_ip(frame, &ends, &is_hidden) ||
+        (strays->spreads_only_tcp && !is_tcp_outside_tunnels(&packet)))
         return strays->lcore->index;
     /* Strangers' tunnels are not counted, so that they cannot make the site's own look two-way. */
     if ((packet.traits & (HG_TUNNELLED | HG_FOREIGN)) == HG_TUNNELLED &&
         is_one_way(strays, &ends, packet.wrapper_levels))
         ends = packet.flow;
+    else if (!is_hidden) /* The input's choice stands, which may have been by a tunnel's inner addresses. */
+        return strays->lcore->index;
     const struct hg_steering *steering = &strays->lcore->dataplane->steering;
     return strays->readers[hg_steering_bucket(steering, ends.addresses, ends.width)];
 }

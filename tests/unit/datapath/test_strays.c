@@ -134,12 +134,12 @@ static unsigned strays_among(unsigned count, unsigned leg, const char *wrapper)
     return count - stayed;
 }
 
-/* The start of a frame in a tunnel of the site, whose ends a NIC gives to the first lcore. */
+/* The start of a frame in a tunnel of the site's own, whose ends hash to the second lcore. */
 static const char *tunnel(bool backwards, const char *rest)
 {
     static char text[128];
     snprintf(text, sizeof text, backwards ? "eth ip:10.9.9.9>10.0.0.%u %s" : "eth ip:10.0.0.%u>10.9.9.9 %s",
-             a_pair_of(0), rest);
+             a_pair_of(1), rest);
     return text;
 }
 
@@ -173,12 +173,17 @@ static void a_tunnel_goes_by_its_inner_addresses_only_while_it_is_one_way(void *
     assert_int_equal(strays_among(10, 0, tunnel(false, "gre")), 0);
 }
 
-static void a_fragmented_or_foreign_tunnel_goes_by_its_ends(void **state __rte_unused)
+static void a_tunnel_that_the_nic_has_hashed_inside_stays_spread(void **state __rte_unused)
+{
+    assert_int_equal(strays_among(10, 0, tunnel(false, "gre")), 0);
+    assert_int_equal(strays_among(HG_ONE_WAY_AFTER + 10, 1, tunnel(true, "gre")), 0);
+}
+
+static void a_fragmented_or_foreign_tunnel_stays(void **state __rte_unused)
 {
     assert_int_equal(strays_among(1, 0, tunnel(false, "frag:0+ gre")), 0);
     assert_int_equal(strays_among(HG_ONE_WAY_AFTER + 10, 0, tunnel(false, "gre")), 0);
-    /* These ends have the hash of 0.0.0.0, which is the first lcore's. */
-    assert_int_equal(strays_among(HG_ONE_WAY_AFTER + 10, 0, "eth ip:198.51.0.1>0.1.198.51 gre"), 0);
+    assert_int_equal(strays_among(HG_ONE_WAY_AFTER + 10, 0, "eth ip:198.51.100.1>10.9.9.9 gre"), 0);
 }
 
 static void two_lcores_that_flood_each_other_lose_nothing_and_never_both_wait(void **state __rte_unused)
@@ -205,7 +210,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         STRAYS_TEST(an_answer_waits_for_a_question_that_came_under_a_tag_or_label),
         STRAYS_TEST(a_tunnel_goes_by_its_inner_addresses_only_while_it_is_one_way),
-        STRAYS_TEST(a_fragmented_or_foreign_tunnel_goes_by_its_ends),
+        STRAYS_TEST(a_tunnel_that_the_nic_has_hashed_inside_stays_spread),
+        STRAYS_TEST(a_fragmented_or_foreign_tunnel_stays),
         STRAYS_TEST(two_lcores_that_flood_each_other_lose_nothing_and_never_both_wait),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
