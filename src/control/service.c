@@ -36,7 +36,6 @@
 struct service {
     struct hg_control control;
     int signals;
-    bool eal_started;
 };
 
 /* Call it before any other thread exists, so that all threads inherit the signal mask. */
@@ -87,7 +86,6 @@ static int start(struct service *service, struct hg_error *error)
                                               control, error))) ||
         !(control->state = hg_state_claim(config, error)) || start_eal(config, error))
         return -1;
-    service->eal_started = true;
     if (!(control->dataplane = control->sensor_table.dataplane = hg_dataplane_from_config(config, error)) ||
         hg_policy_compile(control->policy, NULL, control->dataplane->roles.lcores,
                           control->dataplane->ports.all[0].socket, error))
@@ -159,6 +157,10 @@ static void stop_dataplane(struct hg_control *control)
         errx(HG_FAILED, "a forwarding lcore does not stop");
     if (ran)
         hg_shunt_list_finish_removals(control);
+    /* A reader that has just left gives back what it had read. */
+    pthread_mutex_lock(&control->lock);
+    hg_feed_server_watch(control->feed_server);
+    pthread_mutex_unlock(&control->lock);
     json_t *ledger = ran ? hg_ledger(control) : NULL;
     json_int_t received = json_integer_value(json_object_get(ledger, "received"));
     json_int_t stranded = json_integer_value(json_object_get(ledger, "stranded"));
@@ -179,6 +181,10 @@ static void stop_dataplane(struct hg_control *control)
     hg_snapshot_free(control->snapshot);
 }
 
+/*
+ * This does not call rte_eal_cleanup, which frees the ports from which readers take their frames, waits for
+ * their locks, and unmaps memory that DPDK's own interrupt thread is still using.
+ */
 static void stop(struct service *service)
 {
     struct hg_control *control = &service->control;
@@ -189,13 +195,10 @@ static void stop(struct service *service)
     hg_metrics_close(control->metrics);
     hg_server_close(control->server);
     hg_feed_server_close(control->feed_server);
-    bool readers_remain = hg_readers_close(control->readers);
+    hg_readers_close(control->readers);
     if (control->dataplane)
         hg_dataplane_destroy(control->dataplane);
     hg_policy_free(control->policy);
-    /* The clean-up frees the ports from which readers take their frames, and waits for their locks. */
-    if (service->eal_started && !readers_remain)
-        rte_eal_cleanup();
     event_base_free(control->events);
     free(control->answerer);
     hg_shunt_list_free(control->shunts);

@@ -202,6 +202,7 @@ static void drain_for_stop(struct hg_lcore *lcore, uint64_t now)
     hg_receiver_expire(&lcore->receiver, UINT64_MAX);
     bool empty = !hg_worker_holds_fragments(&lcore->worker);
     hg_worker_release_all(&lcore->worker);
+    hg_service_sensor_rings(lcore, true);
     for (unsigned i = 0; i < lcore->txq_count; i++)
         empty &= hg_txq_is_empty(lcore->txqs[i]);
     empty &= !keeps_frames_for_others(lcore);

@@ -167,22 +167,20 @@ void hg_readers_start(struct hg_readers *readers, int node)
     hg_need(pthread_create(&readers->thread, NULL, keep_scanning, readers) ? NULL : readers);
 }
 
-bool hg_readers_close(struct hg_readers *readers)
+void hg_readers_close(struct hg_readers *readers)
 {
     if (!readers)
-        return false;
+        return;
     hg_stopped_readers_end();
     struct timespec deadline = {.tv_sec = time(NULL) + CLOSE_TIMEOUT_SECONDS};
     /* A thread that is blocked may wake at any time, so what it uses is not freed. */
     if (atomic_exchange(&readers->running, false) && pthread_timedjoin_np(readers->thread, NULL, &deadline))
-        return true;
-    bool attached = readers->count > 0;
+        return;
     struct hg_ring_reader *reader, *next;
     LIST_FOREACH_SAFE (reader, &readers->claims.readers, link, next)
         remove_reader(readers, reader);
     hg_runners_close(&readers->runners);
     free(readers);
-    return attached;
 }
 
 bool hg_readers_blocked(const struct hg_readers *readers)

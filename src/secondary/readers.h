@@ -18,11 +18,8 @@ struct hg_readers *hg_readers_open(const struct hg_reader_program *const program
 /* Makes room in DPDK's heap on this NUMA node, and starts to scan for secondary processes. Needs the EAL. */
 void hg_readers_start(struct hg_readers *readers, int node);
 
-/*
- * Stops scanning and frees readers, which may be NULL. Returns whether a secondary process is still attached,
- * or may have left DPDK's memory locked.
- */
-bool hg_readers_close(struct hg_readers *readers);
+/* Stops scanning and frees readers, which may be NULL. */
+void hg_readers_close(struct hg_readers *readers);
 
 /*
  * Starts to watch the sensor's ring. Call it before the ring gets its first frame; a second call does
