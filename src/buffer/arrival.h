@@ -1,6 +1,7 @@
 /*
  * When a frame arrived, and how long it was before it was trimmed. The receive stage stamps frames only while
- * the snapshot's needs_arrival is set. Whoever holds a frame may call the inline functions.
+ * the snapshot's needs_arrival is set, or if it merges inputs by time. Whoever holds a frame may call the
+ * inline functions.
  */
 #pragma once
 
@@ -82,7 +83,8 @@ static inline void hg_record_cut(struct rte_mbuf *frame, uint32_t bytes)
  * their frames are merged by time.
  */
 struct hg_port_clock {
-    /* Where the driver puts the ticks: DPDK's RX time stamp. A port that calls hg_stamp itself has no flag.
+    /*
+     * Where the driver puts the ticks: DPDK's RX time stamp. A port that calls hg_stamp itself has no flag.
      */
     int field;
     uint64_t flag;
@@ -95,7 +97,8 @@ struct hg_port_clock {
     atomic_uint current;
 };
 
-/* Tells the lcores how ticks map to the wall clock. One thread may call it, at most every few milliseconds.
+/*
+ * Tells the lcores how ticks map to the wall clock. One thread may call it, at most every few milliseconds.
  */
 static inline void hg_port_clock_set(struct hg_port_clock *clock, struct hg_clock_reading reading)
 {
@@ -106,6 +109,7 @@ static inline void hg_port_clock_set(struct hg_port_clock *clock, struct hg_cloc
 
 /*
  * Stamps a burst that a port has just given: by the port's clock where a frame has its ticks, and otherwise
- * with the present time or just before. clock is NULL for a port that has none.
+ * with the present time or just before. clock is NULL for a port that has none. The frames of a port that
+ * calls hg_stamp itself are left alone.
  */
 void hg_stamp_burst(const struct hg_port_clock *clock, struct rte_mbuf *const frames[], unsigned count);

@@ -1,6 +1,6 @@
 /*
  * Shares the buffers out so that every queue can fill up at once without starving the inputs. Only the
- * control thread calls these functions.
+ * control thread calls these functions, except that a reload's thread may check a port and ask for its pools.
  */
 #pragma once
 

@@ -53,7 +53,7 @@ struct hg_burst {
     struct hg_flow *entries[HG_BURST];
     uint32_t ages[HG_BURST];
 
-    /* From hg_apply_rules. A later pass takes frames away from a group with hg_withhold. */
+    /* From hg_apply_rules. A later pass may take frames away from a group, and must count them. */
     uint64_t wanted[HG_MAX_GROUPS];
     _Alignas(16) uint32_t verdicts[HG_RULESETS][HG_BURST];
 

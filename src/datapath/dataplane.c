@@ -14,9 +14,7 @@
 
 #define LONGEST_DRAIN (2 * HG_SECOND)
 
-/* One lcore must read both legs of a connection to order them, so the inputs must pick the same queue for
- * it.
- */
+/* One lcore must read both legs of a connection to order them, so all inputs must give it one queue. */
 static bool inputs_spread_alike(const struct hg_port_table *ports)
 {
     const struct hg_port *first = ports->all;

@@ -9,7 +9,8 @@
 /* What an lcore will do with a buffer, beside writing to the first cache line of its mbuf. */
 enum hg_frame_use { HG_READS_BYTES = 1, HG_PREPENDS_AND_FREES = 2, HG_STAMPS = 4 };
 
-/* Waits for the first count frames, and starts to fetch so many more after them. uses has hg_frame_use bits.
+/*
+ * Waits for the first count frames, and starts to fetch so many more after them. uses has hg_frame_use bits.
  */
 void hg_fetch_frames(struct rte_mbuf *const frames[], unsigned count, unsigned more, unsigned uses);
 

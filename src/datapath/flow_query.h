@@ -28,5 +28,5 @@ unsigned hg_query_losses(const struct hg_dataplane *dataplane, const struct hg_k
 /* The connections with the most packets, the largest first. Sets *count. Release the array with free. */
 struct hg_flow_info *hg_query_top_flows(const struct hg_dataplane *dataplane, size_t *count);
 
-/* Does hg_flows_list_open for every worker. That is slow, so any thread may call it. */
+/* Does hg_flows_list_open for every worker. It is slow. Any thread may call it. */
 void hg_query_open_flows(const struct hg_dataplane *dataplane, hg_flow_visitor *visit, void *context);

@@ -81,8 +81,10 @@ static bool insert_piece(struct hg_joiner_datagram *datagram, struct rte_mbuf *f
     return true;
 }
 
-/* A piece that overlaps another starts a second datagram, so a mirror that doubles fragments gives two
- * frames. */
+/*
+ * A piece that overlaps another starts a second datagram, so a mirror that doubles fragments gives two
+ * frames.
+ */
 static struct hg_joiner_datagram *hold(struct hg_worker *worker, const struct hg_trim *trim,
                                        struct rte_mbuf *frame, uint64_t signature)
 {
@@ -116,7 +118,8 @@ static uint32_t size_if_complete(const struct hg_joiner_datagram *datagram)
     return 0;
 }
 
-/* Replaces the pieces with one frame, which has the tag and the stamp of latest. NULL if it gets no buffer.
+/*
+ * Replaces the pieces with one frame, which has the tag and the stamp of latest. NULL if it gets no buffer.
  */
 static struct rte_mbuf *join(struct hg_worker *worker, struct hg_joiner_datagram *datagram, uint32_t size,
                              struct rte_mbuf *latest)

@@ -12,8 +12,8 @@
 #include "datapath/heavy_pairs.h"
 
 /*
- * The rings drop nothing. One that is fuller than the mark makes its producers stop taking input, and the
- * rest of it holds what they had already taken.
+ * A ring that is fuller than the mark makes its producers stop taking input, and the rest of it holds what
+ * they had already taken. A frame that still finds it full is dropped and counted.
  */
 #define HG_LCORE_RING_SLOTS 16384
 #define HG_LCORE_RING_WATERMARK 2048

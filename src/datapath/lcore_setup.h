@@ -10,8 +10,10 @@ int hg_lcores_create(struct hg_dataplane *dataplane, const struct hg_dataplane_c
 /* Makes an output's ring for control frames. A reload's thread may call it too. Returns 0 or -1. */
 int hg_create_urgent_ring(struct hg_port *port, struct hg_error *error);
 
-/* Tells an lcore how to reach an output of the dataplane. It may be running, if no snapshot uses the port
- * yet. */
+/*
+ * Tells an lcore how to reach an output of the dataplane. It may be running, if no snapshot uses the port
+ * yet.
+ */
 void hg_assign_output(struct hg_lcore *lcore, const struct hg_port *port);
 
 /* Frees the lcores' state, even after a failed hg_lcores_create. They must not be running. */

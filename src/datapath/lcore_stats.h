@@ -1,6 +1,6 @@
 /*
- * One lcore's block of counters. Only that lcore writes it,
- * in aligned words, so a reader needs no lock and may see a count that is a moment old.
+ * One lcore's block of counters. Only that lcore writes it, in aligned words, so a reader needs no lock and
+ * may see a count that is a moment old.
  *
  * To add a counter, add a field here, count in the pass that sees the event, and report it in
  * control/ledger.c. A new reason for not delivering a frame needs only a row in headgate/ledger.h.

@@ -78,8 +78,10 @@ static unsigned use_for_sending(const struct hg_lcore *lcore)
     return lcore->txq_count ? HG_PREPENDS_AND_FREES : 0;
 }
 
-/* Call it after a burst of this size. The next will need about as many buffers from others as the last one
- * did. */
+/*
+ * Call it after a burst of this size. The next will need about as many buffers from others as the last one
+ * did.
+ */
 static void fetch_free_buffers(struct hg_lcore *lcore, unsigned count)
 {
     /* In parallel mode, this burst's buffers will be freed on top of them. An RX lcore frees none. */

@@ -90,16 +90,20 @@ static inline struct source *earliest_source(struct hg_merge *merge, bool stoppi
     return earliest && (stopping || earliest->last_read < all_ended) ? earliest : NULL;
 }
 
-/* Merges for as long as both have frames. Which is the earlier is a matter of chance, so nothing branches on
- * it. */
+/*
+ * Merges for as long as both have frames. Which is the earlier is a matter of chance, so nothing branches on
+ * it.
+ */
 static unsigned merge_two(struct source *one, struct source *other, struct rte_mbuf *frames[], unsigned room)
 {
     size_t count = 0, i = one->first, j = other->first;
     const size_t i_end = one->end, j_end = other->end;
     uint64_t time = one->times[i], other_time = other->times[j];
     for (; count < room && i < i_end && j < j_end; count++) {
-        /* The times that follow are loaded before it is known which is needed, so that no comparison waits
-         * for a load. */
+        /*
+         * The times that follow are loaded before it is known which is needed, so that no comparison waits
+         * for a load.
+         */
         uint64_t takes_other = -(uint64_t)(other_time < time);
         struct rte_mbuf *const heads[] = {one->frames[i], other->frames[j]};
         frames[count] = heads[-takes_other];

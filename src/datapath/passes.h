@@ -24,8 +24,10 @@ bool hg_match_fragment(struct hg_worker *worker, struct rte_mbuf *frame, const s
 /* Queues a fragment that was held, so that the worker classifies it again. */
 hg_release_fn hg_release_fragment;
 
-/* Drops the second copies of packets. It skips aggregates, and fragments, which hg_match_fragment has
- * checked. */
+/*
+ * Drops the second copies of packets. It skips aggregates, and fragments, which hg_match_fragment has
+ * checked.
+ */
 void hg_drop_duplicates(struct hg_worker *worker);
 
 /* The same check for one frame, which it does not drop. */
@@ -44,7 +46,8 @@ void hg_apply_rules(struct hg_worker *worker);
 void hg_apply_rules_to_datagram(struct hg_worker *worker, struct rte_mbuf *frame,
                                 const struct hg_packet *packet);
 
-/* Notes a new epoch of the snapshot, or that no connection is left from before it. Call it before hg_track.
+/*
+ * Notes a new epoch of the snapshot, or that no connection is left from before it. Call it before hg_track.
  */
 void hg_follow_epoch(struct hg_worker *worker);
 
@@ -103,8 +106,10 @@ void hg_dispatch(struct hg_worker *worker);
  */
 unsigned hg_trim_copies(struct hg_worker *worker, unsigned group, uint64_t set, struct rte_mbuf *copies[]);
 
-/* Trims one buffer, and returns whether it removed a tunnel. Without a packet, it takes it for plain
- * Ethernet. */
+/*
+ * Trims one buffer, and returns whether it removed a tunnel. Without a packet, it takes it for plain
+ * Ethernet.
+ */
 bool hg_trim_buffer(const struct hg_trim *trim, struct rte_mbuf *copy, const struct hg_packet *packet);
 
 /*

@@ -13,7 +13,8 @@ struct hg_ruleset {
     uint32_t base, span;
     bool needs_frames;
     struct hg_rule_shunts shunts;
-    /* A count for each rule, then the unmatched: a row for each lcore, and one for the hits before a reload.
+    /*
+     * A count for each rule, then the unmatched: a row for each lcore, and one for the hits before a reload.
      */
     uint64_t *hits;
     size_t row;

@@ -129,7 +129,8 @@ static __rte_always_inline HG_WIDE bool take_step_wide(struct hg_progress_bucket
     __m512i after =
         _mm512_ternarylogic_epi32(for_each_way(step->kept), entries, words, FIRST_CHOOSES_SECOND_OR_THIRD);
     entries = _mm512_mask_or_epi64(entries, fits, after, for_each_way(step->new_state));
-    /* This keeps the compiler from making a masked store, for which the connection's next segment would wait.
+    /*
+     * This keeps the compiler from making a masked store, for which the connection's next segment would wait.
      */
     __asm__("" : "+v"(entries));
     _mm512_store_si512(bucket, entries);

@@ -4,8 +4,10 @@
 
 #define STAGES 3
 
-/* What a packet costs each stage in that stage's worst case, in proportion. docs/performance.md has the
- * figures. */
+/*
+ * What a packet costs each stage in that stage's worst case, in proportion. docs/performance.md has the
+ * figures.
+ */
 enum { RX_COST = 3, WORKER_COST = 5, TX_COST = 3 };
 
 /* A stage's part of these lcores, to the nearest whole one. */

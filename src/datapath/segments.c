@@ -88,7 +88,8 @@ static __rte_noinline bool locate_by_parsing(const struct hg_secret *secret, con
     const uint8_t *end = hg_bytes(frame) + frame->pkt_len, *transport = transport_of(flow, end);
     if (!transport || !locate_at(secret, flow, transport, end, located))
         return false;
-    /* Later fragments cannot be recognised, so a first one claims no data. Its ACK then waits for them all.
+    /*
+     * Later fragments cannot be recognised, so a first one claims no data. Its ACK then waits for them all.
      */
     if (packet.fragment_count && flow->protocol == IPPROTO_TCP)
         located->size = (uint16_t)(4 * (transport[HG_TCP_SIZE_AT] >> 4));

@@ -15,7 +15,8 @@ enum { HG_DNS_PORT = 53 };
 
 /* A TCP segment, in host order. A DNS query stands as one byte, which its answer acknowledges. */
 struct hg_segment {
-    /* By side. For its own, the sequence number that follows it; for the other, the one that it acknowledges.
+    /*
+     * By side. For its own, the sequence number that follows it; for the other, the one that it acknowledges.
      */
     uint32_t numbers[2];
     uint32_t tag;    /* the same for both directions */

@@ -16,7 +16,8 @@
 #define HG_PORT_DESTINATIONS HG_MAX_SENSORS
 #define HG_DESTINATIONS (HG_PORT_DESTINATIONS + HG_MAX_PORTS)
 
-/* What a group keeps from one snapshot to the next. The epochs say when each event last happened, or are 0.
+/*
+ * What a group keeps from one snapshot to the next. The epochs say when each event last happened, or are 0.
  */
 struct hg_group_history {
     uint8_t column;    /* see struct hg_columns */

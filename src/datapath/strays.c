@@ -29,7 +29,8 @@ struct hg_strays *hg_strays_create(struct hg_lcore *lcore, const struct hg_port 
     return strays;
 }
 
-/* Returns false if the frame has no IP header. It is hidden from an input if more than VLAN tags precede it.
+/*
+ * Returns false if the frame has no IP header. It is hidden from an input if more than VLAN tags precede it.
  */
 static bool read_outermost_ip(const struct rte_mbuf *frame, struct hg_tuple *outermost, bool *is_hidden)
 {

@@ -7,7 +7,8 @@ static void prefetch_overflow(const struct hg_worker *worker, uint64_t frames)
         hg_flows_prefetch_overflow(&worker->flows, worker->burst.signatures[i]);
 }
 
-/* For the connections that are new, are due for a refresh, have a TCP event, or lie outside their home line.
+/*
+ * For the connections that are new, are due for a refresh, have a TCP event, or lie outside their home line.
  */
 static __rte_noinline void track_slowly(struct hg_worker *worker, uint64_t frames, uint32_t verdict_base)
 {

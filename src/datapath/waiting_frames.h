@@ -47,8 +47,10 @@ static inline const struct hg_segment *hg_waiting_first(const struct hg_waiting_
     return &waiting->places[waiting->places[connection->last_waiting].later].segment;
 }
 
-/* How many frames of a connection wait before the SYN-ACK for its SYN. It is 0 if that is not among the first
- * few. */
+/*
+ * How many frames of a connection wait before the SYN-ACK for its SYN. It is 0 if that is not among the first
+ * few.
+ */
 static inline unsigned hg_waiting_before_syn_ack(const struct hg_waiting_frames *waiting,
                                                  const struct hg_progress *connection)
 {

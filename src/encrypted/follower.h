@@ -99,8 +99,10 @@ static inline bool hg_within_known_records(const struct hg_stream_state *stream,
            !hg_precedes(stream->next, segment->sequence + segment->length);
 }
 
-/* While a stream's records are lost, the sensor gets its bytes, and reads them only once they are
- * acknowledged. */
+/*
+ * While a stream's records are lost, the sensor gets its bytes, and reads them only once they are
+ * acknowledged.
+ */
 static inline bool hg_acknowledges_ciphertext(const struct hg_stream_state *stream,
                                               const struct hg_payload *segment)
 {

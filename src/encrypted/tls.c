@@ -74,7 +74,8 @@ static bool leave_needed_record(const struct hg_reading *reading)
     return true;
 }
 
-/* Suricata logs a handshake only at the first application data, which under TLS 1.2 just one side may send.
+/*
+ * Suricata logs a handshake only at the first application data, which under TLS 1.2 just one side may send.
  */
 static void advance(const struct hg_reading *reading, enum progress progress)
 {
@@ -172,7 +173,8 @@ static bool read_hello(const struct hg_reading *reading, uint64_t start)
     return true;
 }
 
-/* After a ChangeCipherSpec comes the encrypted Finished of TLS 1.2, or the second hello of a TLS 1.3 retry.
+/*
+ * After a ChangeCipherSpec comes the encrypted Finished of TLS 1.2, or the second hello of a TLS 1.3 retry.
  */
 static bool read_finished(const struct hg_reading *reading, uint64_t start)
 {

@@ -5,7 +5,6 @@
 #pragma once
 
 #include <stdint.h>
-#include <string.h>
 
 #include "base/prefix.h"
 
@@ -22,8 +21,10 @@ struct hg_commonest {
     struct hg_commonest_entry entries[HG_COMMONEST_ENTRIES];
 };
 
-/* Adds to the count of a key, which is known by its hash. Returns the entry if it is new and needs its key
- * filled in. */
+/*
+ * Adds to the count of a key, which is known by its hash. Returns the entry if it is new and needs its key
+ * filled in.
+ */
 static inline struct hg_commonest_entry *hg_commonest_count(struct hg_commonest *table, uint64_t hash,
                                                             unsigned count)
 {

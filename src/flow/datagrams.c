@@ -81,8 +81,8 @@ static struct hg_datagram_entry *find_or_add_entry(struct hg_datagrams *datagram
         set->signatures[way] = signature;
     }
     /*
-     * All frames of a burst have the same time. Make this way strictly the newest, or
-     * the burst could evict it.
+     * All frames of a burst have the same time. Make this way strictly the newest, or the burst could evict
+     * it.
      */
     uint64_t latest = now;
     for (unsigned other = 0; other < HG_DATAGRAM_WAYS; other++)

@@ -3,10 +3,9 @@
 #include <rte_bitops.h>
 #include <rte_common.h>
 
-#include "packet/parse.h"
-
 #include "base/memory.h"
 #include "flow/digest.h"
+#include "packet/parse.h"
 
 /* Sized for a packet every 50 ns, with a set for each. */
 #define PACKET_INTERVAL 50

@@ -27,7 +27,8 @@ void hg_dedup_set_window(struct hg_dedup *dedup, uint64_t window);
 /* Frees the table. It accepts one that is all zero. */
 void hg_dedup_free(struct hg_dedup *dedup);
 
-/* Returns a keyed hash of the packet that the rules see, without its TTL, DSCP, ECN, IP checksum and padding.
+/*
+ * Returns a keyed hash of the packet that the rules see, without its TTL, DSCP, ECN, IP checksum and padding.
  */
 uint64_t hg_fingerprint(const struct hg_secret *secret, const uint8_t *frame, const struct hg_packet *packet);
 

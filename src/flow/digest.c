@@ -30,8 +30,10 @@ static inline HG_WIDE __m512i add_products(__m512i sums, __m512i bytes, size_t a
     return _mm512_add_epi64(sums, _mm512_mul_epu32(keyed, _mm512_srli_epi64(keyed, 32)));
 }
 
-/* Adds NH, the hash of UMAC, of up to a block. XXH3 takes longer to start and to end than this does for a
- * packet. */
+/*
+ * Adds NH, the hash of UMAC, of up to a block. XXH3 takes longer to start and to end than this does for a
+ * packet.
+ */
 static HG_WIDE uint64_t add_block(uint64_t digest, const uint8_t *bytes, size_t length, uint64_t seed)
 {
     __m512i sums = _mm512_setzero_si512();

@@ -18,7 +18,8 @@ enum hg_flow_state {
     HG_FLOW_ONE_MORE = 1 << 30, /* opening, and the next packet that is no SYN or RST establishes it */
 };
 
-/* One more such flag, beyond an enum's range. A pass sets it to see the next packet. The slow path clears it.
+/*
+ * One more such flag, beyond an enum's range. A pass sets it to see the next packet. The slow path clears it.
  */
 #define HG_FLOW_REVISIT (UINT32_C(1) << 31)
 

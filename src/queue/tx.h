@@ -1,8 +1,6 @@
 /* What one lcore needs to hand tagged frames to sensors, and its counts of what became of them. */
 #pragma once
 
-#include <headgate/wire.h>
-
 #include "base/prefix.h"
 #include "buffer/pools.h"
 #include "buffer/tag.h"

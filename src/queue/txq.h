@@ -39,5 +39,5 @@ static inline bool hg_txq_is_empty(const struct hg_txq *txq)
     return !txq->end && !txq->urgent_count;
 }
 
-/* Offers the port what waits. Returns how many buffers it took. */
+/* Offers the port what waits. Returns how many buffers it took, or refused for good. */
 unsigned hg_txq_flush(struct hg_txq *txq, struct hg_tx *tx);

@@ -2,7 +2,6 @@
 
 #include <endian.h>
 #include <stdbool.h>
-#include <string.h>
 
 #include "packet/key.h"
 
