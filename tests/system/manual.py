@@ -82,7 +82,6 @@ class Page:
             wait_until(shown, "the page's output")
         except LabError:
             raise LabError(f"{self.name}: {step.command} printed\n{seen}\nand not\n{step.output}") from None
-        return seen
 
     def start(self, words, meanwhile=lambda _: None):
         """Start a command that keeps running, or that ends once meanwhile has acted on its process."""
@@ -93,11 +92,10 @@ class Page:
         return process
 
     def run(self, words, counts=True):
-        """Run a command that must succeed, and return its output."""
+        """Run a command that must succeed and print what the page shows."""
         step = self.skip(words)
         output = self._start(step).succeed()
         assert shows(step.output, output, counts), f"{self.name}: {step.command} printed\n{output}"
-        return output
 
     def look(self, words, counts=True):
         """Repeat a command that changes nothing, until the page's output has come about."""
@@ -108,4 +106,4 @@ class Page:
             process.wait()
             return process.output()
 
-        return self._await(step, output, counts)
+        self._await(step, output, counts)

@@ -163,7 +163,7 @@ def test_an_uplink_that_goes_down_and_returns_moves_nothing(lab, end):
     slow, *_ = [cluster.add_agent("-s", survey.sensor(f"agent{number}"), SMALL) for number in range(3)]
     daemon = cluster.start(SMALL)
     before = survey.ask(OLD)
-    # With a fall behind it, one agent would be the last to be used again.
+    # An agent that has been down before waits longer, so it would be the last to be used again.
     slow.process.signal(signal.SIGSTOP)
     daemon.wait_for_state("down", "agent0")
     slow.process.signal(signal.SIGCONT)

@@ -116,7 +116,7 @@ def test_agents_that_boot_after_the_daemon_get_their_share_back(lab):
     late.stop()
     with lab.network.socket(cluster.mirror.near) as link:
         daemon.process = lab.start(*daemon.command)
-        # The connections must be live within the moment in which every agent is taken to be up.
+        # Every agent is taken to be up just after the start, and the connections must begin in that time.
         daemon.process.wait_for(
             lambda: all(map(link.send, datagrams(len(OLD)))) and "agent0 is down" in daemon.process.output(),
             "the agent to be missed",

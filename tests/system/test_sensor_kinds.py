@@ -175,7 +175,7 @@ def test_a_clean_stop_under_traffic_delivers_all_that_was_received(lab, mode, nu
     capture = lab.path("all.pcap")
     options = ["-i", 0, "-s", f"pcap:{capture}", "--mode", mode, SMALL]
     daemon = lab.daemon(*options, ports=[af_packet(mirror.far)], lcores=4)
-    # Fragments that wait for a first one are sure to be inside at the stop.
+    # These fragments wait 100 ms for a first one, so they are usually still inside at the stop.
     lone = [frames.fragments(frames.udp("fd00::1", "fd00::2", 1, 2, bytes(99)), 64, n)[1] for n in range(20)]
     with lab.network.socket(mirror.near) as link:
         for frame in lone:

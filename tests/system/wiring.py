@@ -1,4 +1,4 @@
-"""What the cluster's tests share: a cable that loses chosen frames, control frames, and reloading."""
+"""What tests of running programs share: traffic, control frames, a lossy cable, reloads and restarts."""
 
 import json
 import select

@@ -12,8 +12,8 @@ def tag(digits):
     return lambda frame: frame[:12] + bytes.fromhex(digits) + frame[12:]
 
 
-def over_udp(port, payload, ends=OWN):
-    return frames.udp(*ends, 50000, port, payload)
+def over_udp(port, payload):
+    return frames.udp(*OWN, 50000, port, payload)
 
 
 def over_gre(protocol, payload, ends=OWN):
@@ -31,7 +31,7 @@ def wireless(frame):
 
 
 def aggregate(*carried):
-    """The same with an A-MSDU, in which each subframe but the last is padded to whole words."""
+    """QoS data with an A-MSDU, in which each subframe but the last is padded to whole words."""
     body = b""
     for frame in carried:
         packet = b"\xaa\xaa\3\0\0\0" + frame[12:14] + packet_of(frame)
