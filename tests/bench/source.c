@@ -42,7 +42,7 @@ static void fill_burst(struct rte_mbuf *const frames[], unsigned count)
 static void repeat_some(struct rte_mbuf *const frames[], unsigned count)
 {
     for (; next_copy < count; next_copy += period) {
-        /* The frame before a burst has gone, so that pair changes places. */
+        /* The previous burst has gone, so the first frame repeats the second instead. */
         struct rte_mbuf *copy = frames[next_copy], *first = frames[next_copy ? next_copy - 1 : count > 1];
         copy->pkt_len = copy->data_len = first->data_len;
         memmove(rte_pktmbuf_mtod(copy, void *), rte_pktmbuf_mtod(first, void *), first->data_len);

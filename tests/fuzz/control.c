@@ -47,7 +47,7 @@ void __wrap_hg_client_reply(struct hg_client *client, struct hg_reply *reply)
     evbuffer_free(output);
 }
 
-/* So run finds no process to follow. */
+/* Without a socket, the command "run" finds no process to follow. */
 int __wrap_hg_client_socket(const struct hg_client *client __rte_unused)
 {
     return -1;

@@ -175,8 +175,7 @@ static void distrust_the_cursor(struct fuzz_bytes input)
 
 static void let_the_server_work(void)
 {
-    /* A reader that has said all and left takes three rounds: to be heard, to be dismissed and to be freed.
-     */
+    /* A reader that has written and left takes three rounds: to be read, dismissed and freed. */
     for (unsigned round = 0; round < 3; round++) {
         while (hg_background_count())
             sched_yield();

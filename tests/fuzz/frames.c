@@ -37,7 +37,10 @@ static void publish(struct harness *harness, enum hg_link link)
                                                        .slots = harness->config->sensor_count});
 }
 
-/* A new harness would take a hundred times as long. A datagram's entry is cleared when it is entered. */
+/*
+ * Resets the worker, because a new harness would take a hundred times as long. The entries for datagrams are
+ * left alone, because each is cleared when it is taken.
+ */
 static void renew_worker(struct harness *harness)
 {
     struct hg_worker *worker = &harness->worker;

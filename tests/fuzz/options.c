@@ -1,5 +1,4 @@
 /* Options. Input: a command line, one word a line, whose first letter picks the program; the file "yaml". */
-#include <stdlib.h>
 #include <string.h>
 
 #include "confine.h"

@@ -11,7 +11,7 @@
 #include "wire.h"
 #include "wire/control_frame.h"
 
-enum { TUNNEL_SEEDS = 200, RIGS = 3, SOON = 1, LATE = 6, EVENT = 1 << 5 };
+enum { TUNNEL_SEEDS = 200, HARNESSES = 3, SOON = 1, LATE = 6, EVENT = 1 << 5 };
 
 static const char *folder;
 static FILE *seed;
@@ -57,7 +57,8 @@ static void frame_step(uint8_t action, uint8_t counter, const char *wrappers, co
 static void begin_frames(enum hg_link link, unsigned number)
 {
     begin("frames");
-    fwrite((uint8_t[]){link * RIGS + number % RIGS, number / RIGS * 38 & ~1u, number}, 1, 3, seed);
+    fwrite((uint8_t[]){link * HARNESSES + number % HARNESSES, number / HARNESSES * 38 & ~1u, number}, 1, 3,
+           seed);
 }
 
 static void seed_traffic(enum hg_link link, const char *wrappers, unsigned number)
@@ -99,7 +100,7 @@ static void seed_fragmented_wrappers(unsigned number)
     };
     enum { DECAP = 64 };
     begin("frames");
-    fwrite((uint8_t[]){number % RIGS, DECAP, number}, 1, 3, seed);
+    fwrite((uint8_t[]){number % HARNESSES, DECAP, number}, 1, 3, seed);
     for (unsigned i = 0; i < 2; i++)
         frame_step(0, 0, "eth ip:10.9.0.3>10.9.0.4", pieces[number % 2][(number / 2 + i) % 2]);
     end();

@@ -17,7 +17,7 @@ static struct rte_mempool *create_pool(const char *name, uint16_t room)
 
 struct fuzz_step fuzz_step(struct fuzz_bytes *rest)
 {
-    /* On both sides of each time limit, and one that wraps a connection's stamp. */
+    /* On both sides of each time limit, and an eighth of the time in which a stamp wraps. */
     static const uint64_t waits[FUZZ_WAIT + 1] = {
         0,         HG_MICROSECOND, 60 * HG_MILLISECOND, 101 * HG_MILLISECOND,
         HG_SECOND, 31 * HG_SECOND, 601 * HG_SECOND,     HG_FLOW_TIME * HG_SECOND / 8,

@@ -34,7 +34,7 @@ struct hg_strings words_of(const char *line)
     return words;
 }
 
-void write_file(const char *bytes, size_t size)
+static void write_file(const char *bytes, size_t size)
 {
     unlink("etc/h.yaml");
     FILE *file = hg_need(fopen("etc/h.yaml", "w"));

@@ -14,7 +14,6 @@ int enter_scratch(void **state);
 int leave_scratch(void **state);
 
 struct hg_strings words_of(const char *line);
-void write_file(const char *bytes, size_t size);
 struct hg_config *load(const struct row *row, struct hg_error *error);
 void assert_holds(const char *text, const char *words);
 

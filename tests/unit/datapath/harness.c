@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include <rte_eth_ring.h>
-#include <rte_ethdev.h>
 
 #include "base/memory.h"
 #include "control/dataplane_builder.h"

@@ -85,8 +85,7 @@ static void plan_udp(struct lane *lane, uint32_t round_trip, unsigned exchanges,
     }
 }
 
-/* Of 50 lanes, 25 are DNS, 10 QUIC, 13 short TCP, one a chatty session, and one a session that falls silent.
- */
+/* Of 50 lanes, 25 are DNS, 10 QUIC, 13 short TCP, one a chatty session and one a mostly silent one. */
 static void plan_lanes(void)
 {
     uint64_t random = seed;

@@ -144,8 +144,7 @@ static void frames_wait_for_a_batch_only_briefly_and_while_more_are_coming(void 
     assert_int_equal(finish(), 0);
 }
 
-/* Offers a burst of one TCP frame, with what a NIC would say of it. Returns how many went to the slow worker.
- */
+/* Offers a burst of one TCP frame, with a NIC's hash. Returns how many went to the slow worker. */
 static unsigned offer_hashed(const struct frame *frame, uint32_t hash)
 {
     struct rte_mbuf *frames[HG_BURST];

@@ -1,6 +1,4 @@
 /* The order across two legs, on a simulated wire and clock. */
-#include <stdlib.h>
-
 #include <rte_tcp.h>
 
 #include "base/vectors.h"
@@ -20,7 +18,7 @@
 struct record {
     uint64_t arrives, left;
     uint32_t sequence, end, acknowledged;
-    uint32_t connection, position; /* the second counts from 1 as frames leave */
+    uint32_t connection, position; /* position counts from 1 as frames leave */
     uint8_t side, leg, flags;
     bool repeats;
 };
@@ -121,8 +119,7 @@ struct endpoints {
     unsigned step;
 };
 
-/* The next segment of a connection. Either side may send data, repeat it, or acknowledge some of the other's.
- */
+/* The next segment of a connection. Either side may send data, repeat it, or acknowledge the other's. */
 static struct record next_segment(struct endpoints *ends, uint64_t *random)
 {
     static const uint8_t handshake[] = {HG_TCP_SYN, HG_TCP_SYN | HG_TCP_ACK, HG_TCP_ACK};

@@ -1,4 +1,4 @@
-/* The two kinds of queue: a ring that is lent to a reader, and the backlog of a port. */
+/* Two kinds of queue: a ring that is lent to a reader, and the backlog of a port. */
 #include <pthread.h>
 #include <sched.h>
 #include <unistd.h>
@@ -409,8 +409,6 @@ static void a_port_that_takes_nothing_costs_each_frame_once_however_it_was_cut(v
     assert_int_equal(stats->dropped[HG_GROUP_DROP_SEND_FAILED], 100 - 50 / 3);
 }
 
-#define QUEUE_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
-
 static void frames_of_a_burst_after_a_pause_get_rising_times(void **state __rte_unused)
 {
     struct rte_mbuf *frames[HG_BURST];
@@ -444,6 +442,8 @@ static void a_sleeping_reader_is_woken_long_before_frames_are_shed_and_not_for_a
     assert_false(ring->reader_sleeps);
     assert_int_equal(pthread_join(reader, NULL), 0);
 }
+
+#define QUEUE_TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
 {

@@ -1,6 +1,4 @@
 /* The table of shunts on request, against a plain array. */
-#include <stdlib.h>
-
 #include "flow/shunts.h"
 #include "unit.h"
 

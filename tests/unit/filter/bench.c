@@ -1,7 +1,6 @@
 /* Times loading and matching for one kind of rule set, or for rte_fib on the prefixes of a list. */
 #include <arpa/inet.h>
 #include <err.h>
-#include <stdlib.h>
 #include <sys/resource.h>
 #include <time.h>
 

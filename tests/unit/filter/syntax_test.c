@@ -1,6 +1,5 @@
 /* What is refused and how, and what is only remarked on. None of it needs an EAL. */
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 
 #include "filter/lines.h"

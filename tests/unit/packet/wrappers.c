@@ -1,8 +1,6 @@
 /* Random stacks of everything that the parser looks through. */
 #include "frames.h"
 
-#include <stdio.h>
-
 #include <bsd/string.h>
 
 #include "base/hash.h"

@@ -1,4 +1,4 @@
-/* Replies, metrics and shell words: text stays text. */
+/* The text of replies, metrics, shell words and CPU lists, and what a reader's command line tells. */
 #include "unit.h"
 
 #include <stdlib.h>

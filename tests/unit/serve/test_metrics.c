@@ -152,8 +152,8 @@ static void an_endless_request_is_cut_off(void **state __attribute__((unused)))
         size_t total = 0;
         for (ssize_t sent; (sent = send(fd, filler, sizeof filler, MSG_DONTWAIT)) > 0 || errno == EAGAIN;) {
             total += sent > 0 ? sent : 0;
-            assert_in_range(total, 0,
-                            128 * HG_MAX_REQUEST); /* Most of this allows for the kernel's buffers. */
+            /* Most of this limit allows for the kernel's buffers. */
+            assert_in_range(total, 0, 128 * HG_MAX_REQUEST);
             run_server();
         }
         close(fd);

@@ -10,7 +10,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "serve/listener.h"
+#include "serve/client_limits.h"
 #include "serve/server.h"
 
 enum { LONG_LIST = 100000 };
