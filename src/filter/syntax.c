@@ -1,7 +1,6 @@
 #include "filter/syntax.h"
 
 #include <ctype.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>

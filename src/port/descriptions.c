@@ -11,7 +11,7 @@
 #include <linux/virtio_net.h>
 #include <rte_jhash.h>
 
-#include "base/text.h"
+#include "base/error.h"
 #include "port/packet_filters.h"
 
 #ifndef VIRTIO_NET_HDR_GSO_UDP_L4

@@ -6,8 +6,8 @@
 
 struct hg_driver_overruns {
     uint64_t count; /* 0 for a driver that has them in its standard statistics */
-    bool
-        in_rx_dropped; /* the standard rx_dropped, which others also raise for frames that a socket did get */
+    /* They are in the standard rx_dropped, which other drivers also raise for frames that a socket got. */
+    bool in_rx_dropped;
 };
 
 /*

@@ -4,7 +4,7 @@
 #include "base/list.h"
 #include "port/port.h"
 
-/* Adds a sentence for each way in which a started port falls short. Virtual ports have none. */
+/* Adds a sentence for each way in which a started NIC or kernel interface falls short. */
 void hg_port_notices(const struct hg_port *port, struct hg_strings *notices);
 
 /*

@@ -44,7 +44,10 @@ static inline bool hg_segmenter_has_more(const struct hg_segmenter *segmenter)
 
 uint32_t hg_segmenter_next_length(const struct hg_segmenter *segmenter);
 
-/* Writes the next segment, and moves on. Only a frame that stays whole may get less room, and is then cut. */
+/*
+ * Writes the next segment, and moves on. room must hold the repeated headers. A segment that is longer than
+ * room is cut, and its checksums are not completed.
+ */
 void hg_segmenter_write(struct hg_segmenter *segmenter, uint8_t *segment, uint32_t room);
 
 void hg_segmenter_skip(struct hg_segmenter *segmenter);

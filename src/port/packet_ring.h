@@ -13,7 +13,7 @@ struct hg_packet_reader {
     uint64_t lost; /* long frames for which the kernel or the pool had no room */
 };
 
-/* Opens a ring, which takes no frame until it gets a filter. Returns NULL with errno on error. */
+/* Opens a ring, which takes no frame until hg_packet_filter lets it. Returns NULL with errno on error. */
 struct hg_packet_ring *hg_packet_ring_open(int interface, unsigned frames);
 
 /* Makes a ring that nobody reads yet cut joined UDP; see hg_descriptions_open. Returns 0, or -1 with errno.
