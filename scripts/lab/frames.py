@@ -22,8 +22,8 @@ def checksum(data: bytes) -> bytes:
     return (0xFFFF - total % 0xFFFF if total % 0xFFFF else 0).to_bytes(2, "big")
 
 
-def ethernet(ethertype: int, payload: bytes, macs: bytes = MACS) -> bytes:
-    return (macs + ethertype.to_bytes(2, "big") + payload).ljust(60, b"\0")
+def ethernet(ethertype: int, payload: bytes) -> bytes:
+    return (MACS + ethertype.to_bytes(2, "big") + payload).ljust(60, b"\0")
 
 
 def tagged(frame: bytes, *vlans: int) -> bytes:

@@ -80,9 +80,9 @@ class Process:
         except subprocess.TimeoutExpired:
             raise self.failure(f"still runs after {timeout:g} s") from None
 
-    def succeed(self, timeout: float = PATIENCE) -> str:
+    def succeed(self) -> str:
         """Wait for status 0, and return the output."""
-        if status := self.wait(timeout):
+        if status := self.wait():
             raise self.failure(f"ended with status {status}")
         return self.output()
 

@@ -59,10 +59,10 @@ class Recording:
             address, port, "openssl", "s_server", "-accept", f"{address}:{port}", "-WWW", *files, *options
         )
 
-    def tls_client(self, server: str, size: int, *options: Word, port: int = 443) -> str:
+    def tls_client(self, server: str, size: int, *options: Word) -> str:
         """Fetches a file, and returns what the client says of the session."""
         request = ("sh", "-c", f'printf "GET /{self.file(size)} HTTP/1.0\\r\\n\\r\\n" | "$@"', "sh")
-        target = ("-connect", f"{server}:{port}", "-servername", NAME)
+        target = ("-connect", f"{server}:443", "-servername", NAME)
         return self._run_client(*request, "openssl", "s_client", "-ign_eof", *target, *options)
 
     def http_server(self, port: int) -> str:
@@ -124,9 +124,9 @@ class Recording:
         return pcap.read(self._tcpdump.capture)
 
 
-def dns_lookup(client: str, seed: int = 1) -> list[bytes]:
+def dns_lookup(client: str) -> list[bytes]:
     """A query for NAME, and its answer."""
-    number = random.Random(seed).randbytes(2)
+    number = random.Random(1).randbytes(2)
     question = b"".join(bytes([len(label)]) + label.encode() for label in NAME.split(".")) + b"\0\0\1\0\1"
     answer = bytes.fromhex("c00c 0001 0001 0000003c 0004 c0000201")
     return [

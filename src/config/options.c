@@ -22,7 +22,7 @@ enum { TOP_LEVEL = HG_ON_COMMAND_LINE | HG_IN_FILE, ANYWHERE = TOP_LEVEL | HG_IN
 #define COUNT(from, to) .type = &hg_count_value, .least = (from), .most = (to)
 #define DURATION(from, to) .type = &hg_duration_value, .least = (from), .most = (to)
 
-/* An option without a field is acted on by name. */
+/* The options without a field are acted on in arguments.c, or are sensors, which groups.c reads. */
 // clang-format off
 const struct hg_option hg_options[] = {
     {"config", "FILE", "read options from a YAML file; the command line wins",

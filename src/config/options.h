@@ -54,7 +54,7 @@ const struct hg_option *hg_option_find(const char *name, enum hg_scope scope);
 /* Whether the option's field differs between two structs of the kind that hg_option_base returns. */
 bool hg_option_differs(const struct hg_option *option, const void *base, const void *other_base);
 
-/* The name that a misspelt word most likely meant. */
+/* The name that a misspelt word most likely meant, or NULL if none is near. */
 const char *hg_option_nearest(const char *word, enum hg_program program, enum hg_scope scope);
 
 /* Prints the program's --help to standard output. */

@@ -40,8 +40,7 @@ char *hg_pcap_library_path(void)
     return hg_format("%s", HG_PCAP_LIBRARY_DIR "/" PCAP_LIBRARY);
 }
 
-/* Processes can share a default folder, but no two have the same socket. So there the file is named after it.
- */
+/* Processes can share a default folder but not a socket, so there the file is named after the socket. */
 char *hg_state_path(const char *folder, const char *control, const char *program)
 {
     if (folder)

@@ -12,8 +12,7 @@ char *hg_default_control_path(const char *program);
 /* The sockets to try, in order: the caller's own daemon and agent, and then the system's. */
 struct hg_strings hg_default_control_paths(void);
 
-/* The path of libheadgate-pcap.so, in fresh memory: beside this program in a build folder, or as installed.
- */
+/* Where libheadgate-pcap.so is, in fresh memory: beside this program if it is there, else as installed. */
 char *hg_pcap_library_path(void);
 
 /* Returns the state file's path, which the caller frees. folder is what --state gives, or NULL. */

@@ -46,8 +46,7 @@ static void compare_groups(const struct hg_config *running, const struct hg_conf
             likeness[a->group][b->group] += 2 * (strcmp(a->identity, b->identity) == 0);
 }
 
-/* Pairs the groups off, the most alike first, so that a renamed group keeps its connections where they are.
- */
+/* Pairs the groups off, the most alike first, so that a renamed group's connections keep their sensors. */
 static void find_predecessors(const struct hg_config *running, struct hg_config *next)
 {
     unsigned likeness[HG_MAX_GROUPS][HG_MAX_GROUPS] = {0};

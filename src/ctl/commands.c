@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <limits.h>
 #include <netinet/in.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -300,7 +299,7 @@ const struct hg_ctl_command hg_ctl_commands[] = {
      "stop a connection or host pair; for 1h by default", 1, 3, FOR | GROUP, shunt, "shunt-add", NULL},
     {"shunt del", CONNECTION " [--group NAME]", "let it through again", 2, 3, GROUP, shunt, "shunt-del",
      NULL},
-    {"shunt list", "[--json]", "the shunts on request", 0, 0, JSON, list_shunts, "shunt-list", NULL},
+    {"shunt list", "[--json]", "the shunts on request", 0, 0, JSON, list_shunts, NULL, NULL},
     {"attach", "SENSOR", "print its reader's command or Suricata YAML", 1, 1, 0, attach, "attach",
      hg_view_text},
     {"run", "SENSOR[,SENSOR...] [--user NAME] -- COMMAND...",

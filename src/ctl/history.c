@@ -1,7 +1,6 @@
 #include "ctl/history.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include <bsd/string.h>
 

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/list.h"
+#include "base/text.h"
 #include "ctl/figure.h"
 #include "ctl/history_view.h"
 #include "ctl/reply.h"

@@ -1,7 +1,6 @@
 #include "ctl/moment.h"
 
 #include <ctype.h>
-#include <string.h>
 #include <time.h>
 
 #include "base/text.h"

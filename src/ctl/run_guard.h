@@ -1,5 +1,4 @@
-/* Ends what headgatectl run started once the primary has gone, since a ring's reader cannot follow to the
- * next. */
+/* Ends what headgatectl run started when the primary exits, since a ring's reader cannot use the next. */
 #pragma once
 
 #include <sys/types.h>

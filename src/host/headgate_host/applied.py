@@ -1,4 +1,4 @@
-"""The plans that are applied and the files that they wrote. Only those files are ever replaced or removed."""
+"""The plans that are applied and the files that they wrote. No other file is ever removed."""
 
 import json
 import os
