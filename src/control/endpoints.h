@@ -5,14 +5,13 @@
 
 #include "flow/signature.h"
 
-/* If only one port is given, the other is taken for this one of a client. */
+/* If a request gives only one port, the other is assumed to be this ephemeral one. */
 #define HG_ASSUMED_PORT 49152
 
 struct hg_endpoints {
     struct hg_kept_tuple kept;
-    /* How many ports the request gave. If it gave only one, the other is set to an ephemeral port. */
-    unsigned ports_given;
-    bool protocol_given; /* if not, it is TCP */
+    unsigned ports_given; /* 0, 1 or 2 */
+    bool protocol_given;  /* if not, it is TCP */
 };
 
 /* Reads the request's source, destination, their ports and protocol. Returns 0 or -1. */

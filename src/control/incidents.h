@@ -1,6 +1,6 @@
 /*
- * Tells the history what the control thread changes, and the lcores what to record. For the control thread.
- * None of these waits for a disk or a client.
+ * Tells the history what the control thread changes, and the lcores what to record. For the control thread,
+ * which waits for a disk or a client only in hg_incidents_open and hg_incidents_stop.
  */
 #pragma once
 
@@ -32,6 +32,8 @@ void hg_record_shunt(const struct hg_control *control, const char *action, const
 void hg_record_reload(struct hg_control *control, const struct hg_config *old_config,
                       const struct hg_policy *old_policy);
 
-/* Checks that a history file which is new in next can be used. running is NULL at the start. Returns 0 or -1.
+/*
+ * Checks that a history file which is new in next can be used. running is NULL at the start. It opens the
+ * file, so a reload calls it on its own thread. Returns 0 or -1.
  */
 int hg_incidents_check(const struct hg_config *running, const struct hg_config *next, struct hg_error *error);

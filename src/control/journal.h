@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 #include "control/journal_file.h"
 
 #define HG_JOURNAL_FOREVER UINT64_MAX

@@ -53,7 +53,7 @@ struct hg_sensor_table {
     unsigned full_depth, depth;
     struct hg_sensor_entry entries[HG_MAX_SENSORS];
     struct hg_feed_reserve feed_reserve; /* empty except while a reload is swapped in */
-    uint64_t past_lost;                  /* after delivery, by sensors whose slots have been used again */
+    uint64_t past_lost;                  /* after delivery: in reused slots, and in closed feed queues */
 
     unsigned group_count;
     struct hg_group_entry groups[HG_REMOVED_GROUPS + 1]; /* in the configuration's order */

@@ -33,10 +33,13 @@ int hg_interface_spec_parse(const char *value, struct hg_interface_spec *spec, s
 /* Whether a port of this name could only be a kernel interface. It does not look at the machine. */
 bool hg_is_interface_name(const char *name);
 
-/* Records the interface of the next placeholder, as the EAL starts. Only the main thread may call these. */
+/* Records the interface of the next placeholder, as the EAL starts. */
 void hg_eal_record_interface(const struct hg_interface_spec *spec);
 
-/* Makes a new port for the existing kernel interface of this name. Returns 0 or -1. */
+/*
+ * Makes a new port for the existing kernel interface of this name. Returns 0 or -1. One thread at a time may
+ * call it: the main thread at the start, and later a reload's.
+ */
 int hg_eal_add_interface(const char *name, uint16_t *port, struct hg_error *error);
 
 /* The interface for which a port is the placeholder, or NULL. */

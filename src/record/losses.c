@@ -2,7 +2,7 @@
 
 #include <assert.h>
 
-#include "base/clock.h"
+#include "base/text.h"
 #include "buffer/tag.h"
 #include "record/recording.h"
 

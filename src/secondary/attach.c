@@ -1,7 +1,6 @@
 #include "secondary/attach.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "secondary/attach_feed.h"
 #include "secondary/quoting.h"

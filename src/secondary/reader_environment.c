@@ -1,8 +1,8 @@
 #include "secondary/reader_environment.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include <rte_eal.h>
 #include <rte_lcore.h>

@@ -4,7 +4,6 @@
 #include <limits.h>
 #include <sched.h>
 #include <stdbool.h>
-#include <stdio.h>
 
 struct hg_reader_environment {
     const char *prefix;

@@ -28,7 +28,7 @@ struct hg_sensor {
     int socket;
     bool may_open_later; /* a refusal would keep other sensors from starting; set before each call of open */
 
-    /* These are for a sensor that is fed out of a port. */
+    /* These are for a sensor that is fed out of a port. A suricata: sensor keeps its ring port in port. */
     uint16_t port, ethertype;
     uint8_t port_mac[6];
 

@@ -13,7 +13,7 @@ struct hg_socket_file {
 
 /*
  * Makes the folders of path, and binds a non-blocking socket of this type there, in the place of a stale one.
- * Returns the socket or -1. The error does not name the path.
+ * Returns the socket or -1. The caller adds the path to the error.
  */
 int hg_socket_file_bind(struct hg_socket_file *file, const char *path, int type, struct hg_error *error);
 
