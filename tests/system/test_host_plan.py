@@ -156,6 +156,23 @@ groups:
 """
 
 
+@pytest.mark.parametrize("word", ["off", "Off", "false", "NO"])
+def test_a_history_that_is_off_does_not_become_a_file(tmp_path, word):
+    host = Host(tmp_path, "one-socket")
+    host.write("site.yaml", f'input: "21:00.0"\nsensor: ring:r\nhistory: {word}\n')
+    assert f"history: {word}\n" in host.run("plan", "-c", tmp_path / "site.yaml")
+
+
+def test_a_count_in_hexadecimal_is_planned_for(tmp_path):
+    host = Host(tmp_path, "one-socket")
+
+    def flags(buffers):
+        host.write("site.yaml", f'input: "21:00.0"\nsensor: ring:r\nbuffers: {buffers}\n')
+        return yaml.safe_load(host.run("plan", "-c", tmp_path / "site.yaml"))["eal"]
+
+    assert flags("0x40000") == flags(1 << 18) != flags("100k")
+
+
 @pytest.mark.parametrize("text", [SITE, json.dumps(yaml.safe_load(SITE))])
 def test_a_users_file_is_planned_for_and_keeps_what_it_says(tmp_path, text):
     host = Host(tmp_path, "one-socket")

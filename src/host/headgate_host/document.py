@@ -14,6 +14,7 @@ from .errors import Refusal
 
 Settings = dict[str, Any]
 NULLS = ("", "~", "null")
+SWITCHES = ("on", "off", "true", "false", "yes", "no")
 POWERS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9}
 
 
@@ -55,8 +56,8 @@ def eal_words(settings: Settings) -> list[str]:
 
 def count(settings: Settings, key: str) -> int | None:
     """A value such as 64k. The program's own --check refuses what is none."""
-    match = re.fullmatch(r"(\d+)([kmg]?)", str(settings.get(key, "")).lower())
-    return int(match[1]) * POWERS[match[2]] if match else None
+    match = re.fullmatch(r"(0x[\da-f]+|\d+)([kmg]?)", str(settings.get(key, "")).lower())
+    return int(match[1], 16 if "x" in match[1] else 10) * POWERS[match[2]] if match else None
 
 
 def mapped(settings: Settings, key: str, change: Callable[[str], str]) -> Settings:
@@ -138,8 +139,9 @@ class Document:
                 r"^(\s*pcap\s*:\s*)([^,]+)", lambda m: m[1] + full(m[2]), sensor, flags=re.IGNORECASE
             )
 
-        for key in ("rule", "control", "state", "history"):
-            settings = mapped(settings, key, lambda path: path if path == "off" else full(path))
+        for key in ("rule", "control", "state"):
+            settings = mapped(settings, key, full)
+        settings = mapped(settings, "history", lambda path: path if path.lower() in SWITCHES else full(path))
         return mapped(settings, "sensor", sensor_with_full_path)
 
 
