@@ -103,7 +103,8 @@ static uint16_t receive(uint16_t port __rte_unused, uint16_t number __rte_unused
     struct rx_queue *queue = context;
     unsigned count = queue->reading ? hg_packet_ring_read(queue->reading, &queue->reader, frames, room) : 0;
     struct hg_packet_ring *next = count ? NULL : atomic_load_explicit(&queue->next, memory_order_acquire);
-    if (unlikely(next != NULL)) {
+    /* A read also gives nothing while there are no buffers. */
+    if (unlikely(next != NULL) && (!queue->reading || hg_packet_ring_is_empty(queue->reading))) {
         queue->reading = next;
         atomic_store_explicit(&queue->next, NULL, memory_order_release);
     }
@@ -161,8 +162,9 @@ static int open_rings(struct hg_interface *interface, const struct link *link)
         failed = hg_packet_ring_cut_udp(rings[0], link->index);
 
     /* A loopback interface shows each frame on its way out and again on its way in. */
-    enum hg_interface_reading reading =
-        link->type == ARPHRD_LOOPBACK ? HG_READ_INCOMING : interface->plan.reading;
+    enum hg_interface_reading reading = interface->plan.reading;
+    if (reading == HG_READ_EVERYTHING && link->type == ARPHRD_LOOPBACK)
+        reading = HG_READ_INCOMING;
     for (unsigned i = 0; i < count && !failed; i++)
         failed = hg_packet_filter(sockets[i], reading);
 
@@ -253,7 +255,7 @@ int hg_interface_start(struct hg_interface *interface, const struct hg_interface
     if (plan->reading == HG_READ_EVERYTHING)
         interface->overruns = hg_overruns_start(interface->spec->name, interface->control);
     bool connected = true;
-    for (uint16_t i = 0; i < plan->rx_queues && plan->reading != HG_READ_NOTHING; i++) {
+    for (uint16_t i = 0; i < ring_count(interface); i++) {
         interface->rx[i].reader.pools = plan->pools;
         connected &= rte_eth_add_first_rx_callback(plan->port, i, receive, &interface->rx[i]) != NULL;
     }

@@ -136,7 +136,7 @@ static void restore_tag(uint8_t *start, const struct tpacket2_hdr *slot)
     memcpy(start + ADDRESSES_SIZE, tag, sizeof tag);
 }
 
-/* Returns the frame's length, or 0 if the socket's queue had no room for it. */
+/* Returns the frame's length, or 0 if there was no room for it, in the socket's queue or here. */
 static uint32_t fetch_whole(struct hg_packet_ring *ring, const struct tpacket2_hdr *slot, uint8_t *to)
 {
     if (slot->tp_snaplen == slot->tp_len) {
@@ -148,7 +148,7 @@ static uint32_t fetch_whole(struct hg_packet_ring *ring, const struct tpacket2_h
     ssize_t length = recv(ring->socket, to, LONGEST_READ, 0);
     if (length < 0) /* That call only reported that the interface had been down. */
         length = recv(ring->socket, to, LONGEST_READ, 0);
-    return length < 0 ? 0 : (uint32_t)length;
+    return length < 0 || slot->tp_len > LONGEST_READ ? 0 : (uint32_t)length;
 }
 
 static __rte_noinline void start_segmenting(struct hg_packet_ring *ring, struct hg_packet_reader *reader,
@@ -265,6 +265,11 @@ unsigned hg_packet_ring_read(struct hg_packet_ring *ring, struct hg_packet_reade
     if (count && ring->descriptions)
         hg_descriptions_keep_up(ring->descriptions, count);
     return count;
+}
+
+bool hg_packet_ring_is_empty(const struct hg_packet_ring *ring)
+{
+    return !hg_segmenter_has_more(&ring->segmenter) && !is_filled(slot_at(ring, 0));
 }
 
 bool hg_packet_ring_has_room(const struct hg_packet_ring *ring)

@@ -30,6 +30,9 @@ int hg_packet_ring_socket(const struct hg_packet_ring *ring);
 unsigned hg_packet_ring_read(struct hg_packet_ring *ring, struct hg_packet_reader *reader,
                              struct rte_mbuf *frames[], unsigned room);
 
+/* Whether all its frames have been read. Only its reader may call it. */
+bool hg_packet_ring_is_empty(const struct hg_packet_ring *ring);
+
 /* Whether more than a sixteenth of the ring is free. Only its reader may call it. */
 bool hg_packet_ring_has_room(const struct hg_packet_ring *ring);
 

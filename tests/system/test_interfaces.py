@@ -415,6 +415,14 @@ def test_a_backlog_of_joined_udp_is_cut_among_frames_that_have_no_description(la
     assert sorted(map(len, pcap.read(capture))) == sorted(expected)
 
 
+def test_a_joined_frame_of_over_64_kb_counts_as_the_many_frames_that_it_was(lab):
+    with guest_tap(lab) as guest:
+        daemon, _ = recording(lab, "-i", "guest")
+        guest.write(bytes(10) + datagram(100) + bytes(100_000))
+        guest.write(bytes(10) + datagram(100))
+        assert daemon.rest(1)["missed"] in range(50, 70)
+
+
 def test_the_generator_sends_on_an_interface(lab):
     mirror = lab.network.cable("mirror")
     daemon = lab.daemon("-i", mirror.far, "-s", "ring:r", SMALL, ports=[])
