@@ -5,20 +5,26 @@
 #include "datapath/lcore.h"
 #include "encrypted/follower.h"
 
-/* Whether at least one direction has a verdict, and every verdict is a drop. */
-static bool drops_all(const uint32_t verdicts[2])
+/* Whether at least one direction has a verdict, and every verdict is a drop by these rules, not earlier ones.
+ */
+static bool drops_all(const struct hg_ruleset *set, const uint32_t stored[2])
 {
-    return (verdicts[0] || verdicts[1]) && (!verdicts[0] || hg_verdict_drops(verdicts[0])) &&
-           (!verdicts[1] || hg_verdict_drops(verdicts[1]));
+    for (unsigned direction = 0; direction < 2; direction++) {
+        uint32_t verdict = stored[direction] - set->base;
+        if (stored[direction] && !(verdict < set->span && hg_verdict_drops(verdict)))
+            return false;
+    }
+    return stored[0] || stored[1];
 }
 
 static uint8_t dropped_for(const struct hg_snapshot *snapshot, const struct hg_flows *flows,
                            const struct hg_flow *flow)
 {
-    unsigned groups = drops_all(flow->verdicts) ? UINT8_MAX : 0;
+    const struct hg_ruleset *sets = snapshot->policy.sets;
+    unsigned groups = drops_all(sets, flow->verdicts) ? UINT8_MAX : 0;
     for (unsigned group = 0; group < snapshot->group_count; group++) {
         const uint32_t *verdicts = hg_flow_side_if_any(flows, flow, HG_SIDE_GROUP_VERDICTS + group);
-        groups |= (unsigned)(snapshot->policy.sets[1 + group].rules && verdicts && drops_all(verdicts))
+        groups |= (unsigned)(sets[1 + group].rules && verdicts && drops_all(&sets[1 + group], verdicts))
                   << group;
     }
     return (uint8_t)groups;

@@ -30,3 +30,13 @@ def test_flows_counts_every_packet(lab):
     assert "Not searched: 1 small" in box.daemon.ctl("flows", "10.0.2.1")
     [flow] = json.loads(box.daemon.ctl("flows", "10.0.0.0/24", "--json"))["flows"]
     assert (flow["packets"], flow["lost"]) == (len(talk), 0)
+
+
+def test_flows_does_not_show_the_drop_of_a_rule_that_is_gone(lab):
+    box = Box(lab, rules="drop port 80\n")
+    box.send(frames.conversation("10.0.0.1", SERVER, 4000, 80))
+    assert "(dropped)" in box.daemon.ctl("flows")
+    box.rules.write_text("drop port 22\n")
+    box.daemon.ctl("reload")
+    [row] = box.daemon.ctl("flows").splitlines()[1:]
+    assert "(dropped)" not in row
