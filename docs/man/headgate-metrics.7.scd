@@ -144,7 +144,7 @@ Give the latter *-p*, or it turns the port's promiscuous mode off as it exits, w
 A reply ends at 16 KiB, so */headgate/stats* gives the ledger with each list's length in place of the list. */headgate/sensor,*_N_
 gives one sensor, by its index from 0 or by a name that is not a number. *input*, *output*, *group* and *lcore* work in the same
 way. Fractions come in thousandths, as *uptime_milli*, *busy_milli* and *busy_seconds_milli*. Texts are cut at 127 bytes, and their
-backslashes and bytes beyond ASCII are written in octal.
+backslashes and bytes beyond ASCII are written in octal. True and false are 1 and 0.
 
 # THE CONTROL SOCKET
 

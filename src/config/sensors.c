@@ -131,7 +131,7 @@ static int read_value(struct hg_sensor_config *sensor, enum parameter parameter,
     case HEALTH:
         return hg_read_switch(text, &sensor->health, error);
     case MTU:
-        return read_unsigned(text, 576, HG_MAX_FRAME, &sensor->mtu, error);
+        return read_unsigned(text, HG_LEAST_MTU, HG_MAX_FRAME, &sensor->mtu, error);
     case COUNT:
         return read_unsigned(text, 1, HG_MAX_SENSORS, &sensor->family_size, error);
     case THREADS:

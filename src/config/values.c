@@ -98,11 +98,10 @@ int hg_read_port(const char *text, char port[HG_NAME_SIZE], struct hg_error *err
 
 int hg_read_input(const char *text, char port[HG_NAME_SIZE], uint16_t *mtu, struct hg_error *error)
 {
-    enum { LEAST_MTU = 576 };
     static const char parameter[] = ",mtu=";
     const char *given = strstr(text, parameter);
     uint64_t number = 0;
-    if (given && hg_parse_number(given + strlen(parameter), LEAST_MTU, HG_MAX_FRAME, &number, error))
+    if (given && hg_parse_number(given + strlen(parameter), HG_LEAST_MTU, HG_MAX_FRAME, &number, error))
         return hg_error_locate(error, "mtu");
     *mtu = (uint16_t)number;
     char *name = hg_need(strndup(text, given ? (size_t)(given - text) : strlen(text)));

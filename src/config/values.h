@@ -17,6 +17,9 @@ int hg_read_switch(const char *text, bool *on, struct hg_error *error);
 int hg_read_choice(const char *text, const char *const names[], size_t count, unsigned *choice,
                    struct hg_error *error);
 
+/* What every IPv4 link must carry. */
+#define HG_LEAST_MTU 576
+
 /* Spells a port's number or PCI address in one way. */
 int hg_read_port(const char *text, char port[HG_NAME_SIZE], struct hg_error *error);
 

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "config/options.h"
 #include "control/connection_keeper.h"
 #include "control/control.h"
 #include "control/group_table.h"
@@ -279,9 +280,9 @@ static json_t *build_ledger(struct hg_control *control)
 {
     const struct hg_dataplane *dataplane = control->dataplane;
     json_t *ledger =
-        json_pack("{ss ss ss sf}", "program", control->answerer ? "headgate-agent" : "headgate", "version",
-                  HG_VERSION, "mode", dataplane->roles.pipeline ? "pipeline" : "parallel", "uptime",
-                  (double)(hg_dataplane_now(dataplane) - control->started_at) / HG_SECOND);
+        json_pack("{ss ss ss sf}", "program", hg_program_names[control->answerer ? HG_AGENT : HG_DAEMON],
+                  "version", HG_VERSION, "mode", dataplane->roles.pipeline ? "pipeline" : "parallel",
+                  "uptime", (double)(hg_dataplane_now(dataplane) - control->started_at) / HG_SECOND);
     add_ports(ledger, control);
     add_input_drops(ledger, dataplane);
     add_sensors_and_groups(ledger, control);

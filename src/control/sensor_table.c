@@ -283,7 +283,9 @@ bool hg_sensor_table_retire(struct hg_sensor_table *table, uint64_t removed_befo
     HG_FOR_EACH_SENSOR (entry, table) {
         if (!entry->removed || entry->retired)
             continue;
-        if (entry->removed_at < removed_before && hg_io_thread_stop(&entry->sensor.io_thread)) {
+        if (entry->removed_at < removed_before &&
+            hg_dataplane_has_passed(table->dataplane, table->published) &&
+            hg_io_thread_stop(&entry->sensor.io_thread)) {
             make_loss_final(table, entry);
             entry->retired = true;
         }

@@ -63,8 +63,7 @@ static int start_eal(const struct hg_config *config, struct hg_error *error)
     for (unsigned i = 0; i < config->sensor_count; i++) {
         if (config->sensors[i].kind == HG_SENSOR_PORT)
             hg_strings_add(&ports, config->sensors[i].target);
-        has_secondaries |=
-            config->sensors[i].kind == HG_SENSOR_RING || config->sensors[i].kind == HG_SENSOR_SURICATA;
+        has_secondaries |= hg_sensor_ops(config->sensors[i].kind)->shared;
     }
     size_t heap = USUAL_HEAP + (size_t)config->buffers * HEAP_PER_BUFFER;
     int result = has_secondaries

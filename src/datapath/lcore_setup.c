@@ -165,7 +165,7 @@ static int create_lcore(struct hg_dataplane *dataplane, const struct hg_dataplan
     lcore->tx.pools = hg_budget_pools_near(dataplane, socket);
     lcore->tx.shares_queues = hg_roles_share_slots(roles);
     lcore->tx.stream = (uint16_t)index;
-    lcore->tx.stream_count = (uint16_t)roles->lcores;
+    lcore->tx.id_step = (uint16_t)rte_align32pow2(roles->lcores);
     lcore->tx.parking = hg_parking_create();
     lcore->tx.recorder = &lcore->recorder;
     lcore->recorder.secret = dataplane->secret;

@@ -37,9 +37,10 @@ struct hg_tx {
     const struct hg_encap *encaps; /* by sensor */
     unsigned depth;                /* of every queue */
     uint64_t now;
-    bool more_waiting;             /* more frames are waiting already */
-    bool shares_queues;            /* other lcores write to the same rings and feeds */
-    uint16_t stream, stream_count; /* the lcore's index and their number, which tell its pieces apart */
+    bool more_waiting;  /* more frames are waiting already */
+    bool shares_queues; /* other lcores write to the same rings and feeds */
+    uint16_t stream;    /* the lcore's index, which tells its pieces apart */
+    uint16_t id_step;   /* the number of lcores, rounded up so that IP ids stay apart when they wrap */
     struct hg_parking *parking;
     struct hg_recorder *recorder;         /* may be NULL */
     struct hg_sensor_stats *sensor_stats; /* by sensor, in the lcore's block of counters */

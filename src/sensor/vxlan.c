@@ -96,7 +96,7 @@ static unsigned encapsulate_in_vxlan(struct hg_tx *tx, const struct hg_encap *en
     if (frame->data_len > size)
         size = RTE_ALIGN_FLOOR(size - (ipv6 ? sizeof(struct ip6_frag) : 0), 8);
     /* Every packet needs an IP id, since a router may fragment it. Lcores use disjoint sets of ids. */
-    uint32_t id = (uint32_t)tx->frames_cut[hg_tag_sensor(frame)]++ * tx->stream_count + tx->stream;
+    uint32_t id = (uint32_t)tx->frames_cut[hg_tag_sensor(frame)]++ * tx->id_step + tx->stream;
 
     struct hg_wire_ethernet ethernet = encap->wrapper.ethernet;
     ethernet.type = ipv6 ? RTE_BE16(RTE_ETHER_TYPE_IPV6) : RTE_BE16(RTE_ETHER_TYPE_IPV4);

@@ -44,6 +44,8 @@ static void add_value(struct rte_tel_data *data, const char *key, const json_t *
         rte_tel_data_add_dict_uint(data, key, json_array_size(value));
     else if (json_is_integer(value))
         rte_tel_data_add_dict_uint(data, key, (uint64_t)json_integer_value(value));
+    else if (json_is_boolean(value))
+        rte_tel_data_add_dict_uint(data, key, json_is_true(value));
 }
 
 static void add_object(struct rte_tel_data *data, const char *name, json_t *object)
