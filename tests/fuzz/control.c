@@ -53,11 +53,18 @@ int __wrap_hg_client_socket(const struct hg_client *client __rte_unused)
     return -1;
 }
 
+static bool reads_a_group(const struct hg_command *command)
+{
+    return command->run == hg_command_shunt_add || command->run == hg_command_shunt_add_lines ||
+           command->run == hg_command_shunt_del;
+}
+
 static void serve(struct fuzz_bytes line)
 {
     unsigned replies = 0;
     struct hg_call *call = (struct hg_call *)&replies;
     const struct hg_snapshot *before = control->snapshot;
+    unsigned shunts_before = hg_shunt_list_count(control->shunts);
     const struct hg_command *command;
     struct hg_error error;
     char *bytes = (char *)fuzz_copy(line);
@@ -73,8 +80,8 @@ static void serve(struct fuzz_bytes line)
     fuzz_check(replies == 1);
     /* A group that cannot be understood must not be taken for every group. */
     const json_t *group = json_object_get(request, "group");
-    if (group && !json_is_null(group) && !json_is_string(group) && command->run == hg_command_shunt_add)
-        fuzz_check(control->snapshot == before);
+    if (group && !json_is_null(group) && !json_is_string(group) && reads_a_group(command))
+        fuzz_check(control->snapshot == before && hg_shunt_list_count(control->shunts) == shunts_before);
     json_decref(request);
 }
 

@@ -235,9 +235,12 @@ static void distrust_the_messages(struct fuzz_bytes input)
     let_the_server_work();
 }
 
-static void check_frame(u_char *capture, const struct pcap_pkthdr *header, const u_char *frame __rte_unused)
+static void check_frame(u_char *user, const struct pcap_pkthdr *header, const u_char *frame)
 {
-    const struct hg_feed_mapping *mapping = &((struct hg_capture *)capture)->connection.mapping;
+    const struct hg_capture *capture = (struct hg_capture *)user;
+    const struct hg_feed_mapping *mapping = &capture->connection.mapping;
+    /* The program gets a copy, which the primary cannot change. */
+    fuzz_check(frame == capture->frame && header->caplen <= sizeof capture->frame);
     fuzz_check(header->caplen <= header->len && header->caplen <= HG_FEED_MAX_FRAME);
     fuzz_check(header->ts.tv_usec < 1000000 && mapping->offset < mapping->size);
 }

@@ -24,7 +24,7 @@ struct fuzz_step fuzz_step(struct fuzz_bytes *rest)
     };
     struct fuzz_bytes part = fuzz_part(rest);
     uint8_t action = fuzz_byte(&part);
-    struct fuzz_step step = {.event = action >> 5, .wait = waits[action & FUZZ_WAIT]};
+    struct fuzz_step step = {.event = action >> FUZZ_EVENT_SHIFT, .wait = waits[action & FUZZ_WAIT]};
     if (action & FUZZ_REPEAT) {
         step.repeats = fuzz_byte(&part);
         step.counter = fuzz_byte(&part);

@@ -11,8 +11,10 @@ enum fuzz_action {
     FUZZ_WAIT = 7,         /* these bits choose the time that passes first; with none, the burst goes on */
     FUZZ_LONGEST = 1 << 3, /* zeros fill it up to the longest frame */
     FUZZ_REPEAT = 1 << 4,  /* two bytes follow: how many more come, and which of their bytes counts up */
-    FUZZ_EVENT = 7 << 5,   /* the target gives these bits their meaning */
 };
+
+/* The bits of an action from this one up are its event, to which the target gives a meaning. */
+#define FUZZ_EVENT_SHIFT 5
 
 struct fuzz_step {
     uint8_t event, repeats, counter;

@@ -8,15 +8,4 @@
 
 #include <cmocka.h>
 
-#include "base/hash.h"
-
-static inline uint64_t random_next(uint64_t *state)
-{
-    *state += HG_GOLDEN;
-    return hg_scramble(*state);
-}
-
-static inline uint32_t random_below(uint64_t *state, uint32_t bound)
-{
-    return (uint32_t)(random_next(state) % bound);
-}
+#include "random.h"

@@ -23,17 +23,6 @@ int leave_scratch(void **state)
     return rmdir("etc") || rmdir(scratch);
 }
 
-struct hg_strings words_of(const char *line)
-{
-    struct hg_strings words = {0};
-    char *copy = strdup(line), *rest = copy;
-    for (const char *word; (word = strsep(&rest, " "));)
-        if (*word)
-            hg_strings_add(&words, word);
-    free(copy);
-    return words;
-}
-
 static void write_file(const char *bytes, size_t size)
 {
     unlink("etc/h.yaml");

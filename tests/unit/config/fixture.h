@@ -3,6 +3,7 @@
 
 #include "config/options.h"
 #include "unit.h"
+#include "words.h"
 
 /* A command line, the text of etc/h.yaml (NULL for no --config), and words that the outcome must hold. */
 struct row {
@@ -13,7 +14,6 @@ struct row {
 int enter_scratch(void **state);
 int leave_scratch(void **state);
 
-struct hg_strings words_of(const char *line);
 struct hg_config *load(const struct row *row, struct hg_error *error);
 void assert_holds(const char *text, const char *words);
 

@@ -9,6 +9,7 @@
 #include "control/dataplane_builder.h"
 #include "eal/eal.h"
 #include "flow/capacity.h"
+#include "words.h"
 
 static struct hg_error error;
 
@@ -81,13 +82,12 @@ void harness_reload(struct harness *harness)
 
 struct harness *harness_create(const char *options)
 {
-    char *words = hg_format("headgate -i 0 %s", options), *rest = words, *argv[64] = {0};
-    int argc = 0;
-    while (rest)
-        argv[argc++] = strsep(&rest, " ");
+    char *line = hg_format("headgate -i 0 %s", options);
+    struct hg_strings words = words_of(line);
     struct harness *harness = hg_zeroed(sizeof *harness);
-    harness->config = hg_config_load(HG_DAEMON, argc, argv, &error);
-    free(words);
+    harness->config = hg_config_load(HG_DAEMON, (int)words.count, words.items, &error);
+    hg_strings_clear(&words);
+    free(line);
     insist(harness->config != NULL);
 
     for (unsigned slot = 0; slot < harness->config->sensor_count; slot++) {

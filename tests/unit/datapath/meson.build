@@ -1,7 +1,8 @@
 harness_dep = declare_dependency(
   include_directories: include_directories('.'),
   dependencies: [builders_dep, frames_dep],
-  link_with: static_library('harness', 'harness.c', dependencies: [builders_dep, frames_dep]))
+  link_with: static_library('harness', 'harness.c', dependencies: [builders_dep, frames_dep],
+    include_directories: include_directories('..')))
 
 unit_tests += {
   'balance': [files('test_balance.c'), [balance_dep, packet_dep]],

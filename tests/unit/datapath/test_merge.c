@@ -1,5 +1,4 @@
 /* Two queues of stamped frames, read in bursts of random sizes, with and without vectors. */
-#include "base/hash.h"
 #include "base/vectors.h"
 #include "buffer/arrival.h"
 #include "datapath/merge.h"
@@ -16,7 +15,7 @@ static struct {
 
 static unsigned below(unsigned limit)
 {
-    return (unsigned)(hg_scramble(random_state += HG_GOLDEN) % limit);
+    return random_below(&random_state, limit);
 }
 
 static struct hg_burst_read read_queue(void *context __rte_unused, unsigned queue,

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "random.h"
+
 enum { CHANGE_CIPHER_SPEC = 20, ALERT, HANDSHAKE, DATA, HEARTBEAT };
 enum { INITIAL = 0xc0, QUIC_HANDSHAKE = 0xe0, SHORT_HEADER = 0x40 };
 
@@ -9,8 +11,7 @@ static const char text[] = "This is cleartext, which must reach the sensor.\r\n"
 
 static uint32_t below(struct conversation *conversation, uint32_t bound)
 {
-    conversation->random += HG_GOLDEN;
-    return (uint32_t)(hg_scramble(conversation->random) % bound);
+    return random_below(&conversation->random, bound);
 }
 
 /* Adds a write of random bytes, for the caller to put its headers in. */

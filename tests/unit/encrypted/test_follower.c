@@ -76,7 +76,8 @@ static void no_mishap_hides_what_a_sensor_needs(void **state)
             for (enum mishap only = NO_MISHAP; only < MISHAP_COUNT; only++)
                 shunting_runs += run((struct network){seed, seed % 3 * 15, 2 + seed % 20, only}).shunted > 0;
         }
-        assert_in_range(shunting_runs, SEEDS * MISHAP_COUNT / 2, SEEDS * MISHAP_COUNT);
+        if (shunting_runs < SEEDS * MISHAP_COUNT / 2)
+            fail_msg("kind %d: only %u runs shunted anything", kind, shunting_runs);
     }
 }
 

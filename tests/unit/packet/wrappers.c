@@ -3,7 +3,7 @@
 
 #include <bsd/string.h>
 
-#include "base/hash.h"
+#include "random.h"
 
 struct stack {
     char *text;
@@ -12,8 +12,7 @@ struct stack {
 
 static unsigned below(struct stack *stack, unsigned bound)
 {
-    stack->seed += HG_GOLDEN;
-    return (unsigned)(hg_scramble(stack->seed) % bound);
+    return random_below(&stack->seed, bound);
 }
 
 #define ONE_OF(stack, ...)                                                                                   \

@@ -12,6 +12,7 @@
 #include "port/notices.h"
 #include "port/rss_rules.h"
 #include "unit.h"
+#include "words.h"
 
 #define SAMPLE_LCORES 4
 #define MOST_LCORES 18
@@ -72,17 +73,15 @@ static bool start(const struct nic_model *model, unsigned lcores, const char *op
     stop(NULL);
     fake_nics_plug_in(model);
     forwarding_lcores = lcores;
-    char *words = hg_format("headgate -c SAMPLE --flows 1k %s", options), *argv[32];
-    int argc = 0;
-    for (char *word = strtok(words, " "); word; word = strtok(NULL, " "))
-        argv[argc++] = word;
-    argv[2] = SAMPLE_CONFIGURATION;
-    argv[argc] = NULL;
-    struct hg_config *config = hg_config_load(HG_DAEMON, argc, argv, &error);
+    char *line = hg_format("headgate --flows 1k %s -c", options);
+    struct hg_strings words = words_of(line);
+    hg_strings_add(&words, SAMPLE_CONFIGURATION);
+    struct hg_config *config = hg_config_load(HG_DAEMON, (int)words.count, words.items, &error);
     dataplane = config ? hg_dataplane_from_config(config, &error) : NULL;
     input = dataplane ? dataplane->ports.all : NULL;
     hg_config_free(config);
-    free(words);
+    hg_strings_clear(&words);
+    free(line);
     return dataplane != NULL;
 }
 
@@ -245,11 +244,9 @@ static void start_agent(const char *label)
     stop(NULL);
     fake_nics_plug_in(nic_model_labelled(label));
     forwarding_lcores = 4;
-    char words[] = "headgate-agent -i " MIRROR " -s ring:r --flows 1k --rx-lcores 2", *argv[16] = {0};
-    int argc = 0;
-    for (char *word = strtok(words, " "); word; word = strtok(NULL, " "))
-        argv[argc++] = word;
-    struct hg_config *config = hg_config_load(HG_AGENT, argc, argv, &error);
+    struct hg_strings words = words_of("headgate-agent -i " MIRROR " -s ring:r --flows 1k --rx-lcores 2");
+    struct hg_config *config = hg_config_load(HG_AGENT, (int)words.count, words.items, &error);
+    hg_strings_clear(&words);
     assert_non_null(config);
     assert_non_null(dataplane = hg_dataplane_from_config(config, &error));
     input = dataplane->ports.all;

@@ -80,7 +80,9 @@ static void values_that_no_longer_fit_the_names_are_not_used(void **state)
     struct hg_driver_overruns overruns;
     nic = nics;
     gains_a_queue = true;
-    assert_false(hg_read_driver_overruns(-1, "eth1", &overruns));
+    bool used = hg_read_driver_overruns(-1, "eth1", &overruns);
+    gains_a_queue = false;
+    assert_false(used);
 }
 
 int main(void)

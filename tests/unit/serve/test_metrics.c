@@ -8,6 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "client.h"
 #include "serve/client_limits.h"
 #include "serve/exporters.h"
 
@@ -63,21 +64,10 @@ static int ask(const char *request)
     return fd;
 }
 
-/* Reads until the server closes the connection. */
 static const char *reply_to(int fd)
 {
     static char bytes[1 << 20];
-    size_t length = 0;
-    for (ssize_t got; (got = recv(fd, bytes + length, sizeof bytes - 1 - length, MSG_DONTWAIT));) {
-        if (got > 0)
-            length += got;
-        else if (errno == EAGAIN)
-            run_server();
-        else
-            break;
-    }
-    close(fd);
-    bytes[length] = '\0';
+    bytes[read_until_closed(fd, bytes, sizeof bytes - 1, run_server)] = '\0';
     return bytes;
 }
 
@@ -132,7 +122,8 @@ static void stalled_clients_give_way(void **state __attribute__((unused)))
         kept += recv(stalled[i], &(char){0}, 1, MSG_DONTWAIT) < 0 && errno == EAGAIN;
         close(stalled[i]);
     }
-    assert_in_range(kept, 0, HG_MAX_CLIENTS);
+    /* The scrape needed only one place. */
+    assert_in_range(kept, HG_MAX_CLIENTS - 1, HG_MAX_CLIENTS);
 }
 
 static void a_silent_client_is_cut_off(void **state __attribute__((unused)))

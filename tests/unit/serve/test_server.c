@@ -10,6 +10,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "client.h"
 #include "serve/client_limits.h"
 #include "serve/server.h"
 
@@ -94,16 +95,7 @@ static int call(const char *bytes)
 static json_t *reply_to(int fd)
 {
     static char bytes[1 << 20];
-    size_t length = 0;
-    for (ssize_t got; (got = recv(fd, bytes + length, sizeof bytes - length, MSG_DONTWAIT));) {
-        if (got > 0)
-            length += got;
-        else if (errno == EAGAIN)
-            turn();
-        else
-            break;
-    }
-    close(fd);
+    size_t length = read_until_closed(fd, bytes, sizeof bytes, turn);
     return json_loadb(bytes, length, 0, NULL);
 }
 
