@@ -87,7 +87,11 @@ class Process:
         return self.output()
 
     def signal(self, number: int) -> None:
+        """Send a signal. After SIGSTOP, wait until every thread has stopped."""
         self.child.send_signal(number)
+        if number == signal.SIGSTOP:
+            options = os.WSTOPPED | os.WNOHANG | os.WNOWAIT
+            self.wait_for(lambda: os.waitid(os.P_PID, self.pid, options), "it to stop")
 
     def stop(self) -> str:
         """Send SIGTERM, wait for status 0, and return the output."""

@@ -55,7 +55,7 @@ class Trio:
             return sensor(ledger, "agent0")["state"] == "down"
 
         blow()
-        daemon.wait_for(down_under_traffic, "the failover", timeout=10)
+        daemon.wait_for(down_under_traffic, "the failover")
         daemon.rest(2 * len(OLD) * (1 + len(rounds)))
         after = self.survey.ask(OLD)
         assert {after[connection] for connection in before.keys() - bystanders.keys()} == {"agent1", "agent2"}

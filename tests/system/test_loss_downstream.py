@@ -51,7 +51,7 @@ def test_an_agent_that_is_removed_at_once_loses_its_last_frames_only_if_it_is_de
     lab.send(cluster.mirror.near, datagrams(30), site.daemon)
     site.reload(["tap:other,health=off"])
     uptime = site.daemon.stats()["uptime"]
-    site.daemon.wait_for(lambda now: now["uptime"] > uptime + 0.6, "the agent to be retired")
+    site.daemon.wait_for(lambda now: now["uptime"] > uptime + 1, "the agent to be retired")
     assert status(site.daemon)["loss"] == (30 if dies else 0)
 
 
