@@ -66,6 +66,7 @@ output port share that port's queue.
 A sensor is up only while something reads it, and the log gives the cause of each change. It is down in these cases:
 
 - A ring, a thread of Suricata or a feed has no reader, or its frames have waited for 200 ms and none was read.
+  The other threads of that Suricata go down with it, unless they are seen to read. So a pause moves nothing between them.
 - A tap is switched off, or no packet socket is bound to it. A capture on the device "any" does not count.
 - An agent has not answered for 300 ms, is stopping, or has a group without a reader. The daemon probes it every 50 ms.
 - The port of an agent, a VXLAN sensor or a *port:* sensor has no link.

@@ -29,6 +29,21 @@ static const char *fault_of(const struct hg_control *control, struct hg_sensor_e
     return hg_entry_is_probed(entry) ? agent_fault(entry) : NULL;
 }
 
+/* If all of a Suricata pauses, a thread that has no frames just then must not get the others' connections. */
+static bool has_paused_with_another_thread(const struct hg_sensor_table *table,
+                                           const struct hg_sensor *sensor, uint64_t now)
+{
+    if (sensor->config.kind != HG_SENSOR_SURICATA)
+        return false;
+    HG_FOR_EACH_SENSOR (entry, table) {
+        const struct hg_sensor *other = &entry->sensor;
+        if (!entry->removed && other->config.kind == HG_SENSOR_SURICATA && other->port == sensor->port &&
+            other->has_reader && hg_stall_is_shared(&other->watch.stall, &sensor->watch.stall, now))
+            return true;
+    }
+    return false;
+}
+
 static void log_state(const struct hg_control *control, const struct hg_sensor_entry *entry,
                       const char *fault)
 {
@@ -133,11 +148,16 @@ bool hg_watch_sensors(struct hg_control *control, uint64_t now)
     struct hg_sensor_table *table = &control->sensor_table;
     struct group_health groups[HG_MAX_GROUPS] = {0};
     const char *faults[HG_MAX_SENSORS] = {0};
+    HG_FOR_EACH_SENSOR (entry, table)
+        if (!entry->removed)
+            faults[entry->sensor.slot] = fault_of(control, entry, now);
     HG_FOR_EACH_SENSOR (entry, table) {
+        const char **fault = &faults[entry->sensor.slot];
         if (entry->removed)
             continue;
-        faults[entry->sensor.slot] = fault_of(control, entry, now);
-        add_to_group_health(&groups[entry->group], entry, !faults[entry->sensor.slot]);
+        if (!*fault && has_paused_with_another_thread(table, &entry->sensor, now))
+            *fault = "its Suricata has stopped reading";
+        add_to_group_health(&groups[entry->group], entry, !*fault);
     }
     for (unsigned group = 0; group < table->group_count; group++) {
         table->groups[group].is_down |= !groups[group].up;

@@ -169,11 +169,12 @@ void hg_view_flows(FILE *out, json_t *result)
     }
     fputs(index ? "" : "No connections.\n", out);
     hg_table_finish(&table, out);
-    if (hg_count_at(result, "unlisted"))
+    uint64_t unlisted = hg_count_at(result, "unlisted");
+    if (unlisted)
         fprintf(out,
-                "Not searched: %s small connections, whose addresses are not kept. explain finds one by its "
+                "Not searched: %s small connection%s, whose addresses are not kept. explain finds one by its "
                 "ports.\n",
-                hg_figure_count(hg_count_at(result, "unlisted")).text);
+                hg_figure_count(unlisted).text, hg_plural(unlisted));
 }
 
 void hg_view_reload(FILE *out, json_t *result)

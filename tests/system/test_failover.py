@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from lab import Cluster, Counter, Suricata, af_packet, drops, frames, samples, sensor, wait_until
+from lab import Cluster, Counter, Suricata, af_packet, drops, frames, samples, sensor, threads, wait_until
 from lab.survey import UNSEEN, Survey
 from wiring import (
     ANSWER,
@@ -95,6 +95,48 @@ def test_the_same_when_only_its_suricata_dies(lab):
     trio.fail_over(
         suricata.process.kill, lambda: Suricata(trio.first, "ids", rules), "no sensor behind it is reading"
     )
+
+
+def start_two_threads(lab):
+    """Returns the mirror, the daemon and Suricata, with a frame of a live connection for each thread."""
+    mirror = lab.network.cable("mirror")
+    daemon = lab.daemon("-i", 0, "-s", "suricata:ids,threads=2", SMALL, ports=[af_packet(mirror.far)])
+    suricata = Suricata(daemon, "ids", lab.write("leak.rules", samples.RULES)).process
+    daemon.wait_for_state("up")
+    traffic = {}
+    for frame in datagrams(20):
+        before = sensor(daemon.stats(), "ids/0")["delivered"]
+        traffic[before == sensor(lab.send(mirror.near, [frame], daemon), "ids/0")["delivered"]] = frame
+    return mirror.near, daemon, suricata, [traffic[False], traffic[True]]
+
+
+@pytest.mark.needs("suricata")
+def test_a_suricata_that_pauses_keeps_each_connection_on_its_thread(lab):
+    mirror, daemon, suricata, (busy, _) = start_two_threads(lab)
+    suricata.signal(signal.SIGSTOP)
+    before = daemon.stats()
+    lab.send(mirror, [busy], daemon, read=False)
+    daemon.wait_for_state("down", "ids/0")
+    lab.send(mirror, [busy], daemon, read=False)
+    suricata.signal(signal.SIGCONT)
+    daemon.wait_for_state("up")
+    after = lab.send(mirror, [busy], daemon)
+    assert sensor(after, "ids/0")["delivered"] == sensor(before, "ids/0")["delivered"] + 3
+
+
+@pytest.mark.needs("suricata")
+def test_a_thread_that_hangs_alone_hands_over_to_one_that_reads(lab):
+    mirror, daemon, suricata, traffic = start_two_threads(lab)
+
+    def only_the_first_is_down():
+        ledger = lab.send(mirror, traffic, daemon, read=False)
+        return [entry["state"] for entry in ledger["sensors"]] == ["down", "up"]
+
+    with threads.held(threads.named(suricata.pid, "W#")[0]):
+        wait_until(only_the_first_is_down, "the failover")
+        before = sensor(daemon.stats(), "ids/1")["delivered"]
+        after = lab.send(mirror, traffic, daemon, read=False)
+    assert sensor(after, "ids/1")["delivered"] == before + 2
 
 
 def test_an_agent_that_is_stopped_under_traffic_loses_nothing(lab):
