@@ -255,7 +255,7 @@ int hg_interface_start(struct hg_interface *interface, const struct hg_interface
     if (plan->reading == HG_READ_EVERYTHING)
         interface->overruns = hg_overruns_start(interface->spec->name, interface->control);
     bool connected = true;
-    for (uint16_t i = 0; i < ring_count(interface); i++) {
+    for (unsigned i = 0; i < ring_count(interface); i++) {
         interface->rx[i].reader.pools = plan->pools;
         connected &= rte_eth_add_first_rx_callback(plan->port, i, receive, &interface->rx[i]) != NULL;
     }

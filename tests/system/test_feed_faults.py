@@ -156,7 +156,10 @@ def test_the_log_does_not_call_a_frame_lost_that_was_read_later(lab, mirror):
     began = "1 frame in the last second, all as stranded at sensor f"
     wait_until(lambda: began in daemon.process.output(), "the line in the log")
     assert "1 frame waits for a reader that is down" in daemon.ctl("status")
-    assert FeedTcpdump(lab, daemon.control, "f").frames(1) == traffic
+    reader = FeedTcpdump(lab, daemon.control, "f")
+    daemon.wait_for_state("up")
+    daemon.rest(1)
+    assert reader.frames(1) == traffic
     log = daemon.stop()
     assert "loss ended: 0 frames lost in 1 s, and 1 queued for a reader that was down" in log
     assert "stopped after 1 frame\n" in log

@@ -25,6 +25,7 @@ SOUND_TREE = {
     "scripts/lab/pcap.py": "",
     "scripts/benchmarks/rows.py": "from lab import Lab",
     "scripts/benchmarks/report.py": "",
+    "scripts/soaking/faults.py": "from lab import Lab",
     "src/host/headgate_host/plan.py": "from .errors import Failure",
     "src/host/headgate_host/errors.py": "",
 }
