@@ -24,6 +24,9 @@ SOUND = {
     "proc/irq/31/effective_affinity_list": "2",
     "sys/kernel/iommu_groups/4": "",
 }
+ON_LCORE = {"proc/irq/30/effective_affinity_list": "2"}
+DISK_FOLDER = "sys/bus/pci/devices/0000:7f:00.0"
+DISK = {f"{DISK_FOLDER}/class": "0x010802", f"{DISK_FOLDER}/msi_irqs/30": "msix"}
 NO_IOMMU = {"sys/kernel/iommu_groups/4": None}
 DROP_IN = {
     "etc/systemd/system/headgate.service.d/a.conf": (ROOT / "configs/systemd/no-iommu.conf").read_text()
@@ -85,7 +88,9 @@ def machine(root, changes=None, topology="hyperthreads", drivers=None, pci_id=No
         ({"changes": {CONFIG: "eal: -l 0,40"}}, "FAIL lcores CPUs 40 do not exist"),
         ({"changes": {ISOLATED: "3"}}, "warn isolation CPUs 2 forward"),
         ({"changes": {ISOLATED: "2"}}, "warn hyperthreads CPUs 2 share"),
-        ({"changes": {"proc/irq/30/effective_affinity_list": "2"}}, "warn IRQ affinity CPUs 2 take"),
+        ({"changes": ON_LCORE}, "warn IRQ affinity CPUs 2 take device interrupts: 30 (eth0)"),
+        ({"changes": {**ON_LCORE, **DISK}}, "warn IRQ affinity CPUs 2 take"),
+        ({"changes": {**ON_LCORE, **DISK, f"{DISK_FOLDER}/msi_irqs/31": "msix"}}, None),
         ({"changes": {GOVERNOR: "powersave"}}, "warn governor CPUs 2 slow"),
         (
             {"topology": "nics-apart", "changes": {CONFIG: f"eal: -l 0,7 -a {FIRST}", ISOLATED: "7"}},

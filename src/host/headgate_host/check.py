@@ -17,6 +17,7 @@ HARMLESS_DRIVERS = ("", "vfio-pci", "pci-stub", "pcieport")
 # These need no IOMMU.
 UIO_DRIVERS = ("uio_pci_generic", "igb_uio")
 IFF_UP = 1
+STORAGE_CLASS = "0x01"
 NO_IOMMU_MODE = "/sys/module/vfio/parameters/enable_unsafe_noiommu_mode"
 
 
@@ -130,15 +131,32 @@ def _cpu_finding(topic: str, wrong: set[int], fault: str, cure: str, fine: str) 
     return Finding("ok", topic, fine)
 
 
-def _interrupted_cpus(system: System) -> set[int]:
-    """Where device interrupts land. Those of a multi-queue device's idle queues do not count."""
-    cpus: set[int] = set()
+def _disk_queue_irqs(system: System) -> set[str]:
+    """These cannot be moved, and each fires only for the I/O of its own CPU, such as a page fault's."""
+    irqs: set[str] = set()
+    for address in system.names(pci_folder("")):
+        vectors = system.names(f"{pci_folder(address)}/msi_irqs")
+        if len(vectors) > 1 and system.read(f"{pci_folder(address)}/class").startswith(STORAGE_CLASS):
+            irqs.update(vectors)
+    return irqs
+
+
+def _interrupts(system: System, forwarding: set[int]) -> Finding:
+    """Those of a multi-queue device's idle queues do not count."""
+    harmless = _disk_queue_irqs(system)
+    interrupted: set[int] = set()
+    irqs = []
     for line in system.read("/proc/interrupts").splitlines():
         number, _, counts = line.strip().partition(":")
         fired = any(word.isdecimal() and int(word) for word in counts.split()[:-2])
-        if number.isdecimal() and fired:
-            cpus |= parse_cpus(system.read(f"/proc/irq/{number}/effective_affinity_list"))
-    return cpus
+        if not number.isdecimal() or not fired or number in harmless:
+            continue
+        if cpus := forwarding & parse_cpus(system.read(f"/proc/irq/{number}/effective_affinity_list")):
+            interrupted |= cpus
+            irqs.append(f"{number} ({counts.split()[-1]})")
+    fault = f"take device interrupts: {', '.join(irqs)}"
+    cure = f"{APPLY}, or change /proc/irq/*/smp_affinity_list"
+    return _cpu_finding("IRQ affinity", interrupted, fault, cure, "none on forwarding CPUs")
 
 
 def _cores(system: System, topology: Topology, demands: list[Demands]) -> Iterator[Finding]:
@@ -169,9 +187,7 @@ def _cores(system: System, topology: Topology, demands: list[Demands]) -> Iterat
     crowded = {cpu for cpu in forwarding if set(cores[cpu].cpus) - {cpu} - idle}
     yield _cpu_finding("hyperthreads", crowded, "share a core with other work", APPLY, "no busy sibling")
 
-    cure = f"{APPLY}, or change /proc/irq/*/smp_affinity_list"
-    interrupted = forwarding & _interrupted_cpus(system)
-    yield _cpu_finding("IRQ affinity", interrupted, "take device interrupts", cure, "none on forwarding CPUs")
+    yield _interrupts(system, forwarding)
 
     governor = "/sys/devices/system/cpu/cpu{}/cpufreq/scaling_governor"
     scaled = {cpu for cpu in forwarding if system.read(governor.format(cpu)) not in ("", "performance")}
