@@ -84,7 +84,8 @@ static inline void hg_flow_advance(struct hg_flow *flow, unsigned direction, uin
         if (hg_flow_is_closed(flow) || flow->packets > LONGEST_HANDSHAKE)
             flow->packets = 0;
         flow->stamp &= ~(HG_FLOW_BOTH_FINS | HG_FLOW_RESET);
-        if ((tcp_flags & HG_TCP_ACK) && (flow->stamp & HG_FLOW_OPENING) && flow->packets)
+        /* The SYN need not have been counted: a flood may have pushed its entry out. */
+        if ((tcp_flags & HG_TCP_ACK) && (flow->stamp & HG_FLOW_OPENING))
             flow->stamp |= HG_FLOW_ONE_MORE;
         flow->packets++;
         return;

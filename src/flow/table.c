@@ -9,6 +9,9 @@
 /* The main table takes this many more brief entries rather than evict one that may still be answered. */
 #define ROOM_TO_SPARE 65536u
 
+/* One entry in this many is kept free for that, since a flood would otherwise fill the table to its end. */
+#define SHARE_IN_RESERVE 64
+
 /* A rank is a stamp shifted left by this many bits, which removes the flags and makes room for the way. */
 #define WAY_BITS 8
 
@@ -57,13 +60,15 @@ static bool burst_uses(const struct hg_flows *flows, const struct hg_flow *flow)
     return false;
 }
 
-/* Whether a new entry fits. It starts as brief, and extra raises the limit on those. */
-static inline bool main_table_has_room(const struct hg_flows *flows, uint32_t extra)
+/* Whether a new entry, which starts as brief, fits. One that spares an unanswered entry gets more room. */
+static inline bool main_table_has_room(const struct hg_flows *flows, bool spares_another)
 {
+    uint32_t extra = spares_another ? ROOM_TO_SPARE : 0;
+    uint32_t reserved = spares_another ? 0 : flows->capacity / SHARE_IN_RESERVE;
     /* The limit grows with the lasting entries, so that the connections of a busy link all get in soon. */
     uint32_t lasting = flows->stats->active - flows->brief;
     return flows->brief < RTE_MIN(flows->least_brief_room + 2 * lasting + extra, flows->most_brief_room) &&
-           flows->stats->active < flows->capacity;
+           flows->stats->active < flows->capacity - reserved;
 }
 
 /*
@@ -99,7 +104,7 @@ static inline struct hg_flow *take_overflow_slot(struct hg_flows *flows, uint64_
         likely(all_brief) ? highest_rank(flows, set, turn, true) : highest_rank(flows, set, turn, false);
     struct hg_flow *slot = &set[rank % HG_OVERFLOW_WAYS ^ turn];
     const uint32_t idle = rank >> WAY_BITS;
-    if (main_table_has_room(flows, ROOM_TO_SPARE) && idle < ANSWER_WAIT)
+    if (main_table_has_room(flows, true) && idle < ANSWER_WAIT)
         return NULL;
     if (unlikely(!idle) && (rank < HG_OVERFLOW_WAYS || burst_uses(flows, slot))) {
         flows->stats->untracked++;
@@ -138,7 +143,7 @@ static __rte_always_inline struct hg_flow_update look_up(struct hg_flows *flows,
                                     HG_FLOW_REFRESHED};
     if (!update.flow) {
         update.events = HG_FLOW_CREATED;
-        if (flow->signature || main_table_has_room(flows, 0) ||
+        if (flow->signature || main_table_has_room(flows, false) ||
             !(update.flow = take_overflow_slot(flows, signature))) {
             if (flow->signature)
                 hg_count_entry(flows, flow, -1);

@@ -153,6 +153,33 @@ static void a_flood_evicts_only_its_own_kind(void **state)
     assert_false(hg_flows_crowded(&flows));
 }
 
+static void a_slow_flood_leaves_room_for_syns_that_may_still_be_answered(void **state)
+{
+    (void)state;
+    enum { CAPACITY = 64000, LASTING = 50000, FLOOD_MS = 25000, CALLERS = 2000 };
+    make_table(CAPACITY);
+    for (unsigned i = 0; i < LASTING; i++)
+        establish(i);
+    for (uint64_t now = 0; now < FLOOD_MS; now++) {
+        hg_flows_set_time(&flows, now * HG_MILLISECOND);
+        send_flood(&(struct flood){1, {HG_TCP_SYN}}, 1);
+    }
+    for (unsigned i = LASTING; i < LASTING + CALLERS; i++)
+        see(i, 0, HG_TCP_SYN);
+    for (unsigned i = LASTING; i < LASTING + CALLERS; i++)
+        assert_true(known(i));
+}
+
+static void a_handshake_whose_syn_was_forgotten_still_makes_a_lasting_entry(void **state)
+{
+    (void)state;
+    make_table(100);
+    see(1, 1, HG_TCP_SYN | HG_TCP_ACK);
+    see(1, 0, HG_TCP_ACK);
+    set_time(TIMEOUT);
+    assert_true(known(1));
+}
+
 static void in_a_full_table_the_ended_and_then_the_longest_idle_make_way(void **state)
 {
     (void)state;
@@ -348,6 +375,8 @@ int main(void)
         FLOOD("refused ACKs", 2, {HG_TCP_ACK, HG_TCP_RST}),
         FLOOD("DNS", 2, {0}),
         FLOOD("DNS for both families", 4, {0}),
+        cmocka_unit_test(a_slow_flood_leaves_room_for_syns_that_may_still_be_answered),
+        cmocka_unit_test(a_handshake_whose_syn_was_forgotten_still_makes_a_lasting_entry),
         cmocka_unit_test(in_a_full_table_the_ended_and_then_the_longest_idle_make_way),
         cmocka_unit_test(a_table_of_live_connections_keeps_newcomers_waiting_outside),
         cmocka_unit_test(connections_that_ended_in_the_overflow_table_shut_out_no_newcomer),
