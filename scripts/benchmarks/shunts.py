@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from lab import Process, frames
+from lab import Process, frames, threads
 from lab.readers import Suricata
 
 from . import counters, web
@@ -112,8 +112,8 @@ def _write_shunts(path: Path) -> None:
 
 def _wait_for_journal(daemon: Process) -> None:
     """The state file's thread may go on to rewrite the file, and would share caches with the measurement."""
-    threads = Path(f"/proc/{daemon.pid}/task").iterdir()
-    [times] = [thread / "schedstat" for thread in threads if (thread / "comm").read_text() == "hg.journal\n"]
+    [journal] = threads.named(daemon.pid, "hg.journal")
+    times = Path(f"/proc/{daemon.pid}/task/{journal}/schedstat")
 
     def is_idle() -> bool:
         before = times.read_text()

@@ -3,7 +3,7 @@
 import ctypes
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT = 17, 0x4206, 0x4207
@@ -12,7 +12,11 @@ WAIT_FOR_ANY_THREAD = 0x40000000
 
 def named(pid: int, prefix: str) -> list[int]:
     """The ids of the threads whose names start so, in the order of their names."""
-    names = {int(task.name): (task / "comm").read_text() for task in Path(f"/proc/{pid}/task").iterdir()}
+    names = {}
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        # A thread may end between the listing and the read.
+        with suppress(FileNotFoundError, ProcessLookupError):
+            names[int(task.name)] = (task / "comm").read_text()
     return sorted((thread for thread in names if names[thread].startswith(prefix)), key=names.__getitem__)
 
 
