@@ -191,11 +191,9 @@ class Ipfixprobe:
         self.process = _start(primary, sensor, command, registered)
         # It prints nothing when it is ready, but it names a thread for each input once that is open.
         inputs = command.count("-i")
-        self.process.wait_for(lambda: self._input_threads() >= inputs, "its input threads")
-
-    def _input_threads(self) -> int:
-        names = Path(f"/proc/{self.process.pid}/task").glob("*/comm")
-        return sum(name.read_text().startswith("in_") for name in names)
+        self.process.wait_for(
+            lambda: len(threads.named(self.process.pid, "in_")) >= inputs, "its input threads"
+        )
 
     def finish(self) -> dict[Direction, Totals]:
         """Stop it, and return what it exported."""
