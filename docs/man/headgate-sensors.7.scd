@@ -95,7 +95,7 @@ when it would have. Those of a sensor or group that is no longer configured are 
 
 *headgatectl* returns once the change is in the file. On a full disk the change still takes effect, *status* shows an alarm, and it is
 written when there is room. The file is text, with a version and a checksum on each line. If it is damaged, or is of another version
-or user, headgate says so, renames it to end in _.damaged_, and starts without it. If only its last line is cut, the lines before it
+or user, headgate says so, keeps it under a name that ends in _.damaged_, and starts without it. If only its last line is cut, the lines before it
 still hold.
 
 Live connections stay with their sensors over a restart or a crash. The hash sees to that for most. The others began before a drain,

@@ -144,14 +144,26 @@ static int finish_move(struct hg_journal *journal)
     return 0;
 }
 
+/* Writes all the lines or none, as it may replace a cut file that has them. Returns 0 or an error number. */
+static int begin_file(struct hg_journal *journal)
+{
+    size_t length = evbuffer_get_length(journal->unwritten);
+    struct evbuffer *lines = lines_of(&(struct hg_journal_contents){0});
+    evbuffer_add(lines, evbuffer_pullup(journal->unwritten, -1), length);
+    int failure = replace_file(journal, lines);
+    if (!failure)
+        evbuffer_drain(journal->unwritten, length);
+    return failure;
+}
+
 /* Returns 0 or an error number. What the file did not take stays, so a line that was cut is finished later.
  */
 static int append_unwritten(struct hg_journal *journal)
 {
-    size_t before = evbuffer_get_length(journal->unwritten);
     int failure = journal->former_path ? finish_move(journal) : 0;
-    if (!failure && before && journal->file < 0)
-        failure = replace_file(journal, lines_of(&(struct hg_journal_contents){0}));
+    if (!failure && journal->file < 0 && evbuffer_get_length(journal->unwritten))
+        failure = begin_file(journal);
+    size_t before = evbuffer_get_length(journal->unwritten);
     if (!failure && !write_all(journal->unwritten, journal->file))
         failure = errno;
     journal->backlog = evbuffer_get_length(journal->unwritten);
@@ -214,7 +226,9 @@ static void set_aside(const char *path, const struct hg_journal_contents *conten
 {
     char *aside = hg_format("%s.damaged", path);
     const char *kept = contents->count ? "the drains and shunts before that" : "no drains or shunts";
-    if (rename(path, aside) == 0)
+    unlink(aside);
+    /* Lines that still hold stay under the file's name until they are rewritten, which a full disk delays. */
+    if ((contents->count ? link(path, aside) : rename(path, aside)) == 0)
         warnx("%s is damaged (%s), and was set aside as %s; starting with %s", path, contents->damage, aside,
               kept);
     else

@@ -107,3 +107,17 @@ def test_a_full_disk_delays_saving_and_nothing_else(lab, mirror):
     wait_until(lambda: "state_fault" not in daemon.stats(), "another attempt")
     crash_and_restart(daemon)
     assert draining(daemon) == ["a"]
+
+
+def test_a_cut_file_on_a_full_disk_outlasts_every_crash(lab, mirror):
+    disk = small_disk(lab, 1 << 20)
+    daemon = lab.daemon(*OPTIONS, "--state", disk, ports=[af_packet(mirror.far)])
+    daemon.ctl("drain", "a")
+    daemon.ctl("shunt", "add", *PAIR)
+    file = disk / "headgate.state"
+    os.truncate(file, file.stat().st_size - 5)
+    with pytest.raises(OSError, match="No space"):
+        (disk / "ballast").write_bytes(bytes(2 << 20))
+    for _ in range(2):
+        crash_and_restart(daemon)
+        assert draining(daemon) == ["a"]
