@@ -17,13 +17,17 @@
 #define LINK_INTERVAL (100 * HG_MILLISECOND)
 #define LCORE_INTERVAL (500 * HG_MILLISECOND)
 
-static void empty_abandoned_rings(struct hg_control *control)
+static void empty_abandoned_rings(struct hg_control *control, uint64_t now)
 {
     HG_FOR_EACH_SENSOR (entry, &control->sensor_table) {
-        struct hg_shared_ring *ring = entry->sensor.ring;
-        if (entry->retired && ring && hg_entry_ops(entry)->shared && hg_shared_ring_unread(ring) &&
-            !hg_readers_present(control->readers, &entry->sensor)) {
-            entry->sensor.watch.lost += hg_shared_ring_unread(ring);
+        struct hg_sensor *sensor = &entry->sensor;
+        struct hg_shared_ring *ring = sensor->ring;
+        if (!entry->retired || !ring || !hg_entry_ops(entry)->shared || !hg_shared_ring_unread(ring))
+            continue;
+        sensor->has_reader = hg_readers_present(control->readers, sensor);
+        /* A reader that no scan finds shows itself only by reading. */
+        if (hg_ring_fault(sensor, now) && !sensor->has_reader) {
+            sensor->watch.lost += hg_shared_ring_unread(ring);
             hg_shared_ring_empty(ring);
         }
     }
@@ -105,7 +109,7 @@ void hg_watch(struct hg_control *control)
     hg_captures_advance(control);
     hg_free_retired_snapshots(control);
     hg_sensor_table_retire(&control->sensor_table, now - RETIRE_AFTER);
-    empty_abandoned_rings(control);
+    empty_abandoned_rings(control, now);
     count_reclaimed_as_lost(control);
     hg_feed_server_watch(control->feed_server);
     pthread_mutex_unlock(&control->lock);

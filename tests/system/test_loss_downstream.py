@@ -5,7 +5,7 @@ import struct
 
 import pytest
 
-from lab import Cluster, Counter, af_packet, drops, frames, sensor
+from lab import Cluster, Counter, af_packet, drops, frames, program, sensor
 from lab.feeds import FeedTcpdump
 from wiring import (
     ANSWER,
@@ -127,6 +127,24 @@ def test_frames_in_a_ring_that_is_removed_unread_are_loss(lab):
     site.reload([SINK])
     site.daemon.wait_for(lambda now: now["retired_lost"] == 40, "the loss")
     assert status(site.daemon)["loss"] == 40
+
+
+def test_a_removed_ring_is_left_to_a_reader_that_the_daemon_does_not_see(lab):
+    site = Reloadable(lab, ["ring:r", "ring:other"], "-i", 0, ports=[lab.memif()])
+    lab.generate(site.daemon, "--count=6000", read=False)
+    waiting = sensor(site.daemon.stats(), "r")["queued"]
+    assert waiting > 2000
+    # The daemon takes an unknown program to read only the ring that it was run for.
+    link = lab.path("reader")
+    link.symlink_to(program("headgate-count"))
+    command = [link, *lab.eal(site.daemon.prefix), "--", "-r", "r", "--burn", "500us"]
+    reader = lab.start(*site.daemon.ctl_command("run", "other", "--", *command))
+    reader.wait_for_output("reading")
+    site.reload(["ring:other"])
+    uptime = site.daemon.stats()["uptime"]
+    site.daemon.wait_for(lambda now: now["uptime"] > uptime + 1, "the ring to be retired")
+    site.daemon.wait_for(lambda now: now["stranded"] == sensor(now, "other")["stranded"], "an empty ring")
+    assert f"ring r: {waiting} packets" in reader.stop()
 
 
 def start_reader(daemon, kind):
