@@ -102,13 +102,14 @@ class Recording:
         return self._serve(address, port, *private, "dropbear", *options)
 
     def ssh_client(
-        self, server: str, keys: list[Path], command: str, upload: int = 0, port: int = 22
+        self, server: str, keys: list[Path], command: str, upload: int = 0, port: int = 22, exchange: str = ""
     ) -> None:
         """Tries the keys in turn, and runs the command with that many bytes as its input."""
         settings = ("IdentitiesOnly=yes", "IdentityAgent=none", "BatchMode=yes", "StrictHostKeyChecking=no")
         # Zeek recognizes this server's answer to a login only under a block cipher.
         options = ["-Fnone", "-caes128-ctr", f"-oUserKnownHostsFile={self.lab.path('known')}", f"-p{port}"]
         options += [f"-o{setting}" for setting in settings] + [f"-i{key}" for key in keys]
+        options += [f"-oKexAlgorithms={exchange}"] if exchange else []
         feed = ("sh", "-c", f'"$@" < {self.file(upload)} > /dev/null', "sh")
         self._run_client(*feed, "ssh", *options, f"root@{server}", command)
 
