@@ -56,7 +56,7 @@ tcp by default. _HOST_ is an address or a prefix.
 	host's first record to a minute after its last. Seconds with loss that follow each other are summed.
 
 	Some loss is tied to no connection: at an input, on the wire, behind an agent, at a dead reader, or while records were skipped. It is
-	always shown, with the words "this may have hit _HOST_". So are *stranded* frames, and the return of the reader that then gets them.
+	always shown, with the words "this may have hit _HOST_". So are *stranded* frames, with the start and the end of their sensor's outage.
 
 	_T_ is a local time such as 14:05, 2027-01-02 or '2027-01-02 14:05:30', an RFC 3339 time, or a duration such as 2h for that long
 	ago. A time without a date is the latest one that has passed, or for *--until*, the first one after *--since*. *--until 14:10*

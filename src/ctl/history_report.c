@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/error.h"
 #include "base/list.h"
 #include "base/text.h"
 #include "ctl/figure.h"
@@ -27,6 +28,7 @@ struct report {
     uint64_t first_own, last_own;
 
     json_t *awaited; /* the keys are the sensors whose stranded frames have been shown, until they are up */
+    bool *strands_frames; /* by line: it tells that a sensor went down, and frames then waited for it */
 
     /* The sum of the records of loss that are still to be printed. */
     json_t *loss;
@@ -101,20 +103,41 @@ static bool narrow_loss(const struct report *report, json_t *record)
     return anonymous;
 }
 
-static void await_readers(struct report *report, const json_t *loss)
+static void add_stranded_sensors(json_t *sensors, const json_t *loss)
 {
     size_t index;
     json_t *count;
     json_array_foreach (json_object_get(loss, "counts"), index, count)
         if (strcmp(hg_text_at(count, "reason"), "stranded") == 0)
-            json_object_set(report->awaited, hg_text_at(count, "sensor"), json_true());
+            json_object_set(sensors, hg_text_at(count, "sensor"), json_true());
 }
 
-/* Whether a sensor came up again tells whether it got its stranded frames. */
-static bool ends_a_wait(struct report *report, const json_t *record)
+/* Returns whether the record gives one of these sensors this state, and if so removes that sensor. */
+static bool remove_if_in_state(json_t *sensors, const json_t *record, const char *state)
 {
-    return strcmp(hg_text_at(record, "state"), "up") == 0 &&
-           json_object_del(report->awaited, hg_text_at(record, "sensor")) == 0;
+    return strcmp(hg_text_at(record, "state"), state) == 0 &&
+           json_object_del(sensors, hg_text_at(record, "sensor")) == 0;
+}
+
+/* Goes backwards, from each count of stranded frames to the start of their sensor's outage. */
+static void find_outages(struct report *report)
+{
+    struct hg_history_search *search = report->search;
+    json_t *stranded = json_object();
+    report->strands_frames = hg_need(calloc(search->count + 1, sizeof *report->strands_frames));
+    for (size_t i = search->count; i-- > 0;) {
+        const struct hg_history_line *line = &search->lines[i];
+        const char *word = line->kind == HG_LINE_OF_LOSS ? "\"stranded\"" : "\"down\"";
+        const char *text = hg_history_read_line(search, line);
+        /* Parsing takes far longer than this search. */
+        if (!text || !memmem(text, line->length, word, strlen(word)))
+            continue;
+        json_t *record = json_loadb(text, line->length, 0, NULL);
+        add_stranded_sensors(stranded, record);
+        report->strands_frames[i] = remove_if_in_state(stranded, record, "down");
+        json_decref(record);
+    }
+    json_decref(stranded);
 }
 
 static void add_field(json_t *sum, const json_t *part, const char *key)
@@ -177,8 +200,15 @@ static void gather_loss(struct report *report, json_t *record, bool anonymous)
         add_count(json_object_get(report->loss, "counts"), count);
 }
 
-static void report_line(struct report *report, const struct hg_history_line *line)
+/* Whether a sensor came up again tells whether it got its stranded frames. */
+static bool begins_or_ends_a_wait(struct report *report, size_t index, const json_t *record)
 {
+    return report->strands_frames[index] || remove_if_in_state(report->awaited, record, "up");
+}
+
+static void report_line(struct report *report, size_t index)
+{
+    const struct hg_history_line *line = &report->search->lines[index];
     const char *text;
     json_t *record = read_record(report->search, line, &text);
     report->search->damaged += !record;
@@ -187,10 +217,10 @@ static void report_line(struct report *report, const struct hg_history_line *lin
     bool is_loss = report->host && line->kind == HG_LINE_OF_LOSS;
     bool anonymous = is_loss && narrow_loss(report, record);
     if (is_loss)
-        await_readers(report, record);
-    bool concerns_host =
-        is_loss ? anonymous || json_array_size(json_object_get(record, "counts"))
-                : !report->host || ends_a_wait(report, record) || names_its_sensor_or_none(report, record);
+        add_stranded_sensors(report->awaited, record);
+    bool concerns_host = is_loss ? anonymous || json_array_size(json_object_get(record, "counts"))
+                                 : !report->host || begins_or_ends_a_wait(report, index, record) ||
+                                       names_its_sensor_or_none(report, record);
     if (concerns_host && report->as_json) {
         printf("%.*s\n", (int)line->length, text);
     } else if (concerns_host && is_loss) {
@@ -209,10 +239,12 @@ void hg_history_report(struct hg_history_search *search, const char *host, bool 
                             .as_json = as_json,
                             .sensors = json_object(),
                             .awaited = json_object()};
-    if (host)
+    if (host) {
         read_own_records(&report);
+        find_outages(&report);
+    }
     for (size_t i = 0; i < search->count && !ferror(stdout); i++)
-        report_line(&report, &search->lines[i]);
+        report_line(&report, i);
     print_loss(&report);
     if (host && !report.own_records && !as_json)
         hg_print_line(stdout, "No record %snames %s. The history reaches back to %s.",
@@ -222,4 +254,5 @@ void hg_history_report(struct hg_history_search *search, const char *host, bool 
         fprintf(stderr, "headgatectl: damaged lines that were left out: %zu\n", search->damaged);
     json_decref(report.sensors);
     json_decref(report.awaited);
+    free(report.strands_frames);
 }

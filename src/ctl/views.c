@@ -87,7 +87,7 @@ void hg_view_explanation(FILE *out, json_t *result)
     if (undecided)
         fputs("?: the sensor depends on what was not given, such as ports, MAC addresses or load.\n", out);
     if (sticky || flag_at(result, "tracked"))
-        fputs("This connection is live, and stays with its sensors while they are healthy.\n", out);
+        fputs("headgate knows this connection, and keeps it with its sensors while they are healthy.\n", out);
     if (flag_at(result, "frame_rules"))
         fputs("Rules on MAC addresses, VLANs, EtherTypes and bpf were not considered.\n", out);
 }

@@ -54,14 +54,21 @@ def test_stranded_frames_are_told_apart_from_lost_ones(tmp_path):
     ]
 
 
-def test_a_host_is_shown_whether_stranded_frames_were_read_in_the_end(tmp_path):
+def test_a_host_is_shown_the_outages_that_stranded_frames(tmp_path):
     def stranded(time, sensor):
         return time, "loss", {"frames": 5, "counts": [{"reason": "stranded", "frames": 5, "sensor": sensor}]}
 
     def comes_up(time, sensor):
         return time, "sensor", {"sensor": sensor, "state": "up"}
 
+    def goes_down(time, sensor):
+        return time, "sensor", {"sensor": sensor, "state": "down", "cause": "nothing reads it"}
+
     story = [
+        goes_down("08:00:00", "a"),
+        comes_up("08:00:01", "a"),
+        goes_down("09:00:00", "a"),
+        goes_down("09:00:01", "c"),
         stranded("10:00:00", "a"),
         comes_up("10:00:01", "b"),
         comes_up("10:00:02", "a"),
@@ -70,6 +77,7 @@ def test_a_host_is_shown_whether_stranded_frames_were_read_in_the_end(tmp_path):
         ("11:00:01", "stop", {"stranded": 5}),
     ]
     assert write_story(tmp_path / "history", story)("10.0.0.1")[:-1] == [
+        "09:00:00.000  sensor a is down: nothing reads it",
         "10:00:00.000  frames waiting for a reader: 5 stranded at a; this may have hit 10.0.0.1",
         "10:00:02.000  sensor a is up",
         "11:00:00.000  frames waiting for a reader: 5 stranded at b; this may have hit 10.0.0.1",
