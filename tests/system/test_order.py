@@ -55,13 +55,15 @@ class Tap:
     def load(self):
         """Fill both legs with other connections, which all have ports that BACKGROUND_RULE drops."""
         other = [frames.conversation(*frames.hosts(10**6 + n), 9000, 9001) for n in range(500)]
+        # DPDK's tap driver is slow, and in a long backlog these frames would take all the room for waiting.
+        rate = "15kpps" if self.stamped else "4kpps"
         for side, leg in enumerate(self.legs):
             half = [
                 frame for frame in frames.interleave(other) if frames.endpoints(frame).sport == 9000 + side
             ]
             capture = pcap.write(self.lab.path("load.pcap"), half)
             flags = [*self.lab.eal(), "--no-huge", "-m", "128"]
-            options = ["-o", leg, "--replay", capture, "--loops=1000000", "--rate=15kpps"]
+            options = ["-o", leg, "--replay", capture, "--loops=1000000", "--rate", rate]
             self.lab.start(program("headgate-gen"), *flags, "--", *options)
 
 
