@@ -50,8 +50,7 @@ def record_tls(recording, servers):
 def record_ssh(recording, servers):
     key, refused = recording.ssh_key(), [recording.ssh_key(), recording.ssh_key()]
     servers["long-ssh-download"] = server = recording.ssh_server(key)
-    # Zeek 6 finds no login after a post-quantum key exchange, which Debian 13's programs prefer.
-    recording.ssh_client(server, [*refused, key], f"head -c {LONG} /dev/zero", exchange="curve25519-sha256")
+    recording.ssh_client(server, [*refused, key], f"head -c {LONG} /dev/zero")
     servers["long-ssh-upload"] = server = recording.ssh_server(key, port=2222)
     recording.ssh_client(server, [key], "wc -c", upload=LONG, port=2222)
 
@@ -145,9 +144,7 @@ def test_zeek_logs_the_same(plain_lab, traffic):
     assert sum(record["resumed"] for record in handshakes) == 2
     assert any("j" in record["ssl_history"] for record in handshakes), "no hello was retried"
     assert any(record.get("client_cert_chain_fps") for record in handshakes)
-    logins = {record["id.resp_p"]: record for record in map(json.loads, whole["ssh"])}
-    assert logins.keys() == {22, 2222}
-    assert logins[22]["auth_success"]
+    assert [json.loads(record)["auth_success"] for record in whole["ssh"]] == [True, True]
     assert shunted == whole
 
 
