@@ -5,7 +5,7 @@ import struct
 
 import pytest
 
-from lab import Cluster, Counter, af_packet, drops, frames, program, sensor
+from lab import Cluster, Counter, af_packet, drops, frames, sensor
 from lab.feeds import FeedTcpdump
 from wiring import (
     ANSWER,
@@ -16,6 +16,7 @@ from wiring import (
     await_sensor,
     control,
     datagrams,
+    disguised_counter,
     listen,
     mac,
     status,
@@ -135,9 +136,7 @@ def test_a_removed_ring_is_left_to_a_reader_that_the_daemon_does_not_see(lab):
     waiting = sensor(site.daemon.stats(), "r")["queued"]
     assert waiting > 2000
     # The daemon takes an unknown program to read only the ring that it was run for.
-    link = lab.path("reader")
-    link.symlink_to(program("headgate-count"))
-    command = [link, *lab.eal(site.daemon.prefix), "--", "-r", "r", "--burn", "500us"]
+    command = [*disguised_counter(site.daemon, "r"), "--burn", "500us"]
     reader = lab.start(*site.daemon.ctl_command("run", "other", "--", *command))
     reader.wait_for_output("reading")
     site.reload(["ring:other"])

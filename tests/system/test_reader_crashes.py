@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from lab import Counter, Ipfixprobe, Suricata, program, sensor, wait_until
+from lab import Counter, Ipfixprobe, Suricata, sensor, wait_until
+from wiring import disguised_counter
 
 GROUPS = """
 groups:
@@ -64,12 +65,6 @@ class TwoGroups:
 
     def sockets(self):
         return list(self.daemon.runtime_directory.glob("mp_socket_*"))
-
-    def disguised_counter(self, ring):
-        """The command of a reader that the primary cannot know by its name."""
-        link = self.lab.path("reader")
-        link.symlink_to(program("headgate-count"))
-        return [link, *self.lab.eal(self.daemon.prefix), "--", "-r", ring, *SLOW_READER]
 
 
 @both_ways
@@ -145,7 +140,7 @@ def test_a_stopped_reader_keeps_its_buffers(lab, registered, seconds):
 
 def test_an_unknown_secondary_may_hold_any_buffer(lab):
     setup = TwoGroups(lab)
-    stranger = lab.start(*setup.disguised_counter("n")[:-2])
+    stranger = lab.start(*disguised_counter(setup.daemon, "n"))
     stranger.wait_for_output("reading")
     reader = Counter(setup.daemon, "a", options=SLOW_READER)
     setup.start_traffic()
@@ -161,12 +156,13 @@ def test_an_unknown_secondary_may_hold_any_buffer(lab):
 @pytest.mark.parametrize("script", ["env -u HEADGATE_RUN_PID {} & wait", "{} &"], ids=["wrapper", "daemon"])
 def test_a_registered_descendant_holds_only_its_own_rings(lab, script):
     setup = TwoGroups(lab)
-    command = shlex.join(map(str, setup.disguised_counter("n")[:-2]))
+    command = shlex.join(map(str, disguised_counter(setup.daemon, "n")))
     # It ends by itself when the primary does.
     wrapper = lab.start(*setup.daemon.ctl_command("run", "n", "--", "sh", "-c", script.format(command)))
     wait_until(lambda: "reading" in wrapper.output(), "the descendant")
     assert re.search(r"process \d+ reads it", setup.daemon.ctl("run", "n", "--", "true", status=1))
-    reader = lab.start(*setup.daemon.ctl_command("run", "a", "--", *setup.disguised_counter("a")))
+    slow_reader = [*disguised_counter(setup.daemon, "a"), *SLOW_READER]
+    reader = lab.start(*setup.daemon.ctl_command("run", "a", "--", *slow_reader))
     setup.start_traffic()
     setup.await_reading()
     reader.kill()
@@ -178,7 +174,8 @@ def test_a_registered_descendant_holds_only_its_own_rings(lab, script):
 def test_a_reader_in_another_pid_namespace_is_followed_by_its_socket(lab):
     setup = TwoGroups(lab)
     Counter(setup.daemon, "n")
-    reader = lab.start("unshare", "--pid", "--kill-child", *setup.disguised_counter("a"))
+    slow_reader = [*disguised_counter(setup.daemon, "a"), *SLOW_READER]
+    reader = lab.start("unshare", "--pid", "--kill-child", *slow_reader)
     setup.start_traffic()
     setup.await_reading()
     setup.await_reading()

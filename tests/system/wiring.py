@@ -6,7 +6,7 @@ import socket
 import struct
 import threading
 
-from lab import frames, sensor
+from lab import frames, program, sensor
 from lab.process import PATIENCE
 
 WRAPPED, CONTROL = 0xF1F0, 0xF1F1
@@ -109,6 +109,13 @@ class Reloadable:
     def reload(self, sensors, status=0):
         self.file.write_text(json.dumps({"groups": {"default": {"sensors": sensors}}}))
         return self.daemon.ctl("reload", status=status)
+
+
+def disguised_counter(daemon, ring):
+    """The command of a reader that the primary cannot know by its name."""
+    link = daemon.lab.path("reader")
+    link.symlink_to(program("headgate-count"))
+    return [link, *daemon.lab.eal(daemon.prefix), "--", "-r", ring]
 
 
 def crash_and_restart(daemon):
