@@ -1,5 +1,7 @@
 #include "port/counters.h"
 
+#include "port/beneath.h"
+
 void hg_port_find_counters(struct hg_port *port)
 {
     struct hg_port_counters *counters = &port->counters;
@@ -31,5 +33,7 @@ struct hg_port_counts hg_port_read_counts(struct hg_port *port)
         missed += stats.q_errors[i];
     for (unsigned i = 0; i < counters->xstat_count; i++)
         missed += xstats[i];
+    if (counters->beneath)
+        missed += hg_beneath_missed(counters->beneath);
     return counters->latest = (struct hg_port_counts){.bytes = stats.ibytes, .missed = missed};
 }

@@ -72,12 +72,12 @@ static const struct hg_driver drivers[] = {
 
     {HG_KERNEL_DRIVER,
      .address_hash = HG_ADDRESS_HASH_IMPOSSIBLE}, /* it spreads frames itself, without RSS */
-    /* Its imissed leaves out the kernel's rx_ring_full. */
-    {"net_af_xdp", .fixed_queues = true, .hides_overflows = true},
+    /* Its imissed leaves out rx_ring_full, but its 2,048 buffers run out before an input's ring is full. */
+    {"net_af_xdp", .fixed_queues = true, .beneath = HG_NIC_BENEATH},
     {"net_pcap", .fixed_queues = true},
     {"net_ring", .fixed_queues = true},
     /* Its RSS is a filter in the kernel, which wants as many queues in as out. */
-    {"net_tap", .paired_queues = true, .address_hash = HG_ADDRESS_HASH_IMPOSSIBLE, .hides_overflows = true},
+    {"net_tap", .paired_queues = true, .address_hash = HG_ADDRESS_HASH_IMPOSSIBLE, .beneath = HG_TAP_BENEATH},
 };
 
 /* It may have a second ring, as several drivers do. */

@@ -34,6 +34,13 @@ enum hg_inner_hash {
 /* How to read the clock by which it stamps every frame. */
 enum hg_clock_access { HG_CLOCK_NONE, HG_CLOCK_BY_READ_CLOCK, HG_CLOCK_BY_TIMESYNC };
 
+/* The kernel interface that a virtual port reads, whose loss the driver leaves out. */
+enum hg_interface_beneath {
+    HG_NO_INTERFACE,
+    HG_TAP_BENEATH, /* the kernel counts what overflows it as tx_dropped */
+    HG_NIC_BENEATH, /* it has overruns of its own, and may have more queues than the port */
+};
+
 #define HG_MOST_LOSS_XSTATS 8
 
 struct hg_driver {
@@ -63,6 +70,7 @@ struct hg_driver {
     bool overflows_in_q_errors; /* once rx_drop_en is set */
     bool hides_overflows;       /* no counter says that a queue was full */
     const char *loss_xstats[HG_MOST_LOSS_XSTATS];
+    enum hg_interface_beneath beneath;
 
     /* Without a promiscuous mode it still receives all that its host sends to it. */
     bool promiscuous_is_optional;

@@ -75,3 +75,9 @@ bool hg_read_driver_overruns(int socket, const char *name, struct hg_driver_over
         }
     return true;
 }
+
+unsigned hg_read_rx_queue_count(int socket, const char *name)
+{
+    struct ethtool_channels channels = {.cmd = ETHTOOL_GCHANNELS};
+    return ask(socket, name, &channels) ? channels.rx_count + channels.combined_count : 0;
+}

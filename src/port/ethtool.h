@@ -1,4 +1,4 @@
-/* The counts of overruns that some kernel drivers show only in "ethtool -S". */
+/* What only ethtool tells of a kernel interface: some drivers' counts of overruns, and its queues. */
 #pragma once
 
 #include <stdbool.h>
@@ -15,3 +15,6 @@ struct hg_driver_overruns {
  * for the NIC's firmware, and for whoever is changing any interface.
  */
 bool hg_read_driver_overruns(int socket, const char *name, struct hg_driver_overruns *overruns);
+
+/* Returns how many queues the interface receives on, or 0 if its driver does not say. */
+unsigned hg_read_rx_queue_count(int socket, const char *name);

@@ -6,6 +6,7 @@
 #include <rte_bus.h>
 
 #include "eal/eal.h"
+#include "port/beneath.h"
 #include "port/counters.h"
 #include "port/rss_setup.h"
 
@@ -267,6 +268,8 @@ int hg_port_start(struct hg_port *port, struct hg_error *error)
     turn_flow_control_off(port);
     hg_rss_finish(port);
     hg_port_find_counters(port);
+    if (port->driver->beneath && !hg_port_is_output(port) && hg_beneath_start(port, error))
+        return -1;
     if (port->use == HG_PORT_MIRROR && (result = enable_promiscuous(port)))
         return hg_fail(error, "port %s: cannot make it promiscuous (%s); a virtual function must be trusted",
                        port->name, rte_strerror(-result));
@@ -279,6 +282,7 @@ void hg_port_close(struct hg_port *port)
         rte_eth_promiscuous_disable(port->id);
     if (port->started)
         rte_eth_dev_stop(port->id);
+    hg_beneath_stop(port->counters.beneath);
     rte_eth_dev_close(port->id);
     if (port->interface)
         hg_interface_close(port->interface);

@@ -50,6 +50,7 @@ struct hg_port_counters {
     unsigned xstat_count;
     uint64_t xstat_ids[HG_MOST_LOSS_XSTATS];
     struct hg_port_counts latest;
+    struct hg_beneath *beneath; /* NULL unless it is an input with a kernel interface beneath it */
 };
 
 struct hg_device_clock {

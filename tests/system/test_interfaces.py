@@ -14,7 +14,7 @@ from scapy.layers import inet6, vxlan  # noqa: F401
 from scapy.layers.inet import UDP
 from scapy.layers.l2 import Ether
 
-from lab import Counter, Network, Suricata, af_packet, drops, frames, pcap, program, samples, sensor
+from lab import Counter, LabError, Network, Suricata, af_packet, drops, frames, pcap, program, samples, sensor
 from wiring import SMALL
 
 PACKET_OUTGOING = 4
@@ -69,16 +69,32 @@ def test_dpdks_spelling_delivers_a_long_frame_whole_or_counts_it(lab, arguments)
     assert pcap.read(capture) == whole
 
 
-def test_what_overflows_its_ring_is_missed(lab):
-    mirror = lab.network.cable("mirror")
-    daemon = lab.daemon("-i", 0, "-s", "ring:r", ports=[af_packet(mirror.far, frames=512)])
+@pytest.mark.parametrize("driver", ["af_packet", "af_xdp", "tap"])
+def test_what_overflows_its_ring_is_missed(lab, driver):
+    mirror = lab.network.cable("mirror", 1500)
+    port, entrance = {
+        "af_packet": (af_packet(mirror.far, frames=512), mirror.near),
+        "af_xdp": (f"net_af_xdp0,iface={mirror.far}", mirror.near),
+        "tap": ("net_tap0,iface=tapped", "tapped"),
+    }[driver]
+    daemon = lab.daemon("-i", 0, "-s", "ring:r", ports=[port])
     daemon.process.signal(signal.SIGSTOP)
-    with lab.network.socket(mirror.near) as link:
+    with lab.network.socket(entrance) as link:
         for _ in range(5000):
             link.send(frames.udp("10.0.0.1", "10.0.0.2", 1, 2))
     daemon.process.signal(signal.SIGCONT)
     ledger = daemon.wait_for(lambda ledger: ledger["received"] + ledger["missed"] == 5000, "every frame")
     assert ledger["missed"] == ledger["inputs"][0]["missed"] > 0
+
+
+def test_an_af_xdp_input_must_read_every_queue(lab):
+    lab.network.ip("link add name wide numrxqueues 2 type veth peer name other", "link set dev wide up")
+    lab.run("ethtool", "-L", "wide", "rx", 2)
+    with pytest.raises(LabError, match="reads 1 of the 2 queues of wide"):
+        lab.daemon("-i", 0, "-s", "ring:r", ports=["net_af_xdp0,iface=wide"])
+    lab.run("ethtool", "-L", "wide", "rx", 1)
+    daemon = lab.daemon("-i", 0, "-s", "ring:r", ports=["net_af_xdp0,iface=wide"])
+    assert daemon.stats()["missed"] == 0
 
 
 def test_the_nics_own_overruns_and_errors_are_missed_once_each(lab):

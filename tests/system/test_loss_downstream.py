@@ -232,10 +232,3 @@ def test_status_names_the_sensors_whose_own_loss_it_cannot_count(lab):
     summary, line = daemon.ctl("status").splitlines()[1:3]
     assert summary == "Nothing lost, 0 received"
     assert set(line.removeprefix("Not counted here: what is dropped inside ").split(", ")) == hiding.keys()
-
-
-def test_an_input_whose_driver_counts_no_overflows_is_not_said_to_lose_nothing(lab):
-    daemon = lab.daemon("-i", 0, "-s", f"pcap:{lab.path('a.pcap')}", SMALL, ports=["net_tap0,iface=mirror"])
-    summary, line = daemon.ctl("status").splitlines()[1:3]
-    assert summary.startswith("No loss counted")
-    assert line == "Not counted here: what is dropped inside net_tap0"
