@@ -57,7 +57,7 @@ that is ahead pauses for up to four bursts while the others catch up.
 A frame gives up waiting once every input has been read to 7 ms past its arrival. With a dead leg or one-way traffic, frames
 that acknowledge something new are therefore 7 to 9 ms late. Each RX lcore holds at most 4,096 frames, and remembers up to 524,288
 connections in 9 MB. When it is three quarters full, a connection that it does not remember passes unordered unless the frame is a
-SYN-ACK. When it is full, the oldest frame goes on.
+SYN-ACK, and so does one whose last wait was in vain. When it is full, the oldest frame goes on.
 
 One lcore must read both legs of a connection. So several lcores read only if all inputs have the same driver and number of queues.
 If a label or tag hides a frame's addresses from the input, as when only one leg has MPLS, the frame is passed to the lcore that reads

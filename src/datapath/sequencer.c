@@ -9,7 +9,7 @@
 #include "datapath/progress_steps.h"
 #include "datapath/waiting_frames.h"
 
-/* Beyond this, connections that are met in mid-stream pass unordered, to leave room for the known ones. */
+/* The room beyond this is kept for the connections that are known to have both their directions here. */
 #define CROWDED (3u * HG_MOST_WAITING / 4)
 
 /* The ready frames move back to the start of their array once this many before them have been taken. */
@@ -106,6 +106,10 @@ static void hold(struct hg_sequencer *sequencer, struct hg_progress *connection,
                  const struct hg_segment *segment, struct rte_mbuf *frame, uint64_t since)
 {
     hg_waiting_add(&sequencer->waiting, connection, segment, frame, since);
+    const uint32_t waits_in_vain_again = HG_WAITED_IN_VAIN | HG_HAS_WAITING;
+    while (sequencer->waiting.load > CROWDED &&
+           (connection->state & waits_in_vain_again) == waits_in_vain_again)
+        give_up_on_first(sequencer, connection);
     while (sequencer->waiting.load > HG_MOST_WAITING || hg_waiting_is_full(&sequencer->waiting))
         give_up_on_oldest(sequencer);
 }

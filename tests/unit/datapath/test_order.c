@@ -387,6 +387,28 @@ static void a_backlog_is_put_in_order_by_reading_the_leg_that_is_behind(void **s
     assert_in_range(wire.most_held, HG_BURST, LAG / 2);
 }
 
+/* The second leg has most of the backlog, in connections whose other direction the tap never sees. */
+static void one_way_connections_leave_room_for_the_others_in_a_backlog(void **state __rte_unused)
+{
+    enum { ONE_WAY = 8, ON_SECOND_LEG = 8 * (CONNECTIONS / 8 + 2) };
+    uint64_t random = 1;
+    begin((struct tap){.longest_pause = HG_MICROSECOND});
+    for (uint32_t i = 0; i < 3 * HG_MOST_WAITING; i++) {
+        /* By then each of them has waited in vain once. */
+        if (i == ONE_WAY)
+            wire.now += LONGEST_DELAY;
+        capture((struct record){.connection = ON_SECOND_LEG + i % ONE_WAY,
+                                .acknowledged = i,
+                                .flags = HG_TCP_ACK},
+                &random);
+    }
+    talk(1000, &random);
+    for (unsigned i = ONE_WAY; i < wire.count; i++)
+        wire.records[i].arrives = wire.now;
+    run(LONGEST_DELAY, &random);
+    check_order(CAUSES_FIRST);
+}
+
 static void a_dns_answer_follows_its_query(void **state __rte_unused)
 {
     uint64_t random = 2;
@@ -457,6 +479,7 @@ int main(void)
         cmocka_unit_test(a_server_that_speaks_first_waits_for_the_handshake),
         cmocka_unit_test(what_is_left_of_a_connection_does_not_disorder_the_next_on_its_ports),
         cmocka_unit_test(a_backlog_is_put_in_order_by_reading_the_leg_that_is_behind),
+        cmocka_unit_test(one_way_connections_leave_room_for_the_others_in_a_backlog),
         cmocka_unit_test(a_dns_answer_follows_its_query),
         cmocka_unit_test(a_flood_is_bounded_and_delays_nothing_else),
         cmocka_unit_test(a_flood_of_new_connections_leaves_established_ones_in_the_table),
