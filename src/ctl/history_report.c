@@ -128,7 +128,7 @@ static void find_outages(struct report *report)
     for (size_t i = search->count; i-- > 0;) {
         const struct hg_history_line *line = &search->lines[i];
         const char *word = line->kind == HG_LINE_OF_LOSS ? "\"stranded\"" : "\"down\"";
-        const char *text = hg_history_read_line(search, line);
+        const char *text = line->kind == HG_LINE_NAMES_HOSTS ? NULL : hg_history_read_line(search, line);
         /* Parsing takes far longer than this search. */
         if (!text || !memmem(text, line->length, word, strlen(word)))
             continue;
