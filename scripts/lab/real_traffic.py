@@ -102,13 +102,11 @@ class Recording:
         return self._serve(address, port, *private, "dropbear", *options)
 
     def ssh_client(
-        self, server: str, keys: list[Path], command: str, upload: int = 0, port: int = 22
+        self, server: str, keys: list[Path], command: str, *choices: str, upload: int = 0, port: int = 22
     ) -> None:
         """Tries the keys in turn, and runs the command with that many bytes as its input."""
         settings = ("IdentitiesOnly=yes", "IdentityAgent=none", "BatchMode=yes", "StrictHostKeyChecking=no")
-        # Zeek 6 finds this server's answer to a login only with a block cipher and no post-quantum exchange.
-        algorithms = ("-caes128-ctr", "-oKexAlgorithms=curve25519-sha256")
-        options = ["-Fnone", *algorithms, f"-oUserKnownHostsFile={self.lab.path('known')}", f"-p{port}"]
+        options = ["-Fnone", *choices, f"-oUserKnownHostsFile={self.lab.path('known')}", f"-p{port}"]
         options += [f"-o{setting}" for setting in settings] + [f"-i{key}" for key in keys]
         feed = ("sh", "-c", f'"$@" < {self.file(upload)} > /dev/null', "sh")
         self._run_client(*feed, "ssh", *options, f"root@{server}", command)

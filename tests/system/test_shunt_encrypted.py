@@ -48,11 +48,16 @@ def record_tls(recording, servers):
 
 
 def record_ssh(recording, servers):
+    # Zeek 6 finds this server's answer to a login only with a block cipher and no post-quantum exchange.
+    older = ("-caes128-ctr", "-oKexAlgorithms=curve25519-sha256")
     key, refused = recording.ssh_key(), [recording.ssh_key(), recording.ssh_key()]
     servers["long-ssh-download"] = server = recording.ssh_server(key)
-    recording.ssh_client(server, [*refused, key], f"head -c {LONG} /dev/zero")
+    recording.ssh_client(server, [*refused, key], f"head -c {LONG} /dev/zero", *older)
     servers["long-ssh-upload"] = server = recording.ssh_server(key, port=2222)
-    recording.ssh_client(server, [key], "wc -c", upload=LONG, port=2222)
+    recording.ssh_client(server, [key], "wc -c", *older, upload=LONG, port=2222)
+    # On Debian 13 the programs agree on a post-quantum exchange, whose messages are far longer.
+    servers["long-ssh-defaults"] = server = recording.ssh_server(key)
+    recording.ssh_client(server, [key], f"head -c {LONG} /dev/zero")
 
 
 @pytest.fixture(scope="module")
@@ -144,7 +149,11 @@ def test_zeek_logs_the_same(plain_lab, traffic):
     assert sum(record["resumed"] for record in handshakes) == 2
     assert any("j" in record["ssl_history"] for record in handshakes), "no hello was retried"
     assert any(record.get("client_cert_chain_fps") for record in handshakes)
-    assert [json.loads(record)["auth_success"] for record in whole["ssh"]] == [True, True]
+    logins = {record["id.resp_h"]: record.get("auth_success") for record in map(json.loads, whole["ssh"])}
+    assert [logins[traffic.servers[name]] for name in ("long-ssh-download", "long-ssh-upload")] == [
+        True,
+        True,
+    ]
     assert shunted == whole
 
 
