@@ -127,12 +127,12 @@ static void command_attach(void *context, struct hg_call *call, const json_t *re
     struct hg_control *control = context;
     struct hg_sensor_entry *entries[HG_MAX_SENSORS];
     const struct hg_sensor_config *sensors[HG_MAX_SENSORS];
+    struct hg_error error;
     unsigned count = expand_to_whole_port(control, entries, named_sensors(control, call, request, entries));
     for (unsigned i = 0; i < count; i++) {
         sensors[i] = &entries[i]->sensor.config;
         if (strcmp(sensors[i]->family, sensors[0]->family) == 0)
             continue;
-        struct hg_error error;
         hg_error_set(&error, HG_BAD_USAGE, "attach takes one sensor at a time");
         hg_call_fail(call, &error);
         return;
@@ -145,9 +145,14 @@ static void command_attach(void *context, struct hg_call *call, const json_t *re
         sensors[0] = &with_open_file;
         free(file);
     }
-    if (count)
-        hg_call_answer(
-            call, hg_attach_describe(control->reader_programs, sensors, count, control->config->control));
+    if (!count)
+        return;
+    json_t *answer =
+        hg_attach_describe(control->reader_programs, sensors, count, control->config->control, &error);
+    if (answer)
+        hg_call_answer(call, answer);
+    else
+        hg_call_fail(call, &error);
 }
 
 static void command_run(void *context, struct hg_call *call, const json_t *request)

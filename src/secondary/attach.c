@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "eal/prefix.h"
 #include "secondary/attach_feed.h"
 #include "secondary/quoting.h"
 #include "serve/escape.h"
@@ -22,22 +23,21 @@ static char *names_of(const struct hg_sensor_config *const sensors[], unsigned c
     return names;
 }
 
-static void write_reader_instructions(FILE *out, const struct hg_reader_program *const programs[],
+/* Returns false if no reader can attach to this primary. */
+static bool write_reader_instructions(FILE *out, const struct hg_reader_program *const programs[],
                                       const struct hg_sensor_config *const sensors[], unsigned count,
                                       const char *control)
 {
     const struct hg_sensor_config *first = sensors[0];
     char *names = names_of(sensors, count);
     struct hg_reader_environment environment;
-    if (!hg_reader_environment_read(&environment, control, names))
-        hg_write_comment(out, "No reader can attach: restart the primary with hugepages, and without "
-                              "--no-huge, --in-memory or --huge-unlink.");
-    else
-        for (; *programs; programs++)
-            if ((*programs)->kind == first->kind)
-                (*programs)->write_instructions(out, &environment, sensors, count);
+    bool can_attach = hg_reader_environment_read(&environment, control, names);
+    for (; can_attach && *programs; programs++)
+        if ((*programs)->kind == first->kind)
+            (*programs)->write_instructions(out, &environment, sensors, count);
     hg_reader_environment_clear(&environment);
     free(names);
+    return can_attach;
 }
 
 static void write_capture_hint(FILE *out, const struct hg_sensor_config *sensor)
@@ -67,19 +67,23 @@ static void write_capture_hint(FILE *out, const struct hg_sensor_config *sensor)
 
 json_t *hg_attach_describe(const struct hg_reader_program *const programs[],
                            const struct hg_sensor_config *const sensors[], unsigned count,
-                           const char *control)
+                           const char *control, struct hg_error *error)
 {
+    bool can_attach = true;
     char *text;
     size_t size;
     FILE *out = hg_need(open_memstream(&text, &size));
     if (sensors[0]->kind == HG_SENSOR_RING || sensors[0]->kind == HG_SENSOR_SURICATA)
-        write_reader_instructions(out, programs, sensors, count, control);
+        can_attach = write_reader_instructions(out, programs, sensors, count, control);
     else if (sensors[0]->kind == HG_SENSOR_FEED)
         hg_write_feed_instructions(out, sensors, count, control);
     else
         write_capture_hint(out, sensors[0]);
     fclose(out);
-    json_t *answer = json_pack("{so}", "text", hg_json_text(text));
+    if (!can_attach)
+        hg_error_set(error, HG_FAILED,
+                     "no reader can attach to a ring; use a feed: sensor, or " HG_PRIMARY_NEEDS_HUGEPAGES);
+    json_t *answer = can_attach ? json_pack("{so}", "text", hg_json_text(text)) : NULL;
     free(text);
     return answer;
 }

@@ -240,7 +240,7 @@ def test_what_attach_prints_runs_as_it_stands(lab):
 
 def test_attach_admits_that_private_memory_has_no_readers(lab):
     daemon = lab.daemon("-i", "0", "-s", "ring:r", ports=[lab.memif()], eal=["--no-huge", "-m", "512"])
-    assert daemon.ctl("attach", "r").startswith("# No reader can attach")
+    assert "use a feed: sensor, or start the primary on hugepages" in daemon.ctl("attach", "r", status=1)
 
 
 def test_only_owner_and_group_may_connect(lab, daemon):
