@@ -19,6 +19,7 @@ zeek -i feed:NAME
 tcpdump -n -i feed:NAME
 dumpcap -i feed:NAME -w FILE
 suricata --runmode=workers --pcap=feed:NAME0 --pcap=feed:NAME1
+ipfixprobe -i 'pcap;i=feed:NAME' -o text
 softflowd -i 0:feed:NAME -n HOST:PORT
 ```
 

@@ -169,7 +169,7 @@ class Suricata:
 Direction = tuple[int, str, str]
 
 
-def _flows(path: Path) -> dict[Direction, Totals]:
+def ipfixprobe_flows(path: Path) -> dict[Direction, Totals]:
     """Add up ipfixprobe's text records, which timeouts and TCP flags may cut anywhere."""
     flows: dict[Direction, Totals] = {}
     record = r"^ *(\d+)@(\S+)->(\S+) (\d+)->(\d+) (\d+)->(\d+) "
@@ -198,10 +198,10 @@ class Ipfixprobe:
     def finish(self) -> dict[Direction, Totals]:
         """Stop it, and return what it exported."""
         self.process.stop()
-        return _flows(self.records)
+        return ipfixprobe_flows(self.records)
 
     @staticmethod
     def on_file(lab: Lab, capture: Path) -> dict[Direction, Totals]:
         records = lab.path("flows.txt")
         lab.run("ipfixprobe", "-i", f"pcap;f={capture}", "-o", f"text;m;f={records}")
-        return _flows(records)
+        return ipfixprobe_flows(records)

@@ -12,6 +12,7 @@ import pytest
 
 from lab import Cluster, Suricata, drops, frames, pcap, program, samples
 from lab.feeds import USER, FeedSuricata, FeedTcpdump, folder_for_user, run_as_user
+from lab.readers import Ipfixprobe, ipfixprobe_flows
 from rings import assert_whole
 from wiring import SMALL
 
@@ -121,6 +122,19 @@ def test_softflowd_exports_the_flows_of_the_file(lab):
         lab.run("softflowctl", "-c", control, "shutdown")
         reader.wait()  # softflowd 1.1 ends with status 1 after a shutdown on request.
         assert exported_flows(collector) == expected
+
+
+@pytest.mark.needs("ipfixprobe")
+def test_ipfixprobe_exports_the_flows_of_the_file(lab):
+    expected = Ipfixprobe.on_file(lab, pcap.write(lab.path("all.pcap"), TRAFFIC))
+    assert sum(totals.packets for totals in expected.values()) == len(TRAFFIC)
+    daemon, records = start(lab, "feed:f"), folder_for_user(lab) / "flows.txt"
+    reader = run_as_user(
+        lab, daemon.control, "f", "ipfixprobe", "-i", "pcap;i=feed:f", "-o", f"text;m;f={records}"
+    )
+    deliver(lab, daemon, TRAFFIC)
+    reader.stop()
+    assert ipfixprobe_flows(records) == expected
 
 
 def dns_exchange(client, server, name):
