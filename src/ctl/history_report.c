@@ -30,9 +30,9 @@ struct report {
     json_t *awaited; /* the keys are the sensors whose stranded frames have been shown, until they are up */
     bool *strands_frames; /* by line: it tells that a sensor went down, and frames then waited for it */
 
-    /* The sum of the records of loss that are still to be printed. */
+    /* The sum of the records of loss that are still to be printed, with the time of the last. */
     json_t *loss;
-    uint64_t last_loss;
+    uint64_t first_loss, last_loss;
     bool loss_is_anonymous;
 };
 
@@ -167,9 +167,9 @@ static void print_loss(struct report *report)
     if (!report->loss)
         return;
     /* Each record counts the second before it. */
-    uint64_t span = report->last_loss - hg_record_time(report->loss);
+    uint64_t span = report->last_loss - report->first_loss;
     char *duration =
-        span ? hg_format(", over %s", hg_figure_seconds(1 + (double)span / HG_SECOND).text) : NULL;
+        span ? hg_format(", in the %s before", hg_figure_seconds(1 + (double)span / HG_SECOND).text) : NULL;
     char *remark =
         hg_format("%s%s%s", duration ? duration : "", report->loss_is_anonymous ? "; this may have hit " : "",
                   report->loss_is_anonymous ? report->host : "");
@@ -191,10 +191,12 @@ static void gather_loss(struct report *report, json_t *record, bool anonymous)
     report->loss_is_anonymous |= anonymous;
     if (!report->loss) {
         report->loss = json_incref(record);
+        report->first_loss = time;
         return;
     }
     size_t index;
     json_t *count;
+    json_object_set(report->loss, "time", json_object_get(record, "time"));
     add_field(report->loss, record, "skipped");
     json_array_foreach (json_object_get(record, "counts"), index, count)
         add_count(json_object_get(report->loss, "counts"), count);

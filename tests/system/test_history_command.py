@@ -118,7 +118,7 @@ def test_loss_that_names_no_connection_is_shown_for_every_host(tmp_path):
 
     def doubts(host):
         return [
-            f"12:00:00.000  frames lost: 15 missed at input eth1, over 3s; this may have hit {host}",
+            f"12:00:02.000  frames lost: 15 missed at input eth1, in the 3s before; this may have hit {host}",
             f"13:00:00.000  frames lost: 5 lost at agent0; this may have hit {host}",
         ]
 
