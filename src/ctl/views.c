@@ -167,7 +167,7 @@ void hg_view_flows(FILE *out, json_t *result)
         hg_table_text(&table, hg_figure_seconds(hg_number_at(flow, "idle")).text);
         add_sensors(&table, flow);
     }
-    fputs(index ? "" : "No connections.\n", out);
+    fputs(index ? "" : "No connections. For what an earlier one lost, try history or explain.\n", out);
     hg_table_finish(&table, out);
     uint64_t unlisted = hg_count_at(result, "unlisted");
     if (unlisted)

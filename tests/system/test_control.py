@@ -145,6 +145,7 @@ def test_rules_explain_and_reload(daemon, rules):
 
 
 def test_flows_and_explain_name_the_sensor_that_got_it(daemon):
+    assert "try history or explain" in daemon.ctl("flows", CLIENT)
     ledger = daemon.send(datagrams(3, 4001) + datagrams(9))
     [name] = [entry["name"] for entry in ledger["sensors"] if entry["delivered"]]
     rows = [line.split() for line in daemon.ctl("flows").splitlines()[1:]]
