@@ -73,7 +73,7 @@ tcp by default. _HOST_ is an address or a prefix.
 	never fitted a buffer do not appear, and nor does what fails after a frame has entered the sensor's queue.
 
 	Four captures can run at once, each with a queue of 8 MB for each lcore. Frames that do not fit are skipped and counted. No lcore
-	waits for a capture, but filtering and copying take its time.
+	waits for a capture, but filtering and copying take its time. The frames of different lcores are not sorted by time.
 
 # STEERING
 

@@ -59,7 +59,8 @@ def test_tshark_shows_each_frames_fate(lab, mode):
     daemon, rules, send = start(lab, *options, lcores=3)
     daemon.ctl("shunt", "add", "10.0.0.3", SERVER)
     everything, path = capture(lab, daemon, "-c", 4, "udp", "and", "not", "port", 7)
-    of_sensor, other_path = capture(lab, daemon, "--sensor", name, "-c", 1)
+    # The sensor's other conversations may be on other lcores, whose frames can come first.
+    of_sensor, other_path = capture(lab, daemon, "--sensor", name, "-c", 1, "host 10.0.0.1 or host 10.0.0.2")
     ends = [("10.0.0.1", 9), ("10.0.0.2", 8), ("10.0.0.2", 8), ("10.0.0.4", 7), ("10.0.0.3", 8)]
     traffic = [frames.udp(host, SERVER, 1, port, bytes(100)) for host, port in ends]
     send(traffic, window=1)
