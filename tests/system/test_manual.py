@@ -102,6 +102,8 @@ def test_one_server(lab, open_page, all_three):
     start_other("zeek -i feed:zeek1")
     probe = start_other("attach probe")
     await_states(page.host, "up", "up", *["up" if all_three else "down"] * 3)
+    page.skip("http.server")
+    page.skip("curl")
     send(DOWNLOAD)
     look_at_other("status")
     page.look("fast.log")
@@ -109,6 +111,25 @@ def test_one_server(lab, open_page, all_three):
     if all_three:
         assert "Fail to recv reply" not in probe.output()
         assert re.search(rf"{CLIENT}:40312->{SERVER}:80 6->4 ", probe.stop())
+
+
+@pytest.mark.needs("suricata", "curl")
+def test_one_server_without_a_mirror(lab):
+    page = Page(lab, "docs/server.md")
+    page.host.run("ip link set lo up")
+    for path, text in page.skip("--check").files.items():
+        page.host.write(path, text.replace("input: eth1", "input: lo"))
+    page.start("headgate -c")
+    page.run("attach ids")
+    page.start("suricata --dpdk").wait_for_output("Engine started")
+    for other_tool in ("zeek0", "zeek1", "probe"):
+        page.skip(other_tool)
+    await_states(page.host, "up", "up", "down", "down", "down")
+    page.start("http.server")
+    wait_until(lambda: page.host.run("ss -Hltn sport 8000"), "the web server")
+    page.run("curl")
+    alerts = page.host.folder / "fast.log"
+    wait_until(lambda: re.search(r"Password file.* -> 127.0.0.1:8000", alerts.read_text()), "the alert")
 
 
 @pytest.mark.needs("tcpdump", "jq")
