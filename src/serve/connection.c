@@ -69,7 +69,8 @@ json_t *hg_connection_parse(char *const words[], struct hg_error *error)
 int hg_host_parse(const char *text, struct hg_prefix *host, struct hg_error *error)
 {
     if (hg_prefix_parse(text, HG_MASK_HOST_BITS, host, error) || host->width == HG_MAC)
-        return hg_refuse(error, "'%.80s' is no IP address or prefix; write one like 10.0.0.5 or 10.0.0.0/24",
-                         text);
+        return hg_refuse(
+            error, "'%.80s' is no IP address or prefix; write one like 10.0.0.5 or 10.0.0.0/24, with no port",
+            text);
     return 0;
 }

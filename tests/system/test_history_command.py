@@ -147,3 +147,4 @@ def test_times_are_local_and_until_includes_its_minute(tmp_path):
     assert ctl("history", "--history", path, zone="CET-2").startswith("2020-06-01 14:04:59.999  stopped\n")
     assert "--since: 'noon' is no time" in ctl("history", "--since", "noon", status=2)
     assert "no IP address or prefix" in ctl("history", "server", status=2)
+    assert "with no port" in ctl("history", "10.0.0.5:80", status=2)
