@@ -1,12 +1,15 @@
 /* Control requests, through the daemon's own commands to the bytes of their replies. Input: one a line. */
 #include "confine.h"
+#include "control/captures.h"
 #include "control/commands.h"
 #include "control/shunt_commands.h"
 #include "control/shunt_list.h"
+#include "history/writer.h"
 #include "serve/listener.h"
 #include "serve/request.h"
 #include "service.h"
 
+__typeof__(hg_client_detach) __wrap_hg_client_detach;
 __typeof__(hg_client_reply) __wrap_hg_client_reply;
 __typeof__(hg_client_socket) __wrap_hg_client_socket;
 
@@ -24,6 +27,7 @@ void fuzz_set_up(void)
                      "  a: {sensors: ['ring:r,count=2', 'agent:02:00:00:00:00:01,name=far'], key: flow}\n"
                      "  b: {sensors: ['suricata:ids,threads=2', 'ring:q'], rules: rules, shunt-after: 9}\n",
                      &unused);
+    control->history = hg_history_create(control->dataplane->roles.lcores);
 }
 
 /* A client here is the count of its replies. */
@@ -50,6 +54,13 @@ void __wrap_hg_client_reply(struct hg_client *client, struct hg_reply *reply)
 /* Without a socket, the command "run" finds no process to follow. */
 int __wrap_hg_client_socket(const struct hg_client *client __rte_unused)
 {
+    return -1;
+}
+
+/* A capture takes the client over instead of replying. Without a socket, its thread sends nothing. */
+int __wrap_hg_client_detach(struct hg_client *client)
+{
+    ++*(unsigned *)client;
     return -1;
 }
 
@@ -93,7 +104,8 @@ void fuzz_run(struct fuzz_bytes input)
         fuzz_check(memchr(control->snapshot->takes_new_flows_in, (int)group + 1,
                           sizeof control->snapshot->takes_new_flows_in));
 
-    bool changed = hg_shunt_list_expire(control, UINT64_MAX);
+    bool changed = hg_shunt_list_expire(control, UINT64_MAX) || control->captures;
+    hg_captures_close(control);
     HG_FOR_EACH_SENSOR (entry, &control->sensor_table) {
         changed |= entry->draining;
         entry->draining = false;

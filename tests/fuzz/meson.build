@@ -14,7 +14,8 @@ fuzz_seeds = custom_target(output: 'seeds', command: [fuzz_seeder, '@OUTPUT@'])
 
 fuzzers = []
 foreach name, wraps : {'frames': [], 'wire': [], 'rules': [], 'options': [], 'feed': [], 'encrypted': [],
-                       'control': ['-Wl,--wrap=hg_client_reply', '-Wl,--wrap=hg_client_socket']}
+                       'control': ['-Wl,--wrap=hg_client_detach', '-Wl,--wrap=hg_client_reply',
+                                   '-Wl,--wrap=hg_client_socket']}
   if get_option('fuzz')
     fuzzers += executable('fuzz_' + name, name + '.c', link_with: fuzz_support, dependencies: fuzz_needs,
       link_args: [fuzz_wraps, wraps, '-fsanitize=fuzzer'])
