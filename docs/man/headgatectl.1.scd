@@ -22,6 +22,7 @@ tcp by default. _HOST_ is an address or a prefix.
 *status* [*--json*]
 	Says first whether anything is lost or down, in lines that start with *!!* if so, and names the inputs and sensors whose own loss it
 	cannot count. Then come the inputs, the sensors with their open connections (CONNS), the drops by reason, and the load of each lcore.
+	The line *Connections* says how full the connection table is, so it also counts closed connections that are not yet forgotten.
 	Rates are taken over half a second. *--json* prints what *stats* does, with the members *loss* and *per_second* added.
 
 *top*
