@@ -37,10 +37,10 @@ def run_as_user(lab: Sandbox, control: Path, sensors: str, *command: Word) -> Pr
 
 
 class FeedTcpdump(Tcpdump):
-    def __init__(self, lab: Sandbox, control: Path, feed: str, *options: Word) -> None:
+    def __init__(self, lab: Sandbox, control: Path, feed: str) -> None:
         self.capture = folder_for_user(lab) / "tcpdump.pcap"
         command: list[Word] = ["tcpdump", "--packet-buffered", "-i", f"feed:{feed}", "-w", self.capture]
-        self.process = run_as_user(lab, control, f"feed:{feed}", *command, *options)
+        self.process = run_as_user(lab, control, f"feed:{feed}", *command)
         self.process.wait_for_output("listening on")
         lab.new_readers.append(NewReader(self.process, [f"feed:{feed}"], control))
 

@@ -82,9 +82,9 @@ class Recording:
             address, 443, "gtlsserver", *plain, *options, address, 443, self.key, self.certificate
         )
 
-    def quic_client(self, server: str, size: int, *options: Word) -> None:
+    def quic_client(self, server: str, size: int) -> None:
         plain = ("-q", "--exit-on-all-streams-close")
-        self._run_client("gtlsclient", *plain, *options, server, 443, f"https://{NAME}/{self.file(size)}")
+        self._run_client("gtlsclient", *plain, server, 443, f"https://{NAME}/{self.file(size)}")
 
     def ssh_key(self) -> Path:
         key = self.lab.path("identity")

@@ -6,8 +6,7 @@
 static const char *changed_option(const struct hg_config *running, const struct hg_config *next)
 {
     for (const struct hg_option *option = hg_options; option < hg_options + hg_option_count; option++) {
-        if (option->reloads || !option->size || option->scopes & HG_IN_GROUP ||
-            !hg_option_serves(option, HG_AGENT))
+        if (option->reloads || option->scopes & HG_IN_GROUP || !hg_option_serves(option, HG_AGENT))
             continue;
         if (hg_option_differs(option, running, next))
             return option->name;
