@@ -1,11 +1,11 @@
 #include "datapath/heavy_pairs.h"
 
 /*
- * Pairs are judged once this many frames have gone into an inbox that stayed crowded. It is four times what
- * the producers add while a worker merely pauses.
+ * Heavy pairs are marked once this many frames have gone into an inbox that stayed crowded. It is four times
+ * what the producers add while a worker merely pauses.
  */
-#define JUDGED_AFTER 8192
-#define JUDGEMENT_LASTS HG_SECOND
+#define MARKED_AFTER 8192
+#define MARKS_LAST HG_SECOND
 
 /* A pair is heavy if it has more than this part of those frames. */
 #define HEAVY_PART 16
@@ -20,7 +20,7 @@ static unsigned counter_of(const struct hg_worker *producer, const struct rte_mb
     return hg_sign_pair(&producer->conf.secret, packet.flow.addresses, packet.flow.width) % HG_PAIR_COUNTERS;
 }
 
-static void judge(struct hg_heavy_pairs *pairs, uint64_t handed, uint64_t now)
+static void mark_heavy_pairs(struct hg_heavy_pairs *pairs, uint64_t handed, uint64_t now)
 {
     uint64_t others = handed - pairs->handed_before;
     for (unsigned i = 0; i < HG_PAIR_COUNTERS; i++) {
@@ -29,7 +29,7 @@ static void judge(struct hg_heavy_pairs *pairs, uint64_t handed, uint64_t now)
     }
     /* Without other traffic nobody would gain, and an input that can wait loses nothing by waiting. */
     if (others)
-        pairs->heavy_until = now + JUDGEMENT_LASTS;
+        pairs->heavy_until = now + MARKS_LAST;
     pairs->counted = 0;
 }
 
@@ -51,7 +51,7 @@ unsigned hg_shed_heavy_pairs(struct hg_heavy_pairs *pairs, struct hg_worker *pro
             frames[kept++] = frames[i];
     }
     pairs->counted += count;
-    if (pairs->counted >= JUDGED_AFTER)
-        judge(pairs, handed + count, producer->now);
+    if (pairs->counted >= MARKED_AFTER)
+        mark_heavy_pairs(pairs, handed + count, producer->now);
     return kept;
 }

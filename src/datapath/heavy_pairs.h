@@ -11,9 +11,9 @@
 
 /* What one producer knows of one inbox. All zero is a good start. */
 struct hg_heavy_pairs {
-    uint32_t counted;       /* frames since the inbox became crowded, or since the last judgement */
+    uint32_t counted;       /* frames since the inbox became crowded, or since the last marking */
     uint64_t handed_before; /* the producer's total at that time */
-    uint64_t heavy_until;   /* when the last judgement lapses */
+    uint64_t heavy_until;   /* when the marks lapse */
     uint16_t counts[HG_PAIR_COUNTERS];
     bool is_heavy[HG_PAIR_COUNTERS];
 };

@@ -118,7 +118,7 @@ static struct quickly_parsed parse_quickly(struct hg_worker *worker, uint64_t se
         tunnels = parse_tunnels(worker, set);
     else if (hg_wide_vectors && hg_count_frames(set) >= FEWEST_FOR_VECTORS)
         wide = hg_parse_wide(worker, set);
-    const uint64_t rest = set & ~tunnels & ~wide.judged, plain = rest ? parse_plain(worker, rest) : 0;
+    const uint64_t rest = set & ~tunnels & ~wide.examined, plain = rest ? parse_plain(worker, rest) : 0;
     worker->burst.plain = wide.plain | plain;
     if (!worker->expects_tunnels && set != worker->burst.plain)
         tunnels = parse_tunnels(worker, set & ~worker->burst.plain);

@@ -303,11 +303,12 @@ HG_WIDE struct hg_wide_result hg_parse_wide(struct hg_worker *worker, uint64_t s
     uint32_t ports[HG_BURST] = {0};
     const uint64_t known = start_windows(burst->ipv4_headers, set, windows);
     uint64_t ipv6 = 0, maybe_tagged = known;
-    const uint64_t judged = known | find_windows(burst->frames, set & ~known, windows, &ipv6, &maybe_tagged);
+    const uint64_t examined =
+        known | find_windows(burst->frames, set & ~known, windows, &ipv6, &maybe_tagged);
     const bool tracks = worker->conf.flows.capacity;
     struct findings found = {0};
     size_t first = 0;
-    for (; first < HG_BURST && judged >> first; first += LANES) {
+    for (; first < HG_BURST && examined >> first; first += LANES) {
         parse_lanes(worker, first, windows + first, (__mmask8)(ipv6 >> first), ports + first, &found);
         if (tracks && first >= FETCH_LAG)
             fetch_entries(burst, first - FETCH_LAG, found.own[(first - FETCH_LAG) / LANES]);
@@ -321,7 +322,7 @@ HG_WIDE struct hg_wide_result hg_parse_wide(struct hg_worker *worker, uint64_t s
     burst->with_payload = hg_load64(found.with_payload);
     burst->untagged = plain & ~maybe_tagged;
     burst->with_control = hg_load64(found.with_control) & plain;
-    return (struct hg_wide_result){judged, plain, plain & hg_load64(found.own)};
+    return (struct hg_wide_result){examined, plain, plain & hg_load64(found.own)};
 }
 
 HG_WIDE void hg_sign_wide(struct hg_worker *worker, uint64_t set)

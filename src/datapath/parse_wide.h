@@ -4,7 +4,7 @@
 #include "datapath/worker.h"
 
 struct hg_wide_result {
-    uint64_t judged; /* for these frames, hg_parse_plain need not be asked */
+    uint64_t examined; /* for these frames, hg_parse_plain need not be asked */
     uint64_t plain;
     uint64_t staying; /* the plain frames that this worker owns */
 };

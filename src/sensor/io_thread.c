@@ -59,7 +59,7 @@ int hg_io_thread_start(struct hg_sensor *sensor, int descriptor, const struct hg
                        struct hg_error *error)
 {
     char name[RTE_RING_NAMESIZE];
-    snprintf(name, sizeof name, "hg.relay%u", sensor->slot);
+    snprintf(name, sizeof name, "hg.io%u", sensor->slot);
     if (!sensor->ring)
         sensor->ring = hg_shared_ring_create(name, sensor->socket, error);
 

@@ -1,4 +1,4 @@
-"""The rule "shunt encrypted" on the traffic of real clients and servers, judged by what real sensors log."""
+"""The rule "shunt encrypted" on the traffic of real clients and servers, checked by what real sensors log."""
 
 import json
 import random
