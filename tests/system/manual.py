@@ -52,13 +52,19 @@ def shows(page_output, output, counts=True):
 
 
 class Page:
-    """Each method takes the page's next command, which must contain the words that it is given."""
+    """A method that is given words takes the page's next command, which must contain them."""
 
     def __init__(self, lab, name, hosts=("",)):
         self.name = name
         self.hosts = {host: Host(lab) for host in hosts}
         self.host = self.hosts[hosts[0]]
-        self.left = list(steps((ROOT / name).read_text()))
+        self.text = (ROOT / name).read_text()
+        self.left = list(steps(self.text))
+
+    def run_quoted(self, command):
+        """Run a command that the page gives within a sentence, and return its output."""
+        assert f"`{command}`" in self.text, f"{self.name} does not give {command}"
+        return self.host.run(command)
 
     def skip(self, words):
         step = self.left.pop(0)

@@ -75,6 +75,8 @@ def test_try_it(lab, open_page):
     page.start("headgate -i")
     reader = page.start("tcpdump", once_read(page.host, send, real_traffic.dns_lookup(CLIENT)))
     page.look("status")
+    # script provides the terminal that top needs.
+    assert "Nothing lost" in page.host.run("printf q | TERM=xterm script -qec 'headgatectl top' /dev/null")
     reader.stop()
     pcap.write(page.host.folder / "sample.pcap", frames.interleave(samples.leaks(200)))
     page.run("headgate-split")
@@ -108,18 +110,24 @@ def test_one_server(lab, open_page, all_three):
     look_at_other("status")
     page.look("fast.log")
     look_at_other("http.log")
+    assert "feed:zeek1" in page.run_quoted("headgatectl attach zeek")
     if all_three:
         assert "Fail to recv reply" not in probe.output()
         assert re.search(rf"{CLIENT}:40312->{SERVER}:80 6->4 ", probe.stop())
 
 
-@pytest.mark.needs("suricata", "curl")
-def test_one_server_without_a_mirror(lab):
+def start_server_without_a_mirror(lab):
     page = Page(lab, "docs/server.md")
     page.host.run("ip link set lo up")
     for path, text in page.skip("--check").files.items():
         page.host.write(path, text.replace("input: eth1", "input: lo"))
     page.start("headgate -c")
+    return page
+
+
+@pytest.mark.needs("suricata", "curl")
+def test_one_server_without_a_mirror(lab):
+    page = start_server_without_a_mirror(lab)
     page.run("attach ids")
     page.start("suricata --dpdk").wait_for_output("Engine started")
     for other_tool in ("zeek0", "zeek1", "probe"):
@@ -172,6 +180,7 @@ def test_a_cluster(lab, open_page):
     page.run("drain")
     await_states(page.host, "up", "draining")
     page.run("resume")
+    page.run_quoted("headgatectl reload")
     last_agent.stop()
     page.look("status")
     daemon.stop()
@@ -213,6 +222,7 @@ def test_cutting_ciphertext(lab, open_page):
     wait_until(lambda: ledger(page.host)["sensors"][1]["delivered"] == len(traffic), "the whole download")
     page.run("shunt add")
     page.run("shunt list")
+    page.run_quoted("headgatectl reload")
 
 
 @pytest.mark.needs("tcpdump", "tshark")
@@ -242,6 +252,8 @@ def test_a_missed_alert(lab, open_page):
     page.look("status", counts=False)
     page.look("history", counts=False)
     page.look("flows", counts=False)
+    loss = page.run_quoted("headgatectl explain 10.0.0.5:40312 172.16.0.1:80 tcp")
+    assert re.search(r"lost [\d,]+ frames on the way to ids1", loss)
     page.run("explain")
 
     def back_up_until_captured(capture):
@@ -250,6 +262,18 @@ def test_a_missed_alert(lab, open_page):
 
     page.start("capture", back_up_until_captured).succeed()
     page.run("tshark")
+
+
+def test_rehearsing_a_missed_alert(lab):
+    """No tool is started, so the queues fill however fast the machine is."""
+    page = Page(lab, "docs/missed-alert.md")
+    page.host = start_server_without_a_mirror(lab).host
+    page.run_quoted("headgate-gen -o lo --mix elephants -t 5s")
+    _, *connections = page.run_quoted("headgatectl flows --limit 3").splitlines()
+    assert len(connections) == 3
+    source, destination, protocol, *_ = connections[0].split()
+    assert "It has lost" in page.host.run(f"headgatectl explain {source} {destination} {protocol}")
+    assert "began to lose frames" in page.host.run(f"headgatectl history {source.rpartition(':')[0]}")
 
 
 def test_upgrading(lab, open_page):
