@@ -16,7 +16,7 @@ groups:
   victims: {{sensors: ["{}"]}}
   neighbours: {{sensors: ["{}"]}}
 """
-SLOW_READER = ["--burn", "300us"]  # Slower than the traffic, so it always has buffers in its hands.
+SLOW_READER = ["--burn", "300us"]  # Slower than the traffic, so it nearly always has buffers in its hands.
 
 both_ways = pytest.mark.parametrize("registered", [True, False], ids=["run", "by_hand"])
 
@@ -122,10 +122,18 @@ def test_a_stopped_reader_keeps_its_buffers(lab, registered, seconds):
     neighbour = Counter(setup.daemon, "n", write=True)
     reader = Counter(setup.daemon, "a", write=True, options=SLOW_READER, registered=registered)
     setup.start_traffic()
-    setup.await_reading()
-    reader.process.signal(signal.SIGSTOP)
-    setup.daemon.wait_for_state("down", "a")
-    setup.daemon.wait_for(lambda now: setup.victim("lent", now) > setup.victim("queued", now), "held buffers")
+
+    def stop_holding_buffers():
+        """The signal may find the reader between two bursts, where it holds none."""
+        reader.process.signal(signal.SIGCONT)
+        setup.daemon.wait_for_state("up", "a")
+        setup.await_reading()
+        reader.process.signal(signal.SIGSTOP)
+        setup.daemon.wait_for_state("down", "a")
+        ledger = setup.daemon.stats()
+        return setup.victim("lent", ledger) > setup.victim("queued", ledger)
+
+    wait_until(stop_holding_buffers, "held buffers")
     assert f"process {reader.process.pid} reads it" in setup.daemon.ctl("run", "a", "--", "true", status=1)
     time.sleep(seconds)
     reader.process.signal(signal.SIGCONT)
