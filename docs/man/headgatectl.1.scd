@@ -51,11 +51,14 @@ tcp by default. _HOST_ is an address or a prefix.
 	It is known for the last 65,536 connections with loss on each lcore. In a flood it leaves out opening packets. Frames for a group
 	that is down are counted only while there is a history.
 
+	Loss is kept by addresses, ports and protocol. When a new connection uses those of an earlier one, PACKETS starts again, but LOST
+	and the loss that *explain* gives include the earlier connection's.
+
 *history* [_HOST_] [*--since* _T_] [*--until* _T_] [*--history* _FILE_] [*--json*]
 	Tells what happened to a host, or without _HOST_ prints every record. You get the host's connections and shunts, the states and
 	losses of their sensors, and every start, stop and reload. Without a time, those losses are shown only from a minute before the
-	host's first record to a minute after its last. Losses that lie at most 10 s apart are summed, in a line that bears the time
-	of the last.
+	host's first record to a minute after its last. Losses that lie at most 10 s apart, with no other line between them, are summed
+	in a line that bears the time of the last.
 
 	Some loss is tied to no connection: at an input, on the wire, behind an agent, at a dead reader, or while records were skipped. It is
 	always shown, with the words "this may have hit _HOST_". So are *stranded* frames, with the start and the end of their sensor's outage.

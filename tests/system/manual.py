@@ -61,10 +61,13 @@ class Page:
         self.text = (ROOT / name).read_text()
         self.left = list(steps(self.text))
 
-    def run_quoted(self, command):
-        """Run a command that the page gives within a sentence, and return its output."""
+    def start_quoted(self, command):
+        """Start a command that the page gives within a sentence."""
         assert f"`{command}`" in self.text, f"{self.name} does not give {command}"
-        return self.host.run(command)
+        return self.host.start(command)
+
+    def run_quoted(self, command):
+        return self.start_quoted(command).succeed()
 
     def skip(self, words):
         step = self.left.pop(0)

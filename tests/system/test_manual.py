@@ -264,11 +264,17 @@ def test_a_missed_alert(lab, open_page):
     page.run("tshark")
 
 
+@pytest.mark.needs("tshark")
 def test_rehearsing_a_missed_alert(lab):
     """No tool is started, so the queues fill however fast the machine is."""
     page = Page(lab, "docs/missed-alert.md")
     page.host = start_server_without_a_mirror(lab).host
+    capture = page.start_quoted("headgatectl capture --dropped -c 1 -w lost.pcapng")
+    capture.wait_for_output("capturing")
     page.run_quoted("headgate-gen -o lo --mix elephants -t 5s")
+    capture.succeed()
+    comment = page.host.run("tshark -r lost.pcapng -T fields -e frame.comment")
+    assert re.search(r"dropped: \w+; sensor \w+", comment), comment
     _, *connections = page.run_quoted("headgatectl flows --limit 3").splitlines()
     assert len(connections) == 3
     source, destination, protocol, *_ = connections[0].split()
