@@ -98,6 +98,7 @@ static void *prepare_then_free(void *argument)
         !(reloader->policy = hg_policy_read(reloader->config, HG_LINK_ETHERNET, error)) ||
         hg_policy_compile(reloader->policy, control->policy, control->dataplane->roles.lcores,
                           control->dataplane->ports.all[0].socket, error) ||
+        hg_prepare_workers(control->dataplane, reloader->config, reloader->policy, error) ||
         hg_feed_reserve_fill(&reloader->feed_reserve, control->config, reloader->config, error) ||
         hg_start_sensor_ports(control->dataplane, &reloader->ports, reloader->config, error);
     if (!reloader->failed)

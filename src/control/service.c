@@ -87,7 +87,8 @@ static int start(struct service *service, struct hg_error *error)
         return -1;
     if (!(control->dataplane = control->sensor_table.dataplane = hg_dataplane_from_config(config, error)) ||
         hg_policy_compile(control->policy, NULL, control->dataplane->roles.lcores,
-                          control->dataplane->ports.all[0].socket, error))
+                          control->dataplane->ports.all[0].socket, error) ||
+        hg_prepare_workers(control->dataplane, config, control->policy, error))
         return -1;
     control->answerer = config->program == HG_AGENT ? hg_answerer_for(control) : NULL;
     control->readers = hg_readers_open(control->reader_programs);

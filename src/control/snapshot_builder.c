@@ -156,6 +156,17 @@ struct hg_snapshot *hg_snapshot_create(const struct hg_snapshot_parts *parts)
     return snapshot;
 }
 
+int hg_prepare_workers(const struct hg_dataplane *dataplane, const struct hg_config *config,
+                       const struct hg_policy *policy, struct hg_error *error)
+{
+    /* What the workers need does not depend on the sensors, so this snapshot has none. */
+    struct hg_snapshot *snapshot = hg_snapshot_create(&(struct hg_snapshot_parts){
+        .config = config, .policy = policy, .states = &(struct hg_sensor_state){0}});
+    int result = hg_dataplane_reserve_side_tables(dataplane, snapshot, error);
+    hg_snapshot_free(snapshot);
+    return result;
+}
+
 void hg_snapshot_free(struct hg_snapshot *snapshot)
 {
     if (!snapshot)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "config/config.h"
-#include "datapath/snapshot.h"
+#include "datapath/dataplane.h"
 #include "sensor/sensor.h"
 #include "wire/key_settings.h"
 
@@ -27,8 +27,15 @@ struct hg_snapshot_parts {
     struct hg_recording *recording; /* taken over; may be NULL */
 };
 
-/* Returns a new snapshot. Every group must have a sensor that is not removed. For the control thread. */
+/* Returns a new snapshot. To be published, it needs a sensor that is not removed in every group. */
 struct hg_snapshot *hg_snapshot_create(const struct hg_snapshot_parts *parts);
+
+/*
+ * Reserves what the workers will need under the snapshots of this configuration and policy, so that
+ * publishing one cannot fail. A reload calls it on its own thread. Returns 0 or -1.
+ */
+int hg_prepare_workers(const struct hg_dataplane *dataplane, const struct hg_config *config,
+                       const struct hg_policy *policy, struct hg_error *error);
 
 /* Returns the key that a group has, given what an agent has adopted, which may be NULL. */
 enum hg_key hg_key_of_group(const struct hg_group_config *config, const struct hg_key_settings *adopted);

@@ -44,8 +44,7 @@ static inline uint32_t *verdict_slot(struct hg_worker *worker, size_t i, unsigne
     struct hg_flow *entry = worker->burst.entries[i];
     if (index == 0)
         return &entry->verdicts[worker->burst.directions[i]];
-    uint32_t(*verdicts)[2] =
-        hg_flows_side(&worker->flows, HG_SIDE_GROUP_VERDICTS + index - 1, sizeof *verdicts);
+    uint32_t(*verdicts)[2] = hg_flows_side(&worker->flows, HG_SIDE_GROUP_VERDICTS + index - 1);
     return &verdicts[hg_flow_index(&worker->flows, entry)][worker->burst.directions[i]];
 }
 

@@ -70,6 +70,10 @@ int hg_dataplane_start_port(const struct hg_dataplane *dataplane, struct hg_port
 /* Takes over the started outputs that ports has beyond the dataplane's own. A later snapshot may use them. */
 void hg_dataplane_add_ports(struct hg_dataplane *dataplane, const struct hg_port_table *ports);
 
+/* Calls hg_reserve_side_tables for every worker. The lcores may be running. Returns 0 or -1. */
+int hg_dataplane_reserve_side_tables(const struct hg_dataplane *dataplane, const struct hg_snapshot *snapshot,
+                                     struct hg_error *error);
+
 /* Sets what the lcores do without traffic. They may be running. */
 void hg_dataplane_set_idle(struct hg_dataplane *dataplane, enum hg_idle idle);
 

@@ -6,6 +6,7 @@
 #include "buffer/rings.h"
 #include "datapath/buffer_budget.h"
 #include "datapath/lcore.h"
+#include "datapath/side_tables.h"
 #include "eal/cpus.h"
 #include "flow/capacity.h"
 
@@ -190,6 +191,16 @@ static int create_lcore(struct hg_dataplane *dataplane, const struct hg_dataplan
     worker.flows.capacity = hg_roles_is_worker(roles, index) ? flows_per_worker(dataplane, conf) : 0;
     return create_rings(dataplane, lcore, socket, error) ? -1
                                                          : hg_worker_init(&lcore->worker, &worker, error);
+}
+
+int hg_dataplane_reserve_side_tables(const struct hg_dataplane *dataplane, const struct hg_snapshot *snapshot,
+                                     struct hg_error *error)
+{
+    const struct hg_roles *roles = &dataplane->roles;
+    for (unsigned i = roles->first_worker; i < roles->first_worker + roles->workers; i++)
+        if (hg_reserve_side_tables(&dataplane->lcores[i]->worker.flows, snapshot, error))
+            return -1;
+    return 0;
 }
 
 int hg_create_urgent_ring(struct hg_port *port, struct hg_error *error)

@@ -3,7 +3,7 @@ datapath_dep = declare_dependency(
   dependencies: datapath_needs,
   link_with: static_library('datapath',
     'buffer_budget.c', 'dataplane.c', 'flow_query.c', 'lcore_setup.c', 'prefault.c', 'respread.c', 'roles.c',
-    'steering.c',
+    'side_tables.c', 'steering.c',
     'fetch.c', 'heavy_pairs.c', 'lcore_rings.c', 'loop.c', 'receive.c', 'slot_queues.c', 'transmit.c',
     'order.c', 'merge.c', 'progress_steps.c', 'progress_table.c', 'segments.c', 'segments_wide.c', 'sequencer.c',
     'strays.c',

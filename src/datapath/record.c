@@ -1,5 +1,6 @@
 /* The pass that tells the history and the captures what the other passes have decided. */
 #include "datapath/passes.h"
+#include "datapath/side_tables.h"
 #include "record/capture.h"
 
 /* Each of these bits stands for a record that a connection has had, and is not to get again. */
@@ -13,18 +14,12 @@ static_assert(LOGGED_OUTSIDE < 32, "the bits fit a word");
 
 #define EVERY_GROUP ((1u << HG_MAX_GROUPS) - 1)
 
-/* A connection's HG_SIDE_RECORDED. A reload may change what the bits mean, so they hold only until then. */
-struct recorded {
-    uint32_t verdict_base; /* which each reload changes */
-    uint32_t bits;
-};
-
 static uint32_t *recorded_of(struct hg_worker *worker, size_t i)
 {
-    struct recorded *recorded = hg_flows_side(&worker->flows, HG_SIDE_RECORDED, sizeof *recorded);
+    struct hg_recorded *recorded = hg_flows_side(&worker->flows, HG_SIDE_RECORDED);
     recorded += hg_flow_index(&worker->flows, worker->burst.entries[i]);
     if (recorded->verdict_base != worker->snapshot->policy.sets[0].base)
-        *recorded = (struct recorded){.verdict_base = worker->snapshot->policy.sets[0].base};
+        *recorded = (struct hg_recorded){.verdict_base = worker->snapshot->policy.sets[0].base};
     return &recorded->bits;
 }
 

@@ -7,11 +7,7 @@
  * while the table can hold a connection from before the latest epoch.
  */
 #include "datapath/passes.h"
-
-struct mark {
-    uint32_t epoch : 24; /* up to which the connection has been dealt with */
-    uint32_t away : 8;   /* a bit for each column */
-};
+#include "datapath/side_tables.h"
 
 void hg_follow_epoch(struct hg_worker *worker)
 {
@@ -60,7 +56,7 @@ static bool send_home(struct hg_worker *worker, size_t i, unsigned index)
 }
 
 /* Returns the columns in which the connection is still away. */
-static unsigned catch_up(struct hg_worker *worker, size_t i, struct mark mark)
+static unsigned catch_up(struct hg_worker *worker, size_t i, struct hg_respread_mark mark)
 {
     unsigned away = mark.away;
     for (unsigned index = 0; index < worker->snapshot->group_count; index++) {
@@ -94,17 +90,17 @@ static unsigned away_from_inherited(struct hg_worker *worker, size_t i)
 void hg_respread(struct hg_worker *worker)
 {
     const struct hg_burst *burst = &worker->burst;
-    struct mark *marks = hg_flows_side(&worker->flows, HG_SIDE_RESPREAD, sizeof *marks);
+    struct hg_respread_mark *marks = hg_flows_side(&worker->flows, HG_SIDE_RESPREAD);
     HG_FOR_EACH_FRAME (i, burst->created)
         marks[hg_flow_index(&worker->flows, burst->entries[i])] =
-            (struct mark){.epoch = worker->epoch, .away = away_from_inherited(worker, i)};
+            (struct hg_respread_mark){.epoch = worker->epoch, .away = away_from_inherited(worker, i)};
 
     /* From the next second on, a connection that has not been seen in this epoch is among the refreshed. */
     HG_FOR_EACH_FRAME (i, worker->flows.refresh_due ? burst->owned : burst->refreshed) {
-        struct mark *mark = &marks[hg_flow_index(&worker->flows, burst->entries[i])];
+        struct hg_respread_mark *mark = &marks[hg_flow_index(&worker->flows, burst->entries[i])];
         if (mark->epoch <= worker->settled_epoch)
-            *mark = (struct mark){.epoch = worker->settled_epoch};
+            *mark = (struct hg_respread_mark){.epoch = worker->settled_epoch};
         if (mark->epoch != worker->epoch)
-            *mark = (struct mark){.away = catch_up(worker, i, *mark), .epoch = worker->epoch};
+            *mark = (struct hg_respread_mark){.away = catch_up(worker, i, *mark), .epoch = worker->epoch};
     }
 }

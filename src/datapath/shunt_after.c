@@ -45,7 +45,7 @@ static void count_payloads(struct hg_worker *worker, uint32_t before[HG_BURST])
     const struct hg_burst *burst = &worker->burst;
     const struct hg_flows *flows = &worker->flows;
     const struct counting counting = plan_counting(burst);
-    uint32_t *payloads = hg_flows_side(&worker->flows, HG_SIDE_PAYLOADS, sizeof *payloads);
+    uint32_t *payloads = hg_flows_side(&worker->flows, HG_SIDE_PAYLOADS);
     /* Under load the burst is usually full, and then this loop has half of the instructions. */
     if (burst->owned == UINT64_MAX && !counting.restarting) {
         uint64_t adding = counting.adding;

@@ -45,7 +45,7 @@ static inline bool follow(const struct hg_burst *burst, size_t i, struct hg_foll
 static uint64_t follow_all(struct hg_worker *worker, uint64_t under_rule)
 {
     const struct hg_burst *burst = &worker->burst;
-    struct hg_follower *followers = hg_flows_side(&worker->flows, HG_SIDE_FOLLOWER, sizeof *followers);
+    struct hg_follower *followers = hg_flows_side(&worker->flows, HG_SIDE_FOLLOWER);
     uint64_t ciphertext = 0;
     for (uint64_t unread = burst->revisited; unread; unread &= unread - 1) {
         const size_t i = rte_bsf64(unread);

@@ -48,7 +48,7 @@ void hg_shunt_on_request(struct hg_worker *worker)
     const uint64_t frames = frames_to_check(worker, generation);
     if (!frames)
         return;
-    uint32_t *remembered = hg_flows_side(&worker->flows, HG_SIDE_SHUNTED, sizeof *remembered);
+    uint32_t *remembered = hg_flows_side(&worker->flows, HG_SIDE_SHUNTED);
     _Alignas(16) uint32_t answers[HG_BURST] = {0};
     uint32_t differences = 0;
     HG_FOR_EACH_FRAME (i, frames) {

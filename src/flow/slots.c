@@ -41,6 +41,16 @@ static void start_migration(struct hg_flows *flows, const struct hg_flow_table *
     memset(flows->open_in_sweep, 0, sizeof flows->open_in_sweep);
 }
 
+static int fail_for_room(const struct hg_flows *flows, const char *what, size_t bytes_per_slot,
+                         struct hg_error *error)
+{
+    return hg_fail(
+        error,
+        "no room for %s of %u connections, which takes %zu MB; lower --flows, or lift the limit on "
+        "memory",
+        what, flows->capacity, (flows->slot_count * bytes_per_slot >> 20) + 1);
+}
+
 int hg_flows_init(struct hg_flows *flows, struct hg_flow_options options, struct hg_flow_stats *stats,
                   struct hg_error *error)
 {
@@ -58,10 +68,7 @@ int hg_flows_init(struct hg_flows *flows, struct hg_flow_options options, struct
     };
     hg_flows_set_timeout(flows, options.timeout);
     if (!flows->slots)
-        return hg_fail(error,
-                       "no room for a table of %u connections, which takes %zu MB; lower --flows, or lift "
-                       "the limit on memory",
-                       options.capacity, (slot_count * sizeof(struct hg_flow) >> 20) + 1);
+        return fail_for_room(flows, "a table", sizeof(struct hg_flow), error);
     *stats = (struct hg_flow_stats){.capacity = options.capacity};
     hg_flows_set_balanced(flows, false);
 
@@ -79,15 +86,22 @@ void hg_flows_free(struct hg_flows *flows)
     if (flows->slots)
         hg_release_zeroed(flows->slots, flows->slot_count * sizeof(struct hg_flow));
     for (unsigned side = 0; side < HG_SIDE_COUNT; side++)
-        if (flows->sides[side].states)
-            hg_release_zeroed(flows->sides[side].states, flows->slot_count * flows->sides[side].size);
+        if (flows->sides[side].reserved)
+            hg_release_zeroed(flows->sides[side].reserved, flows->slot_count * flows->sides[side].size);
 }
 
-void hg_flows_add_side(struct hg_flows *flows, enum hg_side side, size_t size)
+int hg_flows_reserve_side(struct hg_flows *flows, enum hg_side side, size_t size, struct hg_error *error)
 {
+    if (flows->sides[side].reserved)
+        return 0;
     flows->sides[side].size = size;
-    if (!flows->sides[side].states)
-        flows->sides[side].states = hg_need(hg_zeroed_table(flows->slot_count * size));
+    flows->sides[side].reserved = hg_zeroed_table(flows->slot_count * size);
+    return flows->sides[side].reserved ? 0 : fail_for_room(flows, "the state", size, error);
+}
+
+void hg_flows_add_side(struct hg_flows *flows, enum hg_side side)
+{
+    flows->sides[side].states = flows->sides[side].reserved;
     flows->sides_in_use |= 1u << side;
 }
 

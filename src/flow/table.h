@@ -18,7 +18,7 @@
 
 /*
  * What passes keep for each connection beside its entry: a name for each array of hg_flows_side. To keep
- * something new, add a name here.
+ * something new, add a name here and its size in datapath/side_tables.c.
  */
 enum hg_side {
     HG_SIDE_PAYLOADS,       /* the packets with payload, for shunt-after */
@@ -69,7 +69,8 @@ struct hg_flows {
 
     unsigned sides_in_use; /* a bit for each */
     struct {
-        _Atomic(uint8_t *) states;
+        _Atomic(uint8_t *) states; /* the reserved memory, once a pass has used it */
+        uint8_t *reserved;
         size_t size;
     } sides[HG_SIDE_COUNT];
 
@@ -140,17 +141,20 @@ static inline void hg_flows_prefetch_overflow(const struct hg_flows *flows, uint
         rte_prefetch0(hg_flow_overflow_set(flows, signature) + way);
 }
 
-/* Makes the array for hg_flows_side, which alone calls it. */
-void hg_flows_add_side(struct hg_flows *flows, enum hg_side side, size_t size);
+/* Reserves address space for size bytes beside each entry, unless that has been done. Returns 0 or -1. */
+int hg_flows_reserve_side(struct hg_flows *flows, enum hg_side side, size_t size, struct hg_error *error);
+
+/* Starts to keep this state. Only hg_flows_side calls it. */
+void hg_flows_add_side(struct hg_flows *flows, enum hg_side side);
 
 /*
- * Returns an array with size bytes for each entry, to be indexed by hg_flow_index. It is made at the first
- * call, so a reload can turn a pass on. A connection's state starts as zeros, and follows its entry around.
+ * Returns a reserved array, to be indexed by hg_flow_index. It is kept from the first call on, so a reload
+ * can turn a pass on. A connection's state starts as zeros, and follows its entry around.
  */
-static inline void *hg_flows_side(struct hg_flows *flows, enum hg_side side, size_t size)
+static inline void *hg_flows_side(struct hg_flows *flows, enum hg_side side)
 {
     if (unlikely(!(flows->sides_in_use >> side & 1)))
-        hg_flows_add_side(flows, side, size);
+        hg_flows_add_side(flows, side);
     return flows->sides[side].states;
 }
 

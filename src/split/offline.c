@@ -9,6 +9,7 @@
 #include "control/dataplane_builder.h"
 #include "control/policy_builder.h"
 #include "control/snapshot_builder.h"
+#include "datapath/side_tables.h"
 #include "datapath/worker.h"
 #include "eal/eal.h"
 #include "flow/capacity.h"
@@ -69,7 +70,8 @@ static struct hg_snapshot *snapshot_with_all_sensors_up(const struct hg_config *
     return snapshot;
 }
 
-static int start(struct hg_offline *offline, const struct hg_config *config, struct hg_error *error)
+static int start(struct hg_offline *offline, const struct hg_config *config, enum hg_link link,
+                 struct hg_error *error)
 {
     struct hg_pool_sizes sizes = {
         .plain = BUFFERS, .jumbo = JUMBO_BUFFERS, .priv_size = sizeof(struct hg_mbuf_priv)};
@@ -81,12 +83,14 @@ static int start(struct hg_offline *offline, const struct hg_config *config, str
     if (!conf.flows.capacity)
         conf.flows.capacity = hg_default_capacity(0, hg_memory_at_hand());
     arc4random_buf(&conf.secret, sizeof conf.secret);
-    return hg_eal_start_private(HEAP_FOR_RULES_AND_BUFFERS, error) ||
-                   hg_policy_compile(offline->policy, NULL, 1, SOCKET_ID_ANY, error) ||
-                   hg_pools_create(&conf.pools, sizes, SOCKET_ID_ANY, error) ||
-                   hg_worker_init(&offline->worker, &conf, error)
-               ? -1
-               : 0;
+    if (hg_eal_start_private(HEAP_FOR_RULES_AND_BUFFERS, error) ||
+        hg_policy_compile(offline->policy, NULL, 1, SOCKET_ID_ANY, error) ||
+        hg_pools_create(&conf.pools, sizes, SOCKET_ID_ANY, error) ||
+        hg_worker_init(&offline->worker, &conf, error))
+        return -1;
+    offline->worker.snapshot = offline->snapshot =
+        snapshot_with_all_sensors_up(config, offline->policy, link);
+    return hg_reserve_side_tables(&offline->worker.flows, offline->snapshot, error);
 }
 
 static void destroy(struct hg_offline *offline)
@@ -105,13 +109,11 @@ struct hg_offline *hg_offline_create(const struct hg_config *config, enum hg_lin
     offline->deliver = deliver;
     offline->context = context;
     offline->policy = hg_policy_read(config, link, error);
-    if (!offline->policy || start(offline, config, error)) {
+    if (!offline->policy || start(offline, config, link, error)) {
         destroy(offline);
         return NULL;
     }
     hg_policy_print_notices(offline->policy);
-    offline->worker.snapshot = offline->snapshot =
-        snapshot_with_all_sensors_up(config, offline->policy, link);
     return offline;
 }
 

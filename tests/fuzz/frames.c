@@ -1,5 +1,6 @@
 /* Mirrored frames, through the parser and a worker. Input: three bytes of options, then steps. */
 #include "confine.h"
+#include "datapath/side_tables.h"
 #include "harness.h"
 #include "packet/payload.h"
 #include "packet/untag.h"
@@ -35,6 +36,8 @@ static void publish(struct harness *harness, enum hg_link link)
                                                        .link = link,
                                                        .states = harness->states,
                                                        .slots = harness->config->sensor_count});
+    struct hg_error error;
+    fuzz_check(hg_reserve_side_tables(&harness->worker.flows, harness->snapshot, &error) == 0);
 }
 
 /*

@@ -2,7 +2,9 @@
 
 import json
 import random
+import resource
 from itertools import count
+from pathlib import Path
 
 import pytest
 
@@ -267,3 +269,28 @@ def test_a_first_ring_is_refused_where_no_reader_could_attach(lab):
         assert f"sensor {shared}" in (refusal := site.reload(["feed:f", shared], status=2))
         assert "needs hugepages" in refusal
     site.reload(["feed:f", "feed:g"])
+
+
+def test_without_address_space_a_reload_is_refused_and_no_pass_ends_the_daemon(lab):
+    """With this many connections, the smallest table of a pass takes 79 MB."""
+    settings = {"sensors": ["tap:a,health=off", "tap:b,health=off"]}
+    site = Site(lab, settings, "--flows=8M")
+    site.send(datagrams(5))
+    pid = site.daemon.process.pid
+    mapped = int(Path(f"/proc/{pid}/statm").read_text().split()[0]) * resource.getpagesize()
+    resource.prlimit(pid, resource.RLIMIT_AS, (mapped + (60 << 20), resource.RLIM_INFINITY))
+
+    encrypted = settings | {"rules": str(lab.write("top.rules", "shunt encrypted\n"))}
+    own_rules = {"groups": {"default": settings | {"rules": str(lab.write("own.rules", "drop port 7\n"))}}}
+    for larger in (settings | {"shunt-after": 2}, encrypted, own_rules):
+        assert "no room for the state of 8000000 connections" in site.reload(larger, status=1)
+        assert not drops(site.send(datagrams(5)))
+
+    site.daemon.ctl("shunt", "add", "10.0.0.1", "10.0.0.9")
+    site.reload({"groups": {"default": settings, "added": {"sensors": "tap:c,health=off"}}})
+    ledger = site.send([frames.udp(client, "10.0.0.9", 1, 2) for client in ("10.0.0.1", "10.0.0.2")])
+    assert drops(ledger) == {"default.shunted": 1, "added.shunted": 1, "added.retired": 20}
+
+    resource.prlimit(pid, resource.RLIMIT_AS, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
+    site.reload(encrypted)
+    assert drops(site.send(datagrams(5))) == {"default.shunted": 1}

@@ -7,6 +7,7 @@
 
 #include "base/memory.h"
 #include "control/dataplane_builder.h"
+#include "datapath/side_tables.h"
 #include "eal/eal.h"
 #include "flow/capacity.h"
 #include "words.h"
@@ -78,6 +79,7 @@ void harness_reload(struct harness *harness)
                                                        .policy = policy,
                                                        .states = harness->states,
                                                        .slots = harness->config->sensor_count});
+    insist(!hg_reserve_side_tables(&harness->worker.flows, harness->snapshot, &error));
 }
 
 struct harness *harness_create(const char *options)

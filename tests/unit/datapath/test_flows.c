@@ -14,6 +14,7 @@ static void make_table(uint32_t capacity)
     hg_flows_free(&flows);
     struct hg_flow_options options = {capacity, TIMEOUT};
     assert_int_equal(hg_flows_init(&flows, options, &stats, &error), 0);
+    assert_int_equal(hg_flows_reserve_side(&flows, HG_SIDE_PAYLOADS, sizeof(uint32_t), &error), 0);
 }
 
 static uint64_t signature_of(uint64_t connection)
@@ -32,7 +33,7 @@ static bool see(uint64_t connection, unsigned direction, uint8_t flags)
         update = hg_flows_enter(&flows, signature, direction, flags, true);
     struct hg_flow *flow = update.flow;
     bool fresh = update.events & (HG_FLOW_CREATED | HG_FLOW_REOPENED);
-    uint32_t *states = hg_flows_side(&flows, HG_SIDE_PAYLOADS, sizeof *states);
+    uint32_t *states = hg_flows_side(&flows, HG_SIDE_PAYLOADS);
     if (update.events & HG_FLOW_CREATED)
         assert_int_equal(states[hg_flow_index(&flows, flow)], 0);
     if (fresh)
