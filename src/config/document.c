@@ -6,6 +6,8 @@
 /* libyaml's time grows with the square of the depth and of the anchors, and aliases multiply the size. */
 enum { MAX_BYTES = 1 << 20, MAX_DEPTH = 8, MAX_REFERENCES = 1000, LONGEST_SCALAR = 16384 };
 
+#define FENCE "```"
+
 struct source {
     const char *path;
     unsigned char *bytes;
@@ -35,11 +37,15 @@ static int read_source(struct source *source, struct hg_error *error)
 }
 
 /*
- * Refuses no-break spaces, which come with text pasted from a web page and which YAML takes for letters. They
- * are allowed in comments and quotes.
+ * Refuses what comes with text pasted from a web page: a Markdown fence before the first line, and no-break
+ * spaces, which YAML takes for letters. Those are allowed in comments and quotes.
  */
-static int check_spaces(const struct source *source, struct hg_error *error)
+static int check_pasted_text(const struct source *source, struct hg_error *error)
 {
+    if (source->size >= strlen(FENCE) && memcmp(source->bytes, FENCE, strlen(FENCE)) == 0)
+        return hg_refuse(error,
+                         "%s:1: this line is a Markdown fence; delete the lines that start with " FENCE,
+                         source->path);
     size_t line = 1;
     bool exempt = false;
     for (const unsigned char *c = source->bytes; c + 1 < source->bytes + source->size; c++) {
@@ -154,7 +160,7 @@ static int parse(const struct source *source, yaml_document_t *document, struct 
 int hg_document_load(const char *path, yaml_document_t *document, struct hg_error *error)
 {
     struct source source = {.path = path, .bytes = hg_need(malloc(MAX_BYTES + 1))};
-    bool failed = read_source(&source, error) || check_spaces(&source, error) ||
+    bool failed = read_source(&source, error) || check_pasted_text(&source, error) ||
                   parse(&source, NULL, error) || parse(&source, document, error);
     free(source.bytes);
     return failed ? -1 : 0;

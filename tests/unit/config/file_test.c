@@ -94,6 +94,7 @@ static const struct row refused[] = {
     YAML("input: '0\nkey: pair\n", "quoted scalar from line 1"),
     YAML(LEAST "# caf\xe9\n", "h.yaml:3: incomplete UTF-8 octet sequence; save the file as plain UTF-8"),
     YAML("# \xc2\xa0\nkey:\xc2\xa0pair\n" LEAST, "h.yaml:2: this line holds a no-break space"),
+    YAML("```yaml\n" LEAST "```\n", "h.yaml:1: this line is a Markdown fence"),
     YAML(LEAST "---\nkey: flow", "h.yaml:4: this is a second YAML document"),
     YAML(LEAST "rules: !include a", "h.yaml:3: tags such as"),
     YAML(LEAST "rules: \"a\\0b\"", "h.yaml:3: the value holds a NUL"),
