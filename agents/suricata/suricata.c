@@ -145,9 +145,9 @@ static void write_threading(FILE *out, cpu_set_t spare, int threads)
         hg_write_comment(out, "%d threads are too many for %d CPUs; lower the sensor's threads=.", threads,
                          online);
     else if (*beyond)
-        hg_write_comment(out,
-                         "There is no CPU %d. Naming it keeps Suricata from taking CPU %d from the workers.",
-                         online, first);
+        hg_write_comment(
+            out, "Leave CPU %d in the list, though this machine lacks it. It keeps CPU %d for the workers.",
+            online, first);
     fprintf(out,
             "# The workers avoid headgate's CPUs if enough others remain. If each has a core to itself, set\n"
             "# mode: exclusive.\n"

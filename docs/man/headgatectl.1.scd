@@ -23,7 +23,8 @@ tcp by default. _HOST_ is an address or a prefix.
 	Says first whether anything is lost or down, in lines that start with *!!* if so, and names the inputs and sensors whose own loss it
 	cannot count. Then come the inputs, the sensors with their open connections (CONNS), the drops by reason, and the load of each lcore.
 	The line *Connections* says how full the connection table is, so it also counts closed connections that are not yet forgotten.
-	Rates are taken over half a second. *--json* prints what *stats* does, with the members *loss* and *per_second* added.
+	CONNS is counted in the background and can lag by some seconds. Rates are taken over half a second. *--json* prints what *stats*
+	does, with the members *loss* and *per_second* added.
 
 *top*
 	Shows the same and renews it each second. The arrow and page keys scroll, and *q* quits.
@@ -49,7 +50,7 @@ tcp by default. _HOST_ is an address or a prefix.
 
 	LOST counts the frames that overload has cost each connection, once for each group that lost them, so it can exceed PACKETS.
 	It is known for the last 65,536 connections with loss on each lcore. In a flood it leaves out opening packets. Frames for a group
-	that is down are counted only while there is a history.
+	that is down are counted only while there is a history. *explain* says in which groups a connection has lost frames.
 
 	Loss is kept by addresses, ports and protocol. When a new connection uses those of an earlier one, PACKETS starts again, but LOST
 	and the loss that *explain* gives include the earlier connection's.
