@@ -200,6 +200,8 @@ static json_t *option_changes(const struct hg_config *old, const struct hg_confi
 {
     json_t *names = json_array();
     for (const struct hg_option *option = hg_options; option < hg_options + hg_option_count; option++) {
+        if (!hg_option_serves(option, new->program))
+            continue;
         bool changed = !(option->scopes & HG_IN_GROUP) && hg_option_differs(option, old, new);
         for (unsigned i = 0; (option->scopes & HG_IN_GROUP) && i < new->group_count; i++)
             for (unsigned was = 0; was < old->group_count; was++)

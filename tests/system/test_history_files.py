@@ -126,6 +126,17 @@ def test_the_file_can_turn_off_and_move_the_packaged_history(lab):
     assert "is no history" in refused["error"]
 
 
+def test_a_reload_that_adds_a_sensor_names_no_option_as_changed(lab):
+    path = lab.path("history.jsonl")
+    config = lab.write("headgate.yaml", "sensors: [feed:a]")
+    daemon = lab.daemon("-c", config, "-i", 0, "--history", path, SMALL, ports=["net_null0,no-rx=1"])
+    config.write_text("sensors: [feed:a, feed:b]")
+    daemon.ctl("reload")
+    daemon.stop()
+    (reload,) = records(path, event="reload")
+    assert (len(reload["sensors"]), reload["options"]) == (1, [])
+
+
 def test_the_environment_can_turn_the_history_off(lab):
     lab.environment["HEADGATE_HISTORY"] = "off"
     daemon = lab.daemon("-i", 0, "-s", SINK, SMALL, ports=["net_null0,no-rx=1"])
