@@ -146,7 +146,7 @@ static void write_threading(FILE *out, cpu_set_t spare, int threads)
                          online);
     else if (*beyond)
         hg_write_comment(
-            out, "Leave CPU %d in the list, though this machine lacks it. It keeps CPU %d for the workers.",
+            out, "CPU %d does not exist, and is listed on purpose. Without it, no worker would use CPU %d.",
             online, first);
     fprintf(out,
             "# The workers avoid headgate's CPUs if enough others remain. If each has a core to itself, set\n"
