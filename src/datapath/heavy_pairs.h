@@ -7,15 +7,25 @@
 
 #include "datapath/worker.h"
 
-#define HG_PAIR_COUNTERS 1024
+/* Pairs are counted in sets of two entries. */
+#define HG_PAIR_SETS 256
+
+/* A pair is heavy if it has more than this part of the frames for a crowded inbox. */
+#define HG_HEAVY_PART 16
+
+struct hg_pair_count {
+    uint32_t pair;   /* its signature */
+    uint32_t frames; /* never too high, so a light pair cannot pass for a heavy one */
+};
 
 /* What one producer knows of one inbox. All zero is a good start. */
 struct hg_heavy_pairs {
     uint32_t counted;       /* frames since the inbox became crowded, or since the last marking */
     uint64_t handed_before; /* the producer's total at that time */
     uint64_t heavy_until;   /* when the marks lapse */
-    uint16_t counts[HG_PAIR_COUNTERS];
-    bool is_heavy[HG_PAIR_COUNTERS];
+    unsigned heavy_count;
+    uint32_t heavy[HG_HEAVY_PART]; /* the signatures of the marked pairs */
+    struct hg_pair_count counts[HG_PAIR_SETS][2];
 };
 
 /* An inbox that holds more frames than this is crowded. */

@@ -11,7 +11,15 @@ static struct hg_dataplane *dataplane;
 static struct hg_lcore *rx;
 static struct frame pairs[PAIRS];
 static unsigned heavy, waits;
+/* Each returns a number for the middle of a frame's source address, given the frame's place in its burst. */
+static uint16_t (*network_of_heavy)(unsigned), (*network_of_light)(unsigned);
 static uint64_t offered[PAIRS], arrived[PAIRS];
+
+static uint16_t first_network(unsigned place)
+{
+    (void)place;
+    return 0;
+}
 
 static int set_up(void **state)
 {
@@ -43,6 +51,7 @@ static int set_up(void **state)
         offered[i] = arrived[i] = 0;
     }
     waits = 0;
+    network_of_heavy = network_of_light = first_network;
     return 0;
 }
 
@@ -76,6 +85,8 @@ static void run(unsigned turns, unsigned heavy_frames, unsigned taken)
         for (unsigned i = 0; !must_wait && i < HG_BURST; i++) {
             unsigned pair = i < heavy_frames ? heavy : next++ % PAIRS;
             frames[i] = harness_buffer(pairs[pair].bytes, pairs[pair].length);
+            uint16_t network = i < heavy_frames ? network_of_heavy(i) : network_of_light(i);
+            memcpy(hg_bytes(frames[i]) + HG_ETHERNET_SIZE + 13, &network, sizeof network);
             offered[pair]++;
         }
         if (!must_wait)
@@ -106,6 +117,42 @@ static void a_pair_that_overloads_its_worker_does_not_hold_up_the_others(void **
     run(TURNS, 48, 24);
     assert_int_equal(waits, 0);
     assert_in_range(finish(), offered[heavy] / 2, offered[heavy] * 3 / 4);
+}
+
+static uint16_t next_network(unsigned place)
+{
+    static uint16_t network;
+    (void)place;
+    return network++;
+}
+
+static void none_of_very_many_light_pairs_is_taken_for_the_heavy_one(void **state)
+{
+    network_of_light = next_network;
+    a_pair_that_overloads_its_worker_does_not_hold_up_the_others(state);
+}
+
+static uint16_t twin_network;
+
+static uint16_t first_or_twin_network(unsigned place)
+{
+    return place % 2 ? twin_network : 0;
+}
+
+static void two_heavy_pairs_that_are_counted_in_one_set_are_both_found(void **state)
+{
+    const struct hg_secret *secret = &rx->worker.conf.secret;
+    const struct hg_steering *steering = &dataplane->steering;
+    uint8_t *addresses = pairs[heavy].bytes + HG_ETHERNET_SIZE + 12;
+    const uint64_t set = hg_sign_pair(secret, addresses, HG_IPV4) % HG_PAIR_SETS;
+    do {
+        twin_network++;
+        memcpy(addresses + 1, &twin_network, sizeof twin_network);
+    } while (hg_sign_pair(secret, addresses, HG_IPV4) % HG_PAIR_SETS != set ||
+             steering->workers[hg_steering_bucket(steering, addresses, HG_IPV4)] != SLOW);
+    assert_int_not_equal(twin_network, 0);
+    network_of_heavy = first_or_twin_network;
+    none_of_very_many_light_pairs_is_taken_for_the_heavy_one(state);
 }
 
 static void a_worker_that_only_pauses_costs_no_frame(void **state)
@@ -187,6 +234,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         HANDOVER_TEST(a_pair_that_overloads_its_worker_does_not_hold_up_the_others),
+        HANDOVER_TEST(none_of_very_many_light_pairs_is_taken_for_the_heavy_one),
+        HANDOVER_TEST(two_heavy_pairs_that_are_counted_in_one_set_are_both_found),
         HANDOVER_TEST(the_hash_of_a_nic_is_used_once_it_has_proved_right_and_until_it_is_wrong),
         HANDOVER_TEST(frames_wait_for_a_batch_only_briefly_and_while_more_are_coming),
         HANDOVER_TEST(a_worker_that_only_pauses_costs_no_frame),
