@@ -77,7 +77,7 @@ class AffinityChecker:
         try:
             answer = wait_until(updated, "its packets") if needs_entry else updated()
         except LabError:
-            what = "lost its entry" if number in self.packets else "got no lasting entry"
+            what = "lost its entry or its frames" if number in self.packets else "got no lasting entry"
             raise self.failure(number, what) from None
         if not answer:
             return {}
